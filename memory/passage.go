@@ -1,0 +1,48 @@
+package memory
+
+import (
+	"slices"
+	"time"
+)
+
+// A Span is a range of bytes in a memory's text.
+type Span struct {
+	Start int `json:"start"`
+	End   int `json:"end"`
+}
+
+// A Passage is a run of whole sentences with its embedding.
+type Passage struct {
+	Span
+	Vector []int8
+}
+
+// A Match is a passage that the vector index found, with its cosine.
+type Match struct {
+	Key Key
+	Span
+	Score float32
+}
+
+// A Filter narrows a search. Every index applies it the same way.
+type Filter struct {
+	// Project admits that project's memories beside those that have none.
+	Project string
+	// Tags admits only memories that have all of them.
+	Tags []string
+	// AsOf, unless zero, hides what was said after it.
+	AsOf time.Time
+}
+
+// Admits reports whether a memory with this project, tags and time passes.
+func (f Filter) Admits(project string, tags []string, at time.Time) bool {
+	if project != "" && project != f.Project {
+		return false
+	}
+	for _, tag := range f.Tags {
+		if !slices.Contains(tags, tag) {
+			return false
+		}
+	}
+	return f.AsOf.IsZero() || !at.After(f.AsOf)
+}
