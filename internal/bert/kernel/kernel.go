@@ -1,0 +1,135 @@
+// Package kernel holds the arithmetic of a transformer, once in portable Go and
+// again in assembly for each kind of CPU.
+//
+// Matrices are row-major. No row's result depends on another row, or on where
+// in the matrix it stands, so a text gets the same bits in any batch.
+package kernel
+
+const (
+	// Lanes is the number of columns in a panel of weights, and in the operands
+	// of [Set.Product] and [Set.Softmax].
+	Lanes = 16
+	// Block divides the length of every row of activations or weights.
+	Block = 64
+	// Slack is how many rows past the last a kernel may read or overwrite, since
+	// it works in whole tiles. Every matrix must have that room.
+	Slack = 16
+)
+
+// A Set is the kernels for one kind of CPU. Its methods check their operands'
+// bounds, which the assembly does not.
+type Set struct {
+	Name string
+
+	floatTile tile[func(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)]
+	// int8Tile also starts loading ahead into the cache: half a tile's weights.
+	int8Tile tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *Range, columns *float32, ahead *int8)]
+	product  tile[func(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)]
+
+	bounds   func(x []float32) (low, high float32)
+	quantize func(dst []uint8, x []float32, low, inverseStep float32)
+	gelu     func(x []float32)
+	addNorm  func(x, y, gain, bias []float32)
+	softmax  func(x []float32, scale float32)
+}
+
+// A tile is a function that fills so many rows and columns of a product.
+type tile[F any] struct {
+	rows, columns int
+	fill          F
+}
+
+// Best returns the fastest set that this CPU runs.
+func Best() *Set { return Available()[0] }
+
+// Available returns every set that this CPU runs, fastest first. The last is the portable one.
+func Available() []*Set { return append(accelerated(), portable()) }
+
+// MulFloat sets the first rows of dst to those of src times w, plus w's bias.
+func (s *Set) MulFloat(dst, src []float32, rows int, w *FloatWeights) {
+	t := s.floatTile
+	padded := roundUp(rows, t.rows)
+	_, _ = dst[:padded*w.Out], src[:padded*w.In]
+	for column := 0; column < w.Out; column += t.columns {
+		for row := 0; row < rows; row += t.rows {
+			t.fill(&dst[row*w.Out+column], w.Out, &src[row*w.In], w.In, &w.panels[column*w.In], &w.bias[column])
+		}
+	}
+}
+
+// MulInt8 is [Set.MulFloat] for rows that [Set.Quantize] has made.
+func (s *Set) MulInt8(dst []float32, src []uint8, ranges []Range, rows int, w *Int8Weights) {
+	t := s.int8Tile
+	padded := roundUp(rows, t.rows)
+	_, _, _ = dst[:padded*w.Out], src[:padded*w.In], ranges[:padded]
+	tileBytes := t.columns * w.In
+	for column := 0; column < w.Out; column += t.columns {
+		// With few rows, the wait for weights is most of the time. So the first
+		// two tiles each fetch half of what the next columns need.
+		first := column * w.In
+		ahead, last := first+tileBytes, min(first+tileBytes*3/2, len(w.panels)-1)
+		for row := 0; row < rows; row += t.rows {
+			t.fill(&dst[row*w.Out+column], w.Out, &src[row*w.In], w.In,
+				&w.panels[first], &ranges[row], &w.columns[column*columnFields], &w.panels[min(ahead, last)])
+			ahead += tileBytes / 2
+		}
+	}
+}
+
+// A Range turns a quantized row back into numbers: byte q stands for Low + q*Step.
+type Range struct{ Step, Low float32 }
+
+// Quantize spreads the values of row over the 256 values of a byte.
+func (s *Set) Quantize(dst []uint8, row []float32) Range {
+	mustBeBlocks(row)
+	low, high := s.bounds(row)
+	step := max((high-low)/255, 1e-30)
+	s.quantize(dst[:len(row)], row, low, 1/step)
+	return Range{Step: step, Low: low}
+}
+
+// GELU applies the Gaussian error linear unit to each element.
+func (s *Set) GELU(x []float32) {
+	mustBeBlocks(x)
+	s.gelu(x)
+}
+
+// AddNorm sets row x to the layer normalization of x + y.
+func (s *Set) AddNorm(x, y, gain, bias []float32) {
+	mustBeBlocks(x)
+	s.addNorm(x, y[:len(x)], gain[:len(x)], bias[:len(x)])
+}
+
+// Softmax turns each column of scale * x, whose rows are [Lanes] long, into
+// probabilities. scale must be positive.
+func (s *Set) Softmax(x []float32, scale float32) {
+	if len(x) == 0 || len(x)%Lanes != 0 {
+		panic("kernel: softmax of partial rows")
+	}
+	s.softmax(x, scale)
+}
+
+// A View is a matrix whose element (i, k) is Data[i*Row + k*Step].
+type View struct {
+	Data      []float32
+	Row, Step int
+}
+
+// Product sets the first rows of dst to those of a times b. The rows of dst and
+// b are [Lanes] long and start a stride apart, and b has depth of them.
+func (s *Set) Product(dst []float32, dstStride int, a View, b []float32, bStride, rows, depth int) {
+	t := s.product
+	last := roundUp(rows, t.rows) - 1
+	_, _, _ = dst[last*dstStride+Lanes-1], a.Data[last*a.Row+(depth-1)*a.Step], b[(depth-1)*bStride+Lanes-1]
+	for row := 0; row < rows; row += t.rows {
+		t.fill(&dst[row*dstStride], dstStride, &a.Data[row*a.Row], a.Row, a.Step, &b[0], bStride, depth)
+	}
+}
+
+func mustBeBlocks(x []float32) {
+	if len(x) == 0 || len(x)%Block != 0 {
+		panic("kernel: a row's length is not a multiple of Block")
+	}
+}
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }

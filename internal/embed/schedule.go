@@ -1,0 +1,100 @@
+package embed
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rem-rag/remrag/internal/bert"
+	"github.com/rem-rag/remrag/internal/bert/wordpiece"
+)
+
+// inBatches splits sequences into batches, runs those on all cores and joins their results in order.
+func inBatches[T any](ctx context.Context, sequences []wordpiece.Sequence, run func([]wordpiece.Sequence) ([]T, error)) ([]T, error) {
+	workers := runtime.GOMAXPROCS(0)
+	results := make([]T, len(sequences))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	first := 0
+	for _, size := range batchSizes(sequences, workers) {
+		batch, out := sequences[first:first+size], results[first:first+size]
+		first += size
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			values, err := run(batch)
+			copy(out, values)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// batchSizes cuts sequences into runs of about equal length, in a number that
+// the workers can share evenly.
+func batchSizes(sequences []wordpiece.Sequence, workers int) []int {
+	remaining := 0
+	for _, s := range sequences {
+		remaining += len(s.IDs)
+	}
+	batches := (remaining/(workers*bert.BatchTokens) + 1) * workers
+	var sizes []int
+	for len(sequences) > 0 {
+		share := min(remaining/max(batches-len(sizes), 1), bert.BatchTokens)
+		size, tokens := 1, len(sequences[0].IDs)
+		for size < len(sequences) && tokens+len(sequences[size].IDs)/2 <= share {
+			tokens += len(sequences[size].IDs)
+			size++
+		}
+		sizes, sequences, remaining = append(sizes, size), sequences[size:], remaining-tokens
+	}
+	return sizes
+}
+
+// queryLull is how long after a query documents may have every core again.
+const queryLull = time.Second
+
+// documentCores is shared by every embedder in the process, as the cores are.
+var documentCores = sync.OnceValue(func() *cores { return newCores(runtime.GOMAXPROCS(0), time.Now) })
+
+// cores limits how many batches of documents run at once. While queries are
+// arriving it keeps one core free: when all are busy, Go takes up to 10 ms to
+// notice a request on the network.
+type cores struct {
+	always, spare chan struct{}
+	now           func() time.Time
+	lastQuery     atomic.Pointer[time.Time]
+}
+
+func newCores(n int, now func() time.Time) *cores {
+	c := &cores{always: make(chan struct{}, max(n-1, 1)), now: now}
+	if n > 1 {
+		c.spare = make(chan struct{}, 1)
+	}
+	return c
+}
+
+func (c *cores) noteQuery() { c.lastQuery.Store(new(c.now())) }
+
+func (c *cores) acquire(ctx context.Context) (release func(), err error) {
+	spare := c.spare
+	if last := c.lastQuery.Load(); last != nil && c.now().Sub(*last) < queryLull {
+		spare = nil
+	}
+	select {
+	case c.always <- struct{}{}:
+		return func() { <-c.always }, nil
+	case spare <- struct{}{}:
+		return func() { <-spare }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
