@@ -1,0 +1,119 @@
+package episodic
+
+import (
+	"time"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Stage is how far a message in the backlog has come.
+type Stage int
+
+// The stages. A function that takes one covers the earlier one too.
+const (
+	// Untouched messages are only found by keyword.
+	Untouched Stage = iota
+	// LacksVectors messages were encoded while no embedder worked.
+	LacksVectors
+)
+
+// Enqueue puts messages in the backlog. Workers leave them alone until due.
+func Enqueue(w *journal.Write, due time.Time, keys ...memory.Key) error {
+	for _, key := range keys {
+		err := w.Exec(`INSERT INTO backlog (user_id, key, stage, due) VALUES (?, ?, 0, ?)
+			ON CONFLICT (user_id, key) DO UPDATE SET stage = 0, due = excluded.due`, w.User.ID, key, due.UnixMicro())
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EnqueueAll puts every message that has active text in the backlog, as one
+// that lacks vectors.
+func EnqueueAll(tx *sqldb.Tx) error {
+	return tx.Exec(`INSERT INTO backlog (user_id, key, stage, due) SELECT user_id, key, 1, 0 FROM messages WHERE chars > 0
+		ON CONFLICT DO NOTHING`)
+}
+
+// A Job is one message in the backlog.
+type Job struct {
+	User int64
+	Key  memory.Key
+}
+
+func scanJob(row sqldb.Row) (j Job, err error) {
+	err = row.Scan(&j.User, &j.Key)
+	return j, err
+}
+
+// AnyDue reports whether [Lease] would find work at this stage. It needs no write lock.
+func AnyDue(tx *sqldb.Tx, stage Stage, now time.Time) (bool, error) {
+	found, err := sqldb.Column[int64](tx, `SELECT key FROM backlog WHERE stage = ? AND due <= ? LIMIT 1`, int(stage), now.UnixMicro())
+	return len(found) > 0, err
+}
+
+// Lease takes up to limit due jobs of exactly this stage, and keeps other
+// workers off them until the given time. If the taker dies, they come due again.
+func Lease(tx *sqldb.Tx, stage Stage, now, until time.Time, limit int) ([]Job, error) {
+	return sqldb.All(tx, scanJob, `UPDATE backlog SET due = ? WHERE (user_id, key) IN (
+		SELECT user_id, key FROM backlog WHERE stage = ? AND due <= ? ORDER BY due, user_id, key LIMIT ?`+tx.SkipLocked()+`
+	) RETURNING user_id, key`, until.UnixMicro(), int(stage), now.UnixMicro(), limit)
+}
+
+// Waiting returns up to limit jobs after the given one, due or not, in order.
+func Waiting(tx *sqldb.Tx, stage Stage, after Job, limit int) ([]Job, error) {
+	return sqldb.All(tx, scanJob, `SELECT user_id, key FROM backlog WHERE (user_id, key) > (?, ?) AND +stage <= ?
+		ORDER BY user_id, key LIMIT ?`, after.User, after.Key, int(stage), limit)
+}
+
+// Newest returns up to limit of a user's waiting keys above after, newest first.
+func Newest(tx *sqldb.Tx, user int64, stage Stage, after memory.Key, limit int) ([]memory.Key, error) {
+	return sqldb.Column[memory.Key](tx, `SELECT key FROM backlog WHERE user_id = ? AND key > ? AND +stage <= ?
+		ORDER BY key DESC LIMIT ?`, user, after, int(stage), limit)
+}
+
+// Queued returns those of keys that are still waiting.
+func Queued(tx *sqldb.Tx, user int64, stage Stage, keys []memory.Key) ([]memory.Key, error) {
+	var queued []memory.Key
+	for _, key := range keys {
+		found, err := sqldb.Column[memory.Key](tx, `SELECT key FROM backlog WHERE user_id = ? AND key = ? AND +stage <= ?`, user, key, int(stage))
+		if err != nil {
+			return nil, err
+		}
+		queued = append(queued, found...)
+	}
+	return queued, nil
+}
+
+const unchanged = ` user_id = ? AND key = ? AND EXISTS (
+	SELECT 1 FROM messages m WHERE m.user_id = backlog.user_id AND m.key = backlog.key AND m.version = ? AND m.chars = ?)`
+
+// Finish takes e out of the backlog. It reports false if e has changed since
+// it was read, or someone else has finished it: its encoding is then not wanted.
+func Finish(w *journal.Write, e memory.Episode) (bool, error) {
+	n, err := w.Affect(`DELETE FROM backlog WHERE`+unchanged, w.User.ID, e.Key, e.Version, chars(e.Text))
+	return n == 1, err
+}
+
+// Postpone is [Finish] for a message that got no vectors. It stays, due again
+// at the given time.
+func Postpone(w *journal.Write, e memory.Episode, due time.Time) (bool, error) {
+	n, err := w.Affect(`UPDATE backlog SET stage = 1, due = ? WHERE`+unchanged, due.UnixMicro(), w.User.ID, e.Key, e.Version, chars(e.Text))
+	return n == 1, err
+}
+
+// Pending counts the waiting messages of the users in o.
+func Pending(tx *sqldb.Tx, o journal.Owners, stage Stage) (n int, err error) {
+	where, args := o.Where()
+	err = tx.Row(`SELECT COUNT(*) FROM backlog WHERE +stage <= ? AND `+where, append([]any{int(stage)}, args...)...).Scan(&n)
+	return n, err
+}
+
+// Backlog counts the waiting messages of the whole store.
+func Backlog(tx *sqldb.Tx, stage Stage) (n int, err error) {
+	err = tx.Row(`SELECT COUNT(*) FROM backlog WHERE stage <= ?`, int(stage)).Scan(&n)
+	return n, err
+}

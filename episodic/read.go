@@ -1,0 +1,110 @@
+package episodic
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const selectEpisodes = `SELECT key, ref, id, session, role, speaker, at, utc_offset, project, tags, action, outcome,
+	origin, version, stored, updated, archived, metadata, text FROM messages WHERE `
+
+// scanner reads rows of selectEpisodes. An episode's Text is its active text.
+func scanner(user journal.User) func(sqldb.Row) (memory.Episode, error) {
+	var (
+		e                                 memory.Episode
+		key, at, stored, updated          int64
+		offset, version, archived         int64
+		role, origin, tags, metadataField string
+	)
+	// Plain types, reused from row to row, keep database/sql off its slow path.
+	dest := []any{&key, &e.Ref, &e.ID, &e.Session, &role, &e.Speaker, &at, &offset, &e.Project, &tags, &e.Action, &e.Outcome,
+		&origin, &version, &stored, &updated, &archived, &metadataField, &e.Text}
+	return func(row sqldb.Row) (memory.Episode, error) {
+		if err := row.Scan(dest...); err != nil {
+			return memory.Episode{}, err
+		}
+		out := e
+		out.User, out.Key, out.ID = user.Name, memory.Key(key), cmp.Or(e.ID, e.Ref)
+		out.Role, out.Origin = memory.Role(role), memory.Origin(origin)
+		out.Version, out.Archived = int(version), archived != 0
+		out.Time = sqldb.JoinTime(at, int(offset))
+		out.Stored, out.Updated = sqldb.JoinTime(stored, 0), sqldb.JoinTime(cmp.Or(updated, stored), 0)
+		if tags == "" && metadataField == "" {
+			return out, nil
+		}
+		return withLists(out, tags, metadataField)
+	}
+}
+
+func withLists(e memory.Episode, tags, metadata string) (memory.Episode, error) {
+	err := errors.Join(sqldb.FromJSON(tags, &e.Tags), sqldb.FromJSON(metadata, &e.Metadata))
+	return e, err
+}
+
+// Find returns the user's message with this id, the caller's or our own, or
+// [memory.ErrNotFound].
+func Find(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, error) {
+	// The plus sign keeps SQLite from walking all of the user's messages.
+	return scanner(user)(tx.Row(selectEpisodes+`ref IN (?, ?) AND +user_id = ?`, refOf(user, id), id, user.ID))
+}
+
+// Owner returns the id of the user who has the message with our own id ref.
+func Owner(tx *sqldb.Tx, ref string) (user int64, err error) {
+	err = tx.Row(`SELECT user_id FROM messages WHERE ref = ?`, ref).Scan(&user)
+	return user, err
+}
+
+// Get returns those of the messages that exist, in the order of keys.
+func Get(tx *sqldb.Tx, user journal.User, keys ...memory.Key) ([]memory.Episode, error) {
+	scan := scanner(user)
+	episodes := make([]memory.Episode, 0, len(keys))
+	for _, key := range keys {
+		e, err := scan(tx.Row(selectEpisodes+`user_id = ? AND key = ?`, user.ID, key))
+		if errors.Is(err, memory.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		episodes = append(episodes, e)
+	}
+	return episodes, nil
+}
+
+// After returns up to limit messages that arrived after key, oldest first.
+func After(tx *sqldb.Tx, user journal.User, key memory.Key, limit int) ([]memory.Episode, error) {
+	return sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND key > ? ORDER BY key LIMIT ?`, user.ID, key, limit)
+}
+
+// Before returns up to limit messages that arrived before key, newest first.
+func Before(tx *sqldb.Tx, user journal.User, key memory.Key, limit int) ([]memory.Episode, error) {
+	return sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND key < ? ORDER BY key DESC LIMIT ?`, user.ID, key, limit)
+}
+
+// Changed calls fn for each message in d, in order of arrival.
+func Changed(tx *sqldb.Tx, d journal.Delta, fn func(memory.Episode)) error {
+	where, args := d.Where()
+	scan := scanner(d.User)
+	return tx.Each(selectEpisodes+where+` ORDER BY key`, args, func(row sqldb.Row) error {
+		e, err := scan(row)
+		if err == nil {
+			fn(e)
+		}
+		return err
+	})
+}
+
+// Totals counts the messages of some users.
+type Totals struct{ Messages, Archived, ActiveChars int }
+
+// Count returns the totals of the users in o.
+func Count(tx *sqldb.Tx, o journal.Owners) (t Totals, err error) {
+	where, args := o.Where()
+	err = tx.Row(`SELECT COUNT(*), COALESCE(SUM(archived), 0), COALESCE(SUM(chars), 0) FROM messages WHERE `+where, args...).
+		Scan(&t.Messages, &t.Archived, &t.ActiveChars)
+	return t, err
+}

@@ -1,0 +1,107 @@
+// Package sqldb is the record: one SQL database, SQLite or PostgreSQL, behind
+// one small transaction API. Queries use ? for arguments on both.
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// ErrClosed is returned by a DB that has been closed.
+var ErrClosed = memory.Errorf(memory.ErrUnavailable, "store", "it is closed; open it again")
+
+// backend is what differs between the two databases.
+type backend interface {
+	read(ctx context.Context, fn func(*Tx) error) error
+	write(ctx context.Context, fn func(*Tx) error) error
+	// tryLock excludes other processes, and is released if this one dies.
+	tryLock(ctx context.Context, name string) (unlock func(), err error)
+	close() error
+}
+
+// A DB is an open record. It is safe for concurrent use.
+type DB struct {
+	backend backend
+	locks   sync.Map // the names that this process holds
+
+	mu     sync.Mutex
+	closed bool
+	active sync.WaitGroup
+}
+
+// Read runs fn on a consistent snapshot. It never waits for a writer.
+func (db *DB) Read(ctx context.Context, fn func(*Tx) error) error {
+	return db.use(func() error { return db.backend.read(ctx, fn) })
+}
+
+// Write runs fn in a transaction, and returns nil only once that is committed
+// and synced. If fn fails, nothing of it stays. Other writers wait meanwhile,
+// so fn must be short and must not call Read or Write.
+func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
+	return db.use(func() error { return db.backend.write(ctx, fn) })
+}
+
+// TryLock takes a named lock that excludes every other holder, in any process.
+// unlock is nil if someone holds it.
+func (db *DB) TryLock(ctx context.Context, name string) (unlock func(), err error) {
+	if _, held := db.locks.LoadOrStore(name, true); held {
+		return nil, nil
+	}
+	var release func()
+	err = db.use(func() (err error) {
+		release, err = db.backend.tryLock(ctx, name)
+		return err
+	})
+	if release == nil {
+		db.locks.Delete(name)
+		return nil, err
+	}
+	return func() {
+		release()
+		db.locks.Delete(name)
+	}, nil
+}
+
+// Close waits for running transactions, and closes the database.
+func (db *DB) Close() error {
+	db.mu.Lock()
+	wasClosed := db.closed
+	db.closed = true
+	db.mu.Unlock()
+	if wasClosed {
+		return nil
+	}
+	db.active.Wait()
+	return db.backend.close()
+}
+
+func (db *DB) use(fn func() error) error {
+	db.mu.Lock()
+	if db.closed {
+		db.mu.Unlock()
+		return ErrClosed
+	}
+	db.active.Add(1)
+	db.mu.Unlock()
+	defer db.active.Done()
+	return fn()
+}
+
+// Setting returns a value that belongs to the whole store, or "".
+func Setting(tx *Tx, name string) (string, error) {
+	var value string
+	err := tx.Row(`SELECT value FROM settings WHERE name = ?`, name).Scan(&value)
+	if errors.Is(err, memory.ErrNotFound) {
+		return "", nil
+	}
+	return value, err
+}
+
+// SetSetting stores a value that belongs to the whole store.
+func SetSetting(tx *Tx, name, value string) error {
+	return tx.Exec(`INSERT INTO settings (name, value) VALUES (?, ?)
+		ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
+}

@@ -1,0 +1,31 @@
+// Package sqltest opens empty records for tests.
+package sqltest
+
+import (
+	"testing"
+
+	"github.com/rem-rag/remrag/internal/sqldb"
+)
+
+// Open returns an empty record that is closed when the test ends.
+func Open(t testing.TB) *sqldb.DB {
+	t.Helper()
+	db, err := sqldb.OpenSQLite(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := db.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return db
+}
+
+// Write runs fn in a transaction, and fails the test if it fails.
+func Write(t testing.TB, db *sqldb.DB, fn func(*sqldb.Tx) error) {
+	t.Helper()
+	if err := db.Write(t.Context(), fn); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,103 @@
+package working
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// maxStateBytes bounds a session's task state and scratchpad together.
+const maxStateBytes = 256 << 10
+
+// State is the working memory of one session.
+type State struct {
+	// Turns point into the record, so that erasing or correcting a message reaches them.
+	Turns      []Turn      `json:"turns,omitempty"`
+	Task       memory.Task `json:"task,omitzero"`
+	Scratchpad string      `json:"scratchpad,omitempty"`
+	Expires    time.Time   `json:"expires"`
+}
+
+// A Turn is a message's key and its time in Unix microseconds.
+type Turn [2]int64
+
+// Keys returns the turns' keys, oldest first.
+func (s State) Keys() []memory.Key {
+	keys := make([]memory.Key, len(s.Turns))
+	for i, turn := range s.Turns {
+		keys[i] = memory.Key(turn[0])
+	}
+	return keys
+}
+
+// AddTurns adds messages, and keeps the limit latest by their own time.
+func (s *State) AddTurns(limit int, episodes ...memory.Episode) {
+	for _, e := range episodes {
+		s.Turns = append(s.Turns, Turn{int64(e.Key), e.Time.UnixMicro()})
+	}
+	slices.SortFunc(s.Turns, func(a, b Turn) int { return cmp.Or(cmp.Compare(a[1], b[1]), cmp.Compare(a[0], b[0])) })
+	s.Turns = s.Turns[max(0, len(s.Turns)-limit):]
+}
+
+// A Session is one session's place in a Store, at one moment.
+type Session struct {
+	Store Store
+	User  int64
+	Name  string
+	Now   time.Time
+	TTL   time.Duration
+}
+
+// Load returns the session's state, which is empty if it has expired.
+func (s Session) Load(ctx context.Context) (State, error) {
+	value, err := s.Store.Load(ctx, s.User, s.Name, s.Now)
+	if err != nil {
+		return State{}, err
+	}
+	return decode(value)
+}
+
+// Update changes the state atomically, renews its time to live and returns it.
+func (s Session) Update(ctx context.Context, change func(*State)) (state State, err error) {
+	err = s.Store.Update(ctx, s.User, s.Name, s.Now, s.TTL, func(old []byte) (value []byte, err error) {
+		if state, err = decode(old); err != nil {
+			return nil, err
+		}
+		change(&state)
+		state.Expires = s.Now.Add(s.TTL)
+		if size := state.textBytes(); size > maxStateBytes {
+			return nil, memory.Errorf(memory.ErrTooLarge, "session",
+				"its task state and scratchpad would hold %d bytes, over the limit of %d; shorten them", size, maxStateBytes)
+		}
+		return json.Marshal(state)
+	})
+	return state, err
+}
+
+// Clear deletes the session's state.
+func (s Session) Clear(ctx context.Context) error {
+	return s.Store.Update(ctx, s.User, s.Name, s.Now, s.TTL, func([]byte) ([]byte, error) { return nil, nil })
+}
+
+func (s State) textBytes() int {
+	size := len(s.Task.Goal) + len(s.Scratchpad)
+	for _, item := range slices.Concat(s.Task.Decisions, s.Task.Approvals, s.Task.Paths, s.Task.Constraints) {
+		size += len(item)
+	}
+	return size
+}
+
+func decode(value []byte) (state State, err error) {
+	if value == nil {
+		return state, nil
+	}
+	if err := json.Unmarshal(value, &state); err != nil {
+		return state, fmt.Errorf("read working memory: %w", err)
+	}
+	return state, nil
+}

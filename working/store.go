@@ -1,0 +1,72 @@
+// Package working is short-term memory: each session's last turns, task state
+// and scratchpad, which expire. Programs use it through package engine, and
+// may hand that a [Store] of their own.
+package working
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Store keeps one opaque value for each session of each user, until it expires.
+type Store interface {
+	// Load returns the value, or nil if there is none or it has expired by now.
+	Load(ctx context.Context, user int64, session string, now time.Time) ([]byte, error)
+	// Update atomically replaces the value, which may be nil, with what change
+	// makes of it, to expire at now+ttl. A nil result deletes it. change may
+	// be called more than once.
+	Update(ctx context.Context, user int64, session string, now time.Time, ttl time.Duration, change func([]byte) ([]byte, error)) error
+	// Sessions lists the user's sessions that have not expired by now, in any order.
+	Sessions(ctx context.Context, user int64, now time.Time) ([]string, error)
+	// Drop deletes every value of a user.
+	Drop(ctx context.Context, user int64) error
+}
+
+// InRecord returns the embedded Store, which lives in the record and works
+// within tx. So a message and its turn share one commit.
+func InRecord(tx *sqldb.Tx) Store { return recordStore{tx} }
+
+type recordStore struct{ tx *sqldb.Tx }
+
+func (s recordStore) Load(_ context.Context, user int64, session string, now time.Time) ([]byte, error) {
+	var value []byte
+	err := s.tx.Row(`SELECT state FROM sessions WHERE user_id = ? AND session = ? AND expires > ?`, user, session, now.UnixMicro()).Scan(&value)
+	if errors.Is(err, memory.ErrNotFound) {
+		return nil, nil
+	}
+	return value, err
+}
+
+func (s recordStore) Update(ctx context.Context, user int64, session string, now time.Time, ttl time.Duration, change func([]byte) ([]byte, error)) error {
+	old, err := s.Load(ctx, user, session, now)
+	if err != nil {
+		return err
+	}
+	value, err := change(old)
+	if err != nil {
+		return err
+	}
+	if value == nil {
+		return s.tx.Exec(`DELETE FROM sessions WHERE user_id = ? AND session = ?`, user, session)
+	}
+	return s.tx.Exec(`INSERT INTO sessions (user_id, session, expires, state) VALUES (?, ?, ?, ?)
+		ON CONFLICT (user_id, session) DO UPDATE SET expires = excluded.expires, state = excluded.state`,
+		user, session, now.Add(ttl).UnixMicro(), value)
+}
+
+func (s recordStore) Sessions(_ context.Context, user int64, now time.Time) ([]string, error) {
+	return sqldb.Column[string](s.tx, `SELECT session FROM sessions WHERE user_id = ? AND expires > ?`, user, now.UnixMicro())
+}
+
+func (s recordStore) Drop(_ context.Context, user int64) error {
+	return s.tx.Exec(`DELETE FROM sessions WHERE user_id = ?`, user)
+}
+
+// Sweep deletes a user's expired sessions from the record.
+func Sweep(tx *sqldb.Tx, user int64, now time.Time) error {
+	return tx.Exec(`DELETE FROM sessions WHERE user_id = ? AND expires <= ?`, user, now.UnixMicro())
+}
