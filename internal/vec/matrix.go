@@ -65,7 +65,7 @@ func (m *Matrix) Cosines(q []int8, out []float32) []float32 {
 			clear(scores)
 			continue
 		}
-		dots(q, chunk, sums[:len(scores)])
+		fastest.dots(q, chunk, sums[:len(scores)])
 		for i, inverse := range m.inverseNorms[first:][:len(scores)] {
 			scores[i] = cosine(sums[i], inverseQ, inverse)
 		}

@@ -3,6 +3,8 @@
 //
 // Matrices are row-major. No row's result depends on another row, or on where
 // in the matrix it stands, so a text gets the same bits in any batch.
+//
+// tools/kernelgen writes the assembly. The purego build tag leaves it out.
 package kernel
 
 const (
@@ -23,8 +25,11 @@ type Set struct {
 
 	floatTile tile[func(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)]
 	// int8Tile also starts loading ahead into the cache: half a tile's weights.
-	int8Tile tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *Range, columns *float32, ahead *int8)]
+	int8Tile tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)]
 	product  tile[func(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)]
+
+	// zero is 128 if quantized rows hold signed bytes, and 0 if unsigned.
+	zero float32
 
 	bounds   func(x []float32) (low, high float32)
 	quantize func(dst []uint8, x []float32, low, inverseStep float32)
@@ -70,7 +75,7 @@ func (s *Set) MulInt8(dst []float32, src []uint8, ranges []Range, rows int, w *I
 		ahead, last := first+tileBytes, min(first+tileBytes*3/2, len(w.panels)-1)
 		for row := 0; row < rows; row += t.rows {
 			t.fill(&dst[row*w.Out+column], w.Out, &src[row*w.In], w.In,
-				&w.panels[first], &ranges[row], &w.columns[column*columnFields], &w.panels[min(ahead, last)])
+				&w.panels[first], &ranges[row].Step, &w.columns[column*columnFields], &w.panels[min(ahead, last)])
 			ahead += tileBytes / 2
 		}
 	}
@@ -85,7 +90,7 @@ func (s *Set) Quantize(dst []uint8, row []float32) Range {
 	low, high := s.bounds(row)
 	step := max((high-low)/255, 1e-30)
 	s.quantize(dst[:len(row)], row, low, 1/step)
-	return Range{Step: step, Low: low}
+	return Range{Step: step, Low: low + s.zero*step}
 }
 
 // GELU applies the Gaussian error linear unit to each element.

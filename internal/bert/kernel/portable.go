@@ -44,7 +44,8 @@ func product(dst *float32, _ int, a *float32, _, aStep int, b *float32, bStep, d
 	}
 }
 
-func int8Tile(dst *float32, _ int, src *uint8, depth int, weights *int8, r *Range, columns *float32, _ *int8) {
+func int8Tile(dst *float32, _ int, src *uint8, depth int, weights *int8, ranges, columns *float32, _ *int8) {
+	r := (*Range)(unsafe.Pointer(ranges))
 	row, panel := unsafe.Slice(src, depth), unsafe.Slice(weights, depth*Lanes)
 	var sums [Lanes]int32
 	for k := 0; k < depth; k += 4 {
