@@ -1,0 +1,203 @@
+// Package httpretry posts JSON to model providers, and tries again when the
+// failure may pass.
+//
+// Its errors are safe to log. They never hold the key or the provider's own
+// message, which may quote the key or the user's text.
+package httpretry
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	defaultTimeout  = 30 * time.Second
+	defaultAttempts = 4
+	firstDelay      = 500 * time.Millisecond
+	// maxDelay is the longest wait. A server that asks for more is not tried again.
+	maxDelay      = time.Minute
+	maxReplyBytes = 64 << 20
+)
+
+// A Client holds the policy for requests. The zero value is ready to use.
+type Client struct {
+	// Timeout limits each attempt. It defaults to 30 seconds.
+	Timeout time.Duration
+	// Attempts is the most requests that one call makes. It defaults to 4.
+	Attempts int
+	// Header is added to each request.
+	Header http.Header
+	// Sleep, if set, replaces the wait between attempts.
+	Sleep func(context.Context, time.Duration) error
+}
+
+// A StatusError is a reply other than 2xx.
+type StatusError struct {
+	Host   string
+	Status int
+	// Code is the provider's short name for the error, such as model_not_found, or "".
+	Code       string
+	retryAfter time.Duration
+}
+
+func (e *StatusError) Error() string {
+	text := fmt.Sprintf("%s answered %d %s", e.Host, e.Status, http.StatusText(e.Status))
+	if e.Code != "" {
+		text += " (" + e.Code + ")"
+	}
+	switch {
+	case e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
+		return text + "; check the API key"
+	case e.Status == http.StatusTooManyRequests:
+		return text + "; check the account's rate limit and quota"
+	case e.passing():
+		return text + "; try again later"
+	}
+	return text + "; check the base URL and the model's name"
+}
+
+func (e *StatusError) passing() bool {
+	return e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests ||
+		e.Status >= http.StatusInternalServerError && e.Status != http.StatusNotImplemented
+}
+
+// PostJSON sends in to endpoint, with key as a bearer token unless it is empty,
+// and decodes the reply into out. It tries again after a network error, a
+// timeout, or a 408, 429 or 5xx. It follows no redirect, so that text goes only
+// where it was meant to.
+func (c Client) PostJSON(ctx context.Context, endpoint, key string, in, out any) error {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return fmt.Errorf("encode the request: %w", err)
+	}
+	target, err := ParseURL(endpoint)
+	if err != nil {
+		return err
+	}
+	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return errors.New("the API key holds a space, a line break or another character that keys do not; copy it again")
+	}
+	for attempt := 1; ; attempt++ {
+		reply, err := c.post(ctx, target, key, body)
+		if err == nil {
+			if json.Unmarshal(reply, out) != nil { // its error may quote the reply
+				return fmt.Errorf("%s did not answer with the expected JSON; check the base URL", target.Host)
+			}
+			return nil
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("call %s: %w", target.Host, ctx.Err())
+		}
+		delay, again := backoff(err, attempt)
+		if !again || attempt >= cmp.Or(c.Attempts, defaultAttempts) {
+			return err
+		}
+		if stopped := c.sleep(ctx, delay); stopped != nil {
+			return fmt.Errorf("%w, while waiting to retry: %w", stopped, err)
+		}
+	}
+}
+
+// ParseURL parses an http or https URL. Its error does not quote the URL, which may hold a password.
+func ParseURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the base URL is not valid; want a form such as https://host/v1")
+	}
+	return u, nil
+}
+
+func (c Client) post(ctx context.Context, target *url.URL, key string, body []byte) ([]byte, error) {
+	timeout := cmp.Or(c.Timeout, defaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %s", timeout))
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, unreachable(ctx, target, err)
+	}
+	if c.Header != nil {
+		req.Header = c.Header.Clone()
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if key != "" {
+		req.Header.Set("Authorization", "Bearer "+key)
+	}
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, unreachable(ctx, target, err)
+	}
+	defer func() { _ = resp.Body.Close() }() // only read
+	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
+	if resp.StatusCode/100 != 2 {
+		return nil, &StatusError{target.Host, resp.StatusCode, errorCode(reply, key), retryAfter(resp.Header)}
+	}
+	if err != nil {
+		return nil, unreachable(ctx, target, err)
+	}
+	return reply, nil
+}
+
+func unreachable(ctx context.Context, target *url.URL, err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Errorf("reach %s: %w; check the base URL and the network", target.Host, cmp.Or(context.Cause(ctx), err))
+}
+
+// errorCode returns the code or type in an OpenAI-style error, if it is a plain identifier.
+func errorCode(reply []byte, key string) string {
+	var parsed struct{ Error struct{ Code, Type string } }
+	_ = json.Unmarshal(reply, &parsed) // any other shape has no code
+	code := cmp.Or(parsed.Error.Code, parsed.Error.Type)
+	odd := func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') }
+	if len(code) > 40 || strings.ContainsFunc(code, odd) || key != "" && strings.Contains(code, key) {
+		return ""
+	}
+	return code
+}
+
+func retryAfter(h http.Header) time.Duration {
+	value := h.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, 2*maxDelay.Seconds()) * float64(time.Second))
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return time.Until(date)
+	}
+	return 0
+}
+
+// backoff says whether to try again after err, and when.
+func backoff(err error, attempt int) (delay time.Duration, again bool) {
+	delay = firstDelay << min(attempt-1, 6)
+	delay -= rand.N(delay / 4) //nolint:gosec // jitter, so that clients do not return together
+	status, ok := errors.AsType[*StatusError](err)
+	if !ok {
+		return delay, true
+	}
+	return max(delay, status.retryAfter), status.passing() && status.retryAfter <= maxDelay
+}
+
+func (c Client) sleep(ctx context.Context, d time.Duration) error {
+	if c.Sleep != nil {
+		return c.Sleep(ctx, d)
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
