@@ -1,0 +1,83 @@
+package rank
+
+// A Feature is one measurement of a memory against a query, on a scale of about
+// 0 to 1. docs/retrieval.md says what each one measures.
+type Feature int
+
+// The features.
+const (
+	Vector Feature = iota
+	Cosine
+	VectorRank
+	VectorBefore
+	VectorAfter
+	VectorNearby
+	VectorAsked
+	VectorSession
+	Keyword
+	Coverage
+	KeywordBefore
+	KeywordAfter
+	KeywordAsked
+	KeywordWindow
+	KeywordSession
+	Feedback
+	Speaker
+	SaidInRange
+	SaidNearRange
+	EventInRange
+	TimeForWhen
+	NumberForAmount
+	NameForWhich
+	Latest
+	FirstPerson
+	SecondPerson
+	Preference
+	TimePhrase
+	Names
+	Asks
+	Length
+	Opening
+	Assistant
+	AssistantAsked
+	Summary
+	Linked
+	Fact
+	Rule
+	Outdated
+	Strength
+	FirstPass
+	Reranker
+	RerankerRank
+	NumFeatures
+)
+
+var featureNames = [NumFeatures]string{
+	Vector: "vector", Cosine: "cosine", VectorRank: "vector_rank",
+	VectorBefore: "vector_before", VectorAfter: "vector_after", VectorNearby: "vector_nearby",
+	VectorAsked: "vector_asked", VectorSession: "vector_session",
+	Keyword: "keyword", Coverage: "coverage", KeywordBefore: "keyword_before", KeywordAfter: "keyword_after",
+	KeywordAsked: "keyword_asked", KeywordWindow: "keyword_window", KeywordSession: "keyword_session", Feedback: "feedback",
+	Speaker: "speaker", SaidInRange: "said_in_range", SaidNearRange: "said_near_range", EventInRange: "event_in_range",
+	TimeForWhen: "time_for_when", NumberForAmount: "number_for_amount", NameForWhich: "name_for_which", Latest: "latest",
+	FirstPerson: "first_person", SecondPerson: "second_person", Preference: "preference", TimePhrase: "time_phrase",
+	Names: "names", Asks: "asks", Length: "length", Opening: "opening",
+	Assistant: "assistant", AssistantAsked: "assistant_asked", Summary: "summary",
+	Linked: "graph", Fact: "fact", Rule: "rule", Outdated: "outdated", Strength: "strength",
+	FirstPass: "first_pass", Reranker: "reranker", RerankerRank: "reranker_rank",
+}
+
+func (f Feature) String() string { return featureNames[f] }
+
+// Values holds a number for each feature: a memory's measurements, or weights.
+type Values [NumFeatures]float32
+
+// Dot returns the sum of the products of v and w. Each product is exact in
+// float64, so fused multiply-add cannot change the result between CPUs.
+func (v *Values) Dot(w *Values) float64 {
+	var sum float64
+	for f := range v {
+		sum += float64(v[f]) * float64(w[f])
+	}
+	return sum
+}

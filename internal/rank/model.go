@@ -1,0 +1,109 @@
+// Package rank holds the linear model that fuses retrieval's signals, and the
+// means to fit it.
+package rank
+
+import (
+	"context"
+	_ "embed" // the weights
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+)
+
+// A Stage is a setting that has weights of its own.
+type Stage string
+
+// The stages.
+const (
+	Hybrid   Stage = "hybrid"   // the first pass, with vectors
+	Keywords Stage = "keywords" // the first pass, without
+	Deep     Stage = "deep"     // the second pass, after the cross-encoder
+)
+
+// An Intent is a kind of query.
+type Intent string
+
+// The intents.
+const (
+	Question Intent = "question" // asks what was said or done
+	Request  Intent = "request"  // asks for help, or only remarks
+)
+
+// A Model has weights for each stage and intent.
+type Model map[Stage]map[Intent]*Values
+
+//go:embed weights.json
+var weightsJSON []byte
+
+// Default returns the model that is built in. The caller must not change it.
+var Default = sync.OnceValue(func() Model {
+	var m Model
+	if err := json.Unmarshal(weightsJSON, &m); err != nil {
+		panic("rank: weights.json: " + err.Error())
+	}
+	return m
+})
+
+// MarshalJSON writes the values that are not zero by name, to three decimals.
+func (v *Values) MarshalJSON() ([]byte, error) {
+	named := map[string]float64{}
+	for f, x := range v {
+		if rounded := math.Round(float64(x)*1000) / 1000; rounded != 0 {
+			named[featureNames[f]] = rounded
+		}
+	}
+	return json.Marshal(named)
+}
+
+// UnmarshalJSON reverses MarshalJSON.
+func (v *Values) UnmarshalJSON(data []byte) error {
+	var named map[string]float32
+	if err := json.Unmarshal(data, &named); err != nil {
+		return err
+	}
+	for name, x := range named {
+		f := slices.Index(featureNames[:], name)
+		if f < 0 {
+			return fmt.Errorf("unknown feature %q", name)
+		}
+		v[f] = x
+	}
+	return nil
+}
+
+// A List is the candidates of one query at one stage.
+type List struct {
+	Stage      Stage
+	Intent     Intent
+	Candidates []Candidate
+}
+
+// A Candidate is a memory as the model sees it.
+type Candidate struct {
+	ID     string // the caller's id of the message
+	Values Values
+}
+
+// A Trial lets a fitting tool try a model on the real query path, and watch
+// what it is given.
+type Trial struct {
+	Model   Model
+	Observe func(List) // may be nil
+}
+
+type trialKey struct{}
+
+// WithTrial returns a context whose queries are ranked under t.
+func WithTrial(ctx context.Context, t Trial) context.Context {
+	return context.WithValue(ctx, trialKey{}, t)
+}
+
+// TrialFrom returns the trial of ctx, or else one of the default model.
+func TrialFrom(ctx context.Context) Trial {
+	if t, ok := ctx.Value(trialKey{}).(Trial); ok {
+		return t
+	}
+	return Trial{Model: Default()}
+}

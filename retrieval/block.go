@@ -1,0 +1,226 @@
+package retrieval
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A section is a part of the block. They appear in this order.
+type section int
+
+const (
+	sectionRules section = iota
+	sectionProcedures
+	sectionRecalled
+	sectionSession
+	numSections
+)
+
+var headings = [numSections]string{
+	sectionRules:      "# The user's needs and requests",
+	sectionProcedures: "# Steps that worked before",
+	sectionRecalled:   "# Recalled, newest first",
+	sectionSession:    "# This session",
+}
+
+const (
+	bullet    = "- "
+	dayLayout = "2006-01-02 Mon"
+)
+
+func day(t time.Time) string { return t.Format(dayLayout) }
+
+func isDay(line string) bool {
+	_, err := time.Parse(dayLayout, line)
+	return err == nil
+}
+
+// A line quotes sentences of one memory, or states one thing that has no source.
+type line struct {
+	section   section
+	source    *candidate
+	group     string // the date that it stands under, if any
+	prefix    string
+	sentences []*sentence
+}
+
+// A block is a prompt being filled. It knows an upper bound of its size in
+// characters, and a close estimate in tokens.
+type block struct {
+	meter
+	lines  []*line
+	used   size
+	said   map[string]bool // fingerprints of the sentences in it
+	quoted map[string]bool // ids of the memories in it
+	// omittedRules is how many rules did not fit.
+	omittedRules int
+}
+
+// prefixFor starts the line on which a sentence of c belongs. Outdated
+// sentences have lines of their own.
+func prefixFor(in section, c *candidate, n *sentence) string {
+	prefix := bullet
+	if n.partly {
+		prefix += "[outdated in part since " + n.until().Format(time.DateOnly) + "] "
+	} else if n.outdated != nil {
+		prefix += "[outdated since " + n.until().Format(time.DateOnly) + "] "
+	}
+	if in == sectionRules {
+		prefix += c.Time.Format(time.DateOnly) + " "
+	}
+	return prefix + label(&c.Doc) + ": "
+}
+
+// quote adds sentences of c if they all fit within limit, and reports whether
+// the block now holds them. It never holds the same sentence twice.
+func (b *block) quote(in section, c *candidate, sentences []*sentence, limit size) bool {
+	var fresh []*sentence
+	var prints []string
+	for _, n := range sentences {
+		if print := fingerprint(c, n.text, n.outdated != nil); !b.said[print] && !slices.Contains(prints, print) {
+			fresh, prints = append(fresh, n), append(prints, print)
+		}
+	}
+	group := ""
+	if in == sectionRecalled {
+		group = day(c.Time)
+	}
+	undo := b.mark()
+	for _, n := range fresh {
+		b.add(line{section: in, source: c, group: group, prefix: prefixFor(in, c, n)}, n)
+	}
+	if len(fresh) > 0 && !b.used.within(limit) {
+		undo(fresh)
+		return false
+	}
+	for _, print := range prints {
+		b.said[print] = true
+	}
+	b.quoted[c.Ref] = true
+	return true
+}
+
+// state adds a line that quotes no message, if it fits within limit.
+func (b *block) state(in section, name, value string, limit size) bool {
+	undo, n := b.mark(), &sentence{text: value, place: len(b.lines)}
+	if b.add(line{section: in, prefix: bullet + name}, n); !b.used.within(limit) {
+		undo([]*sentence{n})
+		return false
+	}
+	return true
+}
+
+// mark returns a function that takes back the sentences added since.
+func (b *block) mark() func(added []*sentence) {
+	used, lines := b.used, len(b.lines)
+	return func(added []*sentence) {
+		b.used, b.lines = used, b.lines[:lines]
+		for _, l := range b.lines {
+			l.sentences = slices.DeleteFunc(l.sentences, func(n *sentence) bool { return slices.Contains(added, n) })
+		}
+	}
+}
+
+// add puts n on the line like want, starting one if need be, and counts the cost.
+func (b *block) add(want line, n *sentence) {
+	var hasSection, hasGroup bool
+	for _, l := range b.lines {
+		if l.section != want.section {
+			continue
+		}
+		if l.source == want.source && l.source != nil && l.prefix == want.prefix {
+			separator := omission
+			if slices.ContainsFunc(l.sentences, func(m *sentence) bool { return m.place == n.place-1 || m.place == n.place+1 }) {
+				separator = " "
+			}
+			l.sentences, b.used = append(l.sentences, n), b.used.plus(b.measure(separator+escape(n.text)))
+			return
+		}
+		hasSection, hasGroup = true, hasGroup || l.group == want.group
+	}
+	cost := want.prefix + escape(n.text) + "\n"
+	if !hasGroup && want.group != "" {
+		cost = want.group + "\n" + cost
+	}
+	if !hasSection {
+		cost = headings[want.section] + "\n" + cost
+	}
+	want.sentences = []*sentence{n}
+	b.lines, b.used = append(b.lines, &want), b.used.plus(b.measure(cost))
+}
+
+func (b *block) holds(in section, key memory.Key) bool {
+	return slices.ContainsFunc(b.lines, func(l *line) bool { return l.section == in && l.source != nil && l.source.Key == key })
+}
+
+func omissionNote(rules int) string {
+	if rules == 1 {
+		return bullet + "(1 more rule did not fit)\n"
+	}
+	return fmt.Sprintf("%s(%d more rules did not fit)\n", bullet, rules)
+}
+
+// String renders the block, or nothing if it is empty.
+func (b *block) String() string {
+	if len(b.lines) == 0 && b.omittedRules == 0 {
+		return ""
+	}
+	var out strings.Builder
+	out.WriteString(openTag + "\n")
+	for in := range numSections {
+		lines, group := b.arrange(in), ""
+		noted := in == sectionRules && b.omittedRules > 0
+		if len(lines) > 0 || noted {
+			out.WriteString(headings[in] + "\n")
+		}
+		for _, l := range lines {
+			if l.group != group {
+				group = l.group
+				out.WriteString(group + "\n")
+			}
+			// Escaping the whole line catches markup split over two sentences.
+			out.WriteString(l.prefix + escape(join(l.sentences, func(n *sentence) string { return n.text })) + "\n")
+		}
+		if noted {
+			out.WriteString(omissionNote(b.omittedRules))
+		}
+	}
+	return out.String() + closeTag
+}
+
+// arrange returns the lines of a section in the order in which they are shown.
+func (b *block) arrange(in section) []*line {
+	lines := slices.DeleteFunc(slices.Clone(b.lines), func(l *line) bool { return l.section != in })
+	switch in {
+	case sectionRecalled:
+		slices.SortStableFunc(lines, func(x, y *line) int {
+			return cmp.Or(strings.Compare(y.group, x.group), compareTurns(y.source.entry, x.source.entry))
+		})
+		for i := 0; i+1 < len(lines); i++ {
+			if lines[i].answers(lines[i+1]) {
+				lines[i], lines[i+1] = lines[i+1], lines[i]
+				i++
+			}
+		}
+	case sectionSession: // the task, then the turns as they were said
+		slices.SortStableFunc(lines, func(x, y *line) int {
+			if x.source == nil || y.source == nil {
+				return cmp.Compare(flag(x.source != nil), flag(y.source != nil))
+			}
+			return compareTurns(x.source.entry, y.source.entry)
+		})
+	}
+	return lines
+}
+
+// answers reports whether l replies to a question on the other line, which is
+// then easier to read first.
+func (l *line) answers(other *line) bool {
+	return l.group == other.group && l.source.neighbour(-1) == other.source.entry && label(&l.source.Doc) != label(&other.source.Doc) &&
+		slices.ContainsFunc(other.sentences, func(n *sentence) bool { return strings.HasSuffix(n.text, "?") })
+}

@@ -1,0 +1,206 @@
+package retrieval
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const (
+	defaultK = 10
+
+	// Some memory must reach strongCosine, or match in another way, for anything
+	// to be recalled. Others then need only weakCosine.
+	strongCosine = 0.22
+	weakCosine   = 0.12
+	// minCoverage is the share of a query's words that counts as a match when
+	// the vectors see none.
+	minCoverage = 0.2
+
+	// maxSources bounds the sources of a repeated message or of a summary.
+	maxSources = 5
+)
+
+// An item is a candidate that is chosen as evidence.
+type item struct {
+	*candidate
+	sources []string
+	// lead is the sentence for which a replacement was brought in.
+	lead string
+	// replaces is the item that this one outdates.
+	replaces *item
+}
+
+// matches reports whether c is like the query in absolute terms, at a given
+// bar for its cosine. Ranking alone would always find a best memory.
+func (s *search) matchesQuery(c *candidate, bar float32) bool {
+	v := &c.values
+	switch {
+	case c.cosine >= bar, c.linked > 0, v[rank.SaidInRange] > 0, v[rank.EventInRange] > 0:
+		return true
+	case c.hit.terms == 0:
+		return false
+	}
+	return len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || c.vectorRank == 0 && !c.byPerson()
+}
+
+// relevant reports whether c, or the exchange that it is part of, matches the query.
+func (s *search) relevant(c *candidate) bool {
+	if s.matchesQuery(c, weakCosine) {
+		return true
+	}
+	for _, offset := range [...]int{-1, 1} {
+		// One person's turns in a row are often on separate matters.
+		if e := c.neighbour(offset); e != nil && (e.Role != c.Role || e.Speaker != c.Speaker) {
+			if n := s.bySlot[e.slot]; n != nil && s.matchesQuery(n, strongCosine) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *search) limit() int { return cmp.Or(max(s.Query.K, 0), defaultK) }
+
+// choose returns the best relevant candidates, without repeats, each outdated
+// one behind what replaced it. A replacement may take the list past the limit.
+func (s *search) choose() []*item {
+	anyMatch := slices.ContainsFunc(s.candidates, func(c *candidate) bool { return s.matchesQuery(c, strongCosine) })
+	var items []*item
+	chosen, byWording := map[*candidate]*item{}, map[string]*item{}
+	for _, c := range slices.Clone(s.candidates) {
+		switch {
+		case chosen[c] != nil || strings.TrimSpace(c.text) == "":
+			continue
+		case !anyMatch || !s.relevant(c):
+			s.drop(c, "irrelevant")
+			continue
+		case len(items) >= s.limit():
+			s.drop(c, "k")
+			return items
+		}
+		wording := s.wording(c)
+		if twin := byWording[wording]; twin != nil {
+			chosen[c] = twin
+			s.drop(twin.absorb(c), "duplicate")
+			continue
+		}
+		it := &item{candidate: c, sources: s.sourcesOf(c)}
+		chosen[c], byWording[wording] = it, it
+		if next := s.replacement(it); next != nil && chosen[next.candidate] == nil {
+			next.logit = c.logit
+			chosen[next.candidate] = next
+			items = append(items, next)
+		} else if next != nil && chosen[next.candidate].replaces == nil {
+			chosen[next.candidate].lead, chosen[next.candidate].replaces = next.lead, it
+		}
+		items = append(items, it)
+	}
+	return items
+}
+
+// wording is the same for messages that say the same thing.
+func (s *search) wording(c *candidate) string {
+	outdated := slices.ContainsFunc(c.statements, func(st Statement) bool { return !st.Until.IsZero() })
+	return fingerprint(c, c.text, outdated)
+}
+
+// fingerprint ignores case, spacing and final punctuation. Words like
+// "yesterday" mean something else on another day, so then the day counts.
+func fingerprint(c *candidate, said string, outdated bool) string {
+	key := label(&c.Doc) + "\n" + strings.Join(strings.Fields(strings.ToLower(strings.TrimRight(said, ".! \n"))), " ")
+	if c.traits.cues&cueTime != 0 && slices.ContainsFunc(text.Words(said), func(w string) bool { return cuesOf(w)&cueTime != 0 }) {
+		key += "\n" + day(c.Time)
+	}
+	if outdated {
+		key += "\noutdated"
+	}
+	return key
+}
+
+// absorb counts a repeat among the item's sources, and returns it.
+func (it *item) absorb(repeat *candidate) *candidate {
+	if len(it.sources) < maxSources && !repeat.isSummary() {
+		it.sources = append(it.sources, repeat.sourceID())
+	}
+	return repeat
+}
+
+// sourceID is the caller's id of a message, or ours if it was given none.
+func (e *entry) sourceID() string { return cmp.Or(e.ID, e.Ref) }
+
+// sourcesOf returns a message's own id, or the best few of a summary's.
+func (s *search) sourcesOf(c *candidate) []string {
+	if !c.isSummary() {
+		return []string{c.sourceID()}
+	}
+	var ranked []*candidate
+	for _, key := range c.SourceKeys {
+		if source := s.candidate(key); source != nil && source.text != "" {
+			ranked = append(ranked, source)
+		}
+	}
+	if len(ranked) == 0 {
+		return append([]string{}, c.Sources[:min(len(c.Sources), maxSources)]...)
+	}
+	slices.SortFunc(ranked, betterFirst)
+	var sources []string
+	for _, source := range ranked[:min(len(ranked), 2)] {
+		sources = append(sources, source.sourceID())
+	}
+	return sources
+}
+
+// replacement returns what is true now in place of the sentence that it is
+// recalled for, or nil if that still holds or nothing replaced it.
+func (s *search) replacement(it *item) *item {
+	if len(it.statements) == 0 {
+		return nil
+	}
+	var next *item
+	seen := []*candidate{it.candidate}
+	for statement := s.read(it.candidate)[0].outdated; statement != nil; {
+		c := s.consider(s.entry(statement.By))
+		if statement.By == 0 || c == nil || slices.Contains(seen, c) {
+			break
+		}
+		if !strings.Contains(c.text, statement.ByText) { // it has faded from the active text
+			c.text, c.sentences = statement.ByText, nil
+		}
+		seen, next = append(seen, c), &item{candidate: c, sources: s.sourcesOf(c), lead: statement.ByText, replaces: it}
+		lead := sentence{text: statement.ByText}
+		lead.mark(c.statements)
+		statement = lead.outdated
+	}
+	return next
+}
+
+// confidence maps a logit to the range from 0 to 1.
+func confidence(logit float64) float64 {
+	const middle, spread = 5, 2.5
+	return round(1 / (1 + math.Exp((middle-logit)/spread)))
+}
+
+func round(x float64) float64 { return math.Round(x*1e4) / 1e4 }
+
+func (s *search) warrant(it *item) memory.Warrant {
+	v := &it.values
+	switch {
+	case it.rule:
+		return memory.WarrantRule
+	case it.replaces != nil || len(it.statements) > 0 && (s.read(it.candidate)[0].fact || it.sentences[0].outdated != nil):
+		return memory.WarrantFact
+	case it.linked > 0:
+		return memory.WarrantEdge
+	case v[rank.SaidInRange] > 0 || v[rank.EventInRange] > 0:
+		return memory.WarrantTime
+	case it.hit.terms != 0 || len(s.Similar) == 0:
+		return memory.WarrantKeyword
+	}
+	return memory.WarrantSimilarity
+}

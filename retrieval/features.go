@@ -1,0 +1,192 @@
+package retrieval
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rem-rag/remrag/internal/dates"
+	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// scales holds the extremes among a query's candidates, which put its signals
+// on a scale from 0 to 1.
+type scales struct {
+	topCosine, lowCosine float32
+	topKeyword           float32
+	topThread            float32
+	threadCosine         map[*thread]float32
+	oldest, newest       int64
+}
+
+// minCosineRange keeps a small store's slight differences from filling the scale.
+const minCosineRange = 0.2
+
+func (s *search) measureScales() {
+	sc := scales{threadCosine: map[*thread]float32{}, oldest: math.MaxInt64, newest: math.MinInt64}
+	for _, c := range s.candidates {
+		sc.topCosine, sc.topKeyword = max(sc.topCosine, c.cosine), max(sc.topKeyword, c.hit.score)
+		sc.oldest, sc.newest = min(sc.oldest, c.Time.Unix()), max(sc.newest, c.Time.Unix())
+		if c.thread != nil {
+			sc.topThread = max(sc.topThread, s.keywords.threads[c.thread.id])
+			if c.cosine > sc.threadCosine[c.thread] {
+				sc.threadCosine[c.thread] = c.cosine
+			}
+		}
+	}
+	if len(s.Similar) > 0 {
+		sc.lowCosine = max(0, min(s.Similar[len(s.Similar)-1].Score, sc.topCosine-minCosineRange))
+	}
+	s.scale = sc
+}
+
+func ratio(part, whole float32) float32 {
+	if whole <= 0 {
+		return 0
+	}
+	return max(0, part/whole)
+}
+
+func (s *search) scaleCosine(cosine float32) float32 {
+	return ratio(cosine-s.scale.lowCosine, max(s.scale.topCosine-s.scale.lowCosine, minCosineRange))
+}
+
+func (s *search) vectorOf(c *candidate) float32 { return s.scaleCosine(c.cosine) }
+
+func (s *search) keywordOf(h hit) float32 { return min(1, ratio(h.score, s.scale.topKeyword)) }
+
+func lengthOf(t traits) float32 { return min(1, float32(math.Log1p(float64(t.terms)))/4) }
+
+// A nearTurn is how a neighbour of a candidate matches the query.
+type nearTurn struct {
+	hit    hit
+	cosine float32
+	asks   bool
+}
+
+func (s *search) near(c *candidate, offset int) nearTurn {
+	e := c.neighbour(offset)
+	if !s.visible(e) {
+		return nearTurn{}
+	}
+	if n := s.bySlot[e.slot]; n != nil {
+		return nearTurn{n.hit, n.cosine, n.traits.asks > 0}
+	}
+	return nearTurn{hit: s.keywords.hits[e.slot], asks: e.traits.asks > 0}
+}
+
+func (s *search) measure(c *candidate) {
+	c.values = rank.Values{}
+	s.measureMatch(c)
+	s.measureContext(c)
+	s.measureTime(c)
+	s.measureKind(c)
+}
+
+func (s *search) measureMatch(c *candidate) {
+	v := &c.values
+	if c.vectorRank > 0 {
+		v[rank.Vector] = s.vectorOf(c)
+		v[rank.VectorRank] = 4 / float32(3+c.vectorRank)
+	}
+	v[rank.Cosine] = max(0, c.cosine-s.scale.lowCosine) * 2
+	v[rank.Keyword] = s.keywordOf(c.hit)
+	v[rank.Coverage] = s.keywords.coverage(c.hit.terms)
+	v[rank.Feedback] = c.feedback
+	v[rank.Linked] = c.linked
+}
+
+// measureContext credits a turn with what its neighbours and session match: an
+// answer often shares no word with the question that it follows.
+func (s *search) measureContext(c *candidate) {
+	v := &c.values
+	before2, before, after, after2 := s.near(c, -2), s.near(c, -1), s.near(c, 1), s.near(c, 2)
+	v[rank.VectorBefore], v[rank.VectorAfter] = s.scaleCosine(before.cosine), s.scaleCosine(after.cosine)
+	v[rank.VectorNearby] = s.scaleCosine(max(before2.cosine, after2.cosine))
+	v[rank.KeywordBefore], v[rank.KeywordAfter] = s.keywordOf(before.hit), s.keywordOf(after.hit)
+	if before.asks {
+		v[rank.VectorAsked], v[rank.KeywordAsked] = v[rank.VectorBefore], v[rank.KeywordBefore]
+	}
+	v[rank.KeywordWindow] = s.keywords.coverage(before2.hit.terms | before.hit.terms | c.hit.terms | after.hit.terms)
+	if c.thread == nil || c.Session == "" {
+		// A memory on its own is its own session.
+		v[rank.VectorSession], v[rank.KeywordSession] = v[rank.Vector], v[rank.Keyword]
+		return
+	}
+	v[rank.VectorSession] = s.scaleCosine(s.scale.threadCosine[c.thread])
+	v[rank.KeywordSession] = ratio(s.keywords.threads[c.thread.id], s.scale.topThread)
+	v[rank.Opening] = 2 / float32(2+c.turn)
+}
+
+func (s *search) measureTime(c *candidate) {
+	v, at := &c.values, c.Time.Unix()
+	if s.wantsLatest {
+		v[rank.Latest] = ratio(float32(at-s.scale.oldest), float32(max(s.scale.newest-s.scale.oldest, secondsPerDay)))
+	}
+	if len(s.periods) == 0 {
+		return
+	}
+	// An event is mostly told of in the days after it, seldom before.
+	switch gap := s.gap(at, at+1); {
+	case gap == 0:
+		v[rank.SaidInRange], v[rank.SaidNearRange] = 1, 1
+	case gap > 0:
+		v[rank.SaidNearRange] = 1 / (1 + gap*gap/25)
+	default:
+		v[rank.SaidNearRange] = 1 / (1 + gap*gap)
+	}
+	if c.traits.cues&(cueTime|cueNumber) != 0 && c.byPerson() {
+		v[rank.EventInRange] = s.eventInRange(c)
+	}
+}
+
+// eventInRange measures how well a date that c mentions fits one in the query.
+// A mention much longer than the query's period says little.
+func (s *search) eventInRange(c *candidate) float32 {
+	var best float32
+	for _, mention := range dates.Find(clip(c.text, maxQueryBytes), c.Time) {
+		from, to := mention.From.Unix(), mention.To.Unix()
+		for _, p := range s.periods {
+			if from < p.to && p.from < to {
+				best = max(best, min(1, 7*float32(p.to-p.from)/float32(to-from)))
+			}
+		}
+	}
+	return best
+}
+
+// measureKind describes who spoke and what sort of thing they said.
+func (s *search) measureKind(c *candidate) {
+	v, t := &c.values, c.traits
+	named := slices.Contains(s.question.speakers, c.Speaker)
+	v[rank.Speaker] = flag(named && len(s.question.speakers) < len(s.Index.speakers))
+	v[rank.Length], v[rank.Asks] = lengthOf(t), t.asks
+	v[rank.TimeForWhen] = flag(s.wantsTime) * t.has(cueTime)
+	v[rank.NumberForAmount] = flag(s.wantsAmount) * t.has(cueNumber)
+	v[rank.Names] = min(float32(t.names), 2) / 2
+	v[rank.NameForWhich] = flag(s.wantsName && t.names > 0)
+	v[rank.Summary] = flag(c.isSummary())
+	switch {
+	case c.byPerson() || named:
+		v[rank.FirstPerson] = min(float32(t.firstPerson), 3) / 3
+		v[rank.SecondPerson] = ratio(float32(t.secondPerson), float32(t.firstPerson)+float32(t.secondPerson)+1)
+		v[rank.Preference] = t.has(cuePreference) * t.has(cueFirstPerson)
+		v[rank.TimePhrase] = t.has(cueTime)
+	case c.Role == memory.RoleAssistant && s.aboutAssistant:
+		v[rank.AssistantAsked] = 1
+	case c.Role == memory.RoleAssistant:
+		v[rank.Assistant] = 1
+	default:
+		v[rank.Assistant] = 0.5 // a tool reports, where an assistant mostly repeats
+	}
+	v[rank.Rule] = flag(c.rule)
+	for _, statement := range c.statements {
+		v[rank.Fact] = 1
+		if !statement.Until.IsZero() {
+			v[rank.Outdated] = 1
+		}
+	}
+	if s.Strength != nil {
+		v[rank.Strength] = float32(s.Strength(c.Key))
+	}
+}

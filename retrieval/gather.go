@@ -1,0 +1,196 @@
+package retrieval
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// How many candidates each source puts forward.
+const (
+	keywordCandidates = 96
+	periodCandidates  = 32
+	ruleCandidates    = 128
+	// The turns around this many of the best become candidates too.
+	seedCandidates = 16
+)
+
+// gather collects the candidates. It uses no fitted weight, so that a refit is
+// judged on the same candidates that it will later be given.
+func (s *search) gather() {
+	rank := 0
+	for _, match := range s.Similar {
+		c := s.consider(s.entry(match.Key))
+		if c == nil {
+			continue
+		}
+		if c.matches = append(c.matches, match); c.vectorRank == 0 {
+			rank++
+			c.cosine, c.vectorRank = match.Score, rank
+		}
+	}
+	s.gatherKeywords()
+	s.gatherPeriods()
+	for _, link := range s.Linked {
+		if c := s.consider(s.entry(link.Key)); c != nil {
+			c.linked = max(c.linked, float32(link.Score))
+		}
+	}
+	s.gatherRules()
+
+	seeds := s.seeds()
+	for _, seed := range seeds {
+		for _, offset := range [...]int{-2, -1, 1, 2} {
+			s.consider(seed.neighbour(offset))
+		}
+	}
+}
+
+func (s *search) visible(e *entry) bool {
+	return e != nil && s.filter.Admits(e.Project, e.Tags, e.Time)
+}
+
+// consider returns the candidate for e, making one if need be. It returns nil
+// if e is nil or the query may not see it.
+func (s *search) consider(e *entry) *candidate {
+	if !s.visible(e) {
+		return nil
+	}
+	if c := s.bySlot[e.slot]; c != nil {
+		return c
+	}
+	if len(s.spare) == 0 {
+		s.spare = make([]candidate, 32)
+	}
+	c := &s.spare[0]
+	s.spare = s.spare[1:]
+	c.entry, c.text, c.traits, c.hit = e, e.Text, e.traits, s.keywords.hits[e.slot]
+	if s.Standing != nil {
+		c.statements = s.Standing(e.Key)
+	}
+	s.bySlot[e.slot], s.candidates = c, append(s.candidates, c)
+	return c
+}
+
+// prior favours what a person said, and the speaker and dates that the query
+// names, when choosing which matches to look at.
+func (s *search) prior(e *entry) float32 {
+	prior := float32(1)
+	if e.byPerson() || s.aboutAssistant {
+		prior *= 1.5
+	}
+	if slices.Contains(s.question.speakers, e.Speaker) {
+		prior *= 1.3
+	}
+	if at := e.Time.Unix(); len(s.periods) > 0 && s.gap(at, at+1) == 0 {
+		prior *= 1.5
+	}
+	return prior
+}
+
+const maxPrior = 1.5 * 1.3 * 1.5
+
+func (s *search) gatherKeywords() {
+	best := shortlist{size: keywordCandidates}
+	for _, slot := range s.keywords.matched {
+		if score := s.keywords.hits[slot].score; score*maxPrior >= best.bar {
+			if e := s.entries[slot]; s.visible(e) {
+				best.offer(e, score*s.prior(e))
+			}
+		}
+	}
+	for _, o := range best.finish() {
+		s.consider(o.entry)
+	}
+}
+
+// gatherPeriods adds the fullest messages of the dates that the query names,
+// which need share nothing else with it: "what did I do on Monday?"
+func (s *search) gatherPeriods() {
+	if len(s.periods) == 0 {
+		return
+	}
+	best := shortlist{size: periodCandidates}
+	for slot, row := range s.rows {
+		if s.gap(row.time, row.time+1) != 0 {
+			continue
+		}
+		if e := s.entries[slot]; s.visible(e) {
+			best.offer(e, s.prior(e)*(1+e.traits.has(cueFirstPerson)+e.traits.has(cueTime)+lengthOf(e.traits)))
+		}
+	}
+	for _, o := range best.finish() {
+		s.consider(o.entry)
+	}
+}
+
+func (s *search) gatherRules() {
+	s.Rules = slices.DeleteFunc(slices.Clone(s.Rules), func(r Rule) bool { return !s.visible(s.entry(r.Key)) })
+	slices.SortFunc(s.Rules, func(a, b Rule) int {
+		if a.Relevance != b.Relevance {
+			return cmp.Compare(b.Relevance, a.Relevance)
+		}
+		return cmp.Or(newerFirst(s.entry(a.Key), s.entry(b.Key)), cmp.Compare(a.Text, b.Text))
+	})
+	for i, rule := range s.Rules {
+		if i < ruleCandidates {
+			s.consider(s.entry(rule.Key))
+		}
+		if c := s.candidate(rule.Key); c != nil {
+			c.rule = true
+		}
+	}
+}
+
+func (s *search) candidate(key memory.Key) *candidate {
+	if slot, ok := s.slots[key]; ok {
+		return s.bySlot[slot]
+	}
+	return nil
+}
+
+// seeds returns the best candidates by a plain sum of vector and keyword scores.
+func (s *search) seeds() []offer {
+	s.measureScales()
+	best := shortlist{size: seedCandidates}
+	for _, c := range s.candidates {
+		if score := s.vectorOf(c) + s.keywordOf(c.hit); score > 0 {
+			best.offer(c.entry, score*s.prior(c.entry))
+		}
+	}
+	return best.finish()
+}
+
+// A shortlist keeps the best few of many entries.
+type shortlist struct {
+	size   int
+	bar    float32 // no lower score can enter
+	offers []offer
+}
+
+type offer struct {
+	*entry
+	score float32
+}
+
+func (l *shortlist) offer(e *entry, score float32) {
+	if score < l.bar {
+		return
+	}
+	if l.offers = append(l.offers, offer{e, score}); len(l.offers) == 2*l.size {
+		l.bar = l.finish()[l.size-1].score
+	}
+}
+
+// finish returns the best offers in order.
+func (l *shortlist) finish() []offer {
+	slices.SortFunc(l.offers, func(a, b offer) int {
+		if a.score != b.score {
+			return cmp.Compare(b.score, a.score)
+		}
+		return newerFirst(a.entry, b.entry)
+	})
+	l.offers = l.offers[:min(l.size, len(l.offers))]
+	return l.offers
+}

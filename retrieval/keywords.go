@@ -1,0 +1,177 @@
+package retrieval
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/rem-rag/remrag/internal/text"
+)
+
+// BM25's parameters. Length counts for less than is usual, since a short turn
+// is seldom the informative one.
+const (
+	bm25K1 = 1.2
+	bm25B  = 0.5
+)
+
+// maxQueryTerms is the width of a termSet. A longer query keeps its rarest terms.
+const maxQueryTerms = 64
+
+// A termSet has a bit for each term of the query.
+type termSet uint64
+
+type queryTerm struct {
+	stem string
+	id   termID // noTerm if the index has never seen it
+	idf  float32
+}
+
+// A hit is how one memory matches the query's terms.
+type hit struct {
+	terms termSet
+	score float32
+}
+
+// keywords is a query's terms and their matches in the index.
+type keywords struct {
+	terms    []queryTerm
+	totalIDF float32
+	hits     []hit   // by slot
+	matched  []int32 // the slots with a hit
+	threads  map[int32]float32
+}
+
+var keywordsPool = sync.Pool{New: func() any { return &keywords{threads: map[int32]float32{}} }}
+
+// matchKeywords scores every memory and session by BM25. The caller releases the result.
+func (x *Index) matchKeywords(terms []queryTerm) *keywords {
+	k := keywordsPool.Get().(*keywords)
+	k.terms, k.totalIDF = terms, 0
+	if missing := len(x.rows) - len(k.hits); missing > 0 {
+		k.hits = append(k.hits, make([]hit, missing)...)
+	}
+	for i, term := range terms {
+		k.totalIDF += term.idf
+		if term.id != noTerm {
+			k.addTerm(x, i)
+		}
+	}
+	return k
+}
+
+func (k *keywords) addTerm(x *Index, i int) {
+	term, average := k.terms[i], x.averageTerms()
+	inThread := map[int32]float32{}
+	thread, count := int32(0), float32(0) // postings of one thread mostly lie together
+	for _, p := range x.postings[term.id] {
+		row, h := &x.rows[p.slot()], &k.hits[p.slot()]
+		if h.terms == 0 {
+			k.matched = append(k.matched, p.slot())
+		}
+		h.terms |= 1 << i
+		h.score += term.idf * saturate(p.count(), float32(row.terms)/average)
+		if row.thread != thread {
+			inThread[thread] += count
+			thread, count = row.thread, 0
+		}
+		count++
+	}
+	inThread[thread] += count
+	delete(inThread, 0)
+	rarity := idf(len(inThread), len(x.threads))
+	for thread, count := range inThread {
+		k.threads[thread] += rarity * saturate(count, 1)
+	}
+}
+
+func (k *keywords) release() {
+	for _, slot := range k.matched {
+		k.hits[slot] = hit{}
+	}
+	k.matched = k.matched[:0]
+	clear(k.threads)
+	keywordsPool.Put(k)
+}
+
+func (x *Index) averageTerms() float32 {
+	return float32(max(x.totalTerms, 1)) / float32(max(x.Len(), 1))
+}
+
+func saturate(count, relativeLength float32) float32 {
+	return count * (bm25K1 + 1) / (count + bm25K1*(1-bm25B+bm25B*relativeLength))
+}
+
+func idf(matching, total int) float32 {
+	return float32(math.Log(1 + (float64(total-matching)+0.5)/(float64(matching)+0.5)))
+}
+
+// coverage returns the share of the query, weighted by rarity, that set holds.
+func (k *keywords) coverage(set termSet) float32 {
+	if set == 0 {
+		return 0
+	}
+	var sum float32
+	for ; set != 0; set &= set - 1 {
+		sum += k.terms[bits.TrailingZeros64(uint64(set))].idf
+	}
+	return sum / k.totalIDF
+}
+
+// match scores a text that need not be in the index, and returns its traits.
+func (k *keywords) match(x *Index, s string) (hit, traits) {
+	var counts [maxQueryTerms]float32
+	t := traitsOf(s, func(spelling []byte) word {
+		w := x.vocab.lookup(spelling)
+		stem := ""
+		if _, known := x.vocab.words[string(spelling)]; !known && w.term == noTerm {
+			stem, _ = describe(string(spelling))
+		}
+		for i, term := range k.terms {
+			if w.term != noTerm && term.id == w.term || term.stem == stem {
+				counts[i]++
+			}
+		}
+		if stem != "" {
+			w.term = 0 // any term will do, to count it in the text's length
+		}
+		return w
+	})
+	var h hit
+	for i, term := range k.terms {
+		if counts[i] > 0 {
+			h.terms |= 1 << i
+			h.score += term.idf * saturate(counts[i], float32(t.terms)/x.averageTerms())
+		}
+	}
+	return h, t
+}
+
+// queryTerms returns the distinct terms of a query, rarest first. The names of
+// speakers are left out unless there is nothing else: people seldom say their own.
+func (x *Index) queryTerms(query string, speakers []string) []queryTerm {
+	stems := text.ContentTerms(query)
+	slices.Sort(stems)
+	stems = slices.Compact(stems)
+	topical := slices.DeleteFunc(slices.Clone(stems), func(stem string) bool {
+		return slices.ContainsFunc(speakers, func(name string) bool { return slices.Contains(text.Terms(name), stem) })
+	})
+	if len(topical) > 0 {
+		stems = topical
+	}
+	var terms, unseen []queryTerm
+	for _, stem := range stems {
+		if id, ok := x.vocab.terms[stem]; ok && len(x.postings[id]) > 0 {
+			terms = append(terms, queryTerm{stem, id, idf(len(x.postings[id]), x.Len())})
+		} else if ok {
+			unseen = append(unseen, queryTerm{stem, id, idf(1, max(x.Len(), 1))})
+		} else {
+			unseen = append(unseen, queryTerm{stem, noTerm, idf(1, max(x.Len(), 1))})
+		}
+	}
+	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(b.idf, a.idf) })
+	terms = append(terms, unseen...) // they lower coverage, and may be in the archive
+	return terms[:min(len(terms), maxQueryTerms)]
+}

@@ -1,0 +1,279 @@
+package retrieval
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// The shares of the budget that parts of the block may take.
+const (
+	ruleShare      = 0.25 // rules other than safety rules
+	sessionShare   = 0.4  // more if recall leaves room
+	procedureShare = 0.5
+)
+
+const (
+	// A quotation grows until it has this many words, to make sense alone.
+	quotationWords = 12
+	// maxFurther bounds the sentences quoted from a message beyond those.
+	maxFurther = 8
+	// ruleRelevance is what a rule's own relevance of 1 is worth, in logits.
+	ruleRelevance = 4
+	// ampleChars is room for most sentences, with their date and label.
+	ampleChars = 24
+)
+
+// pack fills the block: rules, then the session, procedures, and what was recalled.
+func (s *search) pack(items []*item) *block {
+	budget := budgetOf(s.Query)
+	// Pieces of text count almost as many tokens as their whole. In the rare
+	// case that the whole is over, pack again with that much less.
+	for limit := budget; ; {
+		b := s.packWithin(items, limit)
+		if !b.countTokens {
+			return b
+		}
+		over := b.measure(b.String()).tokens - budget.tokens
+		if over <= 0 {
+			return b
+		}
+		limit.tokens -= over
+	}
+}
+
+func (s *search) packWithin(items []*item, budget size) *block {
+	b := s.newBlock()
+	if !s.packRules(b, budget) {
+		// Start again, with room to say that some are missing.
+		b = s.newBlock()
+		note := b.measure(omissionNote(len(s.Rules) + 1))
+		if !b.used.plus(note).plus(b.measure(headings[sectionRules] + "\n")).within(budget) {
+			return b
+		}
+		b.used = b.used.plus(note)
+		if s.packRules(b, budget); len(b.lines) == 0 {
+			b.used = b.used.plus(b.measure(headings[sectionRules] + "\n"))
+		}
+	}
+	room := budget.minus(b.used)
+	turns := s.sessionTurns()
+	s.packTask(b, b.used.plus(room.share(sessionShare)), turns)
+	limit := b.used.plus(budget.minus(b.used).share(procedureShare))
+	for i, p := range s.Procedures {
+		if b.state(sectionProcedures, "task ", p.sentence(), limit) || i == 0 && b.state(sectionProcedures, "task ", p.sentence(), budget) {
+			b.quoted[p.ID] = true
+		}
+	}
+	s.packRecalled(b, items, budget)
+	s.packTask(b, budget, turns)
+
+	for _, rule := range s.Rules {
+		c := s.ruleSource(rule)
+		if slices.ContainsFunc(ruleSentences(rule), func(n *sentence) bool { return !b.said[fingerprint(c, n.text, false)] }) {
+			b.omittedRules++
+		}
+	}
+	return b
+}
+
+func (s *search) newBlock() *block {
+	b := &block{meter: meter{countTokens: s.Query.MaxTokens > 0}, said: map[string]bool{}, quoted: map[string]bool{}}
+	b.used = b.measure(openTag + "\n" + closeTag)
+	return b
+}
+
+// packRules adds the safety rules and then the others, the most relevant first,
+// and reports whether all of them fit.
+func (s *search) packRules(b *block, budget size) bool {
+	relevance := func(r Rule) float64 {
+		if c := s.candidate(r.Key); c != nil {
+			return c.logit + ruleRelevance*r.Relevance
+		}
+		return math.Inf(-1)
+	}
+	rules := slices.Clone(s.Rules)
+	slices.SortStableFunc(rules, func(x, y Rule) int {
+		return cmp.Or(cmp.Compare(flag(y.Safety), flag(x.Safety)), cmp.Compare(relevance(y), relevance(x)))
+	})
+	all, limit, first := true, budget, true
+	for _, rule := range rules {
+		if !rule.Safety && first {
+			limit = b.used.plus(budget.share(ruleShare))
+			if len(b.lines) == 0 {
+				limit = limit.plus(b.measure(headings[sectionRules] + "\n"))
+			}
+			limit, first = size{min(limit.chars, budget.chars), min(limit.tokens, budget.tokens)}, false
+		}
+		if limit.chars-b.used.chars < ampleChars && !all {
+			continue
+		}
+		all = b.quote(sectionRules, s.ruleSource(rule), ruleSentences(rule), limit) && all
+	}
+	return all
+}
+
+func (s *search) ruleSource(rule Rule) *candidate {
+	if c := s.candidate(rule.Key); c != nil {
+		return c
+	}
+	e := s.entry(rule.Key)
+	return &candidate{entry: e, text: e.Text, traits: e.traits, rule: true}
+}
+
+func ruleSentences(rule Rule) []*sentence {
+	var sentences []*sentence
+	for i, span := range text.Sentences(rule.Text) {
+		sentences = append(sentences, &sentence{text: rule.Text[span.Start:span.End], place: i})
+	}
+	return sentences
+}
+
+// sessionTurns returns the session's turns that the query may see, newest first.
+func (s *search) sessionTurns() []*candidate {
+	if s.Session == nil {
+		return nil
+	}
+	var turns []*candidate
+	for _, turn := range slices.Backward(s.Session.Turns) {
+		if !s.filter.Admits(turn.Project, turn.Tags, turn.Time) {
+			continue
+		}
+		c := &candidate{entry: &entry{Doc: Doc{Episode: turn, Layer: memory.LayerWorking}}, text: turn.Text}
+		c.hit, c.traits = s.keywords.match(s.Index, turn.Text)
+		if s.Standing != nil {
+			c.statements = s.Standing(turn.Key)
+		}
+		turns = append(turns, c)
+	}
+	return turns
+}
+
+// packTask adds what fits of the task state, the scratchpad and the last turns.
+// Called again with a higher limit, it adds more.
+func (s *search) packTask(b *block, limit size, turns []*candidate) {
+	if s.Session == nil {
+		return
+	}
+	state := func(name string, values ...string) {
+		for _, value := range values {
+			if key := name + value; strings.TrimSpace(value) != "" && !b.said[key] {
+				b.said[key] = b.state(sectionSession, name, value, limit)
+			}
+		}
+	}
+	task := s.Session.Task
+	state("goal: ", task.Goal)
+	state("constraint: ", task.Constraints...)
+	state("awaiting approval: ", task.Approvals...)
+	state("open decision: ", task.Decisions...)
+	if len(turns) > 0 {
+		b.quote(sectionSession, turns[0], s.quotation(turns[0], ""), limit)
+	}
+	for _, span := range text.Passages(s.Session.Scratchpad) {
+		state("scratchpad: ", s.Session.Scratchpad[span.Start:span.End])
+	}
+	for paths := range slices.Chunk(task.Paths, 4) {
+		state("touched: ", strings.Join(paths, ", "))
+	}
+	for _, turn := range turns {
+		b.quote(sectionSession, turn, s.quotation(turn, ""), limit)
+	}
+	for _, turn := range turns {
+		for i := range min(len(turn.sentences), maxFurther) {
+			if b.holds(sectionSession, turn.Key) {
+				b.quote(sectionSession, turn, []*sentence{&turn.sentences[i]}, limit)
+			}
+		}
+	}
+}
+
+// quotation returns the least that is worth quoting of c: the lead if there is
+// one, then its best sentences until they have enough words.
+func (s *search) quotation(c *candidate, lead string) []*sentence {
+	sentences := s.read(c)
+	var chosen []*sentence
+	words := 0
+	for i := range sentences {
+		if overlaps(sentences[i].text, lead) {
+			chosen, words = append(chosen, &sentences[i]), words+sentences[i].words
+		}
+	}
+	for i := 0; i < len(sentences) && words < quotationWords; i++ {
+		if n := &sentences[i]; !slices.Contains(chosen, n) && (len(chosen) == 0 || n.worth >= sentences[0].worth-worthRange || len(sentences) <= maxFurther) {
+			chosen, words = append(chosen, n), words+n.words
+		}
+	}
+	return chosen
+}
+
+// A bid is sentences of an item that compete for room in the block.
+type bid struct {
+	item      *item
+	sentences []*sentence
+	further   bool    // they add to the item's quotation
+	value     float64 // the log of their chance to matter, per character
+}
+
+const (
+	// worthRange is how far below its best sentence a message is still quoted.
+	worthRange = 2
+	// furtherCost is how much less likely a further sentence is to matter, in logits.
+	furtherCost = 1.5
+	// lineChars is about what a line costs beside its sentences.
+	lineChars = 20
+)
+
+// packRecalled fills the room that is left, by the chance that a quotation
+// matters against its length. So the best memories are quoted at length, and
+// many others in a sentence or two.
+func (s *search) packRecalled(b *block, items []*item, budget size) {
+	var bids []bid
+	for i, it := range items {
+		quotation := s.quotation(it.candidate, it.lead)
+		length := lineChars
+		for _, n := range quotation {
+			length += len(n.text)
+		}
+		value := it.logit - math.Log(float64(length))
+		if i == 0 {
+			value = math.Inf(1)
+		}
+		bids = append(bids, bid{item: it, sentences: quotation, value: value})
+		for j := range min(len(it.sentences), len(quotation)+maxFurther) {
+			n := &it.sentences[j]
+			if behind := float64(it.sentences[0].worth - n.worth); !slices.Contains(quotation, n) && (behind <= worthRange || len(it.sentences) <= maxFurther) {
+				further := it.logit - furtherCost - behind - math.Log(float64(lineChars+len(n.text)))
+				bids = append(bids, bid{item: it, sentences: []*sentence{n}, further: true, value: min(further, value)})
+			}
+		}
+	}
+	slices.SortStableFunc(bids, func(x, y bid) int { return cmp.Compare(y.value, x.value) })
+
+	in := map[*item]bool{}
+	for _, bid := range bids {
+		if budget.chars-b.used.chars < ampleChars {
+			break
+		}
+		if bid.further && !in[bid.item] {
+			continue
+		}
+		// What is outdated is only shown beside what replaced it.
+		for _, next := range items {
+			if next.replaces == bid.item && !in[next] {
+				in[next] = s.quoteItem(b, next, s.quotation(next.candidate, next.lead), budget)
+			}
+		}
+		in[bid.item] = s.quoteItem(b, bid.item, bid.sentences, budget) || in[bid.item]
+	}
+}
+
+// quoteItem adds sentences of an item, or failing that the first of them.
+func (s *search) quoteItem(b *block, it *item, sentences []*sentence, budget size) bool {
+	return b.quote(sectionRecalled, it.candidate, sentences, budget) ||
+		len(sentences) > 1 && b.quote(sectionRecalled, it.candidate, sentences[:1], budget)
+}

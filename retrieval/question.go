@@ -1,0 +1,154 @@
+package retrieval
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/dates"
+	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	// maxQueryBytes bounds how much of a query is read for its form and dates.
+	maxQueryBytes = 4096
+	maxPeriods    = 4
+)
+
+// A question is what the wording of a query says about its answer. The cues are
+// English; a query in another language is a plain question.
+type question struct {
+	intent   rank.Intent
+	speakers []string // those that it names
+	periods  []period
+
+	wantsTime      bool // "when", "how long"
+	wantsAmount    bool
+	wantsName      bool
+	wantsLatest    bool
+	aboutAssistant bool // "what did you suggest"
+}
+
+// A period is the Unix seconds from its start up to its end.
+type period struct{ from, to int64 }
+
+// phrasing is a text's words, with a space before and after each.
+type phrasing string
+
+// has reports whether p holds any of the comma-separated phrases.
+func (p phrasing) has(phrases string) bool {
+	for phrase := range strings.SplitSeq(phrases, ",") {
+		for rest := string(p); ; {
+			i := strings.Index(rest, phrase)
+			if i < 0 {
+				break
+			}
+			if i > 0 && rest[i-1] == ' ' && rest[i+len(phrase)] == ' ' {
+				return true
+			}
+			rest = rest[i+1:]
+		}
+	}
+	return false
+}
+
+func (x *Index) readQuestion(query memory.Query) question {
+	said := clip(query.Text, maxQueryBytes)
+	words := text.Words(said)
+	p := phrasing(" " + strings.Join(words, " ") + " ")
+	q := question{
+		speakers:    x.namedSpeakers(words),
+		wantsTime:   p.has("when did,when was,when is,when will,when does,when do,when were,when has,when are,when am,how long,ago,what year,which year,what month,which month,what date,what day,which day,how many days,how many weeks,how many months,how many years"),
+		wantsAmount: p.has("how many,how much,how long,how old,how often,how far,what time,number of,total,price,cost"),
+		wantsName:   p.has("who,whom,where,which,name,names,named,called,title,brand"),
+		wantsLatest: p.has("current,currently,now,latest,most recent,most recently,recently,these days,nowadays,still,so far,last time,anymore"),
+		aboutAssistant: p.has("did you,have you,you said,you told,you mentioned,you suggested,you recommended,you gave,you provided," +
+			"you wrote,you listed,you made,you created,you shared,you explained,you described,you promised,you proposed,you advised," +
+			"you came up,you had,you were,your suggestion,your recommendation,your advice,your answer,assistant,we discussed,we talked," +
+			"we decided,did we discuss,did we decide,previous conversation,previous chat,earlier conversation,last conversation,our conversation,our chat"),
+	}
+	q.intent = q.intentOf(p, said)
+	for _, mention := range dates.Find(said, query.Now) {
+		// Memories were said before now, so a request's "tonight" is not about them.
+		if len(q.periods) < maxPeriods && (q.intent == rank.Question || mention.To.Before(query.Now)) {
+			q.periods = append(q.periods, period{mention.From.Unix(), mention.To.Unix()})
+		}
+	}
+	return q
+}
+
+func (q *question) intentOf(p phrasing, said string) rank.Intent {
+	switch {
+	case q.aboutAssistant || len(q.speakers) > 0 || p.has("did i,have i,had i,was i,remind me,do you remember,do you recall"):
+		return rank.Question
+	case p.has("recommend,recommendation,recommendations,suggest,suggestion,suggestions,advice,advise,tips,ideas,should i,should we," +
+		"could i,can i,help me,how do i,how to,what are some,for me,best way,best ways,do you think,any good,a good"):
+		return rank.Request
+	case p.has("i,my,me,we,our") && !strings.Contains(said, "?") && !p.has("what,when,where,who,which,how,why"):
+		return rank.Request
+	}
+	return rank.Question
+}
+
+// namedSpeakers returns the speakers whose first or last name is among words.
+// A match of the whole name rules out those that match only in part.
+func (x *Index) namedSpeakers(words []string) []string {
+	var named []string
+	most := 0
+	for _, name := range slices.Sorted(maps.Keys(x.speakers)) {
+		matched := 0
+		for _, w := range x.speakers[name].words {
+			if slices.Contains(words, w) && !text.IsStopword(w) {
+				matched++
+			}
+		}
+		if matched > most {
+			named, most = nil, matched
+		}
+		if matched == most && matched > 0 {
+			named = append(named, name)
+		}
+	}
+	return named
+}
+
+// gap returns the days between a span of time and the nearest period: 0 if they
+// overlap, above 0 if the span is later, and below if it is earlier.
+func (q *question) gap(from, to int64) float32 {
+	var nearest int64
+	for i, p := range q.periods {
+		gap := max(from-p.to+1, 0) + min(to-p.from-1, 0)
+		if i == 0 || max(gap, -gap) < max(nearest, -nearest) {
+			nearest = gap
+		}
+	}
+	return float32(nearest) / secondsPerDay
+}
+
+// reading describes q for a trace.
+func (q *question) reading(zone *time.Location) []string {
+	notes := []string{string(q.intent)}
+	for _, name := range q.speakers {
+		notes = append(notes, "speaker "+name)
+	}
+	for _, p := range q.periods {
+		first, last := time.Unix(p.from, 0).In(zone), time.Unix(p.to-1, 0).In(zone)
+		notes = append(notes, "dates "+first.Format(time.DateOnly)+" to "+last.Format(time.DateOnly))
+	}
+	if q.aboutAssistant {
+		notes = append(notes, "about the assistant")
+	}
+	return notes
+}
+
+// clip returns at most n bytes of s, ending on a whole character.
+func clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return strings.ToValidUTF8(s[:n], "")
+}

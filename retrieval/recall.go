@@ -1,0 +1,157 @@
+package retrieval
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A search is the state of one query.
+type search struct {
+	*Index
+	Request
+	question
+	filter   memory.Filter
+	trial    rank.Trial
+	keywords *keywords
+
+	candidates []*candidate // best first, once scored
+	bySlot     map[int32]*candidate
+	spare      []candidate
+	scale      scales
+
+	degraded []string
+	dropped  []memory.Dropped
+}
+
+// A candidate is a memory that some signal put forward.
+type candidate struct {
+	*entry
+	text   string // the active text, or the original once opened
+	traits traits // of text
+	hit    hit
+
+	matches    []memory.Match // its passages among the similar ones, best first
+	cosine     float32
+	vectorRank int // from 1; 0 if none of its passages is similar
+	linked     float32
+	feedback   float32
+	rule       bool
+	statements []Statement
+
+	values  rank.Values
+	weights *rank.Values
+	logit   float64
+	// first holds the first pass of a candidate that was reranked.
+	first *candidate
+
+	sentences []sentence // see search.read
+}
+
+// Recall ranks the memories for a query and packs its block. The same memories
+// and request give the same prompt and evidence. It fails only if ctx ends.
+func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
+	timings, started := map[string]float64{}, time.Now()
+	lap := func(stage string) {
+		timings[stage], started = float64(time.Since(started).Microseconds())/1000, time.Now()
+	}
+	s := x.newSearch(ctx, r)
+	defer s.keywords.release()
+	lap("keywords")
+
+	s.gather()
+	s.score()
+	lap("rank")
+	if s.Open != nil && s.openArchive(ctx) {
+		s.score()
+		lap("archive")
+	}
+	s.observe(s.stage(), s.candidates)
+	if s.Rerank != nil && s.Query.Effort == memory.EffortDeep {
+		s.rerank(ctx)
+		lap("rerank")
+	}
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+
+	items := s.choose()
+	b := s.pack(items)
+	result := Result{Prompt: b.String(), Evidence: s.evidence(items, b), Degraded: s.degraded}
+	lap("pack")
+	result.Trace = s.trace(result, items, b, timings)
+	if !r.Query.Explain {
+		for i := range result.Evidence {
+			result.Evidence[i].Parts = nil
+		}
+	}
+	return result, nil
+}
+
+func (x *Index) newSearch(ctx context.Context, r Request) *search {
+	for _, signal := range r.Query.Without {
+		switch signal {
+		case memory.SignalVectors:
+			r.Similar = nil
+		case memory.SignalGraph:
+			r.Linked = nil
+		case memory.SignalFacts:
+			r.Standing, r.Rules = nil, nil
+		case memory.SignalImportance:
+			r.Strength = nil
+		case memory.SignalArchive:
+			r.Open = nil
+		}
+	}
+	s := &search{
+		Index: x, Request: r, question: x.readQuestion(r.Query), filter: r.Query.Filter(),
+		trial: rank.TrialFrom(ctx), bySlot: make(map[int32]*candidate, 2*SimilarPassages),
+	}
+	var terms []queryTerm
+	if !slices.Contains(r.Query.Without, memory.SignalKeywords) {
+		terms = x.queryTerms(r.Query.Text, s.question.speakers)
+	}
+	s.keywords = x.matchKeywords(terms)
+	return s
+}
+
+func (s *search) stage() rank.Stage {
+	if len(s.Similar) == 0 {
+		return rank.Keywords
+	}
+	return rank.Hybrid
+}
+
+// score measures every candidate and sorts them.
+func (s *search) score() {
+	s.measureScales()
+	weights := s.trial.Model[s.stage()][s.intent]
+	for _, c := range s.candidates {
+		s.measure(c)
+		c.weights, c.logit = weights, c.values.Dot(weights)
+	}
+	slices.SortFunc(s.candidates, betterFirst)
+}
+
+func betterFirst(a, b *candidate) int {
+	if a.logit != b.logit {
+		return cmp.Compare(b.logit, a.logit)
+	}
+	return newerFirst(a.entry, b.entry)
+}
+
+// observe shows a list to the fitting tool, if one is watching.
+func (s *search) observe(stage rank.Stage, candidates []*candidate) {
+	if s.trial.Observe == nil {
+		return
+	}
+	list := rank.List{Stage: stage, Intent: s.intent}
+	for _, c := range candidates {
+		list.Candidates = append(list.Candidates, rank.Candidate{ID: c.ID, Values: c.values})
+	}
+	s.trial.Observe(list)
+}

@@ -1,0 +1,101 @@
+// Package retrieval ranks one user's memories against a query and packs the
+// best of them into a block for a prompt.
+//
+// An [Index] holds the texts and their keyword postings. What the other layers
+// know arrives in a [Request], so this package reads no store and runs no model.
+package retrieval
+
+import (
+	"context"
+	"time"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// SimilarPassages is how many passages [Request.Similar] should hold. The
+// weights are fitted to lists of this length.
+const SimilarPassages = 256
+
+// A Request is a query with what the other layers know about it. Only Query is
+// required. Keys that are not in the index, or that the query's filter hides,
+// are ignored, and so is any signal named in Query.Without.
+type Request struct {
+	// Query has its defaults applied. A budget of zero is no limit.
+	Query memory.Query
+	// Similar is the passages nearest to the query, best first. It is empty
+	// when there are no vectors.
+	Similar []memory.Match
+	// Session is the working memory of the session that the query names.
+	Session *memory.Session
+	// Linked is the memories that the walk of the graph reached.
+	Linked []Link
+	// Rules is every rule in force.
+	Rules []Rule
+	// Procedures is the procedures that bear on the query, best first.
+	Procedures []Procedure
+	// Standing returns the sentences of a message that are, or were, facts.
+	// It is called a few hundred times a query.
+	Standing func(memory.Key) []Statement
+	// Strength returns a memory's importance after decay, from 0 to 1.
+	Strength func(memory.Key) float64
+	// Rerank returns a cross-encoder's logit for each passage. It is used when
+	// the query's effort is deep.
+	Rerank func(ctx context.Context, query string, passages []string) ([]float32, error)
+	// Open returns the original texts of archived messages.
+	Open func(ctx context.Context, keys []memory.Key) (map[memory.Key]string, error)
+}
+
+// A Link is a memory that the graph ties to the query.
+type Link struct {
+	Key   memory.Key
+	Score float64 // from 0 to 1
+}
+
+// A Rule is a sentence that enters the block before anything is ranked.
+type Rule struct {
+	Key  memory.Key // the message that says it
+	Text string
+	// Safety rules may take the whole budget. The others share a quarter of it.
+	Safety bool
+	// Relevance, from 0 to 1, adds to what the ranking makes of the message
+	// when not all rules fit.
+	Relevance float64
+}
+
+// A Statement is a sentence that states a fact.
+type Statement struct {
+	Text string // the sentence, or a part of it
+	// Until is when it stopped being true. It is zero while it holds.
+	Until time.Time
+	// By and ByText are the message and sentence that replaced it. By is zero
+	// if nothing did, as after a retraction.
+	By     memory.Key
+	ByText string
+}
+
+// A Procedure is a learned sequence of steps.
+type Procedure struct {
+	ID      string
+	Name    string
+	Steps   []Step
+	Time    time.Time
+	Sources []string // callers' message ids
+	Score   float64  // how well it fits the query, from 0 to 1
+}
+
+// A Step is one action of a procedure.
+type Step struct {
+	Name     string
+	Optional bool
+}
+
+// A Result is what a query recalls.
+type Result struct {
+	Prompt   string
+	Evidence []memory.Evidence
+	// Trace lacks its ID and Time, which the caller gives it.
+	Trace memory.Trace
+	// Degraded names the callbacks that failed, "reranker" and "archive". The
+	// rest of the result stands without them.
+	Degraded []string
+}

@@ -1,0 +1,69 @@
+package retrieval
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/rank"
+)
+
+const (
+	// rerankDepth is how many candidates the cross-encoder reads.
+	rerankDepth = 24
+	// It reads this many bytes of each, and of the question that one answers.
+	rerankBytes = 280
+	askedBytes  = 100
+)
+
+// rerank reorders the best candidates with the cross-encoder's help. They keep
+// their place above the rest.
+func (s *search) rerank(ctx context.Context) {
+	s.candidates = slices.DeleteFunc(s.candidates, func(c *candidate) bool { return c.text == "" && !c.rule })
+	head := s.candidates[:min(rerankDepth, len(s.candidates))]
+	if len(head) < 2 {
+		return
+	}
+	passages := make([]string, len(head))
+	for i, c := range head {
+		passages[i] = s.asked(c) + attributed(c.Speaker, s.excerpt(c, rerankBytes))
+	}
+	scores, err := s.Rerank(ctx, s.Query.Text, passages)
+	if err != nil || len(scores) != len(head) || slices.ContainsFunc(scores, notFinite) {
+		s.degraded = append(s.degraded, "reranker")
+		return
+	}
+	weights, lowestBefore, lowest := s.trial.Model[rank.Deep][s.intent], head[len(head)-1].logit, math.Inf(1)
+	for i, c := range head {
+		first, place := *c, 0
+		for _, other := range scores {
+			if other > scores[i] {
+				place++
+			}
+		}
+		c.values[rank.FirstPass] = float32(c.logit)
+		c.values[rank.Reranker] = scores[i]/10 + 1 // logits run from about -11 to 11
+		c.values[rank.RerankerRank] = 2 / float32(2+place)
+		c.first, c.weights, c.logit = &first, weights, c.values.Dot(weights)
+		lowest = min(lowest, c.logit)
+	}
+	s.observe(rank.Deep, head)
+	for _, c := range head {
+		c.logit += lowestBefore - lowest
+	}
+	slices.SortFunc(head, betterFirst)
+}
+
+func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
+
+// asked returns the last question of the turn before c, and a space, or nothing.
+func (s *search) asked(c *candidate) string {
+	before := c.neighbour(-1)
+	if !s.visible(before) || before.traits.asks == 0 {
+		return ""
+	}
+	end := strings.LastIndexByte(before.Text, '?')
+	start := strings.LastIndexAny(before.Text[:end], ".!?\n") + 1
+	return clip(strings.TrimSpace(before.Text[start:end+1]), askedBytes) + " "
+}

@@ -1,0 +1,113 @@
+package retrieval
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/rem-rag/remrag/internal/text"
+)
+
+// cues is a set of kinds of English word.
+type cues uint8
+
+const (
+	cueFirstPerson cues = 1 << iota
+	cueSecondPerson
+	cuePreference
+	cueTime
+	cueNumber
+)
+
+var cueWords = sync.OnceValue(func() map[string]cues {
+	table := map[string]cues{}
+	for cue, words := range map[cues]string{
+		cueFirstPerson:  `i my me mine myself we our us im ive`,
+		cueSecondPerson: `you your yours yourself`,
+		cuePreference: `prefer prefers preferred preference preferences favorite favourite love loves enjoy enjoys adore fan
+			dislike dislikes hate hates detest despise loathe averse aversion avoid avoids refuse never only exclusively strictly
+			strict always cannot cant dont wont allergic allergy intolerant rather interested`,
+		cueTime: `yesterday today tonight tomorrow ago last next recently lately since week weeks weekend month months year years
+			monday tuesday wednesday thursday friday saturday sunday january february march april june july august september
+			october november december summer winter autumn`,
+		cueNumber: `two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty hundred thousand
+			million dozen twice second third fourth fifth couple half`,
+	} {
+		for w := range strings.FieldsSeq(words) {
+			table[w] |= cue
+		}
+	}
+	return table
+})
+
+func cuesOf(spelling string) cues {
+	if '0' <= spelling[0] && spelling[0] <= '9' {
+		return cueNumber
+	}
+	return cueWords()[spelling]
+}
+
+// traits describes a text apart from any query.
+type traits struct {
+	terms        int32 // words that are not stopwords
+	cues         cues
+	firstPerson  uint8 // counts, up to 255
+	secondPerson uint8
+	names        uint8
+	asks         float32 // the share of the text that is questions
+}
+
+func traitsOf(s string, lookup func([]byte) word) traits {
+	var t traits
+	var first, second int
+	text.EachWord(s, func(spelling []byte) {
+		w := lookup(spelling)
+		if w.term != noTerm {
+			t.terms++
+		}
+		t.cues |= w.cues
+		if w.cues&cueFirstPerson != 0 {
+			first++
+		} else if w.cues&cueSecondPerson != 0 {
+			second++
+		}
+	})
+	names, asked := scanPunctuation(s)
+	t.firstPerson, t.secondPerson, t.names = uint8(min(first, 255)), uint8(min(second, 255)), uint8(min(names, 255))
+	t.asks = float32(asked) / float32(max(len(s), 1))
+	return t
+}
+
+// scanPunctuation counts the capitalized words that follow a word in lower
+// case, which leaves out most names used to address someone, and the bytes that
+// stand in questions.
+func scanPunctuation(s string) (names, asked int) {
+	start, wordStart := 0, 0
+	for i := range len(s) {
+		switch s[i] {
+		case '?':
+			asked += i + 1 - start
+			start = i + 1
+		case '.', '!', '\n':
+			start = i + 1
+		case ' ':
+			if i > wordStart && i+2 < len(s) && isLower(s[wordStart]) && isLower(s[i-1]) &&
+				(s[i+1] == '"' || 'A' <= s[i+1] && s[i+1] <= 'Z' && s[i+1] != 'I' || s[i+1] == 'I' && isLower(s[i+2])) {
+				names++
+			}
+			wordStart = i + 1
+		}
+	}
+	return names, asked
+}
+
+func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
+
+// has returns 1 if the text holds a word with this cue, and 0 if not.
+func (t traits) has(cue cues) float32 { return flag(t.cues&cue != 0) }
+
+func flag(b bool) float32 {
+	if b {
+		return 1
+	}
+	return 0
+}

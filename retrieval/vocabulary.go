@@ -1,0 +1,147 @@
+package retrieval
+
+import (
+	"runtime"
+	"sync"
+
+	"github.com/rem-rag/remrag/internal/text"
+)
+
+type termID int32
+
+// noTerm stands for a stopword, or a word that the index has never seen.
+const noTerm termID = -1
+
+// A word is what the index knows of one spelling.
+type word struct {
+	term termID
+	cues cues
+}
+
+// A vocabulary numbers terms, and remembers each word so that it is stemmed once.
+type vocabulary struct {
+	words map[string]word
+	terms map[string]termID
+}
+
+// lookup returns what is known of a word without changing the vocabulary.
+func (v *vocabulary) lookup(spelling []byte) word {
+	if w, ok := v.words[string(spelling)]; ok {
+		return w
+	}
+	stem, cues := describe(string(spelling))
+	if term, ok := v.terms[stem]; ok {
+		return word{term, cues}
+	}
+	return word{noTerm, cues}
+}
+
+// describe returns a word's stem, which is empty for a stopword, and its cues.
+func describe(spelling string) (string, cues) {
+	if text.IsStopword(spelling) {
+		return "", cuesOf(spelling)
+	}
+	return text.Stem(spelling), cuesOf(spelling)
+}
+
+func (v *vocabulary) eachTerm(s string, yield func(termID)) {
+	text.EachWord(s, func(spelling []byte) {
+		if w := v.lookup(spelling); w.term != noTerm {
+			yield(w.term)
+		}
+	})
+}
+
+// A reader analyzes texts on one goroutine. It numbers the words that are new
+// to the vocabulary by itself, as terms below noTerm, until they are adopted.
+type reader struct {
+	vocab   *vocabulary
+	fresh   map[string]word
+	pending []freshWord
+	terms   []termID // of all its entries, end to end
+}
+
+type freshWord struct {
+	spelling, stem string
+	cues           cues
+}
+
+func (r *reader) lookup(spelling []byte) word {
+	if w, ok := r.vocab.words[string(spelling)]; ok {
+		return w
+	}
+	if w, ok := r.fresh[string(spelling)]; ok {
+		return w
+	}
+	f := freshWord{spelling: string(spelling)}
+	f.stem, f.cues = describe(f.spelling)
+	w := word{noTerm, f.cues}
+	if f.stem != "" {
+		w.term = noTerm - 1 - termID(len(r.pending))
+	}
+	r.fresh[f.spelling], r.pending = w, append(r.pending, f)
+	return w
+}
+
+func (r *reader) read(entries []*entry) {
+	r.fresh, r.pending, r.terms = map[string]word{}, r.pending[:0], r.terms[:0]
+	for _, e := range entries {
+		e.traits = traitsOf(e.Text, func(spelling []byte) word {
+			w := r.lookup(spelling)
+			if w.term != noTerm {
+				r.terms = append(r.terms, w.term)
+			}
+			return w
+		})
+	}
+}
+
+// adopt adds the reader's new words to the vocabulary and renumbers its terms.
+func (r *reader) adopt() {
+	adopted := make([]termID, len(r.pending))
+	for i, f := range r.pending {
+		term, known := r.vocab.terms[f.stem]
+		if f.stem == "" {
+			term = noTerm
+		} else if !known {
+			term = termID(len(r.vocab.terms))
+			r.vocab.terms[f.stem] = term
+		}
+		adopted[i], r.vocab.words[f.spelling] = term, word{term, f.cues}
+	}
+	for i, term := range r.terms {
+		if term < noTerm {
+			r.terms[i] = adopted[noTerm-1-term]
+		}
+	}
+}
+
+// analyze sets the traits of entries, on all cores, and calls add with each
+// one's terms in turn. It works in rounds, so that later ones find most words known.
+func (v *vocabulary) analyze(entries []*entry, add func(*entry, []termID)) {
+	const batchSize = 256
+	readers := make([]reader, min(runtime.GOMAXPROCS(0), (len(entries)+batchSize-1)/batchSize))
+	batches := make([][]*entry, len(readers))
+	for len(entries) > 0 {
+		var wg sync.WaitGroup
+		for i := range readers {
+			n := min(batchSize, len(entries))
+			batches[i], entries = entries[:n], entries[n:]
+			readers[i].vocab = v
+			if i == len(readers)-1 {
+				readers[i].read(batches[i])
+			} else {
+				wg.Go(func() { readers[i].read(batches[i]) })
+			}
+		}
+		wg.Wait()
+		for i := range readers {
+			readers[i].adopt()
+			terms := readers[i].terms
+			for _, e := range batches[i] {
+				add(e, terms[:e.traits.terms])
+				terms = terms[e.traits.terms:]
+			}
+		}
+	}
+}
