@@ -63,30 +63,29 @@ func batchSizes(sequences []wordpiece.Sequence, workers int) []int {
 const queryLull = time.Second
 
 // documentCores is shared by every embedder in the process, as the cores are.
-var documentCores = sync.OnceValue(func() *cores { return newCores(runtime.GOMAXPROCS(0), time.Now) })
+var documentCores = sync.OnceValue(func() *cores { return newCores(runtime.GOMAXPROCS(0)) })
 
 // cores limits how many batches of documents run at once. While queries are
 // arriving it keeps one core free: when all are busy, Go takes up to 10 ms to
 // notice a request on the network.
 type cores struct {
 	always, spare chan struct{}
-	now           func() time.Time
 	lastQuery     atomic.Pointer[time.Time]
 }
 
-func newCores(n int, now func() time.Time) *cores {
-	c := &cores{always: make(chan struct{}, max(n-1, 1)), now: now}
+func newCores(n int) *cores {
+	c := &cores{always: make(chan struct{}, max(n-1, 1))}
 	if n > 1 {
 		c.spare = make(chan struct{}, 1)
 	}
 	return c
 }
 
-func (c *cores) noteQuery() { c.lastQuery.Store(new(c.now())) }
+func (c *cores) noteQuery() { c.lastQuery.Store(new(time.Now())) }
 
 func (c *cores) acquire(ctx context.Context) (release func(), err error) {
 	spare := c.spare
-	if last := c.lastQuery.Load(); last != nil && c.now().Sub(*last) < queryLull {
+	if last := c.lastQuery.Load(); last != nil && time.Since(*last) < queryLull {
 		spare = nil
 	}
 	select {
