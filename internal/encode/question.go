@@ -1,0 +1,80 @@
+package encode
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Path is a chain of roles that a question follows: "my sister's husband".
+type Path struct {
+	// Owner is the name that it starts from, or "" for whoever asks.
+	Owner string
+	Steps []Step
+}
+
+// A Question is what a query asks of the graph.
+type Question struct {
+	Paths []Path
+	// Words are its words that may be in a name, as text.Words gives them.
+	Words []string
+	// Types are the types of edge that its other words may mean.
+	Types []string
+	// FirstPerson says that it is about whoever asks.
+	FirstPerson bool
+}
+
+// Ask reads a query.
+func Ask(query string) Question {
+	var q Question
+	p := newParser(memory.Message{Text: query, Origin: memory.OriginNote})
+	for range p.sentences() {
+		p.asking = true
+		for i := 0; i < len(p.tokens); i++ {
+			if ph := p.phrase(i, true); ph.owner != nil {
+				q.Paths = append(q.Paths, p.path(ph))
+				i = ph.end - 1
+			}
+		}
+		for _, t := range p.tokens {
+			q.FirstPerson = q.FirstPerson || oneOf(t.word, "i me my we our user")
+			if t.class == noun {
+				q.Words = append(q.Words, text.Words(t.word)...)
+				q.Types = append(q.Types, typesOf(t)...)
+			}
+		}
+	}
+	slices.Sort(q.Types)
+	q.Types = slices.Compact(q.Types)
+	return q
+}
+
+func (p *parser) path(ph phrase) Path {
+	if ph.owner == nil || ph.named() {
+		if ph.entity == p.self {
+			return Path{}
+		}
+		return Path{Owner: cmp.Or(ph.entity.Name, p.words(ph.start, ph.end))}
+	}
+	path := p.path(*ph.owner)
+	path.Steps = append(path.Steps, stepOf(ph.head))
+	return path
+}
+
+func typesOf(t token) []string {
+	if t.name || t.number() {
+		return nil
+	}
+	switch step := stepOf(t.word); {
+	case oneOf(step.Role, "goal aim ambition plan dream"):
+		return []string{memory.EdgeGoal, t.verb.base}
+	case t.verb.base == "live":
+		return []string{"live", "move", "relocate"}
+	case t.verb.base == "marry":
+		return stepOf("spouse").Forward
+	default:
+		return append(step.Forward, t.verb.base)
+	}
+}
