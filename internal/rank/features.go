@@ -81,3 +81,7 @@ func (v *Values) Dot(w *Values) float64 {
 	}
 	return sum
 }
+
+// IsMatch reports whether f measures a fit to the query, so that more of it
+// should never lower a score.
+func (f Feature) IsMatch() bool { return f <= Latest || f == Linked }

@@ -1,0 +1,157 @@
+// Fit refits the weights of retrieval's ranking from a folder of labelled sets:
+//
+//	go run ./tools/fit FOLDER
+//
+// It prints figures for the new weights, and for weights fitted without the
+// user who asks. docs/retrieval.md describes the folder and the method.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/memory"
+)
+
+type options struct {
+	out, cache, stages, without string
+	byKind                      bool
+}
+
+func main() {
+	userCache, _ := os.UserCacheDir() // without one, the cache is in the working folder
+	var o options
+	flag.StringVar(&o.out, "out", filepath.Join("internal", "rank", "weights.json"), "the `file` to write; empty for none")
+	flag.StringVar(&o.cache, "cache", filepath.Join(userCache, "remrag", "fit"), "the `folder` that keeps vectors and reranker scores")
+	flag.StringVar(&o.stages, "stages", "keywords,hybrid,deep", "the stages to refit; the others keep their weights")
+	flag.StringVar(&o.without, "without", "", "`signals` to leave out, such as graph, to measure what they add")
+	flag.BoolVar(&o.byKind, "kinds", false, "print figures for each kind of question too")
+	flag.Parse()
+	if flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "usage: go run ./tools/fit [flags] FOLDER")
+		flag.PrintDefaults()
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, flag.Arg(0), o)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "fit:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, folder string, o options) (err error) {
+	sets, err := readSets(folder)
+	if err != nil {
+		return err
+	}
+	m, err := openModels(o.cache)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, m.save()) }()
+	s, err := fill(ctx, sets, m, m.Score)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+
+	model, err := refit(ctx, s, sets, o, os.Stdout)
+	if err != nil || o.out == "" {
+		return err
+	}
+	data, err := json.MarshalIndent(model, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(o.out, append(data, '\n'), 0o600)
+}
+
+// refit fits each stage in turn, and returns the model fitted on all users.
+func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writer) (rank.Model, error) {
+	// The model at index n is fitted without fold n; the last one leaves out nothing.
+	var trials [folds + 1]rank.Model
+	for n := range trials {
+		trials[n] = rank.Model{}
+		for stage, weights := range rank.Default() {
+			trials[n][stage] = weights
+		}
+	}
+	var questions []*question
+	for _, set := range sets {
+		questions = append(questions, set.questions...)
+	}
+	for name := range strings.SplitSeq(o.stages, ",") {
+		stage := rank.Stage(name)
+		if trials[folds][stage] == nil {
+			return nil, fmt.Errorf("-stages: %q is not keywords, hybrid or deep", name)
+		}
+		examples, err := collect(ctx, s, questions, stage, o, &trials)
+		if err != nil {
+			return nil, err
+		}
+		for n := range trials {
+			if kept := slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.fold == n }); len(kept) > 0 {
+				trials[n][stage] = fit(stage, kept)
+			}
+		}
+		fitted, heldOut := table{}, table{}
+		for _, q := range questions {
+			for n, into := range map[int]table{folds: fitted, q.fold: heldOut} {
+				answer, err := s.ask(rank.WithTrial(ctx, rank.Trial{Model: trials[n]}), q, queryFor(q, stage, o))
+				if err != nil {
+					return nil, err
+				}
+				into.add(q, judge(q, answer), o.byKind)
+			}
+		}
+		printTables(report, name, fitted, heldOut)
+	}
+	return trials[folds], nil
+}
+
+// collect asks every question, and records the candidates that a stage is given.
+// Earlier stages run as they would for a user whom they have not seen.
+func collect(ctx context.Context, s *store, questions []*question, stage rank.Stage, o options, trials *[folds + 1]rank.Model) ([]example, error) {
+	var examples []example
+	for _, q := range questions {
+		trial := rank.Trial{Model: trials[q.fold], Observe: func(list rank.List) {
+			if e, ok := newExample(q, list); ok && list.Stage == stage {
+				examples = append(examples, e)
+			}
+		}}
+		if _, err := s.ask(rank.WithTrial(ctx, trial), q, queryFor(q, stage, o)); err != nil {
+			return nil, err
+		}
+	}
+	if len(examples) == 0 {
+		return nil, fmt.Errorf("%s: no question had its evidence among the candidates; check that evidence lists message ids", stage)
+	}
+	return examples, nil
+}
+
+func queryFor(q *question, stage rank.Stage, o options) memory.Query {
+	query := memory.Query{User: q.set.name + "/" + q.User, Text: q.Text, Now: q.Time, K: 30, MaxChars: 2000}
+	for _, signal := range strings.FieldsFunc(o.without, func(r rune) bool { return r == ',' }) {
+		query.Without = append(query.Without, memory.Signal(signal))
+	}
+	switch stage {
+	case rank.Keywords:
+		query.Without = append(query.Without, memory.SignalVectors)
+	case rank.Deep:
+		query.Effort = memory.EffortDeep
+	case rank.Hybrid:
+	}
+	return query
+}
