@@ -94,7 +94,7 @@ func packPassages(passages []memory.Passage) []byte {
 	return b
 }
 
-var errDamagedVectors = errors.New("its vectors are damaged; run `remrag reindex --all`")
+var errDamagedVectors = errors.New("its vectors are damaged; run `remrag reindex`")
 
 func unpackPassages(b []byte) ([]memory.Passage, error) {
 	var passages []memory.Passage

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Access is what a view of an [Engine] may reach. The zero value is every user
+// of the default tenant.
+type Access struct {
+	Tenant string
+	// User, if set, is the only user that the view can name.
+	User     string
+	ReadOnly bool
+}
+
+// As returns a view of the same store with the given access. It is cheap.
+func (e *Engine) As(access Access) *Engine { return &Engine{core: e.core, access: access} }
+
+// Access returns what this view may reach.
+func (e *Engine) Access() Access { return e.access }
+
+// mayRead checks that name is a user whom this view can reach.
+func (e *Engine) mayRead(name string) error {
+	if err := checkName("user", name, true); err != nil {
+		return err
+	}
+	if e.access.User != "" && name != e.access.User {
+		return memory.Errorf(memory.ErrForbidden, "user", "this key is bound to %q; use that user, or another key", e.access.User)
+	}
+	return nil
+}
+
+// mayWrite is mayRead for a call that changes something.
+func (e *Engine) mayWrite(name string) error {
+	if e.access.ReadOnly {
+		return memory.Errorf(memory.ErrForbidden, "key", "it is read-only; use one that may write")
+	}
+	return e.mayRead(name)
+}
+
+// owners selects the named user or, for a blank name, all that this view can reach.
+func (e *Engine) owners(name string) (journal.Owners, error) {
+	o := journal.Owners{Tenant: e.access.Tenant, Name: cmp.Or(name, e.access.User)}
+	if o.Name == "" {
+		return o, nil
+	}
+	return o, e.mayRead(o.Name)
+}
+
+// findUser returns the named user. One who has stored nothing has ID 0, which
+// matches no row, so reads need no special case.
+func (e *Engine) findUser(tx *sqldb.Tx, name string) (journal.User, error) {
+	user, err := journal.Find(tx, e.access.Tenant, name)
+	if errors.Is(err, memory.ErrNotFound) {
+		return journal.User{Tenant: e.access.Tenant, Name: name}, nil
+	}
+	return user, err
+}
+
+// read runs fn on a snapshot of a user whom this view may read.
+func (e *Engine) read(ctx context.Context, name string, fn func(*sqldb.Tx, journal.User) error) error {
+	if err := e.mayRead(name); err != nil {
+		return err
+	}
+	return e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		user, err := e.findUser(tx, name)
+		if err != nil {
+			return err
+		}
+		return fn(tx, user)
+	})
+}
+
+// user returns a user whom this view may read, as findUser does.
+func (e *Engine) user(ctx context.Context, name string) (user journal.User, err error) {
+	err = e.read(ctx, name, func(_ *sqldb.Tx, found journal.User) error {
+		user = found
+		return nil
+	})
+	return user, err
+}
+
+// write runs fn as the next step of a user whom this view may change, creating them if needed.
+func (e *Engine) write(ctx context.Context, name string, fn func(*journal.Write) error) error {
+	if err := e.mayWrite(name); err != nil {
+		return err
+	}
+	return e.db.Write(ctx, func(tx *sqldb.Tx) error {
+		w, err := e.begin(tx, name)
+		if err != nil {
+			return err
+		}
+		return fn(w)
+	})
+}
+
+func (e *Engine) begin(tx *sqldb.Tx, name string) (*journal.Write, error) {
+	for {
+		user, err := journal.Ensure(tx, e.access.Tenant, name)
+		if err != nil {
+			return nil, err
+		}
+		// Another replica may erase the user between the two statements.
+		if w, err := journal.Begin(tx, user.ID); !errors.Is(err, memory.ErrNotFound) {
+			return w, err
+		}
+	}
+}
+
+// Users lists the names of those who have memories, in order.
+func (e *Engine) Users(ctx context.Context, paging memory.Paging) (page memory.Page[string], err error) {
+	limit, err := pageSize(paging)
+	if err != nil {
+		return page, err
+	}
+	page.Items = []string{}
+	if e.access.User != "" {
+		user, err := e.user(ctx, e.access.User)
+		if user.ID != 0 {
+			page.Items = append(page.Items, user.Name)
+		}
+		return page, err
+	}
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		users, err := journal.List(tx, e.access.Tenant, paging.Cursor, limit+1)
+		for _, user := range users[:min(limit, len(users))] {
+			page.Items = append(page.Items, user.Name)
+		}
+		if len(users) > limit {
+			page.Next = users[limit-1].Name
+		}
+		return err
+	})
+	return page, err
+}
+
+// named gives a bare [memory.ErrNotFound] the kind and id that were asked for.
+func named(err error, kind, id string) error {
+	if _, hasField := errors.AsType[*memory.FieldError](err); hasField || !errors.Is(err, memory.ErrNotFound) {
+		return err
+	}
+	return memory.Errorf(memory.ErrNotFound, "id", "this user has no %s %.80q; check the id and the user", kind, id)
+}

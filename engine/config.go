@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/working"
+)
+
+// Config sets up an [Engine]. The zero value keeps memories in [DefaultDir]
+// and embeds them with the local model. It never reads REMRAG_ variables.
+type Config struct {
+	// Dir is the folder of the embedded store.
+	Dir string
+
+	// Embedding chooses a built-in embedder.
+	Embedding Embedding
+	// Embedder, if set, is used instead.
+	Embedder memory.Embedder
+
+	// Working, if set, holds working memory instead of the record.
+	Working working.Store
+	// SessionTurns is how many turns a session keeps. The default is 10.
+	SessionTurns int
+	// SessionTTL is how long a session lasts after its last change. The default is a day.
+	SessionTTL time.Duration
+
+	// CacheBytes caps the memory that holds users' indexes. The latest user
+	// stays even if larger. The default is 256 MB.
+	CacheBytes int
+	// MaxBacklog is how many messages may wait to be encoded before every write
+	// waits for its own. The default is 50,000.
+	MaxBacklog int
+	// MaxTraces is how many traces are kept for each user. The default is 100;
+	// a negative number keeps none.
+	MaxTraces int
+
+	// ShortLived starts no background workers. Every write then waits for its
+	// own encoding, and calls work off a little of any backlog.
+	ShortLived bool
+
+	// Clock replaces time.Now.
+	Clock func() time.Time
+	// Logger gets warnings, never the text of a memory. The default is slog's.
+	Logger *slog.Logger
+	// Progress, if set, is told of downloads and other long work.
+	Progress memory.Progress
+}
+
+// DefaultDir returns remrag's folder within the OS's per-user data folder.
+func DefaultDir() (string, error) {
+	base := os.Getenv("XDG_DATA_HOME")
+	var err error
+	switch {
+	case filepath.IsAbs(base):
+	case runtime.GOOS == "windows":
+		base, err = os.UserCacheDir() // LocalAppData: a database must not roam
+	case runtime.GOOS == "darwin":
+		base, err = os.UserConfigDir()
+	default:
+		base, err = os.UserHomeDir()
+		base = filepath.Join(base, ".local", "share")
+	}
+	if err != nil {
+		return "", fmt.Errorf("find a folder for the store: %w; set REMRAG_DATA", err)
+	}
+	return filepath.Join(base, "remrag"), nil
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.SessionTurns = cmp.Or(c.SessionTurns, 10)
+	c.SessionTTL = cmp.Or(c.SessionTTL, 24*time.Hour)
+	c.CacheBytes = cmp.Or(c.CacheBytes, 256<<20)
+	c.MaxBacklog = cmp.Or(c.MaxBacklog, 50_000)
+	c.MaxTraces = cmp.Or(c.MaxTraces, 100)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.Clock == nil {
+		c.Clock = time.Now
+	}
+	if c.Progress == nil {
+		c.Progress = func(string, int64, int64) {}
+	}
+	for _, setting := range []struct {
+		name  string
+		value int64
+	}{
+		{"SessionTurns", int64(c.SessionTurns)},
+		{"SessionTTL", int64(c.SessionTTL)},
+		{"CacheBytes", int64(c.CacheBytes)},
+		{"MaxBacklog", int64(c.MaxBacklog)},
+	} {
+		if setting.value < 0 {
+			return c, invalid(setting.name, "it is negative; give a positive value, or 0 for the default")
+		}
+	}
+	return c, nil
+}

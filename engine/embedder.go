@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/embed"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Embedding chooses a built-in embedder.
+type Embedding struct {
+	// Provider is one of:
+	//   - "auto", the default: the one that filled the store, or else the local model
+	//   - "local": all-MiniLM-L6-v2, downloaded on first use
+	//   - "openai": any OpenAI-compatible endpoint, such as Ollama's
+	//   - "voyage"
+	//   - "none": recall by keyword alone
+	Provider string `json:"provider"`
+	// Model and URL override a remote provider's defaults.
+	Model string `json:"model,omitempty"`
+	URL   string `json:"url,omitempty"`
+	// APIKeys holds the remote providers' keys, by provider. They are never stored.
+	APIKeys map[string]string `json:"-"`
+	// ModelDir is a folder that holds the local model's files, to use instead of a download.
+	ModelDir string `json:"-"`
+}
+
+// The store's settings that describe its vectors.
+const (
+	modelSetting    = "model"
+	providerSetting = "provider"
+)
+
+// maxRest is the longest that queries skip an embedder that has failed.
+const maxRest = 30 * time.Second
+
+// An embedder is a [memory.Embedder] that gives int8 vectors and remembers how it fares.
+type embedder struct {
+	memory.Embedder
+	// choice is what "auto" needs to pick this embedder again. It is empty for a caller's own.
+	choice Embedding
+
+	mu        sync.Mutex
+	tried     bool
+	failure   error
+	restUntil time.Time
+}
+
+func (e *Engine) chooseEmbedder(ctx context.Context) error {
+	if e.cfg.Embedder != nil {
+		e.embedder = &embedder{Embedder: e.cfg.Embedder}
+		return nil
+	}
+	choice := e.cfg.Embedding
+	if err := checkChoice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"); err != nil {
+		return err
+	}
+	if cmp.Or(choice.Provider, "auto") == "auto" {
+		var stored Embedding
+		err := e.db.Read(ctx, func(tx *sqldb.Tx) error {
+			value, err := sqldb.Setting(tx, providerSetting)
+			return cmp.Or(err, sqldb.FromJSON(value, &stored))
+		})
+		if err != nil {
+			return err
+		}
+		choice.Provider = cmp.Or(stored.Provider, "local")
+		choice.Model, choice.URL = cmp.Or(choice.Model, stored.Model), cmp.Or(choice.URL, stored.URL)
+	}
+	if choice.Provider == "none" {
+		return nil
+	}
+	built, err := e.buildEmbedder(choice)
+	if err != nil {
+		return err
+	}
+	if u, err := url.Parse(choice.URL); err == nil {
+		u.User, u.RawQuery = nil, "" // either may hold a credential
+		choice.URL = u.String()
+	}
+	e.embedder = &embedder{Embedder: built, choice: choice}
+	return nil
+}
+
+func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
+	remote := embed.RemoteConfig{BaseURL: choice.URL, APIKey: choice.APIKeys[choice.Provider], Model: choice.Model}
+	switch choice.Provider {
+	case "openai":
+		return embed.NewOpenAI(remote)
+	case "voyage":
+		return embed.NewVoyage(remote)
+	}
+	return embed.NewLocal(embed.LocalConfig{Dir: choice.ModelDir, Progress: e.cfg.Progress}), nil
+}
+
+// checkModel refuses a store whose vectors come from another model.
+func (e *Engine) checkModel(tx *sqldb.Tx) error {
+	stored, err := sqldb.Setting(tx, modelSetting)
+	if err != nil || e.embedder == nil || stored == "" || stored == e.embedder.Model() {
+		return err
+	}
+	return memory.Errorf(memory.ErrConflict, "embedder",
+		"the store was filled with %s, but this is %s; switch back, or run `remrag reindex` to embed it anew", stored, e.embedder.Model())
+}
+
+// claimModel is checkModel for a write of vectors. The first one names the store's model.
+func (e *Engine) claimModel(tx *sqldb.Tx) error {
+	stored, err := sqldb.Setting(tx, modelSetting)
+	switch {
+	case err != nil || stored == e.embedder.Model():
+		return err
+	case stored != "":
+		return e.checkModel(tx)
+	}
+	return e.recordModel(tx)
+}
+
+func (e *Engine) recordModel(tx *sqldb.Tx) error {
+	choice, err := sqldb.ToJSON(e.embedder.choice)
+	if err != nil {
+		return err
+	}
+	if err := sqldb.SetSetting(tx, providerSetting, choice); err != nil {
+		return err
+	}
+	return sqldb.SetSetting(tx, modelSetting, e.embedder.Model())
+}
+
+// load gets a local model ready, downloading it if needed.
+func (m *embedder) load(ctx context.Context) error {
+	return m.observe(ctx, func() error {
+		if loader, ok := m.Embedder.(interface{ Load(context.Context) error }); ok {
+			return loader.Load(ctx)
+		}
+		return nil
+	})
+}
+
+func (m *embedder) documents(ctx context.Context, texts []string) (vectors [][]int8, err error) {
+	if len(texts) == 0 {
+		return nil, nil
+	}
+	err = m.observe(ctx, func() error {
+		floats, err := m.EmbedDocuments(ctx, texts)
+		if err == nil && len(floats) != len(texts) {
+			return fmt.Errorf("%s gave %d vectors for %d texts", m.Model(), len(floats), len(texts))
+		}
+		for _, v := range floats {
+			vectors = append(vectors, vec.Quantize(v))
+		}
+		return err
+	})
+	return vectors, err
+}
+
+// remoteQueryWait is how long a query waits for a remote provider's vector.
+const remoteQueryWait = 5 * time.Second
+
+func (m *embedder) query(ctx context.Context, text string) (vector []int8, err error) {
+	if err := m.resting(); err != nil {
+		return nil, err
+	}
+	err = m.observe(ctx, func() error {
+		ctx := ctx
+		if _, remote := m.Embedder.(*embed.Remote); remote {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, remoteQueryWait)
+			defer cancel()
+		}
+		floats, err := m.EmbedQuery(ctx, text)
+		vector = vec.Quantize(floats)
+		return err
+	})
+	return vector, err
+}
+
+// observe notes how call went. A slow failure rests the embedder for ten times
+// as long as it took, so that queries do not each wait for a dead host.
+func (m *embedder) observe(ctx context.Context, call func() error) error {
+	start := time.Now()
+	err := call()
+	if err != nil && ctx.Err() != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.tried, m.failure, m.restUntil = true, err, time.Time{}
+	if took := time.Since(start); err != nil && took > 100*time.Millisecond {
+		m.restUntil = time.Now().Add(min(10*took, maxRest))
+	}
+	return err
+}
+
+// resting returns the last failure while the embedder is being spared.
+func (m *embedder) resting() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Now().Before(m.restUntil) {
+		return m.failure
+	}
+	return nil
+}
+
+func (m *embedder) state() (tried bool, failure error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tried, m.failure
+}

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/working"
+)
+
+// Forget erases memories for good, with their history and all that was made
+// from them. The user's traces go too, since they may quote them.
+func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Erased, error) {
+	erased := memory.Erased{IDs: []string{}, Pending: []string{}}
+	if err := e.mayWrite(erasure.User); err != nil {
+		return erased, err
+	}
+	if erasure.All == (len(erasure.IDs) > 0) {
+		return erased, invalid("ids", "give either some ids or all, and not both")
+	}
+	var user journal.User
+	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+		if user, err = e.findUser(tx, erasure.User); err != nil {
+			return err
+		}
+		w, err := journal.Begin(tx, user.ID)
+		switch {
+		case errors.Is(err, memory.ErrNotFound):
+			erased.Missing = erasure.IDs
+			return nil
+		case err != nil:
+			return err
+		case erasure.All:
+			return e.eraseUser(w, &erased)
+		}
+		return e.eraseIDs(w, erasure.IDs, &erased)
+	})
+	if err != nil || user.ID == 0 {
+		return erased, err
+	}
+	if erasure.All {
+		e.minds.drop(user.ID)
+		if e.cfg.Working != nil {
+			e.notePending(ctx, &erased, "working", e.cfg.Working.Drop(ctx, user.ID))
+		}
+	}
+	if erasure.All || erased.Erased > 0 {
+		e.notePending(ctx, &erased, "record", e.db.Scrub(ctx))
+	}
+	return erased, nil
+}
+
+// notePending reports a place that still holds a copy of what was erased.
+func (e *Engine) notePending(ctx context.Context, erased *memory.Erased, place string, err error) {
+	if err != nil {
+		erased.Pending = append(erased.Pending, place)
+		e.warn(ctx, "finish erasing from "+place, err)
+	}
+}
+
+func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
+	totals, err := episodic.Count(w.Tx, journal.Owners{Tenant: w.User.Tenant, Name: w.User.Name})
+	if err != nil {
+		return err
+	}
+	erased.Erased = totals.Messages
+	return journal.Erase(w.Tx, w.User.ID)
+}
+
+// An eraser erases the memory with this id, if it is of its kind. One that
+// stands on messages returns their keys instead, to be erased.
+type eraser func(w *journal.Write, id string) (found bool, messages []memory.Key, err error)
+
+func (e *Engine) erasers() []eraser {
+	return []eraser{eraseMessage, eraseCheckpoint}
+}
+
+func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased) error {
+	var keys []memory.Key
+	seen := map[string]bool{}
+	for _, id := range ids {
+		if seen[id] {
+			continue
+		}
+		seen[id] = true
+		found, messages, err := e.eraseOne(w, id)
+		if err != nil {
+			return err
+		}
+		if found {
+			erased.IDs, keys = append(erased.IDs, id), append(keys, messages...)
+		} else {
+			erased.Missing = append(erased.Missing, id)
+		}
+	}
+	if erased.Erased = len(erased.IDs); erased.Erased == 0 {
+		return nil
+	}
+	slices.Sort(keys)
+	return eraseMessages(w, slices.Compact(keys))
+}
+
+func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []memory.Key, err error) {
+	if err := checkName("ids", id, false); err != nil {
+		return false, nil, err
+	}
+	for _, erase := range e.erasers() {
+		if found, messages, err = erase(w, id); found || err != nil {
+			break
+		}
+	}
+	return found, messages, err
+}
+
+// eraseMessages removes messages, and everything that may quote them.
+func eraseMessages(w *journal.Write, keys []memory.Key) error {
+	if err := dropDerived(w, keys...); err != nil {
+		return err
+	}
+	if err := dropTraces(w); err != nil {
+		return err
+	}
+	return episodic.Erase(w, keys)
+}
+
+func eraseMessage(w *journal.Write, id string) (bool, []memory.Key, error) {
+	episode, err := episodic.Find(w.Tx, w.User, id)
+	if errors.Is(err, memory.ErrNotFound) {
+		return false, nil, nil
+	}
+	return err == nil, []memory.Key{episode.Key}, err
+}
+
+func eraseCheckpoint(w *journal.Write, id string) (bool, []memory.Key, error) {
+	found, err := working.EraseCheckpoint(w.Tx, w.User.ID, id)
+	return found, nil, err
+}
+
+// Compact rewrites the embedded store, which gives free space back and clears
+// the last traces of what was erased. Writers wait meanwhile.
+func (e *Engine) Compact(ctx context.Context) error { return e.db.Compact(ctx) }
+
+// Erase is [Engine.Forget] for one memory, which must exist.
+func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, error) {
+	erased, err := e.Forget(ctx, memory.Erasure{User: item.User, IDs: []string{item.ID}})
+	if err == nil && erased.Erased == 0 {
+		err = named(memory.ErrNotFound, "memory", item.ID)
+	}
+	return erased, err
+}

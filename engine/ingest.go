@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/working"
+)
+
+// Remember stores messages and waits until they are in every index.
+func (e *Engine) Remember(ctx context.Context, messages ...memory.Message) (memory.Receipt, error) {
+	return e.Ingest(ctx, memory.Batch{Messages: messages, Wait: true})
+}
+
+// Ingest stores all of a batch or none of it. Once it returns without an
+// error the messages are durable and can be found by keyword. A failure to
+// encode them is no error: the receipt counts them as pending, and says why.
+func (e *Engine) Ingest(ctx context.Context, batch memory.Batch) (memory.Receipt, error) {
+	wait := batch.Wait || e.cfg.ShortLived || e.backlogFull()
+	in, err := e.store(ctx, batch.Messages, storeOptions{lease: wait, turns: true})
+	if err != nil {
+		return memory.Receipt{}, err
+	}
+	if !wait {
+		e.wakeEncoder()
+		return in.receipt, nil
+	}
+	if in.receipt.Pending, err = e.encodeNow(ctx, in.jobs); err != nil {
+		in.warn("stored, and found by keyword, but not yet encoded: %v", err)
+	}
+	return in.receipt, nil
+}
+
+type storeOptions struct {
+	// lease keeps workers off the new messages for a while, since the caller will encode them.
+	lease bool
+	// turns adds the messages to their sessions' working memory.
+	turns bool
+}
+
+// An intake is a batch on its way into the record.
+type intake struct {
+	storeOptions
+	now      time.Time
+	messages []memory.Message
+	receipt  memory.Receipt
+	// jobs are the batch's messages that are in the backlog, resent ones too.
+	jobs  []episodic.Job
+	added map[int64][]memory.Episode // by user
+}
+
+func (in *intake) warn(format string, args ...any) {
+	in.receipt.Warnings = append(in.receipt.Warnings, fmt.Sprintf(format, args...))
+}
+
+// blame names the message that an error is about, where there are several.
+func (in *intake) blame(err error, i int) error {
+	if len(in.messages) == 1 {
+		return err
+	}
+	return within(err, fmt.Sprintf("messages[%d]", i))
+}
+
+// store validates messages and commits them, with their place in the backlog.
+func (e *Engine) store(ctx context.Context, messages []memory.Message, options storeOptions) (*intake, error) {
+	if len(messages) == 0 {
+		return nil, invalid("messages", "the list is empty; give at least one")
+	}
+	in := &intake{storeOptions: options, now: e.now(), messages: slices.Clone(messages), added: map[int64][]memory.Episode{}}
+	in.receipt.IDs = make([]string, len(messages))
+	byUser := map[string][]int{}
+	for i := range in.messages {
+		m := &in.messages[i]
+		if err := cmp.Or(Validate(*m), e.mayWrite(m.User)); err != nil {
+			return nil, in.blame(err, i)
+		}
+		m.Role = cmp.Or(m.Role, memory.RoleUser)
+		if m.Time.IsZero() {
+			// A microsecond each keeps untimed messages in the order given.
+			m.Time = in.now.Add(time.Duration(i) * time.Microsecond)
+		}
+		m.Time = m.Time.Truncate(time.Microsecond)
+		if m.Ephemeral {
+			in.receipt.Skipped++
+			continue
+		}
+		byUser[m.User] = append(byUser[m.User], i)
+	}
+	if len(byUser) == 0 {
+		return in, nil
+	}
+	err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
+		// A fixed order of users keeps two replicas from deadlocking.
+		for _, name := range slices.Sorted(maps.Keys(byUser)) {
+			if err := e.storeUser(ctx, tx, in, name, byUser[name]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	in.receipt.Pending = len(in.jobs)
+	if in.turns && e.cfg.Working != nil {
+		for user, episodes := range in.added {
+			if err := e.addTurns(ctx, e.cfg.Working, user, episodes); err != nil {
+				in.warn("stored, but not added to working memory: %v", err)
+				break
+			}
+		}
+	}
+	return in, nil
+}
+
+func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name string, positions []int) error {
+	w, err := e.begin(tx, name)
+	if err != nil {
+		return err
+	}
+	var added []memory.Episode
+	var fresh, resent []memory.Key
+	for _, i := range positions {
+		episode, isNew, err := episodic.Append(w, in.messages[i], in.now)
+		if err != nil {
+			return in.blame(err, i)
+		}
+		in.receipt.IDs[i] = episode.ID
+		if isNew {
+			added, fresh = append(added, episode), append(fresh, episode.Key)
+		} else {
+			resent = append(resent, episode.Key)
+		}
+	}
+	in.receipt.Added += len(fresh)
+	in.receipt.Duplicates += len(resent)
+	in.added[w.User.ID] = added
+
+	slices.Sort(resent)
+	waiting, err := episodic.Queued(tx, w.User.ID, e.openStage(), slices.Compact(resent))
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Concat(waiting, fresh) {
+		in.jobs = append(in.jobs, episodic.Job{User: w.User.ID, Key: key})
+	}
+	due := in.now
+	if in.lease {
+		due = due.Add(leaseTime)
+	}
+	if err := episodic.Enqueue(w, due, fresh...); err != nil {
+		return err
+	}
+	if in.turns && e.cfg.Working == nil {
+		return e.addTurns(ctx, working.InRecord(tx), w.User.ID, added)
+	}
+	return nil
+}

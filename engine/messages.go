@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// pageOf returns a whole list as one page, which is [] in JSON when empty.
+func pageOf[T any](items []T) memory.Page[T] {
+	return memory.Page[T]{Items: append([]T{}, items...)}
+}
+
+// List returns a page of a user's messages. Following its cursor shows each
+// message once, whatever arrives meanwhile.
+func (e *Engine) List(ctx context.Context, l memory.Listing) (memory.Page[memory.Episode], error) {
+	page := pageOf[memory.Episode](nil)
+	limit, err := pageSize(l.Paging)
+	if err = cmp.Or(err, checkRole(l.Role)); err != nil {
+		return page, err
+	}
+	next, from := episodic.After, int64(0)
+	if l.Newest {
+		next, from = episodic.Before, math.MaxInt64
+	}
+	if l.Cursor != "" {
+		if from, err = strconv.ParseInt(l.Cursor, 36, 64); err != nil {
+			return page, invalid("cursor", "it is not one that a page gave; leave it out to start again")
+		}
+	}
+	err = e.read(ctx, l.User, func(tx *sqldb.Tx, user journal.User) error {
+		for key := memory.Key(from); ; {
+			episodes, err := next(tx, user, key, limit+1)
+			if err != nil || len(episodes) == 0 {
+				return err
+			}
+			for _, episode := range episodes {
+				if !lists(l, episode) {
+					continue
+				}
+				if len(page.Items) == limit {
+					page.Next = strconv.FormatInt(int64(page.Items[limit-1].Key), 36)
+					return nil
+				}
+				page.Items = append(page.Items, episode)
+			}
+			key = episodes[len(episodes)-1].Key
+		}
+	})
+	return page, err
+}
+
+func lists(l memory.Listing, e memory.Episode) bool {
+	return (l.Session == "" || l.Session == e.Session) &&
+		(l.Project == "" || l.Project == e.Project) &&
+		(l.Role == "" || l.Role == e.Role) &&
+		memory.Filter{Tags: l.Tags}.Admits("", e.Tags, e.Time)
+}
+
+// findMessage returns a message with its whole text.
+func findMessage(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, error) {
+	if err := checkName("id", id, false); err != nil {
+		return memory.Episode{}, err
+	}
+	if id == "" {
+		return memory.Episode{}, invalid("id", "it is blank; give one")
+	}
+	episode, err := episodic.Find(tx, user, id)
+	return episode, named(err, "message", id)
+}
+
+// Get returns one message.
+func (e *Engine) Get(ctx context.Context, item memory.Item) (episode memory.Episode, err error) {
+	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
+		episode, err = findMessage(tx, user, item.ID)
+		return err
+	})
+	return episode, err
+}
+
+// History returns every wording that a message has had, oldest first.
+func (e *Engine) History(ctx context.Context, item memory.Item) (page memory.Page[memory.Revision], err error) {
+	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) error {
+		episode, err := findMessage(tx, user, item.ID)
+		if err == nil {
+			page.Items, err = episodic.History(tx, user, episode)
+		}
+		return err
+	})
+	return page, err
+}
+
+// Correct changes a message, and encodes it again. Its old wording stays in
+// its history, but is no longer recalled.
+func (e *Engine) Correct(ctx context.Context, c memory.Correction) (episode memory.Episode, err error) {
+	if c.Text == "" && c.Tags == nil && c.Metadata == nil {
+		return episode, invalid("text", "it is blank; give the new text, tags or metadata")
+	}
+	var job episodic.Job
+	err = e.write(ctx, c.User, func(w *journal.Write) error {
+		old, err := findMessage(w.Tx, w.User, c.ID)
+		if err != nil {
+			return err
+		}
+		next := corrected(old.Message, c)
+		if err := Validate(next); err != nil {
+			return err
+		}
+		if err := dropDerived(w, old.Key); err != nil {
+			return err
+		}
+		if episode, err = episodic.Correct(w, old, next, e.now()); err != nil {
+			return err
+		}
+		job = episodic.Job{User: w.User.ID, Key: episode.Key}
+		return episodic.Enqueue(w, e.now().Add(leaseTime), episode.Key)
+	})
+	if err == nil {
+		_, failure := e.encodeNow(ctx, []episodic.Job{job})
+		e.warn(ctx, "encode a correction, which is found by keyword meanwhile", failure)
+	}
+	return episode, err
+}
+
+func corrected(m memory.Message, c memory.Correction) memory.Message {
+	m.Text = cmp.Or(c.Text, m.Text)
+	if c.Tags != nil {
+		m.Tags = c.Tags
+	}
+	if c.Metadata != nil {
+		m.Metadata = c.Metadata
+	}
+	return m
+}
+
+// dropDerived removes all that was made from the present text of these
+// messages. It runs before they are corrected or erased.
+func dropDerived(w *journal.Write, keys ...memory.Key) error {
+	return semantic.DropEncodings(w, keys...)
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/ids"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
+)
+
+// An asking is one query while its sources are gathered.
+type asking struct {
+	retrieval.Request
+	user journal.User
+	mind *mind
+	// vector is the query's embedding, or nil.
+	vector   []int8
+	degraded []string
+	timings  map[string]float64
+}
+
+func (a *asking) uses(signal memory.Signal) bool { return !slices.Contains(a.Query.Without, signal) }
+
+// timed records how long a stage took, in milliseconds.
+func (a *asking) timed(stage string, start time.Time) {
+	a.timings[stage] = float64(time.Since(start).Microseconds()) / 1000
+}
+
+// A source fills in its share of a request. If it fails the query goes on
+// without it, and names it as degraded.
+type source struct {
+	name string
+	// signal, if set, lets a query leave the source out.
+	signal memory.Signal
+	// parts are what gather needs of the user's mind.
+	parts  []*part
+	gather func(context.Context, *asking) error
+}
+
+func (e *Engine) sources() []source {
+	return []source{
+		{name: "vectors", signal: memory.SignalVectors, parts: []*part{vectorsPart}, gather: e.gatherSimilar},
+		{name: "working", gather: e.gatherSession},
+	}
+}
+
+// Query returns the block for an agent's next reply, and the evidence behind
+// it. The same store, query and Now give the same block.
+func (e *Engine) Query(ctx context.Context, q memory.Query) (memory.Answer, error) {
+	start := time.Now()
+	if err := cmp.Or(e.mayRead(q.User), validateQuery(q)); err != nil {
+		return memory.Answer{}, err
+	}
+	a := &asking{degraded: []string{}, timings: map[string]float64{}}
+	a.Query = e.withQueryDefaults(q)
+	result, err := e.ask(ctx, a)
+	if err != nil {
+		return memory.Answer{}, err
+	}
+	answer := memory.Answer{
+		Prompt:   result.Prompt,
+		Evidence: append([]memory.Evidence{}, result.Evidence...),
+		Degraded: append(a.degraded, result.Degraded...),
+		TraceID:  ids.New("t"),
+	}
+	a.timed("total", start)
+	e.recordTrace(a, result.Trace, answer)
+	return answer, nil
+}
+
+func (e *Engine) withQueryDefaults(q memory.Query) memory.Query {
+	q.K = cmp.Or(q.K, 10)
+	q.Effort = cmp.Or(q.Effort, memory.EffortFast)
+	if q.MaxChars == 0 {
+		q.MaxChars = 2000
+		if q.MaxTokens > 0 {
+			q.MaxChars = maxBlockChars
+		}
+	}
+	if q.Now.IsZero() {
+		q.Now = e.now()
+	}
+	return q
+}
+
+func (e *Engine) ask(ctx context.Context, a *asking) (result retrieval.Result, err error) {
+	start := time.Now()
+	var behind bool
+	if a.user, behind, err = e.catchUpTail(ctx, a.Query.User); err != nil || a.user.ID == 0 {
+		return result, err
+	}
+	if behind {
+		a.degraded = append(a.degraded, "backlog")
+	}
+	a.timed("backlog", start)
+
+	sources := slices.DeleteFunc(e.sources(), func(s source) bool { return !a.uses(s.signal) })
+	parts := []*part{wordsPart}
+	for _, s := range sources {
+		parts = append(parts, s.parts...)
+	}
+	if err := e.holdAndEmbed(ctx, a, parts); err != nil {
+		return result, err
+	}
+	defer a.mind.release()
+	for _, s := range sources {
+		start := time.Now()
+		if err := s.gather(ctx, a); err != nil {
+			e.degrade(ctx, a, s.name, err)
+		}
+		a.timed(s.name, start)
+	}
+	if err := ctx.Err(); err != nil {
+		return result, err
+	}
+	return a.mind.index.Recall(ctx, a.Request)
+}
+
+// holdAndEmbed embeds the query while the user's mind loads. On success the
+// caller must release a.mind.
+func (e *Engine) holdAndEmbed(ctx context.Context, a *asking, parts []*part) (err error) {
+	start := time.Now()
+	loaded := make(chan error, 1)
+	go func() {
+		m, err := e.hold(ctx, a.user, parts...)
+		a.mind = m
+		loaded <- err
+	}()
+	if e.embedder != nil && a.uses(memory.SignalVectors) {
+		if a.vector, err = e.embedder.query(ctx, a.Query.Text); err != nil {
+			a.vector = nil
+			e.degrade(ctx, a, "vectors", err)
+		}
+		a.timed("embed", start)
+	}
+	start = time.Now()
+	err = <-loaded
+	a.timed("load", start)
+	return err
+}
+
+func (e *Engine) degrade(ctx context.Context, a *asking, source string, err error) {
+	a.degraded = append(a.degraded, source)
+	e.warn(ctx, "use "+source+" for a query, which went on without", err)
+}
+
+func (e *Engine) gatherSimilar(_ context.Context, a *asking) error {
+	if a.vector != nil {
+		if matches := a.mind.vectors.Search(a.vector, a.Query.Filter(), retrieval.SimilarPassages); len(matches) > 0 {
+			a.Similar = matches
+		}
+	}
+	return nil
+}

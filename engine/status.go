@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A counter adds its layer's figures to stats.
+type counter func(*sqldb.Tx, journal.Owners, *memory.Stats) error
+
+func (e *Engine) counters() []counter {
+	return []counter{
+		e.countMessages,
+	}
+}
+
+// Stats counts what is stored for one user, or for the whole tenant.
+func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.Stats, err error) {
+	owners, err := e.owners(scope.User)
+	if err != nil {
+		return stats, err
+	}
+	stats.Model = "none"
+	if e.embedder != nil {
+		stats.Model = e.embedder.Model()
+	}
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		for _, count := range e.counters() {
+			if err := count(tx, owners, &stats); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return stats, err
+}
+
+func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
+	totals, err := episodic.Count(tx, owners)
+	if err != nil {
+		return err
+	}
+	stats.Messages, stats.Archived = totals.Messages, totals.Archived
+	stats.ActiveChars += totals.ActiveChars
+	if stats.Users, err = owners.Count(tx); err != nil {
+		return err
+	}
+	stats.Pending, err = episodic.Pending(tx, owners, e.openStage())
+	return err
+}
+
+// Health reports on the store, the embedder and the backlog.
+func (e *Engine) Health(ctx context.Context) memory.Health {
+	h := memory.Health{Status: "ok", Ready: true, Parts: map[string]string{"record": "ok", "embedder": "none"}}
+	if e.embedder != nil {
+		tried, failure := e.embedder.state()
+		switch {
+		case failure != nil:
+			// Only a caller who insisted on the local model would rather wait than recall by keyword.
+			h.Status, h.Parts["embedder"] = "degraded", "failing, so recall is by keyword: "+failure.Error()
+			h.Ready = e.cfg.Embedding.Provider != "local"
+		case !tried && !e.cfg.ShortLived:
+			h.Ready, h.Parts["embedder"] = false, "loading"
+		default:
+			h.Parts["embedder"] = "ok"
+		}
+	}
+	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		h.Pending, err = episodic.Backlog(tx, e.openStage())
+		return err
+	})
+	if err != nil {
+		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()
+	}
+	return h
+}

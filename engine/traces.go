@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// maxBufferedTraces bounds the traces that wait in memory. Past it new ones are dropped.
+const maxBufferedTraces = 4096
+
+// A traceBuffer holds traces until they are saved, so that a query never waits for the write lock.
+type traceBuffer struct {
+	mu      sync.Mutex
+	byUser  map[int64][]bufferedTrace
+	count   int
+	flushMu sync.Mutex
+}
+
+type bufferedTrace struct {
+	memory.Trace
+	// erasures is the user's count when the query began. If that has moved, the trace may quote what was erased.
+	erasures int64
+}
+
+func (e *Engine) recordTrace(a *asking, trace memory.Trace, answer memory.Answer) {
+	if e.cfg.MaxTraces < 0 || a.user.ID == 0 {
+		return
+	}
+	trace.ID, trace.Time, trace.Degraded = answer.TraceID, e.now(), answer.Degraded
+	maps.Copy(a.timings, trace.Timings)
+	trace.Timings = a.timings
+
+	b := &e.traces
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byUser == nil {
+		b.byUser = map[int64][]bufferedTrace{}
+	}
+	held := b.byUser[a.user.ID]
+	if len(held) == e.cfg.MaxTraces {
+		held, b.count = held[1:], b.count-1
+	}
+	if b.count < maxBufferedTraces {
+		b.byUser[a.user.ID], b.count = append(held, bufferedTrace{trace, a.user.Erasures}), b.count+1
+	}
+}
+
+func (e *Engine) flushTraces(ctx context.Context) error {
+	b := &e.traces
+	b.flushMu.Lock()
+	defer b.flushMu.Unlock()
+	b.mu.Lock()
+	byUser := b.byUser
+	b.byUser, b.count = nil, 0
+	b.mu.Unlock()
+	if len(byUser) == 0 {
+		return nil
+	}
+	// Close cancels the workers; what this one has taken must still be saved.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
+	defer cancel()
+	return e.db.Write(ctx, func(tx *sqldb.Tx) error {
+		for _, user := range slices.Sorted(maps.Keys(byUser)) {
+			if err := e.saveTraces(tx, user, byUser[user]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (e *Engine) saveTraces(tx *sqldb.Tx, user int64, traces []bufferedTrace) error {
+	// The update locks the user's row against a concurrent erasure.
+	erasures, err := sqldb.Column[int64](tx, `UPDATE users SET erasures = erasures WHERE id = ? RETURNING erasures`, user)
+	if err != nil || len(erasures) == 0 {
+		return err
+	}
+	var n int64
+	if err := tx.Row(`SELECT COALESCE(MAX(n), 0) FROM traces WHERE user_id = ?`, user).Scan(&n); err != nil {
+		return err
+	}
+	for _, trace := range traces {
+		if trace.erasures != erasures[0] {
+			continue
+		}
+		body, err := sqldb.ToJSON(trace.Trace)
+		if err != nil {
+			return err
+		}
+		n++
+		if err := tx.Exec(`INSERT INTO traces (user_id, n, id, body) VALUES (?, ?, ?, ?)`, user, n, trace.ID, body); err != nil {
+			return err
+		}
+	}
+	return tx.Exec(`DELETE FROM traces WHERE user_id = ? AND n <= ?`, user, n-int64(e.cfg.MaxTraces))
+}
+
+// dropTraces deletes all of a user's traces, since any may quote what is being erased.
+func dropTraces(w *journal.Write) error {
+	if err := w.MarkErasure(); err != nil {
+		return err
+	}
+	return w.Exec(`DELETE FROM traces WHERE user_id = ?`, w.User.ID)
+}
+
+func scanTrace(row sqldb.Row) (trace memory.Trace, err error) {
+	var body string
+	if err := row.Scan(&body); err != nil {
+		return trace, err
+	}
+	err = sqldb.FromJSON(body, &trace)
+	return trace, err
+}
+
+// Trace returns how a past query was answered.
+func (e *Engine) Trace(ctx context.Context, item memory.Item) (trace memory.Trace, err error) {
+	e.warn(ctx, "save traces", e.flushTraces(ctx))
+	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
+		trace, err = scanTrace(tx.Row(`SELECT body FROM traces WHERE user_id = ? AND id = ?`, user.ID, item.ID))
+		return err
+	})
+	return trace, named(err, "trace", item.ID)
+}
+
+// Traces returns the traces kept for a user, newest first.
+func (e *Engine) Traces(ctx context.Context, owner memory.Owner) (page memory.Page[memory.Trace], err error) {
+	e.warn(ctx, "save traces", e.flushTraces(ctx))
+	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
+		traces, err := sqldb.All(tx, scanTrace, `SELECT body FROM traces WHERE user_id = ? ORDER BY n DESC`, user.ID)
+		page = pageOf(traces)
+		return err
+	})
+	return page, err
+}

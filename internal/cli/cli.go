@@ -1,0 +1,147 @@
+// Package cli is remrag's command line. Results go to stdout; progress,
+// warnings and logs go to stderr.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rem-rag/remrag/engine"
+)
+
+// version is set by the release build.
+var version string
+
+// An app is one run of the command.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	settings       settings
+	json           bool
+	bars           *progressBars
+}
+
+// Main runs the command that the process was started with, and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, bars: &progressBars{out: os.Stderr}}
+	err := a.root().ExecuteContext(ctx)
+	a.bars.finish()
+	if err == nil {
+		return 0
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		err = errors.New("interrupted; what was stored is kept, so run it again to go on")
+	}
+	fmt.Fprintln(a.stderr, "remrag:", printable(err.Error()))
+	return 1
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "remrag",
+		Short: "A memory engine for AI agents",
+		Long: "remrag remembers every message, and before each reply gives an agent a small block:\n" +
+			"the user's rules, what is true now, and the few past sentences that matter.\n\nTry `remrag demo`.",
+		Version:           currentVersion(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	a.settings.declare(root.PersistentFlags())
+	add := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	add("Remember and recall:",
+		a.ingestCommand(),
+		a.queryCommand(),
+		a.sessionCommand(),
+		a.forgetCommand(),
+	)
+	add("Look inside:",
+		a.listCommand(),
+		a.getCommand(),
+		a.correctCommand(),
+		a.historyCommand(),
+		a.traceCommand(),
+		a.usersCommand(),
+		a.statsCommand(),
+	)
+	add("Connect:",
+		a.serveCommand(),
+	)
+	add("Operate:",
+		a.checkCommand(),
+		a.reindexCommand(),
+		a.compactCommand(),
+	)
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+// withEngine opens the store for a short-lived command.
+func (a *app) withEngine(ctx context.Context, fn func(*engine.Engine) error) error {
+	return a.withConfig(ctx, func(cfg engine.Config) error {
+		cfg.ShortLived = true
+		return a.withOpen(ctx, cfg, fn)
+	})
+}
+
+func (a *app) withOpen(ctx context.Context, cfg engine.Config, fn func(*engine.Engine) error) (err error) {
+	e, err := engine.Open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	return fn(e.As(engine.Access{Tenant: a.settings.tenant}))
+}
+
+// call runs an engine method and prints its result: as JSON, or else with show.
+func call[In, Out any](a *app, cmd *cobra.Command, method func(*engine.Engine, context.Context, In) (Out, error), in In, show func(Out)) error {
+	return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
+		out, err := method(e, cmd.Context(), in)
+		if err != nil {
+			return err
+		}
+		return a.print(out, func() { show(out) })
+	})
+}
+
+func currentVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	if version == "" {
+		return "dev"
+	}
+	return version
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.print(map[string]string{"version": currentVersion()}, func() { a.say("remrag %s", currentVersion()) })
+		},
+	}
+}

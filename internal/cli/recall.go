@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/memory"
+)
+
+func (a *app) ingestCommand() *cobra.Command {
+	var m memory.Message
+	cmd := &cobra.Command{
+		Use:     "ingest --user USER --text TEXT",
+		Short:   "Store a message, and print its id",
+		Example: `  remrag ingest --user u1 --session s1 --text "I prefer dark mode for all UI work"`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if m.Text, err = a.textOf(m.Text, args); err != nil {
+				return err
+			}
+			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
+				receipt, err := e.Remember(cmd.Context(), m)
+				if err != nil {
+					return err
+				}
+				for _, warning := range receipt.Warnings {
+					a.note("warning: %s", warning)
+				}
+				return a.print(receipt, func() { a.showReceipt(receipt) })
+			})
+		},
+	}
+	userFlag(cmd, &m.User)
+	flags := cmd.Flags()
+	flags.StringVar(&m.Text, "text", "", "what was said, or - to read it from stdin")
+	flags.StringVar(&m.ID, "id", "", "your own id for it; sending it again is a no-op")
+	flags.StringVar(&m.Session, "session", "", "the conversation it belongs to")
+	choiceFlag(cmd, &m.Role, "role", "who wrote it", "user", "assistant", "tool", "system")
+	flags.StringVar(&m.Speaker, "speaker", "", "the person talking, where several do")
+	timeFlag(cmd, &m.Time, "time", "when it was said (default now)")
+	flags.StringVar(&m.Project, "project", "", "the only project in which it holds")
+	flags.StringSliceVar(&m.Tags, "tags", nil, "labels that a query can narrow by")
+	flags.StringVar(&m.Action, "action", "", "the step or tool call that it is")
+	flags.StringVar(&m.Outcome, "outcome", "", "how that action ended")
+	flags.Var(metadataValue{&m.Metadata}, "metadata", "a JSON object to keep with it")
+	flags.BoolVar(&m.Ephemeral, "ephemeral", false, "store nothing of it")
+	return cmd
+}
+
+func (a *app) showReceipt(receipt memory.Receipt) {
+	if receipt.Skipped > 0 {
+		a.note("Nothing was stored.")
+		return
+	}
+	if receipt.Duplicates > 0 {
+		a.note("It was stored already.")
+	}
+	a.say("%s", receipt.IDs[0])
+}
+
+func (a *app) queryCommand() *cobra.Command {
+	var q memory.Query
+	var without []string
+	cmd := &cobra.Command{
+		Use:     "query --user USER --text TEXT",
+		Short:   "Print the block that an agent should see before it replies",
+		Example: `  remrag query --user u1 --text "What theme do I prefer?"`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if q.Text, err = a.textOf(q.Text, args); err != nil {
+				return err
+			}
+			for _, signal := range without {
+				q.Without = append(q.Without, memory.Signal(signal))
+			}
+			return call(a, cmd, (*engine.Engine).Query, q, func(answer memory.Answer) { a.showAnswer(answer, q.Explain) })
+		},
+	}
+	userFlag(cmd, &q.User)
+	flags := cmd.Flags()
+	flags.StringVar(&q.Text, "text", "", "the question or latest message, or - to read it from stdin")
+	flags.StringVar(&q.Session, "session", "", "add this session's working memory")
+	flags.IntVarP(&q.K, "k", "k", 0, "the most items of evidence (default 10)")
+	flags.IntVar(&q.MaxChars, "max-chars", 0, "the block's budget in characters (default 2000)")
+	flags.IntVar(&q.MaxTokens, "max-tokens", 0, "the block's budget in tokens")
+	timeFlag(cmd, &q.Now, "now", `the reference for ages and words like "last week"`)
+	timeFlag(cmd, &q.AsOf, "as-of", "answer from what had been said by then")
+	flags.StringVar(&q.Project, "project", "", "see this project's memories too")
+	flags.StringSliceVar(&q.Tags, "tags", nil, "only memories that have all of these")
+	choiceFlag(cmd, &q.Effort, "effort", "deep adds the cross-encoder", "fast", "deep")
+	flags.BoolVar(&q.Explain, "explain", false, "show the evidence, with the parts of each score")
+	flags.StringSliceVar(&without, "without", nil, "signals to leave out: vectors, keywords, graph, facts, importance, archive")
+	return cmd
+}
+
+func (a *app) showAnswer(answer memory.Answer, explain bool) {
+	if len(answer.Degraded) > 0 {
+		a.note("warning: degraded: %s", strings.Join(answer.Degraded, ", "))
+	}
+	if answer.Prompt == "" {
+		a.note("Nothing relevant is stored for this user.")
+	} else {
+		a.say("%s", strings.TrimSuffix(answer.Prompt, "\n"))
+	}
+	if !explain {
+		return
+	}
+	for i, item := range answer.Evidence {
+		var parts []string
+		for _, name := range slices.Sorted(maps.Keys(item.Parts)) {
+			parts = append(parts, fmt.Sprintf("%s %+.2f", name, item.Parts[name]))
+		}
+		a.say("\n%d. %.3f %s %s\n   %s\n   %s", i+1, item.Score, item.Warrant, item.ID,
+			clip(strings.Join(strings.Fields(item.Text), " "), 100), strings.Join(parts, ", "))
+	}
+	a.say("\ntrace %s", answer.TraceID)
+}
+
+func (a *app) forgetCommand() *cobra.Command {
+	var erasure memory.Erasure
+	cmd := &cobra.Command{
+		Use:   "forget --user USER (ID... | --all)",
+		Short: "Erase memories for good",
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			erasure.IDs = ids
+			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
+				erased, err := e.Forget(cmd.Context(), erasure)
+				if err != nil {
+					return err
+				}
+				if len(erased.Pending) > 0 {
+					a.note("warning: hidden, but a copy is still to be removed from: %s", strings.Join(erased.Pending, ", "))
+				}
+				if err := a.print(erased, func() { a.say("Erased %d.", erased.Erased) }); err != nil || len(erased.Missing) == 0 {
+					return err
+				}
+				return fmt.Errorf("ids: this user has no memory %q; see `remrag list`", erased.Missing)
+			})
+		},
+	}
+	userFlag(cmd, &erasure.User)
+	cmd.Flags().BoolVar(&erasure.All, "all", false, "erase everything of this user's")
+	return cmd
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/httpapi"
+)
+
+type serveOptions struct {
+	host string
+	port int
+}
+
+func (o *serveOptions) declare(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.host, "host", "127.0.0.1", "the address to listen on")
+	cmd.Flags().IntVar(&o.port, "port", 8000, "the port to listen on, or 0 for any free one")
+	fromEnvironment(cmd.Flags(), "host", "port")
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var options serveOptions
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Serve the HTTP API", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			return a.withConfig(ctx, func(cfg engine.Config) error {
+				return a.withOpen(ctx, cfg, func(e *engine.Engine) error { return a.serve(ctx, e, cfg, options) })
+			})
+		},
+	}
+	options.declare(cmd)
+	return cmd
+}
+
+// serve answers requests until ctx ends.
+func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, options serveOptions) error {
+	server := httpapi.New(e, httpapi.Config{Logger: cfg.Logger, Version: currentVersion()})
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(options.host, strconv.Itoa(options.port)))
+	if err != nil {
+		return fmt.Errorf("%w; choose another --port or --host", err)
+	}
+	cfg.Logger.Info("listening", "url", "http://"+listener.Addr().String())
+	return server.Serve(ctx, listener)
+}

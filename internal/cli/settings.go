@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rem-rag/remrag/engine"
+)
+
+// settings are the flags that every command takes.
+type settings struct {
+	engine   engine.Config
+	tenant   string
+	logLevel string
+	cacheMB  int
+}
+
+// environmentKey is the annotation that names a flag's variable.
+const environmentKey = "environment"
+
+// fromEnvironment lets REMRAG_NAME stand in for each of the flags --name.
+func fromEnvironment(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flag := flags.Lookup(name)
+		variable := "REMRAG_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		flag.Annotations = map[string][]string{environmentKey: {variable}}
+		flag.Usage += " [$" + variable + "]"
+	}
+}
+
+// readEnvironment fills the flags that were not given from their variables.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[environmentKey] {
+			value := os.Getenv(variable)
+			if value == "" || flag.Changed {
+				continue
+			}
+			if failure := flag.Value.Set(value); failure != nil && err == nil {
+				err = fmt.Errorf("%s: cannot read it as a %s: %w", variable, flag.Value.Type(), failure)
+			}
+		}
+	})
+	return err
+}
+
+func (s *settings) declare(root *pflag.FlagSet) {
+	flags := pflag.NewFlagSet("settings", pflag.ContinueOnError)
+	cfg := &s.engine
+	flags.StringVar(&cfg.Dir, "data", "", "`folder` of the embedded store (default: the per-user data folder)")
+	flags.StringVar(&s.tenant, "tenant", "", "the tenant to act as")
+	flags.StringVar(&cfg.Embedding.Provider, "embedder", "auto", "auto, local, openai, voyage or none")
+	flags.StringVar(&cfg.Embedding.Model, "embedder-model", "", "a remote embedder's model")
+	flags.StringVar(&cfg.Embedding.URL, "embedder-url", "", "a remote embedder's base URL")
+	flags.StringVar(&cfg.Embedding.ModelDir, "model-dir", "", "`folder` with the local model's files, instead of a download")
+	flags.IntVar(&cfg.SessionTurns, "session-turns", 0, "turns that a session keeps (default 10)")
+	flags.DurationVar(&cfg.SessionTTL, "session-ttl", 0, "how long a session lasts after its last change (default 24h)")
+	flags.IntVar(&s.cacheMB, "cache-mb", 0, "megabytes of users' indexes to hold in memory (default 256)")
+	flags.IntVar(&cfg.MaxBacklog, "max-backlog", 0, "messages that may wait to be encoded before writers slow down (default 50000)")
+	flags.IntVar(&cfg.MaxTraces, "max-traces", 0, "traces kept for each user, or -1 for none (default 100)")
+	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.VisitAll(func(flag *pflag.Flag) { fromEnvironment(flags, flag.Name) })
+	root.AddFlagSet(flags)
+}
+
+// withConfig runs fn with the engine's settings, and releases what they hold afterwards.
+func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(a.settings.logLevel)); err != nil {
+		return fmt.Errorf("log-level: %q is unknown; use debug, info, warn or error", a.settings.logLevel)
+	}
+	cfg := a.settings.engine
+	cfg.CacheBytes = a.settings.cacheMB << 20
+	cfg.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+	cfg.Progress = a.bars.update
+	// Keys have no flags: other users of a machine can read a command line.
+	key := os.Getenv("REMRAG_EMBEDDER_KEY")
+	cfg.Embedding.APIKeys = map[string]string{
+		"openai": cmp.Or(key, os.Getenv("OPENAI_API_KEY")),
+		"voyage": cmp.Or(key, os.Getenv("VOYAGE_API_KEY")),
+	}
+	return fn(cfg)
+}

@@ -1,0 +1,59 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Problem is an error as RFC 9457 writes it.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail" doc:"The cause and the next step."`
+	Field  string `json:"field,omitempty" doc:"The field at fault, such as messages[2].time."`
+}
+
+// StatusOf returns the HTTP status for an engine's error.
+func StatusOf(err error) int {
+	switch {
+	case errors.Is(err, memory.ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, memory.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, memory.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, memory.ErrConflict):
+		return http.StatusConflict
+	case errors.Is(err, memory.ErrForbidden):
+		return http.StatusForbidden
+	case errors.Is(err, memory.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+func (s *Server) fail(c *gin.Context, err error) {
+	status, detail, field := StatusOf(err), err.Error(), ""
+	if blamed, ok := errors.AsType[*memory.FieldError](err); ok {
+		field = blamed.Field
+	}
+	if status >= http.StatusInternalServerError && c.Request.Context().Err() == nil {
+		s.cfg.Logger.Error("request failed", "route", c.FullPath(), "error", err)
+	}
+	if status == http.StatusInternalServerError {
+		detail = "remrag failed unexpectedly; the server's log has the cause"
+	}
+	writeProblem(c, status, field, detail)
+}
+
+func writeProblem(c *gin.Context, status int, field, detail string) {
+	body, _ := json.Marshal(Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}) // strings always marshal
+	c.Data(status, "application/problem+json", append(body, '\n'))
+	c.Abort()
+}

@@ -1,0 +1,113 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"reflect"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/wire"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// MaxBodyBytes is the size limit of a request's body.
+const MaxBodyBytes = 32 << 20
+
+// bodyWait is how long a client may take to send a body.
+const bodyWait = 2 * time.Minute
+
+// An operation is what the OpenAPI document needs to know of a route.
+type operation struct {
+	method, path, summary string
+	// in lists the shapes that a request may take.
+	in  []reflect.Type
+	out reflect.Type
+}
+
+func hasBody(method string) bool { return method != http.MethodGet && method != http.MethodDelete }
+
+// route serves an engine method. Its request is read from the JSON body, or
+// for GET and DELETE from the query. A :name in path fills the field of that name.
+func route[In, Out any](s *Server, method, path, summary string, call func(*engine.Engine, context.Context, In) (Out, error)) {
+	s.operations = append(s.operations, operation{method, path, summary, []reflect.Type{reflect.TypeFor[In]()}, reflect.TypeFor[Out]()})
+	s.router.Handle(method, path, func(c *gin.Context) {
+		var in In
+		if err := bind(c, &in); err != nil {
+			s.fail(c, err)
+			return
+		}
+		ctx := c.Request.Context()
+		out, err := call(EngineOf(ctx), ctx, in)
+		s.reply(c, http.StatusOK, out, err)
+	})
+}
+
+func bind(c *gin.Context, in any) error {
+	if hasBody(c.Request.Method) {
+		body, err := ReadBody(c.Writer, c.Request)
+		if err == nil && len(body) > 0 {
+			err = wire.Decode(body, in)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	values, err := url.ParseQuery(c.Request.URL.RawQuery)
+	if err != nil {
+		return memory.Errorf(memory.ErrInvalid, "query", "%v; percent-encode it", err)
+	}
+	for _, param := range c.Params {
+		value, err := url.PathUnescape(param.Value)
+		if err != nil {
+			return memory.Errorf(memory.ErrInvalid, param.Key, "%v; percent-encode it", err)
+		}
+		values.Set(param.Key, value)
+	}
+	return wire.DecodeQuery(values, in)
+}
+
+// ReadBody reads a request's body, up to [MaxBodyBytes].
+func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	tooLarge := func() error {
+		return memory.Errorf(memory.ErrTooLarge, "body", "it is over the limit of %d MB; send it in parts", MaxBodyBytes>>20)
+	}
+	// Deadlines are unsupported only by test recorders.
+	controller := http.NewResponseController(w)
+	_ = controller.SetReadDeadline(time.Now().Add(bodyWait))
+	defer func() { _ = controller.SetReadDeadline(time.Time{}) }()
+	if r.ContentLength > MaxBodyBytes {
+		// A client that sends before it listens would see a reset in place of our reply.
+		if r.Header.Get("Expect") == "" {
+			_ = controller.SetReadDeadline(time.Now().Add(time.Second))
+			_, _ = io.CopyN(io.Discard, r.Body, 4*MaxBodyBytes)
+		}
+		return nil, tooLarge()
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, tooLarge()
+	}
+	if err != nil {
+		return nil, memory.Errorf(memory.ErrInvalid, "body", "it was cut off (%v); send it again", err)
+	}
+	return body, nil
+}
+
+func (s *Server) reply(c *gin.Context, status int, out any, err error) {
+	var body []byte
+	if err == nil {
+		body, err = json.Marshal(out)
+	}
+	if err != nil {
+		s.fail(c, err)
+		return
+	}
+	c.Data(status, "application/json", append(body, '\n'))
+}

@@ -1,0 +1,122 @@
+// Package httpapi serves an engine over HTTP.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Config sets up a [Server].
+type Config struct {
+	Logger *slog.Logger
+	// Version is remrag's, for the OpenAPI document.
+	Version string
+}
+
+// A Server is the HTTP API of one engine.
+type Server struct {
+	cfg        Config
+	engine     *engine.Engine
+	router     *gin.Engine
+	operations []operation
+}
+
+// New returns the handler of every route.
+func New(e *engine.Engine, cfg Config) *Server {
+	if cfg.Logger == nil {
+		cfg.Logger = slog.Default()
+	}
+	gin.SetMode(gin.ReleaseMode)
+	s := &Server{cfg: cfg, engine: e, router: gin.New()}
+	s.router.HandleMethodNotAllowed = true
+	// Ids may hold any character, a slash too.
+	s.router.UseEscapedPath = true
+	s.router.UnescapePathValues = false
+	s.router.Use(s.recoverPanic, s.guard)
+	s.router.NoRoute(func(c *gin.Context) {
+		s.fail(c, memory.Errorf(memory.ErrNotFound, "path", "there is no such route; see /openapi.json"))
+	})
+	s.router.NoMethod(func(c *gin.Context) {
+		writeProblem(c, http.StatusMethodNotAllowed, "method", "method: this route takes "+c.Writer.Header().Get("Allow"))
+	})
+	s.addRoutes()
+	return s
+}
+
+func (s *Server) addRoutes() {
+	s.addHealthRoutes()
+	s.addCoreRoutes()
+	s.addSessionRoutes()
+	s.addOpenAPIRoute()
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }
+
+// Mount serves every path under prefix with a handler of its own, behind the
+// same guard as the API. The handler gets its engine from [EngineOf].
+func (s *Server) Mount(prefix string, handler http.Handler) {
+	s.router.Any(prefix, gin.WrapH(handler))
+	s.router.Any(prefix+"/*rest", gin.WrapH(handler))
+}
+
+type engineKey struct{}
+
+// EngineOf returns the view of the engine that a request may use.
+func EngineOf(ctx context.Context) *engine.Engine { return ctx.Value(engineKey{}).(*engine.Engine) }
+
+// guard decides what a request may reach.
+func (s *Server) guard(c *gin.Context) {
+	c.Header("X-Content-Type-Options", "nosniff")
+	c.Request = c.Request.WithContext(context.WithValue(c.Request.Context(), engineKey{}, s.engine))
+}
+
+func (s *Server) recoverPanic(c *gin.Context) {
+	defer func() {
+		r := recover()
+		if err, ok := r.(error); ok && errors.Is(err, http.ErrAbortHandler) {
+			panic(r)
+		}
+		if r != nil {
+			s.fail(c, fmt.Errorf("panic: %v\n%s", r, debug.Stack()))
+		}
+	}()
+	c.Next()
+}
+
+// shutdownWait is how long running requests get to finish.
+const shutdownWait = 15 * time.Second
+
+// Serve answers on listener until ctx ends, then lets running requests finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:           s,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownWait)
+	defer cancel()
+	if err := server.Shutdown(ctx); err != nil {
+		s.cfg.Logger.Warn("cut off requests that were still running", "after", shutdownWait)
+		return server.Close()
+	}
+	return nil
+}

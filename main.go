@@ -1,0 +1,10 @@
+// Command remrag is a memory engine for AI agents.
+package main
+
+import (
+	"os"
+
+	"github.com/rem-rag/remrag/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

@@ -1,0 +1,33 @@
+package memory
+
+// Scope names one user or, left blank, all of a tenant's.
+type Scope struct {
+	User string `json:"user,omitempty"`
+}
+
+// Stats counts what is stored.
+type Stats struct {
+	Users       int    `json:"users"`
+	Messages    int    `json:"messages" doc:"All that are stored, archived ones too."`
+	Archived    int    `json:"archived"`
+	Facts       int    `json:"facts"`
+	Summaries   int    `json:"summaries"`
+	Procedures  int    `json:"procedures"`
+	Pending     int    `json:"pending" doc:"Messages that are not yet in every index."`
+	ActiveChars int    `json:"active_chars" doc:"The length of all text that the keyword and vector indexes cover."`
+	Model       string `json:"model" doc:"The embedding model, or none."`
+}
+
+// Health is the state of an engine and of what it depends on.
+type Health struct {
+	Status  string            `json:"status" enum:"ok,degraded,unavailable"`
+	Ready   bool              `json:"ready" doc:"The store is open and the model loaded."`
+	Pending int               `json:"pending" doc:"Messages in the encoding backlog."`
+	Parts   map[string]string `json:"parts" doc:"For each back end: ok, or what is wrong."`
+}
+
+// A Checkup lists what is wrong with a store.
+type Checkup struct {
+	OK       bool     `json:"ok"`
+	Problems []string `json:"problems"`
+}
