@@ -4,6 +4,7 @@ package embed
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/rem-rag/remrag/internal/bert"
 	"github.com/rem-rag/remrag/internal/bert/wordpiece"
@@ -55,14 +56,7 @@ func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32
 	for i, text := range texts {
 		sequences[i] = m.tokenizer.Encode(text, localTokens)
 	}
-	return inBatches(ctx, sequences, func(batch []wordpiece.Sequence) ([][]float32, error) {
-		release, err := documentCores().acquire(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-		return m.encoder.Embed(batch)
-	})
+	return inBatches(ctx, documentCores(), sequences, m.encoder.Embed)
 }
 
 // EmbedQuery returns text's vector at once, whatever documents are waiting.
@@ -81,10 +75,16 @@ func (l *Local) EmbedQuery(ctx context.Context, text string) ([]float32, error) 
 
 // A Reranker judges how well passages answer a query, with the cross-encoder
 // ms-marco-MiniLM-L6-v2. It is safe for concurrent use.
-type Reranker struct{ *lazyModel }
+type Reranker struct {
+	*lazyModel
+	// cores bounds memory when many callers score at once: a running batch holds megabytes.
+	cores *cores
+}
 
 // NewReranker returns a reranker that loads its model when first needed. It does no I/O.
-func NewReranker(cfg LocalConfig) *Reranker { return &Reranker{newLazyModel(cfg, rerankerFiles())} }
+func NewReranker(cfg LocalConfig) *Reranker {
+	return &Reranker{newLazyModel(cfg, rerankerFiles()), newCores(runtime.GOMAXPROCS(0))}
+}
 
 // Score returns one logit per passage, from about -11 for an unrelated one to
 // 11 for a direct answer. It works on all cores, and its time grows with the
@@ -98,5 +98,5 @@ func (r *Reranker) Score(ctx context.Context, query string, passages []string) (
 	for i, passage := range passages {
 		pairs[i] = m.tokenizer.EncodePair(query, passage, bert.MaxTokens)
 	}
-	return inBatches(ctx, pairs, m.encoder.Score)
+	return inBatches(ctx, r.cores, pairs, m.encoder.Score)
 }

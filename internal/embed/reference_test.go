@@ -56,7 +56,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// wantVectors also checks for unit length, since it compares by dot product from both sides.
+// wantVectors takes the dot product as the cosine, so it also fails vectors that are not of unit length.
 func wantVectors(t *testing.T, got, want [][]float32, leastCosine float64) {
 	t.Helper()
 	lowest := 1.0

@@ -80,9 +80,9 @@ func newRemote(cfg RemoteConfig, p provider) (*Remote, error) {
 	case cfg.APIKey == "" && cfg.BaseURL == "":
 		return nil, fmt.Errorf("the %s embedder has no API key; set one, or the base URL of a server that needs none", p.name)
 	case cfg.BatchSize < 0:
-		return nil, fmt.Errorf("BatchSize is %d, want a positive number", cfg.BatchSize)
+		return nil, fmt.Errorf("the BatchSize is %d, want a positive number", cfg.BatchSize)
 	case cfg.Timeout < 0:
-		return nil, fmt.Errorf("Timeout is %s, want a positive duration", cfg.Timeout)
+		return nil, fmt.Errorf("the Timeout is %s, want a positive duration", cfg.Timeout)
 	}
 	base, err := httpretry.ParseURL(cmp.Or(cfg.BaseURL, p.baseURL))
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 // inBatches splits sequences into batches, runs those on all cores and joins their results in order.
-func inBatches[T any](ctx context.Context, sequences []wordpiece.Sequence, run func([]wordpiece.Sequence) ([]T, error)) ([]T, error) {
+func inBatches[T any](ctx context.Context, c *cores, sequences []wordpiece.Sequence, run func([]wordpiece.Sequence) ([]T, error)) ([]T, error) {
 	workers := runtime.GOMAXPROCS(0)
 	results := make([]T, len(sequences))
 	group, ctx := errgroup.WithContext(ctx)
@@ -24,9 +24,11 @@ func inBatches[T any](ctx context.Context, sequences []wordpiece.Sequence, run f
 		batch, out := sequences[first:first+size], results[first:first+size]
 		first += size
 		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
+			release, err := c.acquire(ctx)
+			if err != nil {
 				return err
 			}
+			defer release()
 			values, err := run(batch)
 			copy(out, values)
 			return err
@@ -65,7 +67,7 @@ const queryLull = time.Second
 // documentCores is shared by every embedder in the process, as the cores are.
 var documentCores = sync.OnceValue(func() *cores { return newCores(runtime.GOMAXPROCS(0)) })
 
-// cores limits how many batches of documents run at once. While queries are
+// cores limits how many batches run at once. While queries are
 // arriving it keeps one core free: when all are busy, Go takes up to 10 ms to
 // notice a request on the network.
 type cores struct {
@@ -84,6 +86,9 @@ func newCores(n int) *cores {
 func (c *cores) noteQuery() { c.lastQuery.Store(new(time.Now())) }
 
 func (c *cores) acquire(ctx context.Context) (release func(), err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	spare := c.spare
 	if last := c.lastQuery.Load(); last != nil && time.Since(*last) < queryLull {
 		spare = nil

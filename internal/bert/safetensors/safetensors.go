@@ -94,9 +94,6 @@ func (f *File) Tensor(name string, shape ...int) (Tensor, error) {
 	return Tensor{name, io.NewSectionReader(f.data, begin, size)}, nil
 }
 
-// Len returns the number of elements.
-func (t Tensor) Len() int { return int(t.data.Size() / 4) }
-
 // Read fills dst with the elements from first on. It is safe for concurrent use.
 func (t Tensor) Read(dst []float32, first int) error {
 	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(dst))), 4*len(dst))

@@ -1,6 +1,6 @@
 // Package wordpiece is BERT's uncased tokenizer. It gives the ids that Hugging
 // Face's tokenizers library gives, except that a special token's name in the
-// text, such as [SEP], is only text.
+// text, such as [SEP], is only text, and that its Unicode tables are newer.
 package wordpiece
 
 import (
