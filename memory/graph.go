@@ -36,6 +36,8 @@ const (
 	EdgeAbout    = "about"    // from a goal to what it concerns
 	EdgeAlias    = "alias"    // from one name to another for the same thing
 	EdgeMentions = "mentions" // from a speaker to a name, where no more was understood
+	// EdgeNear joins two entities of one sentence, where no more was understood.
+	EdgeNear = "near"
 )
 
 // A Relation is what a message says about two entities.

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"iter"
 	"strings"
+	"unicode"
 
 	"github.com/rem-rag/remrag/internal/dates"
 	"github.com/rem-rag/remrag/internal/text"
@@ -15,11 +16,12 @@ import (
 
 // A parser reads one message, a sentence at a time.
 type parser struct {
-	text   string
-	self   memory.Entity // who "I" is
-	note   bool          // the message speaks of "the user"
-	dates  []dates.Mention
-	people []person
+	text    string
+	self    memory.Entity // who "I" is
+	note    bool          // the message speaks of "the user"
+	uncased bool          // it is written without capitals
+	dates   []dates.Mention
+	people  []person
 
 	sentence memory.Span
 	tokens   []token
@@ -32,6 +34,7 @@ type parser struct {
 type clause struct {
 	start, end  int
 	subject     phrase
+	partner     phrase // "Tomas" in "Ilse and Tomas got married"
 	verb        string // the last of a chain: "learn" in "want to learn"
 	verbAt      int
 	governor    string // the first of a chain
@@ -53,10 +56,11 @@ func newParser(m memory.Message) *parser {
 		self = string(m.Role)
 	}
 	return &parser{
-		text:  m.Text,
-		self:  memory.Entity{Name: self, Kind: memory.EntitySpeaker},
-		note:  m.Origin != "",
-		dates: dates.Find(m.Text, m.Time),
+		text:    m.Text,
+		uncased: !strings.ContainsFunc(m.Text, func(r rune) bool { return r != 'I' && unicode.IsUpper(r) }),
+		self:    memory.Entity{Name: self, Kind: memory.EntitySpeaker},
+		note:    m.Origin != "",
+		dates:   dates.Find(m.Text, m.Time),
 	}
 }
 
@@ -76,6 +80,9 @@ func (p *parser) sentences() iter.Seq[[]clause] {
 				p.dates = p.dates[1:]
 			}
 			p.sentence, p.tokens = sentence, tokenize(p.tokens[:0], p.text, sentence, p.dates)
+			if p.uncased {
+				guessNames(p.tokens)
+			}
 			p.asking = strings.HasSuffix(strings.TrimRight(said, `!"”) `), "?") || p.opensAsQuestion()
 			if !yield(p.clauses()) {
 				return
@@ -127,10 +134,7 @@ func (p *parser) clauses() []clause {
 				c.subject.entity = p.self
 			}
 		default:
-			c.subject = p.phrase(i, true)
-			if next := p.afterSubject(c.subject); next > 0 {
-				p.verbGroup(&c, next, c.subject.pronoun || inverted)
-			}
+			p.subject(&c, inverted)
 		}
 		switch {
 		case c.verb != "":
@@ -160,13 +164,16 @@ func (p *parser) before(i int) int {
 	return i
 }
 
-// afterSubject returns where the verb of ph would be. It steps over a second
-// subject, as in "Ilse and I".
-func (p *parser) afterSubject(ph phrase) int {
-	if ph.end > 0 && p.at(ph.end).word == "and" && p.at(ph.end+1).word == "i" && p.before(ph.start) < 0 {
-		return ph.end + 2
+// subject reads one subject, or two with "and" between them, and then their verb.
+func (p *parser) subject(c *clause, certain bool) {
+	if c.subject = p.phrase(c.start, true); c.subject.end == 0 {
+		return
 	}
-	return ph.end
+	if p.at(c.subject.end).word != "and" {
+		p.verbGroup(c, c.subject.end, certain || c.subject.pronoun)
+	} else if partner := p.phrase(c.subject.end+1, true); partner.end > 0 && p.at(p.before(c.start)).class != preposition && p.verbGroup(c, partner.end, false) {
+		c.partner = partner
+	}
 }
 
 // verbGroup reads auxiliaries, adverbs and a chain of verbs at i into c. If
@@ -240,6 +247,7 @@ func (p *parser) chain(c *clause) {
 			i++
 		case oneOf(p.at(i).word, "of about on") && next.verb.form == gerund && !next.name && oneOf(c.verb, "think dream plan work"):
 			i++
+		case c.verb == "get" && p.at(i).verb.form == past && !p.at(i).name && p.at(i+1).class != noun: // "got married"
 		case p.at(i).verb.form == gerund && p.at(i).listed && !p.at(i).name && oneOf(c.verb, "start begin keep stop quit finish consider avoid try"):
 		default:
 			return

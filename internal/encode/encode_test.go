@@ -37,6 +37,9 @@ var relationCases = [][2]string{
 	{"I think Tomas works at Acme.", "Tomas work_at Acme"},
 	{"Suppose I lived in Quito. I may get a ferret. Does Ilse live in Oslo?", "user mentions Quito|user mentions Ilse|user mentions Oslo"},
 	{"What should I buy my brother Anders?", "user brother Anders"},
+	{"Ilse and Tomas got married in Ghent.", "Ilse marry_in Ghent|Ilse marry Tomas|Tomas marry_in Ghent"},
+	{"Big day for Ilse and for Tomas.", "user mentions Ilse|Ilse near Tomas"},
+	{"my sister ilse is married to tomas. tomas repairs violins.", "user sister ilse|ilse marry tomas|tomas repair violins"},
 	{"Thanks, Ana! That's great.", ""},
 	{"```\nFoo is my sister\n```", ""},
 }

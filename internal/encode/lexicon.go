@@ -81,7 +81,7 @@ var verbs = sync.OnceValue(func() map[string]verbForm {
 		call cancel care carry catch:caught celebrate change check choose:chose,chosen clean climb clone close coach collect come:came
 		commit compare compile complete configure confirm contain continue cook copy cost crash create cut dance date decide delete
 		deliver depend deploy describe design detest develop die discover discuss dislike divorce do:did,done donate download draft
-		draw:drew,drawn dream:dreamt drink:drank,drunk drive:drove,driven drop earn eat:ate,eaten edit email employ enable enjoy excite explain
+		draw:drew,drawn dream:dreamt drink:drank,drunk drive:drove,driven drop earn eat:ate,eaten edit email employ enable engage enjoy excite explain
 		explore export fail fall:fell,fallen favor favour feed:fed feel:felt fetch file fill find:found finish fix fly:flew,flown follow
 		forget:forgot,forgotten generate get:got,gotten give:gave,given go:went,gone graduate grow:grew,grown guess handle happen hate
 		have:had hear:heard help hike hire hit hold:held hope host hurt import improve include install intend introduce invite issue
@@ -101,6 +101,7 @@ var verbs = sync.OnceValue(func() map[string]verbForm {
 			all[word] = verbForm{verb, past}
 		}
 	}
+	all["founded"] = verbForm{"found", past}
 	all["has"] = verbForm{"have", third}
 	return all
 })

@@ -20,6 +20,8 @@ type Question struct {
 	Paths []Path
 	// Words are its words that may be in a name, as text.Words gives them.
 	Words []string
+	// Names are its capitalized names.
+	Names []string
 	// Types are the types of edge that its other words may mean.
 	Types []string
 	// FirstPerson says that it is about whoever asks.
@@ -38,6 +40,7 @@ func Ask(query string) Question {
 				i = ph.end - 1
 			}
 		}
+		q.Names = append(q.Names, p.names(0, len(p.tokens))...)
 		for _, t := range p.tokens {
 			q.FirstPerson = q.FirstPerson || oneOf(t.word, "i me my we our user")
 			if t.class == noun {

@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ const (
 // Relations returns what m says about pairs of entities, in order and without
 // repeats. Only a person's own messages have any. A question, a request or a
 // supposition asserts only the roles that it takes for granted, as in "my sister
-// Ilse". Every other name in m is linked to its speaker as a mention.
+// Ilse". Every other name in m gets an edge that says only that it was there.
 func Relations(m memory.Message) []memory.Relation {
 	if m.Role != "" && m.Role != memory.RoleUser {
 		return nil
@@ -26,11 +27,7 @@ func Relations(m memory.Message) []memory.Relation {
 		for _, c := range clauses {
 			r.clause(c)
 		}
-		for i := range r.tokens {
-			if r.at(i).name && !r.at(i-1).name && !r.addressed(i) {
-				r.mention(memory.Entity{Name: r.names(i, i+1)[0], Kind: memory.EntityName})
-			}
-		}
+		r.leftovers(clauses)
 		if len(r.found) == maxRelations {
 			break
 		}
@@ -55,9 +52,26 @@ func (r *relater) add(from memory.Entity, edge string, to memory.Entity) {
 	}
 }
 
-func (r *relater) mention(e memory.Entity) {
-	if !slices.ContainsFunc(r.found, func(known memory.Relation) bool { return known.From.Name == e.Name || known.To.Name == e.Name }) {
-		r.add(r.self, memory.EdgeMentions, e)
+// leftovers links each name of the sentence that has no edge yet to the first
+// name or role in it, or else to the speaker.
+func (r *relater) leftovers(clauses []clause) {
+	var first memory.Entity
+	if len(clauses) > 0 && clauses[0].subject.entity.Kind == memory.EntityRole {
+		first = clauses[0].subject.entity
+	}
+	for i := range r.tokens {
+		if !r.at(i).name || r.at(i-1).name || r.addressed(i) {
+			continue
+		}
+		e := memory.Entity{Name: r.names(i, i+1)[0], Kind: memory.EntityName}
+		switch {
+		case slices.ContainsFunc(r.found, func(known memory.Relation) bool { return known.From.Name == e.Name || known.To.Name == e.Name }):
+		case first.Name == "" || r.asking:
+			r.add(r.self, memory.EdgeMentions, e)
+		default:
+			r.add(first, memory.EdgeNear, e)
+		}
+		first = cmp.Or(first, e)
 	}
 }
 
@@ -92,6 +106,7 @@ func (r *relater) fills(ph phrase, e memory.Entity) {
 
 func (r *relater) clause(c clause) {
 	r.roles(c.subject)
+	r.roles(c.partner)
 	for _, object := range c.complements {
 		r.roles(object.phrase)
 	}
@@ -103,6 +118,10 @@ func (r *relater) clause(c clause) {
 		r.goal(c)
 	case !c.hedged && !r.wants(c):
 		r.actions(c)
+		if c.partner.end > 0 {
+			c.subject, c.partner = c.partner, phrase{}
+			r.actions(c)
+		}
 	}
 }
 
@@ -210,7 +229,7 @@ func (r *relater) actions(c clause) {
 		}
 		r.add(subject, edge, object.entity)
 	}
-	if subject.Kind == memory.EntityName && len(c.complements) == 0 {
-		r.mention(subject)
+	if c.partner.end > 0 && c.verb == "marry" && !c.negated {
+		r.add(subject, c.verb, c.partner.entity)
 	}
 }

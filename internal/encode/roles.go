@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -146,4 +147,12 @@ func EdgeTypes(s string) []string {
 	types := []string{exact, r.name, strings.Join(words, "_")}
 	slices.Sort(types)
 	return slices.Compact(types)
+}
+
+// IsPersonRole reports whether a type of edge is a role that a person or a pet fills.
+func IsPersonRole(edgeType string) bool { return edgeType != "" && roles()[edgeType].name == edgeType }
+
+// PersonRoles returns every type for which [IsPersonRole] holds, in order.
+func PersonRoles() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(roles())), func(word string) bool { return !IsPersonRole(word) })
 }

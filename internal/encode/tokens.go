@@ -189,3 +189,21 @@ func at(tokens []token, i int) token {
 	}
 	return tokens[i]
 }
+
+// guessNames marks the names in a sentence without capitals, where their place
+// gives them away: "my sister ilse", "married to tomas", "marin is my dentist".
+func guessNames(tokens []token) {
+	isRole := func(i int) bool {
+		_, person := roleOf(at(tokens, i).word)
+		return person && (at(tokens, i-1).class == possessive || at(tokens, i-1).class == apostropheS)
+	}
+	for i, t := range tokens {
+		before, next := at(tokens, i-1), at(tokens, i+1)
+		if _, person := roleOf(t.word); t.class != noun || t.listed || t.number() || t.verb.form >= past || person || next.class == noun && !next.listed {
+			continue
+		}
+		tokens[i].name = isRole(i-1) && t.verb.form != third || oneOf(before.word, "named married") ||
+			before.word == "to" && at(tokens, i-2).word == "married" || before.word == "called" && at(tokens, i-2).class != pronoun ||
+			before.class == be && at(tokens, i-2).word == "name" || next.class == be && isRole(i+3) || next.class == apostropheS && isRole(i+2) && before.class != determiner
+	}
+}

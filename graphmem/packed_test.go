@@ -1,0 +1,27 @@
+package graphmem
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/rem-rag/remrag/internal/encode"
+	"github.com/rem-rag/remrag/memory"
+)
+
+func FuzzPacked(f *testing.F) {
+	f.Add("My sister Ilse married Tomas. He repairs violins. I want to learn Spanish with my dad.")
+	f.Add("\x01\xff\xff")
+	f.Fuzz(func(t *testing.T, s string) {
+		want := encode.Relations(memory.Message{Text: s})
+		packed := pack(want)
+		if got, err := unpack(packed); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("%v came back as %v, error %v", want, got, err)
+		}
+		if len(packed) > 0 {
+			if _, err := unpack(packed[:len(packed)-1]); err == nil {
+				t.Fatal("a row that was cut short was read")
+			}
+		}
+		_, _ = unpack([]byte(s)) // any bytes may be refused, but none may panic
+	})
+}

@@ -1,0 +1,105 @@
+package graphmem
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rem-rag/remrag/internal/encode"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Extract returns what a message adds to the graph.
+func Extract(e memory.Episode) Source {
+	return Source{Key: e.Key, Time: e.Time, Project: e.Project, Tags: e.Tags, Relations: encode.Relations(e.Message)}
+}
+
+// Save writes s to the record. Its message must have just been given a new
+// encoding, and s lasts as long as that does.
+func Save(w *journal.Write, s Source) error {
+	if len(s.Relations) == 0 {
+		return nil
+	}
+	tags, err := sqldb.ToJSON(s.Tags)
+	if err != nil {
+		return err
+	}
+	return w.Exec(`INSERT INTO edges (user_id, key, at, project, tags, relations) VALUES (?, ?, ?, ?, ?, ?)`,
+		w.User.ID, s.Key, s.Time.UnixMicro(), s.Project, tags, pack(s.Relations))
+}
+
+// Changed calls fn for each source in d, in order of arrival.
+func Changed(tx *sqldb.Tx, d journal.Delta, fn func(Source)) error {
+	var (
+		key, at       int64
+		project, tags string
+		packed        []byte
+	)
+	where, args := d.Where()
+	return tx.Each(`SELECT key, at, project, tags, relations FROM edges WHERE `+where+` ORDER BY key`, args, func(row sqldb.Row) error {
+		if err := row.Scan(&key, &at, &project, &tags, &packed); err != nil {
+			return err
+		}
+		relations, err := unpack(packed)
+		s := Source{Key: memory.Key(key), Time: sqldb.JoinTime(at, 0), Project: project, Relations: relations}
+		if err = errors.Join(err, sqldb.FromJSON(tags, &s.Tags)); err != nil {
+			return fmt.Errorf("read the edges of memory %d: %w", key, err)
+		}
+		fn(s)
+		return nil
+	})
+}
+
+// Associate adds an edge between two messages, which lasts until either is
+// erased. It reports false if the edge was there already, or either is missing.
+func Associate(w *journal.Write, a, b memory.Key) (bool, error) {
+	n, err := w.Affect(`INSERT INTO associations (user_id, key, other)
+		SELECT m.user_id, m.key, o.key FROM messages m JOIN messages o ON o.user_id = m.user_id AND o.key <> m.key
+		WHERE m.user_id = ? AND m.key IN (?, ?) AND o.key IN (?, ?) ON CONFLICT DO NOTHING`, w.User.ID, a, b, a, b)
+	if err != nil || n == 0 {
+		return false, err
+	}
+	return true, w.Touch(a, b)
+}
+
+// Dissociate reverses [Associate].
+func Dissociate(w *journal.Write, a, b memory.Key) error {
+	n, err := w.Affect(`DELETE FROM associations WHERE user_id = ? AND key IN (?, ?) AND other IN (?, ?)`, w.User.ID, a, b, a, b)
+	if err != nil || n == 0 {
+		return err
+	}
+	return w.Touch(a, b)
+}
+
+// Associations holds, for each message, those that it has an edge to.
+type Associations map[memory.Key][]memory.Key
+
+// CatchUp applies d.
+func (a Associations) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
+	for _, key := range d.Keys {
+		delete(a, key)
+	}
+	where, args := d.Where()
+	return tx.Each(`SELECT key, other FROM associations WHERE `+where+` ORDER BY key, other`, args, func(row sqldb.Row) error {
+		var key, other int64
+		err := row.Scan(&key, &other)
+		a[memory.Key(key)] = append(a[memory.Key(key)], memory.Key(other))
+		return err
+	})
+}
+
+// Reach returns the messages that have an edge to one of the closest matches.
+// It may name a message that has since been erased.
+func (a Associations) Reach(similar []memory.Match) []Reached {
+	const closest, closeEnough, score = 3, 0.4, 0.5
+	var reached []Reached
+	for _, match := range similar[:min(len(similar), closest)] {
+		if others := a[match.Key]; match.Score >= closeEnough {
+			for _, other := range others[max(0, len(others)-fanOut):] {
+				reached = append(reached, Reached{Key: other, Score: score})
+			}
+		}
+	}
+	return reached
+}
