@@ -41,6 +41,8 @@ type Config struct {
 	// a negative number keeps none.
 	MaxTraces int
 
+	Webhooks Webhooks
+
 	// ShortLived starts no background workers. Every write then waits for its
 	// own encoding, and calls work off a little of any backlog.
 	ShortLived bool

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/webhook"
 )
 
 // An Engine is an open store, as one tenant sees it. It is safe for concurrent
@@ -26,6 +27,8 @@ type core struct {
 	minds    mindCache
 	encoder  encoderState
 	traces   traceBuffer
+
+	receivers []webhook.Receiver
 
 	// background ends when Close is called, which then waits for workers.
 	background context.Context
@@ -57,6 +60,9 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 	e := &Engine{core: &core{cfg: cfg}}
 	e.encoder.wake = make(chan struct{}, 1)
 	e.minds.limit = cfg.CacheBytes
+	if e.receivers, err = webhook.Receivers(cfg.Webhooks.URLs, cfg.Webhooks.Secret); err != nil {
+		return nil, err
+	}
 	if e.db, err = openRecord(ctx, cfg); err != nil {
 		return nil, err
 	}
@@ -82,6 +88,7 @@ func (e *Engine) start() {
 		return
 	}
 	e.spawn(e.encodeLoop)
+	e.startWebhooks()
 }
 
 // spawn runs fn in the background, unless the engine is closing. Close cancels
@@ -136,6 +143,9 @@ func (e *Engine) Close() (err error) {
 		ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 		defer cancel()
 		e.warn(ctx, "save traces", e.flushTraces(ctx))
+		if e.cfg.ShortLived {
+			e.deliverWebhooks(ctx)
+		}
 		err = e.db.Close()
 	})
 	return err

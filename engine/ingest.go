@@ -158,6 +158,9 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 	if err := episodic.Enqueue(w, due, fresh...); err != nil {
 		return err
 	}
+	if err := e.emitStored(w, added); err != nil {
+		return err
+	}
 	if in.turns && e.cfg.Working == nil {
 		return e.addTurns(ctx, working.InRecord(tx), w.User.ID, added)
 	}

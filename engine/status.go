@@ -55,7 +55,7 @@ func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memor
 
 // Health reports on the store, the embedder and the backlog.
 func (e *Engine) Health(ctx context.Context) memory.Health {
-	h := memory.Health{Status: "ok", Ready: true, Parts: map[string]string{"record": "ok", "embedder": "none"}}
+	h := memory.Health{Status: "ok", Ready: true, Backlogs: map[string]int{}, Parts: map[string]string{"record": "ok", "embedder": "none"}}
 	if e.embedder != nil {
 		tried, failure := e.embedder.state()
 		switch {
@@ -70,8 +70,11 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		}
 	}
 	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		h.Pending, err = episodic.Backlog(tx, e.openStage())
-		return err
+		if h.Pending, err = episodic.Backlog(tx, e.openStage()); err != nil {
+			return err
+		}
+		h.Backlogs["encoding"] = h.Pending
+		return e.countWebhooks(tx, h.Backlogs)
 	})
 	if err != nil {
 		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()

@@ -20,10 +20,11 @@ type Stats struct {
 
 // Health is the state of an engine and of what it depends on.
 type Health struct {
-	Status  string            `json:"status" enum:"ok,degraded,unavailable"`
-	Ready   bool              `json:"ready" doc:"The store is open and the model loaded."`
-	Pending int               `json:"pending" doc:"Messages in the encoding backlog."`
-	Parts   map[string]string `json:"parts" doc:"For each back end: ok, or what is wrong."`
+	Status   string            `json:"status" enum:"ok,degraded,unavailable"`
+	Ready    bool              `json:"ready" doc:"The store is open and the model loaded."`
+	Pending  int               `json:"pending" doc:"Messages in the encoding backlog."`
+	Backlogs map[string]int    `json:"backlogs" doc:"What waits in each queue: encoding, webhooks, and each index on a server."`
+	Parts    map[string]string `json:"parts" doc:"For each back end: ok, or what is wrong."`
 }
 
 // A Checkup lists what is wrong with a store.

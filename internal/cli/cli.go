@@ -91,6 +91,8 @@ func (a *app) root() *cobra.Command {
 		a.serveCommand(),
 	)
 	add("Operate:",
+		a.keysCommand(),
+		a.backupCommand(),
 		a.checkCommand(),
 		a.reindexCommand(),
 		a.compactCommand(),

@@ -13,14 +13,16 @@ import (
 )
 
 type serveOptions struct {
-	host string
-	port int
+	host      string
+	port      int
+	rateLimit float64
 }
 
 func (o *serveOptions) declare(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.host, "host", "127.0.0.1", "the address to listen on")
 	cmd.Flags().IntVar(&o.port, "port", 8000, "the port to listen on, or 0 for any free one")
-	fromEnvironment(cmd.Flags(), "host", "port")
+	cmd.Flags().Float64Var(&o.rateLimit, "rate-limit", 0, "requests a second for each key that has no limit of its own (default: no limit)")
+	fromEnvironment(cmd.Flags(), "host", "port", "rate-limit")
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -40,7 +42,16 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve answers requests until ctx ends.
 func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, options serveOptions) error {
-	server := httpapi.New(e, httpapi.Config{Logger: cfg.Logger, Version: currentVersion()})
+	if !httpapi.IsLoopback(options.host) {
+		_, hasKeys, err := e.Authenticate(ctx, "")
+		if err != nil {
+			return err
+		}
+		if !hasKeys {
+			return fmt.Errorf("host: %q would let other machines read every memory; run `remrag keys create` first", options.host)
+		}
+	}
+	server := httpapi.New(e, httpapi.Config{Logger: cfg.Logger, Version: currentVersion(), RateLimit: options.rateLimit})
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(options.host, strconv.Itoa(options.port)))
 	if err != nil {
 		return fmt.Errorf("%w; choose another --port or --host", err)

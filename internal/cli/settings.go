@@ -15,10 +15,11 @@ import (
 
 // settings are the flags that every command takes.
 type settings struct {
-	engine   engine.Config
-	tenant   string
-	logLevel string
-	cacheMB  int
+	engine    engine.Config
+	tenant    string
+	logLevel  string
+	logFormat string
+	cacheMB   int
 }
 
 // environmentKey is the annotation that names a flag's variable.
@@ -65,19 +66,21 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.IntVar(&cfg.MaxBacklog, "max-backlog", 0, "messages that may wait to be encoded before writers slow down (default 50000)")
 	flags.IntVar(&cfg.MaxTraces, "max-traces", 0, "traces kept for each user, or -1 for none (default 100)")
 	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&s.logFormat, "log-format", "text", "text or json")
+	flags.StringSliceVar(&cfg.Webhooks.URLs, "webhook-urls", nil, "URLs to tell of events, signed with $REMRAG_WEBHOOK_SECRET")
 	flags.VisitAll(func(flag *pflag.Flag) { fromEnvironment(flags, flag.Name) })
 	root.AddFlagSet(flags)
 }
 
 // withConfig runs fn with the engine's settings, and releases what they hold afterwards.
 func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error {
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(a.settings.logLevel)); err != nil {
-		return fmt.Errorf("log-level: %q is unknown; use debug, info, warn or error", a.settings.logLevel)
+	logger, err := a.logger()
+	if err != nil {
+		return err
 	}
 	cfg := a.settings.engine
 	cfg.CacheBytes = a.settings.cacheMB << 20
-	cfg.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+	cfg.Logger = logger
 	cfg.Progress = a.bars.update
 	// Keys have no flags: other users of a machine can read a command line.
 	key := os.Getenv("REMRAG_EMBEDDER_KEY")
@@ -85,5 +88,21 @@ func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error 
 		"openai": cmp.Or(key, os.Getenv("OPENAI_API_KEY")),
 		"voyage": cmp.Or(key, os.Getenv("VOYAGE_API_KEY")),
 	}
+	cfg.Webhooks.Secret = os.Getenv("REMRAG_WEBHOOK_SECRET")
 	return fn(cfg)
+}
+
+func (a *app) logger() (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(a.settings.logLevel)); err != nil {
+		return nil, fmt.Errorf("log-level: %q is unknown; use debug, info, warn or error", a.settings.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch a.settings.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(a.stderr, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(a.stderr, options)), nil
+	}
+	return nil, fmt.Errorf("log-format: %q is unknown; use text or json", a.settings.logFormat)
 }

@@ -109,5 +109,6 @@ func (s *Server) reply(c *gin.Context, status int, out any, err error) {
 		s.fail(c, err)
 		return
 	}
+	s.metrics.observeReply(out)
 	c.Data(status, "application/json", append(body, '\n'))
 }

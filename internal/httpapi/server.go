@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -22,6 +23,10 @@ type Config struct {
 	Logger *slog.Logger
 	// Version is remrag's, for the OpenAPI document.
 	Version string
+	// RateLimit is the requests a second of each key that has no limit of its own. Zero is none.
+	RateLimit float64
+	// Clock replaces time.Now.
+	Clock func() time.Time
 }
 
 // A Server is the HTTP API of one engine.
@@ -30,6 +35,8 @@ type Server struct {
 	engine     *engine.Engine
 	router     *gin.Engine
 	operations []operation
+	metrics    *metrics
+	limiters   sync.Map // key id to *rate.Limiter
 }
 
 // New returns the handler of every route.
@@ -37,13 +44,16 @@ func New(e *engine.Engine, cfg Config) *Server {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
 	}
+	if cfg.Clock == nil {
+		cfg.Clock = time.Now
+	}
 	gin.SetMode(gin.ReleaseMode)
-	s := &Server{cfg: cfg, engine: e, router: gin.New()}
+	s := &Server{cfg: cfg, engine: e, router: gin.New(), metrics: newMetrics(e)}
 	s.router.HandleMethodNotAllowed = true
 	// Ids may hold any character, a slash too.
 	s.router.UseEscapedPath = true
 	s.router.UnescapePathValues = false
-	s.router.Use(s.recoverPanic, s.guard)
+	s.router.Use(s.observe, s.recoverPanic, s.guard)
 	s.router.NoRoute(func(c *gin.Context) {
 		s.fail(c, memory.Errorf(memory.ErrNotFound, "path", "there is no such route; see /openapi.json"))
 	})
@@ -58,6 +68,7 @@ func (s *Server) addRoutes() {
 	s.addHealthRoutes()
 	s.addCoreRoutes()
 	s.addSessionRoutes()
+	s.addMetricsRoute()
 	s.addOpenAPIRoute()
 }
 
@@ -68,17 +79,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.Se
 func (s *Server) Mount(prefix string, handler http.Handler) {
 	s.router.Any(prefix, gin.WrapH(handler))
 	s.router.Any(prefix+"/*rest", gin.WrapH(handler))
-}
-
-type engineKey struct{}
-
-// EngineOf returns the view of the engine that a request may use.
-func EngineOf(ctx context.Context) *engine.Engine { return ctx.Value(engineKey{}).(*engine.Engine) }
-
-// guard decides what a request may reach.
-func (s *Server) guard(c *gin.Context) {
-	c.Header("X-Content-Type-Options", "nosniff")
-	c.Request = c.Request.WithContext(context.WithValue(c.Request.Context(), engineKey{}, s.engine))
 }
 
 func (s *Server) recoverPanic(c *gin.Context) {

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+
+	"github.com/rem-rag/remrag/internal/apikey"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// CreateKey makes an API key. Its secret cannot be seen again. Like the other
+// calls about keys it is the operator's, and reaches every tenant.
+func (e *Engine) CreateKey(ctx context.Context, grant memory.Grant) (key memory.APIKey, err error) {
+	err = cmp.Or(checkName("name", grant.Name, false), checkName("tenant", grant.Tenant, false), checkName("user", grant.User, grant.User != ""))
+	if err != nil {
+		return key, err
+	}
+	if grant.RateLimit < 0 || math.IsNaN(grant.RateLimit) || math.IsInf(grant.RateLimit, 0) {
+		return key, invalid("rate_limit", "it is %v; give a positive number of requests a second", grant.RateLimit)
+	}
+	err = e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+		key, err = apikey.Create(tx, grant, e.now())
+		return err
+	})
+	return key, err
+}
+
+// Keys lists every API key, revoked ones too, without their secrets.
+func (e *Engine) Keys(ctx context.Context) (page memory.Page[memory.APIKey], err error) {
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		keys, err := apikey.List(tx)
+		page = pageOf(keys)
+		return err
+	})
+	return page, err
+}
+
+// RevokeKey ends an API key at once, on every replica.
+func (e *Engine) RevokeKey(ctx context.Context, id string) (key memory.APIKey, err error) {
+	err = e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+		key, err = apikey.Revoke(tx, id, e.now())
+		return err
+	})
+	if errors.Is(err, memory.ErrNotFound) {
+		err = memory.Errorf(memory.ErrNotFound, "id", "there is no such key; `remrag keys list` shows their ids")
+	}
+	return key, err
+}
+
+// Authenticate looks up a secret. key is nil if it is none that is in force;
+// required says whether the store has ever had a key, and so needs one.
+func (e *Engine) Authenticate(ctx context.Context, secret string) (key *memory.APIKey, required bool, err error) {
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		if secret != "" {
+			found, err := apikey.Find(tx, secret)
+			if err == nil {
+				key, required = &found, true
+			}
+			if !errors.Is(err, memory.ErrNotFound) {
+				return err
+			}
+		}
+		required, err = apikey.Any(tx)
+		return err
+	})
+	return key, required, err
+}

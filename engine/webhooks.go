@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/webhook"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Webhooks names the URLs that are told when a message is stored, a fact is
+// replaced or a sleep has finished.
+type Webhooks struct {
+	URLs []string
+	// Secret signs each request.
+	Secret string
+}
+
+// emit queues an event within the write that causes it. data holds ids and counts, no text.
+func (e *Engine) emit(w *journal.Write, kind string, data map[string]any) error {
+	return webhook.Emit(w, e.receivers, kind, data, e.now())
+}
+
+func (e *Engine) emitStored(w *journal.Write, episodes []memory.Episode) error {
+	if len(e.receivers) == 0 {
+		return nil
+	}
+	for _, m := range episodes {
+		if err := e.emit(w, "message.stored", map[string]any{"id": m.ID, "ref": m.Ref, "session": m.Session, "role": m.Role}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startWebhooks gives each receiver a worker, so that a slow one delays no other.
+func (e *Engine) startWebhooks() {
+	for _, r := range e.receivers {
+		e.every(time.Second, "deliver a webhook", func(ctx context.Context) error { return r.Deliver(ctx, e.db, e.now) })
+	}
+}
+
+// deliverWebhooks is the last chance of a process that had no workers.
+func (e *Engine) deliverWebhooks(ctx context.Context) {
+	for _, r := range e.receivers {
+		e.warn(ctx, "deliver a webhook", r.Deliver(ctx, e.db, e.now))
+	}
+}
+
+func (e *Engine) countWebhooks(tx *sqldb.Tx, backlogs map[string]int) error {
+	for _, r := range e.receivers {
+		n, err := r.Waiting(tx)
+		if err != nil {
+			return err
+		}
+		backlogs["webhooks"] += n
+	}
+	return nil
+}
