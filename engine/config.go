@@ -23,6 +23,8 @@ type Config struct {
 	Embedding Embedding
 	// Embedder, if set, is used instead.
 	Embedder memory.Embedder
+	// Reranker, if set, serves deep queries instead of the local cross-encoder.
+	Reranker memory.Reranker
 
 	// Working, if set, holds working memory instead of the record.
 	Working working.Store

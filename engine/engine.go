@@ -24,6 +24,7 @@ type core struct {
 	cfg      Config
 	db       *sqldb.DB
 	embedder *embedder // nil when recall is by keyword alone
+	reranker rerankerState
 	minds    mindCache
 	encoder  encoderState
 	traces   traceBuffer

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/ids"
@@ -45,6 +46,7 @@ func (e *Engine) sources() []source {
 	return []source{
 		{name: "vectors", signal: memory.SignalVectors, parts: []*part{vectorsPart}, gather: e.gatherSimilar},
 		{name: "working", gather: e.gatherSession},
+		{name: "reranker", gather: e.gatherReranker},
 	}
 }
 
@@ -120,27 +122,30 @@ func (e *Engine) ask(ctx context.Context, a *asking) (result retrieval.Result, e
 	return a.mind.index.Recall(ctx, a.Request)
 }
 
-// holdAndEmbed embeds the query while the user's mind loads. On success the
-// caller must release a.mind.
+// holdAndEmbed loads the user's mind, and the model meanwhile, then embeds the
+// query. On success the caller must release a.mind.
 func (e *Engine) holdAndEmbed(ctx context.Context, a *asking, parts []*part) (err error) {
 	start := time.Now()
-	loaded := make(chan error, 1)
-	go func() {
-		m, err := e.hold(ctx, a.user, parts...)
-		a.mind = m
-		loaded <- err
-	}()
-	if e.embedder != nil && a.uses(memory.SignalVectors) {
-		if a.vector, err = e.embedder.query(ctx, a.Query.Text); err != nil {
-			a.vector = nil
-			e.degrade(ctx, a, "vectors", err)
+	embeds := e.embedder != nil && a.uses(memory.SignalVectors)
+	var loading sync.WaitGroup
+	if embeds {
+		if tried, _ := e.embedder.state(); !tried {
+			loading.Go(func() { _ = e.embedder.load(ctx) }) // embedding the query reports a failure
 		}
-		a.timed("embed", start)
+	}
+	a.mind, err = e.hold(ctx, a.user, parts...)
+	loading.Wait()
+	a.timed("load", start)
+	if err != nil || !embeds {
+		return err
 	}
 	start = time.Now()
-	err = <-loaded
-	a.timed("load", start)
-	return err
+	if a.vector, err = e.embedder.query(ctx, a.mind.index.EmbeddingText(a.Query.Text)); err != nil {
+		a.vector = nil
+		e.degrade(ctx, a, "vectors", err)
+	}
+	a.timed("embed", start)
+	return nil
 }
 
 func (e *Engine) degrade(ctx context.Context, a *asking, source string, err error) {

@@ -67,7 +67,5 @@ func (s *search) restore(c *candidate, original string, summary *candidate) {
 	if summary.hit.terms != 0 {
 		share = min(1, s.keywords.coverage(c.hit.terms)/s.keywords.coverage(summary.hit.terms))
 	}
-	if cosine := summary.cosine * inheritedShare * (1 + share) / 2; cosine > c.cosine {
-		c.cosine, c.vectorRank = cosine, summary.vectorRank+openDepth
-	}
+	c.cosine = max(c.cosine, summary.cosine*inheritedShare*(1+share)/2)
 }

@@ -46,7 +46,7 @@ func (s *search) matchesQuery(c *candidate, bar float32) bool {
 	case c.hit.terms == 0:
 		return false
 	}
-	return len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || c.vectorRank == 0 && !c.byPerson()
+	return len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || !c.byPerson()
 }
 
 // relevant reports whether c, or the exchange that it is part of, matches the query.

@@ -62,6 +62,7 @@ type nearTurn struct {
 	hit    hit
 	cosine float32
 	asks   bool
+	sketch sketch
 }
 
 func (s *search) near(c *candidate, offset int) nearTurn {
@@ -70,9 +71,9 @@ func (s *search) near(c *candidate, offset int) nearTurn {
 		return nearTurn{}
 	}
 	if n := s.bySlot[e.slot]; n != nil {
-		return nearTurn{n.hit, n.cosine, n.traits.asks > 0}
+		return nearTurn{n.hit, n.cosine, n.traits.asks > 0, n.traits.sketch}
 	}
-	return nearTurn{hit: s.keywords.hits[e.slot], asks: e.traits.asks > 0}
+	return nearTurn{hit: s.keywords.hits[e.slot], asks: e.traits.asks > 0, sketch: e.traits.sketch}
 }
 
 func (s *search) measure(c *candidate) {
@@ -85,10 +86,7 @@ func (s *search) measure(c *candidate) {
 
 func (s *search) measureMatch(c *candidate) {
 	v := &c.values
-	if c.vectorRank > 0 {
-		v[rank.Vector] = s.vectorOf(c)
-		v[rank.VectorRank] = 4 / float32(3+c.vectorRank)
-	}
+	v[rank.Vector] = s.vectorOf(c)
 	v[rank.Cosine] = max(0, c.cosine-s.scale.lowCosine) * 2
 	v[rank.Keyword] = s.keywordOf(c.hit)
 	v[rank.Coverage] = s.keywords.coverage(c.hit.terms)
@@ -103,9 +101,14 @@ func (s *search) measureContext(c *candidate) {
 	before2, before, after, after2 := s.near(c, -2), s.near(c, -1), s.near(c, 1), s.near(c, 2)
 	v[rank.VectorBefore], v[rank.VectorAfter] = s.scaleCosine(before.cosine), s.scaleCosine(after.cosine)
 	v[rank.VectorNearby] = s.scaleCosine(max(before2.cosine, after2.cosine))
-	v[rank.KeywordBefore], v[rank.KeywordAfter] = s.keywordOf(before.hit), s.keywordOf(after.hit)
+	v[rank.KeywordEarlier] = s.keywordOf(before2.hit)
+	v[rank.KeywordPair] = s.keywords.coverage(before.hit.terms | c.hit.terms)
+	v[rank.NewCoverage] = s.keywords.coverage(c.hit.terms &^ before.hit.terms &^ before2.hit.terms)
+	if c.byPerson() {
+		v[rank.Fresh] = c.traits.sketch.freshAfter(&before.sketch, &before2.sketch)
+	}
 	if before.asks {
-		v[rank.VectorAsked], v[rank.KeywordAsked] = v[rank.VectorBefore], v[rank.KeywordBefore]
+		v[rank.VectorAsked], v[rank.KeywordAsked] = v[rank.VectorBefore], s.keywordOf(before.hit)
 	}
 	v[rank.KeywordWindow] = s.keywords.coverage(before2.hit.terms | before.hit.terms | c.hit.terms | after.hit.terms)
 	if c.thread == nil || c.Session == "" {
@@ -159,7 +162,7 @@ func (s *search) eventInRange(c *candidate) float32 {
 func (s *search) measureKind(c *candidate) {
 	v, t := &c.values, c.traits
 	named := slices.Contains(s.question.speakers, c.Speaker)
-	v[rank.Speaker] = flag(named && len(s.question.speakers) < len(s.Index.speakers))
+	v[rank.Speaker], v[rank.FirstSpeaker] = flag(named), flag(named && s.question.speakers[0] == c.Speaker)
 	v[rank.Length], v[rank.Asks] = lengthOf(t), t.asks
 	v[rank.TimeForWhen] = flag(s.wantsTime) * t.has(cueTime)
 	v[rank.NumberForAmount] = flag(s.wantsAmount) * t.has(cueNumber)

@@ -19,16 +19,12 @@ const (
 // gather collects the candidates. It uses no fitted weight, so that a refit is
 // judged on the same candidates that it will later be given.
 func (s *search) gather() {
-	rank := 0
 	for _, match := range s.Similar {
 		c := s.consider(s.entry(match.Key))
 		if c == nil {
 			continue
 		}
-		if c.matches = append(c.matches, match); c.vectorRank == 0 {
-			rank++
-			c.cosine, c.vectorRank = match.Score, rank
-		}
+		c.matches, c.cosine = append(c.matches, match), max(c.cosine, match.Score)
 	}
 	s.gatherKeywords()
 	s.gatherPeriods()
@@ -45,6 +41,7 @@ func (s *search) gather() {
 			s.consider(seed.neighbour(offset))
 		}
 	}
+	s.gatherFeedback(seeds)
 }
 
 func (s *search) visible(e *entry) bool {

@@ -83,11 +83,6 @@ type threadName struct {
 	day              int64
 }
 
-type speaker struct {
-	words    []string
-	messages int
-}
-
 // NewIndex returns an empty index.
 func NewIndex() *Index {
 	return &Index{

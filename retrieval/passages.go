@@ -18,10 +18,9 @@ type Passage struct {
 	Text string
 }
 
-// Passages returns what to embed for a message: runs of whole sentences, each
-// led by the speaker's name if there is one. An assistant's turn gives only its
-// opening, which names its topic: such turns are most of a history's text, and
-// seldom what is asked for.
+// Passages returns what to embed for a message: runs of whole sentences. An
+// assistant's turn gives only its opening, which names its topic: such turns are
+// most of a history's text, and seldom what is asked for.
 func Passages(m memory.Message) []Passage {
 	spans := text.Passages(m.Text)
 	limit := personPassages
@@ -37,14 +36,7 @@ func Passages(m memory.Message) []Passage {
 	}
 	passages := make([]Passage, len(spans))
 	for i, span := range spans {
-		passages[i] = Passage{Span: span, Text: attributed(m.Speaker, m.Text[span.Start:span.End])}
+		passages[i] = Passage{Span: span, Text: m.Text[span.Start:span.End]}
 	}
 	return passages
-}
-
-func attributed(speaker, said string) string {
-	if speaker == "" {
-		return said
-	}
-	return speaker + ": " + said
 }

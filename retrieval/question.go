@@ -1,7 +1,6 @@
 package retrieval
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +22,7 @@ const (
 // English; a query in another language is a plain question.
 type question struct {
 	intent   rank.Intent
-	speakers []string // those that it names
+	speakers []string // those that it names, in order
 	periods  []period
 
 	wantsTime      bool // "when", "how long"
@@ -58,10 +57,8 @@ func (p phrasing) has(phrases string) bool {
 
 func (x *Index) readQuestion(query memory.Query) question {
 	said := clip(query.Text, maxQueryBytes)
-	words := text.Words(said)
-	p := phrasing(" " + strings.Join(words, " ") + " ")
+	p := phrasing(" " + strings.Join(text.Words(said), " ") + " ")
 	q := question{
-		speakers:    x.namedSpeakers(words),
 		wantsTime:   p.has("when did,when was,when is,when will,when does,when do,when were,when has,when are,when am,how long,ago,what year,which year,what month,which month,what date,what day,which day,how many days,how many weeks,how many months,how many years"),
 		wantsAmount: p.has("how many,how much,how long,how old,how often,how far,what time,number of,total,price,cost"),
 		wantsName:   p.has("who,whom,where,which,name,names,named,called,title,brand"),
@@ -70,6 +67,11 @@ func (x *Index) readQuestion(query memory.Query) question {
 			"you wrote,you listed,you made,you created,you shared,you explained,you described,you promised,you proposed,you advised," +
 			"you came up,you had,you were,your suggestion,your recommendation,your advice,your answer,assistant,we discussed,we talked," +
 			"we decided,did we discuss,did we decide,previous conversation,previous chat,earlier conversation,last conversation,our conversation,our chat"),
+	}
+	for _, n := range x.namings(said) {
+		if !slices.Contains(q.speakers, n.speaker) {
+			q.speakers = append(q.speakers, n.speaker)
+		}
 	}
 	q.intent = q.intentOf(p, said)
 	for _, mention := range dates.Find(said, query.Now) {
@@ -92,28 +94,6 @@ func (q *question) intentOf(p phrasing, said string) rank.Intent {
 		return rank.Request
 	}
 	return rank.Question
-}
-
-// namedSpeakers returns the speakers whose first or last name is among words.
-// A match of the whole name rules out those that match only in part.
-func (x *Index) namedSpeakers(words []string) []string {
-	var named []string
-	most := 0
-	for _, name := range slices.Sorted(maps.Keys(x.speakers)) {
-		matched := 0
-		for _, w := range x.speakers[name].words {
-			if slices.Contains(words, w) && !text.IsStopword(w) {
-				matched++
-			}
-		}
-		if matched > most {
-			named, most = nil, matched
-		}
-		if matched == most && matched > 0 {
-			named = append(named, name)
-		}
-	}
-	return named
 }
 
 // gap returns the days between a span of time and the nearest period: 0 if they

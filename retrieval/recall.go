@@ -37,7 +37,6 @@ type candidate struct {
 
 	matches    []memory.Match // its passages among the similar ones, best first
 	cosine     float32
-	vectorRank int // from 1; 0 if none of its passages is similar
 	linked     float32
 	feedback   float32
 	rule       bool

@@ -55,6 +55,13 @@ func (s *search) rerank(ctx context.Context) {
 	slices.SortFunc(head, betterFirst)
 }
 
+func attributed(speaker, said string) string {
+	if speaker == "" {
+		return said
+	}
+	return speaker + ": " + said
+}
+
 func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
 
 // asked returns the last question of the turn before c, and a space, or nothing.

@@ -1,6 +1,7 @@
 package retrieval
 
 import (
+	"math/bits"
 	"strings"
 	"sync"
 
@@ -54,6 +55,25 @@ type traits struct {
 	secondPerson uint8
 	names        uint8
 	asks         float32 // the share of the text that is questions
+	sketch       sketch
+}
+
+// A sketch has a bit for each term of a text, by its hash.
+type sketch [sketchWords]uint64
+
+const sketchWords = 8
+
+// freshAfter estimates the share of a text's terms that two others lack: a turn
+// that brings something up is worth more than one that echoes it.
+func (k *sketch) freshAfter(a, b *sketch) float32 {
+	var fresh, all, taken int
+	for i := range k {
+		fresh += bits.OnesCount64(k[i] &^ a[i] &^ b[i])
+		all += bits.OnesCount64(k[i])
+		taken += bits.OnesCount64(a[i] | b[i])
+	}
+	free := 1 - float32(taken)/(64*sketchWords+1) // the chance that a new term looks new
+	return min(1, float32(fresh)/free/float32(all+1))
 }
 
 func traitsOf(s string, lookup func([]byte) word) traits {
@@ -63,6 +83,7 @@ func traitsOf(s string, lookup func([]byte) word) traits {
 		w := lookup(spelling)
 		if w.term != noTerm {
 			t.terms++
+			t.sketch[w.hash/64%sketchWords] |= 1 << (w.hash % 64)
 		}
 		t.cues |= w.cues
 		if w.cues&cueFirstPerson != 0 {

@@ -1,6 +1,7 @@
 package retrieval
 
 import (
+	"hash/crc32"
 	"runtime"
 	"sync"
 
@@ -16,6 +17,7 @@ const noTerm termID = -1
 type word struct {
 	term termID
 	cues cues
+	hash uint16 // of the stem
 }
 
 // A vocabulary numbers terms, and remembers each word so that it is stemmed once.
@@ -29,19 +31,23 @@ func (v *vocabulary) lookup(spelling []byte) word {
 	if w, ok := v.words[string(spelling)]; ok {
 		return w
 	}
-	stem, cues := describe(string(spelling))
+	stem, w := describe(string(spelling))
 	if term, ok := v.terms[stem]; ok {
-		return word{term, cues}
+		w.term = term
 	}
-	return word{noTerm, cues}
+	return w
 }
 
-// describe returns a word's stem, which is empty for a stopword, and its cues.
-func describe(spelling string) (string, cues) {
+// describe returns a word's stem, which is empty for a stopword, and all that
+// can be known of it but its term.
+func describe(spelling string) (string, word) {
+	w := word{term: noTerm, cues: cuesOf(spelling)}
 	if text.IsStopword(spelling) {
-		return "", cuesOf(spelling)
+		return "", w
 	}
-	return text.Stem(spelling), cuesOf(spelling)
+	stem := text.Stem(spelling)
+	w.hash = uint16(crc32.ChecksumIEEE([]byte(stem)))
+	return stem, w
 }
 
 func (v *vocabulary) eachTerm(s string, yield func(termID)) {
@@ -63,7 +69,7 @@ type reader struct {
 
 type freshWord struct {
 	spelling, stem string
-	cues           cues
+	word
 }
 
 func (r *reader) lookup(spelling []byte) word {
@@ -74,8 +80,8 @@ func (r *reader) lookup(spelling []byte) word {
 		return w
 	}
 	f := freshWord{spelling: string(spelling)}
-	f.stem, f.cues = describe(f.spelling)
-	w := word{noTerm, f.cues}
+	f.stem, f.word = describe(f.spelling)
+	w := f.word
 	if f.stem != "" {
 		w.term = noTerm - 1 - termID(len(r.pending))
 	}
@@ -107,7 +113,7 @@ func (r *reader) adopt() {
 			term = termID(len(r.vocab.terms))
 			r.vocab.terms[f.stem] = term
 		}
-		adopted[i], r.vocab.words[f.spelling] = term, word{term, f.cues}
+		adopted[i], r.vocab.words[f.spelling] = term, word{term, f.cues, f.hash}
 	}
 	for i, term := range r.terms {
 		if term < noTerm {

@@ -8,7 +8,6 @@ type Feature int
 const (
 	Vector Feature = iota
 	Cosine
-	VectorRank
 	VectorBefore
 	VectorAfter
 	VectorNearby
@@ -16,13 +15,15 @@ const (
 	VectorSession
 	Keyword
 	Coverage
-	KeywordBefore
-	KeywordAfter
+	NewCoverage
+	KeywordEarlier
 	KeywordAsked
+	KeywordPair
 	KeywordWindow
 	KeywordSession
 	Feedback
 	Speaker
+	FirstSpeaker
 	SaidInRange
 	SaidNearRange
 	EventInRange
@@ -37,6 +38,7 @@ const (
 	Names
 	Asks
 	Length
+	Fresh
 	Opening
 	Assistant
 	AssistantAsked
@@ -53,15 +55,15 @@ const (
 )
 
 var featureNames = [NumFeatures]string{
-	Vector: "vector", Cosine: "cosine", VectorRank: "vector_rank",
+	Vector: "vector", Cosine: "cosine",
 	VectorBefore: "vector_before", VectorAfter: "vector_after", VectorNearby: "vector_nearby",
 	VectorAsked: "vector_asked", VectorSession: "vector_session",
-	Keyword: "keyword", Coverage: "coverage", KeywordBefore: "keyword_before", KeywordAfter: "keyword_after",
-	KeywordAsked: "keyword_asked", KeywordWindow: "keyword_window", KeywordSession: "keyword_session", Feedback: "feedback",
-	Speaker: "speaker", SaidInRange: "said_in_range", SaidNearRange: "said_near_range", EventInRange: "event_in_range",
+	Keyword: "keyword", Coverage: "coverage", NewCoverage: "new_coverage", KeywordEarlier: "keyword_earlier",
+	KeywordAsked: "keyword_asked", KeywordPair: "keyword_pair", KeywordWindow: "keyword_window", KeywordSession: "keyword_session", Feedback: "feedback",
+	Speaker: "speaker", FirstSpeaker: "first_speaker", SaidInRange: "said_in_range", SaidNearRange: "said_near_range", EventInRange: "event_in_range",
 	TimeForWhen: "time_for_when", NumberForAmount: "number_for_amount", NameForWhich: "name_for_which", Latest: "latest",
 	FirstPerson: "first_person", SecondPerson: "second_person", Preference: "preference", TimePhrase: "time_phrase",
-	Names: "names", Asks: "asks", Length: "length", Opening: "opening",
+	Names: "names", Asks: "asks", Length: "length", Fresh: "fresh", Opening: "opening",
 	Assistant: "assistant", AssistantAsked: "assistant_asked", Summary: "summary",
 	Linked: "graph", Fact: "fact", Rule: "rule", Outdated: "outdated", Strength: "strength",
 	FirstPass: "first_pass", Reranker: "reranker", RerankerRank: "reranker_rank",

@@ -61,7 +61,7 @@ func run(ctx context.Context, folder string, o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.save()) }()
-	s, err := fill(ctx, sets, m, m.Score)
+	s, err := fill(ctx, sets, m, m)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writ
 		fitted, heldOut := table{}, table{}
 		for _, q := range questions {
 			for n, into := range map[int]table{folds: fitted, q.fold: heldOut} {
-				answer, err := s.ask(rank.WithTrial(ctx, rank.Trial{Model: trials[n]}), q, queryFor(q, stage, o))
+				answer, err := s.ask(rank.WithTrial(ctx, rank.Trial{Model: trials[n]}), queryFor(q, stage, o))
 				if err != nil {
 					return nil, err
 				}
@@ -131,7 +131,7 @@ func collect(ctx context.Context, s *store, questions []*question, stage rank.St
 				examples = append(examples, e)
 			}
 		}}
-		if _, err := s.ask(rank.WithTrial(ctx, trial), q, queryFor(q, stage, o)); err != nil {
+		if _, err := s.ask(rank.WithTrial(ctx, trial), queryFor(q, stage, o)); err != nil {
 			return nil, err
 		}
 	}
@@ -142,7 +142,7 @@ func collect(ctx context.Context, s *store, questions []*question, stage rank.St
 }
 
 func queryFor(q *question, stage rank.Stage, o options) memory.Query {
-	query := memory.Query{User: q.set.name + "/" + q.User, Text: q.Text, Now: q.Time, K: 30, MaxChars: 2000}
+	query := memory.Query{User: q.set.userName(q.User), Text: q.Text, Now: q.Time, K: 30, MaxChars: 2000}
 	for _, signal := range strings.FieldsFunc(o.without, func(r rune) bool { return r == ',' }) {
 		query.Without = append(query.Without, memory.Signal(signal))
 	}

@@ -25,6 +25,9 @@ type set struct {
 	textOf    map[[2]string]string // by user and message id
 }
 
+// userName keeps apart users of different sets who have one name.
+func (s *set) userName(user string) string { return s.name + "/" + user }
+
 type question struct {
 	User     string    `json:"user"`
 	Kind     string    `json:"kind"`

@@ -11,8 +11,8 @@ import (
 const (
 	// The penalties on the squares of the shared weights, and of what each
 	// intent adds to them.
-	sharedPenalty = 0.002
-	intentPenalty = 0.004
+	sharedPenalty = 0.001
+	intentPenalty = 0.003
 	// signPenalty keeps a better match from ever lowering a score.
 	signPenalty = 10
 	// labelNoise is the chance below which an answer stops pulling at the

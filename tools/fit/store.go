@@ -1,72 +1,65 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"slices"
 
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/retrieval"
 )
 
-type rerankFunc = func(ctx context.Context, query string, passages []string) ([]float32, error)
-
-// A store holds the messages of all sets, each user apart.
+// A store is a scratch engine that holds all sets, so that the fit sees what a
+// real query sees: facts, rules and the graph too.
 type store struct {
-	embedder memory.Embedder
-	rerank   rerankFunc
-	users    map[string]*user
+	*engine.Engine
+	dir string
 }
 
-type user struct {
-	index    *retrieval.Index
-	vectors  vec.Matrix
-	passages []memory.Match
-}
-
-func fill(ctx context.Context, sets []*set, embedder memory.Embedder, rerank rerankFunc) (*store, error) {
-	s := &store{embedder, rerank, map[string]*user{}}
+func fill(ctx context.Context, sets []*set, embedder memory.Embedder, reranker memory.Reranker) (*store, error) {
+	dir, err := os.MkdirTemp("", "remrag-fit-")
+	if err != nil {
+		return nil, err
+	}
+	e, err := engine.Open(ctx, engine.Config{Dir: dir, Embedder: embedder, Reranker: reranker, MaxTraces: -1, ShortLived: true})
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	s := &store{e, dir}
 	for _, set := range sets {
-		byUser := map[string][]retrieval.Doc{}
-		for i, m := range set.messages {
-			byUser[m.User] = append(byUser[m.User], retrieval.Doc{Episode: memory.Episode{Message: m, Key: memory.Key(i + 1), Ref: m.ID}})
-		}
-		for name, docs := range byUser {
-			u := &user{index: retrieval.NewIndex()}
-			u.index.Put(docs...)
-			var texts []string
-			for _, d := range docs {
-				for _, p := range retrieval.Passages(d.Message) {
-					texts, u.passages = append(texts, p.Text), append(u.passages, memory.Match{Key: d.Key, Span: p.Span})
-				}
-			}
-			vectors, err := embedder.EmbedDocuments(ctx, texts)
-			if err != nil {
-				return nil, err
-			}
-			for _, v := range vectors {
-				u.vectors.Append(vec.Quantize(v))
-			}
-			s.users[set.name+"/"+name] = u
+		if err := s.add(ctx, set); err != nil {
+			return nil, errors.Join(fmt.Errorf("store %s: %w", set.name, err), s.close())
 		}
 	}
 	return s, nil
 }
 
-func (s *store) ask(ctx context.Context, _ *question, query memory.Query) (memory.Answer, error) {
-	u := s.users[query.User]
-	v, err := s.embedder.EmbedQuery(ctx, query.Text)
-	if err != nil {
-		return memory.Answer{}, err
+func (s *store) add(ctx context.Context, set *set) error {
+	for batch := range slices.Chunk(set.messages, 500) {
+		batch = slices.Clone(batch)
+		for i := range batch {
+			batch[i].User = set.userName(batch[i].User)
+		}
+		receipt, err := s.Remember(ctx, batch...)
+		if err != nil {
+			return err
+		}
+		if receipt.Pending > 0 {
+			return fmt.Errorf("%d messages were not encoded: %v", receipt.Pending, receipt.Warnings)
+		}
 	}
-	similar := slices.Clone(u.passages)
-	for i, cosine := range u.vectors.Cosines(vec.Quantize(v), nil) {
-		similar[i].Score = cosine
-	}
-	slices.SortStableFunc(similar, func(a, b memory.Match) int { return cmp.Compare(b.Score, a.Score) })
-	r, err := u.index.Recall(ctx, retrieval.Request{Query: query, Similar: similar[:min(len(similar), retrieval.SimilarPassages)], Rerank: s.rerank})
-	return memory.Answer{Prompt: r.Prompt, Evidence: r.Evidence}, err
+	return nil
 }
 
-func (s *store) close() error { return nil }
+// ask fails rather than fit weights to a query that lacked one of its signals.
+func (s *store) ask(ctx context.Context, query memory.Query) (memory.Answer, error) {
+	answer, err := s.Query(ctx, query)
+	if err == nil && len(answer.Degraded) > 0 {
+		err = fmt.Errorf("a query went without %v", answer.Degraded)
+	}
+	return answer, err
+}
+
+func (s *store) close() error { return errors.Join(s.Close(), os.RemoveAll(s.dir)) }
