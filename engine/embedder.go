@@ -30,6 +30,10 @@ type Embedding struct {
 	APIKeys map[string]string `json:"-"`
 	// ModelDir is a folder that holds the local model's files, to use instead of a download.
 	ModelDir string `json:"-"`
+	// ModelCache receives downloaded models. It defaults to remrag/models in the user's cache folder.
+	ModelCache string `json:"-"`
+	// Precision is the local models' arithmetic: "int8", the default, or "fp32". A store works with either.
+	Precision string `json:"-"`
 }
 
 // The store's settings that describe its vectors.
@@ -60,6 +64,9 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 	}
 	choice := e.cfg.Embedding
 	if err := checkChoice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"); err != nil {
+		return err
+	}
+	if err := checkChoice("model-precision", choice.Precision, embed.Int8, embed.Float32); err != nil {
 		return err
 	}
 	if cmp.Or(choice.Provider, "auto") == "auto" {
@@ -97,7 +104,13 @@ func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
 	case "voyage":
 		return embed.NewVoyage(remote)
 	}
-	return embed.NewLocal(embed.LocalConfig{Dir: choice.ModelDir, Progress: e.cfg.Progress}), nil
+	return embed.NewLocal(e.localModels()), nil
+}
+
+// localModels holds the settings of the local embedder and the reranker.
+func (e *Engine) localModels() embed.LocalConfig {
+	c := e.cfg.Embedding
+	return embed.LocalConfig{Dir: c.ModelDir, CacheDir: c.ModelCache, Precision: c.Precision, Progress: e.cfg.Progress}
 }
 
 // checkModel refuses a store whose vectors come from another model.

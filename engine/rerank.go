@@ -34,7 +34,7 @@ func (e *Engine) gatherReranker(_ context.Context, a *asking) error {
 		r.model = e.cfg.Reranker
 	}
 	if r.model == nil {
-		r.model = embed.NewReranker(embed.LocalConfig{Progress: e.cfg.Progress})
+		r.model = embed.NewReranker(e.localModels())
 	}
 	a.Rerank = e.rerank
 	return nil

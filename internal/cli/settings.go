@@ -60,6 +60,8 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.StringVar(&cfg.Embedding.Model, "embedder-model", "", "a remote embedder's model")
 	flags.StringVar(&cfg.Embedding.URL, "embedder-url", "", "a remote embedder's base URL")
 	flags.StringVar(&cfg.Embedding.ModelDir, "model-dir", "", "`folder` with the local model's files, instead of a download")
+	flags.StringVar(&cfg.Embedding.ModelCache, "model-cache", "", "`folder` for downloaded models (default: the per-user cache folder)")
+	flags.StringVar(&cfg.Embedding.Precision, "model-precision", "int8", "the local models' arithmetic: int8 or fp32")
 	flags.IntVar(&cfg.SessionTurns, "session-turns", 0, "turns that a session keeps (default 10)")
 	flags.DurationVar(&cfg.SessionTTL, "session-ttl", 0, "how long a session lasts after its last change (default 24h)")
 	flags.IntVar(&s.cacheMB, "cache-mb", 0, "megabytes of users' indexes to hold in memory (default 256)")
