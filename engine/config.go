@@ -26,6 +26,9 @@ type Config struct {
 	// Reranker, if set, serves deep queries instead of the local cross-encoder.
 	Reranker memory.Reranker
 
+	// Redaction is what is taken out of text before it is stored or sent.
+	Redaction Redaction
+
 	// Working, if set, holds working memory instead of the record.
 	Working working.Store
 	// SessionTurns is how many turns a session keeps. The default is 10.

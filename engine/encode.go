@@ -37,7 +37,9 @@ type encoded struct {
 type deriver func(ctx context.Context, user journal.User, batch []encoded) (save func(*journal.Write) error, err error)
 
 func (e *Engine) derivers() []deriver {
-	return []deriver{}
+	return []deriver{
+		deriveEdges,
+	}
 }
 
 // errStale means that another writer changed what a batch was derived from.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/redact"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/internal/webhook"
 )
@@ -28,6 +29,8 @@ type core struct {
 	minds    mindCache
 	encoder  encoderState
 	traces   traceBuffer
+	warrants warrantTally
+	redactor *redact.Redactor // nil when redaction is off
 
 	receivers []webhook.Receiver
 
@@ -62,6 +65,9 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 	e.encoder.wake = make(chan struct{}, 1)
 	e.minds.limit = cfg.CacheBytes
 	if e.receivers, err = webhook.Receivers(cfg.Webhooks.URLs, cfg.Webhooks.Secret); err != nil {
+		return nil, err
+	}
+	if e.redactor, err = cfg.Redaction.redactor(); err != nil {
 		return nil, err
 	}
 	if e.db, err = openRecord(ctx, cfg); err != nil {

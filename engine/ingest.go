@@ -75,7 +75,7 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 	}
 	in := &intake{storeOptions: options, now: e.now(), messages: slices.Clone(messages), added: map[int64][]memory.Episode{}}
 	in.receipt.IDs = make([]string, len(messages))
-	byUser := map[string][]int{}
+	byUser, redacted := map[string][]int{}, memory.Redacted{}
 	for i := range in.messages {
 		m := &in.messages[i]
 		if err := cmp.Or(Validate(*m), e.mayWrite(m.User)); err != nil {
@@ -87,12 +87,19 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 			m.Time = in.now.Add(time.Duration(i) * time.Microsecond)
 		}
 		m.Time = m.Time.Truncate(time.Microsecond)
-		if m.Ephemeral {
+		if !m.Ephemeral {
+			var err error
+			if *m, err = e.clean(*m, redacted); err != nil {
+				return nil, in.blame(err, i)
+			}
+		}
+		if m.Ephemeral || m.Text == "" {
 			in.receipt.Skipped++
 			continue
 		}
 		byUser[m.User] = append(byUser[m.User], i)
 	}
+	in.receipt.Redacted = reported(redacted)
 	if len(byUser) == 0 {
 		return in, nil
 	}
@@ -121,6 +128,10 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 }
 
 func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name string, positions []int) error {
+	if off, err := e.switchedOff(tx, name); off || err != nil {
+		in.skipOff(len(positions))
+		return err
+	}
 	w, err := e.begin(tx, name)
 	if err != nil {
 		return err

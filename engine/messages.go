@@ -76,13 +76,17 @@ func findMessage(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, er
 	return episode, named(err, "message", id)
 }
 
-// Get returns one message.
-func (e *Engine) Get(ctx context.Context, item memory.Item) (episode memory.Episode, err error) {
-	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
+// Get returns one message, with its events.
+func (e *Engine) Get(ctx context.Context, item memory.Item) (memory.Detail, error) {
+	var episode memory.Episode
+	err := e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
 		episode, err = findMessage(tx, user, item.ID)
 		return err
 	})
-	return episode, err
+	if err != nil {
+		return memory.Detail{}, err
+	}
+	return detailOf(episode), nil
 }
 
 // History returns every wording that a message has had, oldest first.
@@ -99,11 +103,15 @@ func (e *Engine) History(ctx context.Context, item memory.Item) (page memory.Pag
 
 // Correct changes a message, and encodes it again. Its old wording stays in
 // its history, but is no longer recalled.
-func (e *Engine) Correct(ctx context.Context, c memory.Correction) (episode memory.Episode, err error) {
+func (e *Engine) Correct(ctx context.Context, c memory.Correction) (detail memory.Detail, err error) {
 	if c.Text == "" && c.Tags == nil && c.Metadata == nil {
-		return episode, invalid("text", "it is blank; give the new text, tags or metadata")
+		return detail, invalid("text", "it is blank; give the new text, tags or metadata")
 	}
-	var job episodic.Job
+	var (
+		job     episodic.Job
+		episode memory.Episode
+	)
+	redacted := memory.Redacted{}
 	err = e.write(ctx, c.User, func(w *journal.Write) error {
 		old, err := findMessage(w.Tx, w.User, c.ID)
 		if err != nil {
@@ -112,6 +120,9 @@ func (e *Engine) Correct(ctx context.Context, c memory.Correction) (episode memo
 		next := corrected(old.Message, c)
 		if err := Validate(next); err != nil {
 			return err
+		}
+		if next, err = e.clean(next, redacted); err != nil || next.Text == "" {
+			return cmp.Or(err, invalid("text", "it holds nothing but a block of ours; give the new wording"))
 		}
 		if err := dropDerived(w, old.Key); err != nil {
 			return err
@@ -122,11 +133,14 @@ func (e *Engine) Correct(ctx context.Context, c memory.Correction) (episode memo
 		job = episodic.Job{User: w.User.ID, Key: episode.Key}
 		return episodic.Enqueue(w, e.now().Add(leaseTime), episode.Key)
 	})
-	if err == nil {
-		_, failure := e.encodeNow(ctx, []episodic.Job{job})
-		e.warn(ctx, "encode a correction, which is found by keyword meanwhile", failure)
+	if err != nil {
+		return detail, err
 	}
-	return episode, err
+	_, failure := e.encodeNow(ctx, []episodic.Job{job})
+	e.warn(ctx, "encode a correction, which is found by keyword meanwhile", failure)
+	detail = detailOf(episode)
+	detail.Redacted = reported(redacted)
+	return detail, nil
 }
 
 func corrected(m memory.Message, c memory.Correction) memory.Message {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -23,6 +24,9 @@ type mind struct {
 
 	index   *retrieval.Index
 	vectors *semantic.Scan
+
+	graph        *graphmem.Index
+	associations graphmem.Associations
 }
 
 // A part is one index of a mind.

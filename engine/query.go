@@ -47,6 +47,7 @@ func (e *Engine) sources() []source {
 		{name: "vectors", signal: memory.SignalVectors, parts: []*part{vectorsPart}, gather: e.gatherSimilar},
 		{name: "working", gather: e.gatherSession},
 		{name: "reranker", gather: e.gatherReranker},
+		{name: "graph", signal: memory.SignalGraph, parts: e.graphParts(), gather: e.gatherLinks},
 	}
 }
 
@@ -55,6 +56,11 @@ func (e *Engine) sources() []source {
 func (e *Engine) Query(ctx context.Context, q memory.Query) (memory.Answer, error) {
 	start := time.Now()
 	if err := cmp.Or(e.mayRead(q.User), validateQuery(q)); err != nil {
+		return memory.Answer{}, err
+	}
+	redacted := memory.Redacted{}
+	q, err := e.cleanQuery(q, redacted)
+	if err != nil {
 		return memory.Answer{}, err
 	}
 	a := &asking{degraded: []string{}, timings: map[string]float64{}}
@@ -68,6 +74,10 @@ func (e *Engine) Query(ctx context.Context, q memory.Query) (memory.Answer, erro
 		Evidence: append([]memory.Evidence{}, result.Evidence...),
 		Degraded: append(a.degraded, result.Degraded...),
 		TraceID:  ids.New("t"),
+		Redacted: reported(redacted),
+	}
+	for _, item := range answer.Evidence {
+		e.warrants.add(a.user.ID, item.Warrant)
 	}
 	a.timed("total", start)
 	e.recordTrace(a, result.Trace, answer)
@@ -91,6 +101,10 @@ func (e *Engine) withQueryDefaults(q memory.Query) memory.Query {
 
 func (e *Engine) ask(ctx context.Context, a *asking) (result retrieval.Result, err error) {
 	start := time.Now()
+	if off, err := e.isOff(ctx, a.Query.User); off || err != nil {
+		a.degraded = append(a.degraded, degradedOff)
+		return result, err
+	}
 	var behind bool
 	if a.user, behind, err = e.catchUpTail(ctx, a.Query.User); err != nil || a.user.ID == 0 {
 		return result, err

@@ -107,10 +107,17 @@ func (e *Engine) UpdateSession(ctx context.Context, change memory.SessionChange)
 	if err := validateChange(change); err != nil {
 		return memory.Session{}, err
 	}
-	return e.changeSession(ctx, change.SessionRef, func(s *working.State) { applyChange(s, change) })
+	redacted := memory.Redacted{}
+	change = e.cleanChange(change, redacted)
+	session, err := e.changeSession(ctx, change.SessionRef, func(s *working.State) { applyChange(s, change) })
+	session.Redacted = reported(redacted)
+	return session, err
 }
 
 func (e *Engine) changeSession(ctx context.Context, ref memory.SessionRef, change func(*working.State)) (memory.Session, error) {
+	if err := e.mayKeep(ctx, ref); err != nil {
+		return memory.Session{}, err
+	}
 	err := e.writeSession(ctx, ref, func(s working.Session) error {
 		_, err := s.Update(ctx, change)
 		return err
@@ -177,7 +184,7 @@ func (e *Engine) ClearSession(ctx context.Context, ref memory.SessionRef) (memor
 // Checkpoint copies a session's task state and scratchpad to the record, where they do not expire.
 func (e *Engine) Checkpoint(ctx context.Context, ref memory.SessionRef) (memory.Checkpoint, error) {
 	session, err := e.Session(ctx, ref)
-	if err != nil {
+	if err = cmp.Or(err, e.mayKeep(ctx, ref)); err != nil {
 		return memory.Checkpoint{}, err
 	}
 	if session.Expires.IsZero() {

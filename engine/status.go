@@ -15,6 +15,7 @@ type counter func(*sqldb.Tx, journal.Owners, *memory.Stats) error
 func (e *Engine) counters() []counter {
 	return []counter{
 		e.countMessages,
+		countWarrants,
 	}
 }
 
@@ -24,6 +25,7 @@ func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.St
 	if err != nil {
 		return stats, err
 	}
+	e.warn(ctx, "save traces", e.flushTraces(ctx))
 	stats.Model = "none"
 	if e.embedder != nil {
 		stats.Model = e.embedder.Model()

@@ -59,7 +59,8 @@ func (e *Engine) flushTraces(ctx context.Context) error {
 	byUser := b.byUser
 	b.byUser, b.count = nil, 0
 	b.mu.Unlock()
-	if len(byUser) == 0 {
+	served := e.warrants.take()
+	if len(byUser) == 0 && len(served) == 0 {
 		return nil
 	}
 	// Close cancels the workers; what this one has taken must still be saved.
@@ -71,7 +72,7 @@ func (e *Engine) flushTraces(ctx context.Context) error {
 				return err
 			}
 		}
-		return nil
+		return served.save(tx)
 	})
 }
 

@@ -51,6 +51,27 @@ func Changed(tx *sqldb.Tx, d journal.Delta, fn func(Source)) error {
 	})
 }
 
+// Stated returns the edges that the record holds for each of keys, as the id of
+// one entity, the type and the id of the other.
+func Stated(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key][][3]string, error) {
+	stated := map[memory.Key][][3]string{}
+	for _, key := range keys {
+		var packed []byte
+		err := tx.Row(`SELECT relations FROM edges WHERE user_id = ? AND key = ?`, user, key).Scan(&packed)
+		if err != nil && !errors.Is(err, memory.ErrNotFound) {
+			return nil, err
+		}
+		relations, err := unpack(packed)
+		if err != nil {
+			return nil, fmt.Errorf("read the edges of memory %d: %w", key, err)
+		}
+		for _, r := range relations {
+			stated[key] = append(stated[key], [3]string{ID(r.From.Name), r.Type, ID(r.To.Name)})
+		}
+	}
+	return stated, nil
+}
+
 // Associate adds an edge between two messages, which lasts until either is
 // erased. It reports false if the edge was there already, or either is missing.
 func Associate(w *journal.Write, a, b memory.Key) (bool, error) {

@@ -29,3 +29,10 @@ type Event struct {
 	Entities []string  `json:"entities,omitempty" doc:"The names in the clause."`
 	Span     Span      `json:"span" doc:"The bytes of its sentence."`
 }
+
+// A Detail is a stored message with what was understood of it.
+type Detail struct {
+	Episode
+	Events   []Event  `json:"events"`
+	Redacted Redacted `json:"redacted,omitempty" doc:"What was taken out of a correction, by kind."`
+}

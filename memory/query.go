@@ -50,6 +50,7 @@ type Answer struct {
 	Evidence []Evidence `json:"evidence" doc:"Best match first."`
 	Degraded []string   `json:"degraded" doc:"Each source that failed or was skipped."`
 	TraceID  string     `json:"trace_id"`
+	Redacted Redacted   `json:"redacted,omitempty" doc:"What was taken out of the query, by kind."`
 }
 
 // A Layer is a kind of memory.

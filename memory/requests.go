@@ -13,6 +13,7 @@ type Receipt struct {
 	Duplicates int      `json:"duplicates"`
 	Skipped    int      `json:"skipped,omitempty" doc:"Messages that were meant to leave nothing behind."`
 	Pending    int      `json:"pending" doc:"How many are not yet in every index."`
+	Redacted   Redacted `json:"redacted,omitempty" doc:"What was taken out of the messages, by kind."`
 	Warnings   []string `json:"warnings,omitempty"`
 }
 

@@ -18,6 +18,7 @@ type Session struct {
 	Task       Task      `json:"task"`
 	Scratchpad string    `json:"scratchpad,omitempty"`
 	Expires    time.Time `json:"expires,omitzero" required:"false"`
+	Redacted   Redacted  `json:"redacted,omitempty" doc:"What was taken out of a change, by kind."`
 }
 
 // A Checkpoint is a session's task state and scratchpad, kept for good.

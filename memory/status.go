@@ -16,6 +16,8 @@ type Stats struct {
 	Pending     int    `json:"pending" doc:"Messages that are not yet in every index."`
 	ActiveChars int    `json:"active_chars" doc:"The length of all text that the keyword and vector indexes cover."`
 	Model       string `json:"model" doc:"The embedding model, or none."`
+
+	Warrants map[Warrant]int `json:"warrants" doc:"How many items of evidence have been served under each warrant."`
 }
 
 // Health is the state of an engine and of what it depends on.

@@ -82,7 +82,7 @@ func (a *app) showEpisode(e memory.Episode) {
 }
 
 func (a *app) getCommand() *cobra.Command {
-	return itemCommand(a, "get", "Show one message", (*engine.Engine).Get, a.showEpisode)
+	return itemCommand(a, "get", "Show one message, with its events", (*engine.Engine).Get, a.showDetail)
 }
 
 func (a *app) historyCommand() *cobra.Command {
@@ -104,7 +104,7 @@ func (a *app) correctCommand() *cobra.Command {
 			if c.Text, err = a.textOf(c.Text, nil); err != nil {
 				return err
 			}
-			return call(a, cmd, (*engine.Engine).Correct, c, a.showEpisode)
+			return call(a, cmd, (*engine.Engine).Correct, c, a.showDetail)
 		},
 	}
 	userFlag(cmd, &c.User)

@@ -52,6 +52,7 @@ func (a *app) ingestCommand() *cobra.Command {
 }
 
 func (a *app) showReceipt(receipt memory.Receipt) {
+	a.noteRedacted(receipt.Redacted)
 	if receipt.Skipped > 0 {
 		a.note("Nothing was stored.")
 		return
@@ -97,6 +98,7 @@ func (a *app) queryCommand() *cobra.Command {
 }
 
 func (a *app) showAnswer(answer memory.Answer, explain bool) {
+	a.noteRedacted(answer.Redacted)
 	if len(answer.Degraded) > 0 {
 		a.note("warning: degraded: %s", strings.Join(answer.Degraded, ", "))
 	}

@@ -94,6 +94,7 @@ func (a *app) sessionSetCommand(ref *memory.SessionRef) *cobra.Command {
 }
 
 func (a *app) showSession(s memory.Session) {
+	a.noteRedacted(s.Redacted)
 	if s.Expires.IsZero() {
 		a.note("This session has no working memory, or it has expired.")
 		return

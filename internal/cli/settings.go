@@ -17,6 +17,7 @@ import (
 type settings struct {
 	engine    engine.Config
 	tenant    string
+	redact    bool
 	logLevel  string
 	logFormat string
 	cacheMB   int
@@ -67,6 +68,8 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.IntVar(&s.cacheMB, "cache-mb", 0, "megabytes of users' indexes to hold in memory (default 256)")
 	flags.IntVar(&cfg.MaxBacklog, "max-backlog", 0, "messages that may wait to be encoded before writers slow down (default 50000)")
 	flags.IntVar(&cfg.MaxTraces, "max-traces", 0, "traces kept for each user, or -1 for none (default 100)")
+	flags.BoolVar(&s.redact, "redact", true, "take secrets and card numbers out of text before it is stored or sent")
+	flags.StringArrayVar(&cfg.Redaction.Patterns, "redact-pattern", nil, "also take out what this `regexp` matches; may be repeated")
 	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	flags.StringSliceVar(&cfg.Webhooks.URLs, "webhook-urls", nil, "URLs to tell of events, signed with $REMRAG_WEBHOOK_SECRET")
@@ -81,6 +84,7 @@ func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error 
 		return err
 	}
 	cfg := a.settings.engine
+	cfg.Redaction.Off = !a.settings.redact
 	cfg.CacheBytes = a.settings.cacheMB << 20
 	cfg.Logger = logger
 	cfg.Progress = a.bars.update

@@ -33,6 +33,7 @@ func (a *app) showStats(s memory.Stats) {
 		{"pending", strconv.Itoa(s.Pending)},
 		{"active chars", strconv.Itoa(s.ActiveChars)},
 		{"model", s.Model},
+		{"warrants served", tally(s.Warrants)},
 	})
 }
 

@@ -68,6 +68,8 @@ func (s *Server) addRoutes() {
 	s.addHealthRoutes()
 	s.addCoreRoutes()
 	s.addSessionRoutes()
+	s.addGraphRoutes()
+	s.addSwitchRoutes()
 	s.addMetricsRoute()
 	s.addOpenAPIRoute()
 }

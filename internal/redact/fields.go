@@ -55,15 +55,6 @@ func (r *Redactor) Name(field, value string) error {
 	return nil
 }
 
-// Task returns t with every field redacted.
-func (r *Redactor) Task(t memory.Task, counts Counts) memory.Task {
-	t.Goal = r.Text(t.Goal, counts)
-	for _, list := range [...]*[]string{&t.Decisions, &t.Approvals, &t.Paths, &t.Constraints} {
-		*list = r.Texts(*list, counts)
-	}
-	return t
-}
-
 // Texts returns a redacted copy of list.
 func (r *Redactor) Texts(list []string, counts Counts) []string {
 	list = slices.Clone(list)

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rem-rag/remrag/memory"
 )
 
 // The kinds of thing that are redacted. Each is replaced by "[redacted:KIND]".
@@ -22,7 +24,7 @@ const (
 const markerStart = "[redacted:"
 
 // Counts says how many of each kind were taken out. A nil Counts counts nothing.
-type Counts map[string]int
+type Counts = memory.Redacted
 
 // A Redactor is safe for concurrent use. A nil Redactor changes nothing.
 type Redactor struct {

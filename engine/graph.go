@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/encode"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
+)
+
+const (
+	maxGraphDepth = 3
+	maxGraphEdges = 1000
+)
+
+func detailOf(episode memory.Episode) memory.Detail {
+	return memory.Detail{Episode: episode, Events: encode.Events(episode.Message)}
+}
+
+func deriveEdges(_ context.Context, _ journal.User, batch []encoded) (func(*journal.Write) error, error) {
+	sources := make([]graphmem.Source, len(batch))
+	for i, m := range batch {
+		sources[i] = graphmem.Extract(m.Episode)
+	}
+	return func(w *journal.Write) error {
+		for _, source := range sources {
+			if err := graphmem.Save(w, source); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
+}
+
+var graphPart = &part{
+	reset: func(m *mind) { m.graph = new(graphmem.Index) },
+	bytes: func(m *mind) int { return m.graph.Bytes() },
+	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error {
+		var sources []graphmem.Source
+		if err := graphmem.Changed(tx, d, func(s graphmem.Source) { sources = append(sources, s) }); err != nil {
+			return err
+		}
+		ctx := context.Background() // an Index never waits
+		return cmp.Or(m.graph.Delete(ctx, d.Keys...), m.graph.Put(ctx, sources...))
+	},
+}
+
+var associationsPart = &part{
+	reset:   func(m *mind) { m.associations = graphmem.Associations{} },
+	bytes:   func(m *mind) int { return 64 * len(m.associations) },
+	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error { return m.associations.CatchUp(tx, d) },
+}
+
+// graphParts returns what [Engine.graphOf] needs of a mind.
+func (e *Engine) graphParts() []*part { return []*part{graphPart, associationsPart} }
+
+// graphOf returns the graph of a user whose mind is held.
+func (e *Engine) graphOf(m *mind, _ journal.User) graphmem.Reader { return m.graph }
+
+// withGraph runs fn on a user's graph, once their latest messages are in it.
+func (e *Engine) withGraph(ctx context.Context, name string, fn func(graphmem.Reader) error) (user journal.User, behind bool, err error) {
+	if user, behind, err = e.catchUpTail(ctx, name); err != nil {
+		return user, behind, err
+	}
+	if user.ID == 0 {
+		return user, behind, fn(&graphmem.Index{})
+	}
+	m, err := e.hold(ctx, user, e.graphParts()...)
+	if err != nil {
+		return user, behind, err
+	}
+	defer m.release()
+	return user, behind, fn(e.graphOf(m, user))
+}
+
+func (e *Engine) gatherLinks(ctx context.Context, a *asking) error {
+	reached, err := graphmem.Walk(ctx, e.graphOf(a.mind, a.user), a.Query.Filter(), a.Query.Text)
+	for _, r := range append(reached, a.mind.associations.Reach(a.Similar)...) {
+		a.Linked = append(a.Linked, retrieval.Link{Key: r.Key, Score: r.Score})
+	}
+	return err
+}
+
+// Graph returns the piece of a user's graph around an entity, or around the user.
+func (e *Engine) Graph(ctx context.Context, q memory.GraphQuery) (piece memory.Graph, err error) {
+	err = cmp.Or(
+		checkName("entity", q.Entity, false), checkRange("depth", q.Depth, maxGraphDepth), checkRange("limit", q.Limit, maxGraphEdges),
+		checkName("project", q.Project, false), checkTags(q.Tags), checkTime("as_of", q.AsOf),
+	)
+	if err != nil {
+		return piece, err
+	}
+	filter := memory.Filter{Project: q.Project, Tags: e.redactor.Texts(q.Tags, nil), AsOf: q.AsOf}
+	user, behind, err := e.withGraph(ctx, q.User, func(graph graphmem.Reader) (err error) {
+		piece, err = graphmem.Piece(ctx, graph, filter, e.redactor.Text(q.Entity, nil), cmp.Or(q.Depth, 2), cmp.Or(q.Limit, 100))
+		return err
+	})
+	if err != nil {
+		return memory.Graph{}, err
+	}
+	if behind {
+		piece.Degraded = append(piece.Degraded, "backlog")
+	}
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) error { return nameSources(tx, user, &piece) })
+	return piece, err
+}
+
+// nameSources gives each edge the ids of the messages that the record says state
+// it, and drops the edges and nodes that a lagging server holds beyond that.
+func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
+	var keys []memory.Key
+	for _, edge := range piece.Edges {
+		keys = append(keys, edge.Keys...)
+	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	episodes, err := episodic.Get(tx, user, keys...)
+	if err != nil {
+		return err
+	}
+	stated, err := graphmem.Stated(tx, user.ID, keys)
+	if err != nil {
+		return err
+	}
+	idOf := map[memory.Key]string{}
+	for _, episode := range episodes {
+		idOf[episode.Key] = episode.ID
+	}
+	edges, linked := piece.Edges[:0], map[string]bool{}
+	for _, edge := range piece.Edges {
+		for _, key := range edge.Keys {
+			if slices.Contains(stated[key], [3]string{edge.From, edge.Type, edge.To}) {
+				edge.Sources = append(edge.Sources, idOf[key])
+			}
+		}
+		if len(edge.Sources) > 0 {
+			edges, linked[edge.From], linked[edge.To] = append(edges, edge), true, true
+		}
+	}
+	piece.Edges = edges
+	piece.Nodes = slices.DeleteFunc(piece.Nodes, func(n memory.Node) bool { return !linked[n.ID] })
+	for i, n := range piece.Nodes {
+		piece.Nodes[i].Aliases = slices.DeleteFunc(n.Aliases, func(alias string) bool { return !linked[graphmem.ID(alias)] })
+	}
+	return nil
+}
+
+func (e *Engine) checkEdges(ctx context.Context, user journal.User) ([]string, error) {
+	return nil, e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		return graphmem.Changed(tx, journal.Delta{User: user}, func(graphmem.Source) {})
+	})
+}

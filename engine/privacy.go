@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/ids"
+	"github.com/rem-rag/remrag/internal/redact"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
+)
+
+// Redaction sets what is taken out of text before it is stored or sent. The zero
+// value takes out secrets and card numbers.
+type Redaction struct {
+	// Off stores text as it was given.
+	Off bool
+	// Patterns are RE2 regular expressions whose matches are taken out too.
+	Patterns []string
+}
+
+func (r Redaction) redactor() (*redact.Redactor, error) {
+	if r.Off && len(r.Patterns) > 0 {
+		return nil, invalid("redact", "it is off, but patterns are given; switch it on, or drop them")
+	}
+	if r.Off {
+		return nil, nil
+	}
+	redactor, err := redact.New(r.Patterns)
+	if err != nil {
+		return nil, invalid("redact-pattern", "%v", err)
+	}
+	return redactor, nil
+}
+
+// clean returns a valid message without our own pasted blocks and without
+// secrets, which it counts. Its text is blank if it held nothing but blocks.
+func (e *Engine) clean(m memory.Message, redacted memory.Redacted) (memory.Message, error) {
+	if m.Text = retrieval.StripBlocks(m.Text); strings.TrimSpace(m.Text) == "" {
+		return memory.Message{}, nil
+	}
+	m, err := e.redactor.Message(m, redacted)
+	if err == nil && len(redacted) > 0 {
+		err = Validate(m) // a marker can be longer than its secret
+	}
+	return m, err
+}
+
+// cleanQuery keeps a query's secrets from the embedder and from its trace, and a
+// pasted block from steering it.
+func (e *Engine) cleanQuery(q memory.Query, redacted memory.Redacted) (memory.Query, error) {
+	q.Text = e.redactor.Text(cmp.Or(retrieval.StripBlocks(q.Text), q.Text), redacted)
+	q.Tags = e.redactor.Texts(q.Tags, redacted)
+	return q, cmp.Or(e.redactor.Name("session", q.Session), e.redactor.Name("project", q.Project))
+}
+
+func (e *Engine) cleanChange(c memory.SessionChange, redacted memory.Redacted) memory.SessionChange {
+	for _, field := range []**string{&c.Goal, &c.Scratchpad} {
+		if *field != nil {
+			*field = new(e.redactor.Text(**field, redacted))
+		}
+	}
+	c.Note = e.redactor.Text(c.Note, redacted)
+	for _, list := range []*[]string{&c.Decisions, &c.Approvals, &c.Paths, &c.Constraints} {
+		*list = e.redactor.Texts(*list, redacted)
+	}
+	c.Remove = e.redactor.Texts(c.Remove, nil)
+	return c
+}
+
+// reported returns nil for an empty count, as a reply that went through JSON has.
+func reported(redacted memory.Redacted) memory.Redacted {
+	if len(redacted) == 0 {
+		return nil
+	}
+	return redacted
+}
+
+// degradedOff is what a query or a search names as degraded while memory is off.
+const degradedOff = "memory_off"
+
+// SwitchMemory switches a user's memory on or off. While it is off their messages
+// are accepted and dropped, and nothing is recalled. What was stored before stays,
+// to be listed, exported or forgotten, and forgetting it leaves the switch as it is.
+func (e *Engine) SwitchMemory(ctx context.Context, s memory.Switch) (memory.Switch, error) {
+	if err := e.mayWrite(s.User); err != nil {
+		return s, err
+	}
+	if s.On == nil {
+		return s, invalid("on", "it is missing; give true or false")
+	}
+	statement := `INSERT INTO switched_off (tenant, user_hash) VALUES (?, ?) ON CONFLICT DO NOTHING`
+	if *s.On {
+		statement = `DELETE FROM switched_off WHERE tenant = ? AND user_hash = ?`
+	}
+	return s, e.db.Write(ctx, func(tx *sqldb.Tx) error { return tx.Exec(statement, e.access.Tenant, e.userHash(s.User)) })
+}
+
+// MemorySwitch reports whether a user's memory is on.
+func (e *Engine) MemorySwitch(ctx context.Context, owner memory.Owner) (memory.Switch, error) {
+	off, err := e.isOff(ctx, owner.User)
+	return memory.Switch{User: owner.User, On: new(!off)}, err
+}
+
+func (e *Engine) userHash(name string) string { return ids.Derive("u", e.access.Tenant, name) }
+
+func (e *Engine) switchedOff(tx *sqldb.Tx, name string) (bool, error) {
+	rows, err := sqldb.Column[string](tx, `SELECT user_hash FROM switched_off WHERE tenant = ? AND user_hash = ?`, e.access.Tenant, e.userHash(name))
+	return len(rows) > 0, err
+}
+
+func (e *Engine) isOff(ctx context.Context, name string) (off bool, err error) {
+	if err := e.mayRead(name); err != nil {
+		return false, err
+	}
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		off, err = e.switchedOff(tx, name)
+		return err
+	})
+	return off, err
+}
+
+// mayKeep refuses to store working memory for a user whose memory is off, or
+// under a name that holds a secret.
+func (e *Engine) mayKeep(ctx context.Context, ref memory.SessionRef) error {
+	off, err := e.isOff(ctx, ref.User)
+	if off {
+		return memory.Errorf(memory.ErrConflict, "user", "their memory is switched off, so nothing was stored; switch it on first")
+	}
+	return cmp.Or(err, e.redactor.Name("user", ref.User), e.redactor.Name("session", ref.Session))
+}
+
+// skipOff counts the messages of a user whose memory is off.
+func (in *intake) skipOff(n int) {
+	const warning = "not stored: the user's memory is switched off"
+	if in.receipt.Skipped += n; !slices.Contains(in.receipt.Warnings, warning) {
+		in.warn(warning)
+	}
+}
