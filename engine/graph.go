@@ -82,7 +82,7 @@ func (e *Engine) withGraph(ctx context.Context, name string, fn func(graphmem.Re
 func (e *Engine) gatherLinks(ctx context.Context, a *asking) error {
 	reached, err := graphmem.Walk(ctx, e.graphOf(a.mind, a.user), a.Query.Filter(), a.Query.Text)
 	for _, r := range append(reached, a.mind.associations.Reach(a.Similar)...) {
-		a.Linked = append(a.Linked, retrieval.Link{Key: r.Key, Score: r.Score})
+		a.Linked = append(a.Linked, retrieval.Link{Key: r.Key, Score: r.Score, Names: r.Names})
 	}
 	return err
 }

@@ -65,7 +65,11 @@ func (e *Engine) Query(ctx context.Context, q memory.Query) (memory.Answer, erro
 	}
 	a := &asking{degraded: []string{}, timings: map[string]float64{}}
 	a.Query = e.withQueryDefaults(q)
-	result, err := e.ask(ctx, a)
+	var result retrieval.Result
+	err = e.withSources(ctx, a, func() (err error) {
+		result, err = a.mind.index.Recall(ctx, a.Request)
+		return err
+	})
 	if err != nil {
 		return memory.Answer{}, err
 	}
@@ -99,15 +103,17 @@ func (e *Engine) withQueryDefaults(q memory.Query) memory.Query {
 	return q
 }
 
-func (e *Engine) ask(ctx context.Context, a *asking) (result retrieval.Result, err error) {
+// withSources fills in a's request, and runs fn while the user's mind is held. It
+// does not run fn for a user who has no memories, or whose memory is off.
+func (e *Engine) withSources(ctx context.Context, a *asking, fn func() error) (err error) {
 	start := time.Now()
 	if off, err := e.isOff(ctx, a.Query.User); off || err != nil {
 		a.degraded = append(a.degraded, degradedOff)
-		return result, err
+		return err
 	}
 	var behind bool
 	if a.user, behind, err = e.catchUpTail(ctx, a.Query.User); err != nil || a.user.ID == 0 {
-		return result, err
+		return err
 	}
 	if behind {
 		a.degraded = append(a.degraded, "backlog")
@@ -120,7 +126,7 @@ func (e *Engine) ask(ctx context.Context, a *asking) (result retrieval.Result, e
 		parts = append(parts, s.parts...)
 	}
 	if err := e.holdAndEmbed(ctx, a, parts); err != nil {
-		return result, err
+		return err
 	}
 	defer a.mind.release()
 	for _, s := range sources {
@@ -131,9 +137,9 @@ func (e *Engine) ask(ctx context.Context, a *asking) (result retrieval.Result, e
 		a.timed(s.name, start)
 	}
 	if err := ctx.Err(); err != nil {
-		return result, err
+		return err
 	}
-	return a.mind.index.Recall(ctx, a.Request)
+	return fn()
 }
 
 // holdAndEmbed loads the user's mind, and the model meanwhile, then embeds the

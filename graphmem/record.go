@@ -51,6 +51,34 @@ func Changed(tx *sqldb.Tx, d journal.Delta, fn func(Source)) error {
 	})
 }
 
+// Select returns, by message, the relations that touch one of entities and are of
+// a type, which may be spelled as in "lives in". No entities, or a blank type,
+// admits any.
+func Select(tx *sqldb.Tx, user journal.User, entities []memory.Entity, edgeType string) (map[memory.Key][]memory.Relation, error) {
+	types := encode.EdgeTypes(edgeType)
+	ids, byName := map[string]bool{}, map[string]bool{}
+	for _, e := range entities {
+		ids[ID(e.Name)] = true
+	}
+	wanted := func(e memory.Entity) bool {
+		is, known := byName[e.Name]
+		if !known {
+			is = ids[ID(e.Name)]
+			byName[e.Name] = is
+		}
+		return is
+	}
+	selected := map[memory.Key][]memory.Relation{}
+	err := Changed(tx, journal.Delta{User: user}, func(s Source) {
+		for _, r := range s.Relations {
+			if (edgeType == "" || Edge{Relation: r}.among(types)) && (len(ids) == 0 || wanted(r.From) || wanted(r.To)) {
+				selected[s.Key] = append(selected[s.Key], r)
+			}
+		}
+	})
+	return selected, err
+}
+
 // Stated returns the edges that the record holds for each of keys, as the id of
 // one entity, the type and the id of the other.
 func Stated(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key][][3]string, error) {

@@ -31,6 +31,7 @@ func (s *search) gather() {
 	for _, link := range s.Linked {
 		if c := s.consider(s.entry(link.Key)); c != nil {
 			c.linked = max(c.linked, float32(link.Score))
+			c.names = append(c.names, link.Names...)
 		}
 	}
 	s.gatherRules()
@@ -45,7 +46,7 @@ func (s *search) gather() {
 }
 
 func (s *search) visible(e *entry) bool {
-	return e != nil && s.filter.Admits(e.Project, e.Tags, e.Time)
+	return e != nil && s.filter.Admits(e.Project, e.Tags, e.Time) && (s.only == nil || s.only(e))
 }
 
 // consider returns the candidate for e, making one if need be. It returns nil

@@ -16,6 +16,7 @@ type search struct {
 	Request
 	question
 	filter   memory.Filter
+	only     func(*entry) bool // a search's further criteria, or nil
 	trial    rank.Trial
 	keywords *keywords
 
@@ -37,6 +38,7 @@ type candidate struct {
 
 	matches    []memory.Match // its passages among the similar ones, best first
 	cosine     float32
+	names      []string // the entities through which it is linked
 	linked     float32
 	feedback   float32
 	rule       bool

@@ -49,6 +49,8 @@ type Request struct {
 type Link struct {
 	Key   memory.Key
 	Score float64 // from 0 to 1
+	// Names are the entities that tie it, whose sentences are the ones to quote.
+	Names []string
 }
 
 // A Rule is a sentence that enters the block before anything is ranked.

@@ -56,6 +56,9 @@ func (s *search) worth(c *candidate, n *sentence) float32 {
 	}
 	worth += 0.4*t.has(cueFirstPerson) + 0.3*flag(t.names > 0) + 0.3*flag(n.fact) - 0.8*t.asks - 0.3*t.has(cueSecondPerson)
 	worth += t.has(cueTime)*(0.2+0.6*flag(s.wantsTime)) + 0.8*t.has(cueNumber)*flag(s.wantsAmount)
+	if slices.ContainsFunc(c.names, func(name string) bool { return strings.Contains(n.text, name) }) {
+		worth += 1.5 * max(c.linked, flag(s.Query.Text == ""))
+	}
 	return worth
 }
 

@@ -75,6 +75,7 @@ func (a *app) root() *cobra.Command {
 	add("Remember and recall:",
 		a.ingestCommand(),
 		a.queryCommand(),
+		a.searchCommand(),
 		a.sessionCommand(),
 		a.forgetCommand(),
 		a.memoryCommand(),

@@ -7,6 +7,7 @@ import (
 )
 
 func (s *Server) addGraphRoutes() {
+	route(s, http.MethodPost, "/search", "Find memories by any mix of criteria, grouped by warrant", (*engine.Engine).Search)
 	route(s, http.MethodGet, "/graph", "Get the piece of a user's graph around an entity", (*engine.Engine).Graph)
 }
 

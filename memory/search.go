@@ -1,0 +1,45 @@
+package memory
+
+import "time"
+
+// A Search asks for the memories that meet all of the criteria that it gives.
+// Only User is required.
+type Search struct {
+	User    string    `json:"user"`
+	Text    string    `json:"text,omitempty" doc:"Words or a question, matched by keyword, by meaning and through the graph."`
+	Entity  string    `json:"entity,omitempty" doc:"A name, an alias, or a phrase such as \"my sister\"."`
+	Edge    string    `json:"edge,omitempty" doc:"A type of edge that the memory states, such as sister, goal or \"lives in\"."`
+	From    time.Time `json:"from,omitzero" required:"false" doc:"Said, or said to have happened, at or after this time."`
+	To      time.Time `json:"to,omitzero" required:"false" doc:"Said, or said to have happened, before this time."`
+	Tags    []string  `json:"tags,omitempty" doc:"Only memories that have all of these."`
+	Layer   Layer     `json:"layer,omitempty" enum:"working,episodic,semantic,procedural,graph"`
+	Pattern string    `json:"pattern,omitempty" doc:"Text that the memory holds exactly, in the same case."`
+	Regexp  bool      `json:"regexp,omitempty" doc:"Read pattern as an RE2 regular expression."`
+	Session string    `json:"session,omitempty" doc:"Only this session's messages."`
+	Project string    `json:"project,omitempty" doc:"See this project's memories too."`
+	AsOf    time.Time `json:"as_of,omitzero" required:"false" doc:"Search what had been said by then."`
+	Now     time.Time `json:"now,omitzero" required:"false" doc:"The reference for words like \"last week\" in text."`
+	Limit   int       `json:"limit,omitempty" doc:"The default is 20, and the most is 1,000."`
+	Cursor  string    `json:"cursor,omitempty" doc:"The next of the page before, with the same criteria."`
+}
+
+// Findings are one page of the results of a [Search].
+type Findings struct {
+	Groups   []Group  `json:"groups" doc:"The strongest warrant first."`
+	Total    int      `json:"total" doc:"How many results there are on all pages."`
+	Next     string   `json:"next,omitempty" doc:"The cursor of the next page. Absent on the last."`
+	Degraded []string `json:"degraded" doc:"Each source that failed or was skipped."`
+	Redacted Redacted `json:"redacted,omitempty" doc:"What was taken out of the search, by kind."`
+}
+
+// A Group is the results of a page that have one warrant.
+type Group struct {
+	Warrant Warrant `json:"warrant"`
+	Items   []Hit   `json:"items" doc:"The best matches first, then the newest."`
+}
+
+// A Hit is a memory that a search found.
+type Hit struct {
+	Evidence
+	Edges []Relation `json:"edges,omitempty" doc:"What it states about the entity, or of the type of edge, that was asked for."`
+}
