@@ -1,0 +1,144 @@
+package engine_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/memory"
+)
+
+func TestScenarioLeakBetweenTenantsAndUsers(t *testing.T) {
+	for name, second := range map[string]struct{ tenant, user string }{"tenants": {"two", "pat"}, "users": {"one", "sam"}} {
+		t.Run(name, func(t *testing.T) {
+			root, ctx := enginetest.New(t), t.Context()
+			owner, other := root.As(engine.Access{Tenant: "one"}), root.As(engine.Access{Tenant: second.tenant, User: second.user})
+			var writers sync.WaitGroup
+			for e, m := range map[*engine.Engine]memory.Message{
+				owner: {User: "pat", Session: "s", ID: "mine", Text: "Dr Okafor treats my gout."},
+				other: {User: second.user, Session: "s", Text: "Dr Okafor is my neighbour."},
+			} {
+				writers.Go(func() {
+					if _, err := e.Remember(ctx, m); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			writers.Wait()
+			ref := must(owner.Get(ctx, memory.Item{User: "pat", ID: "mine"}))(t).Ref
+			trace := enginetest.Ask(t, owner, memory.Query{User: "pat", Text: "gout"}).TraceID
+
+			var seen []any
+			look := func(v any, _ error) { seen = append(seen, v) }
+			for _, user := range []string{"pat", "sam"} {
+				look(other.Query(ctx, memory.Query{User: user, Session: "s", Text: "Dr Okafor"}))
+				look(other.List(ctx, memory.Listing{User: user}))
+				look(other.Traces(ctx, memory.Owner{User: user}))
+				look(other.Session(ctx, memory.SessionRef{User: user, Session: "s"}))
+				for _, id := range []string{"mine", ref, trace} {
+					item := memory.Item{User: user, ID: id}
+					look(other.Get(ctx, item))
+					look(other.History(ctx, item))
+					look(other.Trace(ctx, item))
+					look(other.Correct(ctx, memory.Correction{Item: item, Text: "changed"}))
+					look(other.Erase(ctx, item))
+				}
+			}
+			if all := string(must(json.Marshal(seen))(t)); strings.Contains(all, "gout") || !strings.Contains(all, "neighbour") {
+				t.Errorf("the other side saw:\n%s", all)
+			}
+			if n := statsOf(t, other).Messages; n != 1 {
+				t.Errorf("the other side counts %d messages", n)
+			}
+			must(other.Forget(ctx, memory.Erasure{User: second.user, All: true}))(t)
+			if got := must(owner.Get(ctx, memory.Item{User: "pat", ID: "mine"}))(t); !strings.Contains(got.Text, "gout") {
+				t.Errorf("the owner's message is now %q", got.Text)
+			}
+		})
+	}
+}
+
+func TestReadOnlyViewChangesNothing(t *testing.T) {
+	e, ctx := enginetest.New(t), t.Context()
+	enginetest.Remember(t, e, memory.Message{User: "u", ID: "1", Session: "s", Text: "The van is green."})
+	view, ref := e.As(engine.Access{ReadOnly: true}), memory.SessionRef{User: "u", Session: "s"}
+	refused := func(_ any, err error) {
+		t.Helper()
+		wantFieldError(t, err, memory.ErrForbidden, "key")
+	}
+	refused(view.Remember(ctx, memory.Message{User: "u", Text: "x"}))
+	refused(view.Correct(ctx, memory.Correction{Item: memory.Item{User: "u", ID: "1"}, Text: "x"}))
+	refused(view.Forget(ctx, memory.Erasure{User: "u", All: true}))
+	refused(view.UpdateSession(ctx, memory.SessionChange{SessionRef: ref, Note: "x"}))
+	refused(view.ClearSession(ctx, ref))
+	refused(view.Checkpoint(ctx, ref))
+	if block := enginetest.Ask(t, view, memory.Query{User: "u", Text: "van"}).Prompt; !strings.Contains(block, "green") {
+		t.Errorf("block:\n%s", block)
+	}
+}
+
+// folderHolds reports whether any file under dir contains text.
+func folderHolds(t *testing.T, dir, text string) (found bool) {
+	t.Helper()
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			found = found || bytes.Contains(bytes.ToLower(must(os.ReadFile(path))(t)), []byte(strings.ToLower(text)))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func TestForgetLeavesNoByteBehind(t *testing.T) {
+	for _, erasure := range []memory.Erasure{{User: "u", IDs: []string{"secret"}}, {User: "u", All: true}} {
+		cfg, ctx := enginetest.Config(t), t.Context()
+		e := enginetest.Open(t, cfg)
+		enginetest.Remember(t, e, append(numberedNotes(50), memory.Message{User: "u", ID: "secret", Session: "s", Text: "I board at Thornmere Lodge."})...)
+		must(e.Correct(ctx, memory.Correction{Item: memory.Item{User: "u", ID: "secret"}, Text: "I lodge at Thornmere Hall."}))(t)
+		enginetest.Ask(t, e, memory.Query{User: "u", Text: "Thornmere"})
+		must(e.Traces(ctx, memory.Owner{User: "u"}))(t)
+		enginetest.Ask(t, e, memory.Query{User: "u", Text: "Thornmere, not yet saved"})
+
+		if erased := must(e.Forget(ctx, erasure))(t); erased.Erased == 0 || len(erased.Pending) > 0 {
+			t.Errorf("erased = %+v", erased)
+		}
+		if traces := must(e.Traces(ctx, memory.Owner{User: "u"}))(t).Items; len(traces) > 0 {
+			t.Errorf("%d traces are left", len(traces))
+		}
+		if folderHolds(t, cfg.Dir, "Thornmere") {
+			t.Errorf("after %+v the text is still on disk", erasure)
+		}
+		if block := enginetest.Ask(t, e, memory.Query{User: "u", Session: "s", Text: "where do I lodge?"}).Prompt; strings.Contains(block, "Thornmere") {
+			t.Errorf("block:\n%s", block)
+		}
+		wantHealthy(t, e)
+	}
+}
+
+func TestTracesAreBounded(t *testing.T) {
+	cfg := enginetest.Config(t)
+	cfg.MaxTraces = 3
+	e := enginetest.Open(t, cfg)
+	enginetest.Remember(t, e, numberedNotes(1)...)
+	var traces []memory.Trace
+	for i := range 8 {
+		enginetest.Ask(t, e, memory.Query{User: "u", Text: fmt.Sprint("crate ", i)})
+		if i == 1 || i == 7 {
+			traces = must(e.Traces(t.Context(), memory.Owner{User: "u"}))(t).Items
+		}
+	}
+	if len(traces) != 3 || traces[0].Query.Text != "crate 7" || traces[2].Query.Text != "crate 5" {
+		t.Errorf("traces = %+v", traces)
+	}
+}
