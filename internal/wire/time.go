@@ -19,7 +19,10 @@ var timeLayouts = []string{
 // ParseTime reads an RFC 3339 time, or a shorter form of one. A time without
 // an offset is in zone.
 func ParseTime(s string, zone *time.Location) (time.Time, error) {
-	clean := strings.Replace(strings.ToUpper(strings.TrimSpace(s)), " ", "T", 1)
+	clean := strings.ToUpper(strings.TrimSpace(s))
+	if !strings.Contains(clean, "T") {
+		clean = strings.Replace(clean, " ", "T", 1)
+	}
 	// In a URL's query an unescaped plus sign arrives as a space.
 	if strings.Count(clean, " ") == 1 {
 		clean = strings.NewReplacer(" +", "+", " -", "-", " Z", "Z", " ", "+").Replace(clean)
