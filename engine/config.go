@@ -36,6 +36,10 @@ type Config struct {
 	// SessionTTL is how long a session lasts after its last change. The default is a day.
 	SessionTTL time.Duration
 
+	// Rules, unless nil, lists the only kinds of rule that users may set. Any
+	// other is kept as an ordinary fact, and enters a block only where it is relevant.
+	Rules []memory.RuleKind
+
 	// CacheBytes caps the memory that holds users' indexes. The latest user
 	// stays even if larger. The default is 256 MB.
 	CacheBytes int
@@ -92,6 +96,11 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if c.Progress == nil {
 		c.Progress = func(string, int64, int64) {}
+	}
+	for _, kind := range c.Rules {
+		if err := checkChoice("rules", kind, memory.RuleKinds()...); err != nil {
+			return c, err
+		}
 	}
 	for _, setting := range []struct {
 		name  string

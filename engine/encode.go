@@ -38,6 +38,7 @@ type deriver func(ctx context.Context, user journal.User, batch []encoded) (save
 
 func (e *Engine) derivers() []deriver {
 	return []deriver{
+		e.deriveFacts,
 		deriveEdges,
 	}
 }

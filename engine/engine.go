@@ -22,15 +22,16 @@ type Engine struct {
 
 // core is what all views of an Engine share.
 type core struct {
-	cfg      Config
-	db       *sqldb.DB
-	embedder *embedder // nil when recall is by keyword alone
-	reranker rerankerState
-	minds    mindCache
-	encoder  encoderState
-	traces   traceBuffer
-	warrants warrantTally
-	redactor *redact.Redactor // nil when redaction is off
+	cfg        Config
+	db         *sqldb.DB
+	embedder   *embedder // nil when recall is by keyword alone
+	reranker   rerankerState
+	minds      mindCache
+	encoder    encoderState
+	traces     traceBuffer
+	warrants   warrantTally
+	factCounts factCounts
+	redactor   *redact.Redactor // nil when redaction is off
 
 	receivers []webhook.Receiver
 

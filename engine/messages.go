@@ -157,5 +157,8 @@ func corrected(m memory.Message, c memory.Correction) memory.Message {
 // dropDerived removes all that was made from the present text of these
 // messages. It runs before they are corrected or erased.
 func dropDerived(w *journal.Write, keys ...memory.Key) error {
+	if err := semantic.DropClaims(w, keys...); err != nil {
+		return err
+	}
 	return semantic.DropEncodings(w, keys...)
 }

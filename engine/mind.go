@@ -24,6 +24,8 @@ type mind struct {
 
 	index   *retrieval.Index
 	vectors *semantic.Scan
+	facts   *semantic.Ledger
+	linker  *semantic.Linker
 
 	graph        *graphmem.Index
 	associations graphmem.Associations

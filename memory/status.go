@@ -10,7 +10,8 @@ type Stats struct {
 	Users       int    `json:"users"`
 	Messages    int    `json:"messages" doc:"All that are stored, archived ones too."`
 	Archived    int    `json:"archived"`
-	Facts       int    `json:"facts"`
+	Facts       int    `json:"facts" doc:"Those that hold about people, in any project."`
+	Commitments int    `json:"commitments" doc:"The assistant's open ones."`
 	Summaries   int    `json:"summaries"`
 	Procedures  int    `json:"procedures"`
 	Pending     int    `json:"pending" doc:"Messages that are not yet in every index."`

@@ -81,6 +81,7 @@ func (a *app) root() *cobra.Command {
 		a.memoryCommand(),
 	)
 	add("Look inside:",
+		a.factsCommand(),
 		a.listCommand(),
 		a.getCommand(),
 		a.correctCommand(),

@@ -28,6 +28,7 @@ func (a *app) showStats(s memory.Stats) {
 		{"messages", strconv.Itoa(s.Messages)},
 		{"archived", strconv.Itoa(s.Archived)},
 		{"facts", strconv.Itoa(s.Facts)},
+		{"open commitments", strconv.Itoa(s.Commitments)},
 		{"summaries", strconv.Itoa(s.Summaries)},
 		{"procedures", strconv.Itoa(s.Procedures)},
 		{"pending", strconv.Itoa(s.Pending)},

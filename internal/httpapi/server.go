@@ -68,6 +68,7 @@ func (s *Server) addRoutes() {
 	s.addHealthRoutes()
 	s.addCoreRoutes()
 	s.addSessionRoutes()
+	s.addFactRoutes()
 	s.addGraphRoutes()
 	s.addSwitchRoutes()
 	s.addMetricsRoute()

@@ -1,0 +1,337 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// maxFactBytes is the size limit of a fact entered by hand.
+const maxFactBytes = 2000
+
+// withLedger runs fn on a user's facts, once their latest messages are encoded.
+func (e *Engine) withLedger(ctx context.Context, name string, fn func(*semantic.Ledger) error) error {
+	if err := e.mayRead(name); err != nil {
+		return err
+	}
+	user, _, err := e.catchUpTail(ctx, name)
+	if err != nil {
+		return err
+	}
+	if user.ID == 0 {
+		return fn(new(semantic.Ledger))
+	}
+	m, err := e.hold(ctx, user, factsPart)
+	if err != nil {
+		return err
+	}
+	defer m.release()
+	return fn(m.facts)
+}
+
+// Facts returns a page of what holds about a user, oldest first.
+func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[memory.Fact], error) {
+	page := pageOf[memory.Fact](nil)
+	limit, err := pageSize(q.Paging)
+	err = cmp.Or(err, checkName("project", q.Project, false), checkTime("as_of", q.AsOf),
+		checkChoice("kind", q.Kind, append(claims.AssertableKinds(), memory.FactCommitment)...))
+	if err != nil {
+		return page, err
+	}
+	after, err := parseFactCursor(q.Cursor)
+	if err != nil {
+		return page, err
+	}
+	commitments := q.Kind == memory.FactCommitment || q.Subject == "assistant"
+	err = e.withLedger(ctx, q.User, func(ledger *semantic.Ledger) error {
+		for _, f := range ledger.View(q.Project, q.AsOf, e.cfg.Rules).Facts(q.History) {
+			switch {
+			case q.Cursor != "" && semantic.CompareFacts(f, after) <= 0, q.Kind != "" && f.Kind != q.Kind,
+				q.Subject != "" && f.Subject != q.Subject, f.Kind == memory.FactCommitment && !commitments:
+			case len(page.Items) == limit:
+				last := page.Items[limit-1]
+				page.Next = strconv.FormatInt(last.ValidFrom.UnixMicro(), 36) + "~" + last.ID
+				return nil
+			default:
+				page.Items = append(page.Items, f)
+			}
+		}
+		return nil
+	})
+	return page, err
+}
+
+func parseFactCursor(cursor string) (memory.Fact, error) {
+	at, id, _ := strings.Cut(cursor, "~")
+	micros, err := strconv.ParseInt(at, 36, 64)
+	if cursor != "" && (err != nil || id == "") {
+		return memory.Fact{}, invalid("cursor", "it is not one that a page gave; leave it out to start again")
+	}
+	return memory.Fact{ID: id, ValidFrom: time.UnixMicro(micros)}, nil
+}
+
+// Doubts returns pairs of facts that were both kept, though the later may
+// replace the earlier. The likeliest come first.
+func (e *Engine) Doubts(ctx context.Context, q memory.DoubtQuery) (page memory.Page[memory.Doubt], err error) {
+	limit, err := pageSize(memory.Paging{Limit: q.Limit})
+	if err = cmp.Or(err, checkName("project", q.Project, false)); err != nil {
+		return page, err
+	}
+	err = e.withLedger(ctx, q.User, func(ledger *semantic.Ledger) error {
+		doubts := ledger.View(q.Project, time.Time{}, e.cfg.Rules).Doubts()
+		page = pageOf(doubts[:min(limit, len(doubts))])
+		return nil
+	})
+	return page, err
+}
+
+func (e *Engine) withFact(ctx context.Context, item memory.Item, fn func(semantic.Found)) error {
+	if err := checkName("id", item.ID, true); err != nil {
+		return err
+	}
+	return e.withLedger(ctx, item.User, func(ledger *semantic.Ledger) error {
+		found, err := ledger.Find(item.ID, e.cfg.Rules)
+		if err == nil {
+			fn(found)
+		}
+		return named(err, "fact", item.ID)
+	})
+}
+
+// Fact returns one fact.
+func (e *Engine) Fact(ctx context.Context, item memory.Item) (fact memory.Fact, err error) {
+	err = e.withFact(ctx, item, func(found semantic.Found) { fact = found.Fact() })
+	return fact, err
+}
+
+// Timeline returns a fact with all that it replaced and all that replaced it, oldest first.
+func (e *Engine) Timeline(ctx context.Context, item memory.Item) (page memory.Page[memory.Fact], err error) {
+	err = e.withFact(ctx, item, func(found semantic.Found) { page = pageOf(found.Timeline()) })
+	return page, err
+}
+
+// findFact looks a fact up within a transaction.
+func findFact(tx *sqldb.Tx, user journal.User, id string, allowed []memory.RuleKind) (semantic.Found, error) {
+	ref, _, ok := strings.Cut(id, ".")
+	if !ok {
+		return semantic.Found{}, memory.ErrNotFound
+	}
+	if _, err := episodic.Find(tx, user, ref); err != nil {
+		return semantic.Found{}, err
+	}
+	ledger, err := semantic.LoadLedger(tx, user)
+	if err != nil {
+		return semantic.Found{}, err
+	}
+	return ledger.Find(id, allowed)
+}
+
+// AssertFact stores a fact entered by hand, as a message whose origin is manual.
+// Like any statement, it may restate or replace an earlier one.
+func (e *Engine) AssertFact(ctx context.Context, a memory.Assertion) (memory.Fact, error) {
+	source, err := e.storeAssertion(ctx, a)
+	if err != nil {
+		return memory.Fact{}, err
+	}
+	return e.Fact(ctx, memory.Item{User: a.User, ID: source.Ref + ".0"})
+}
+
+func (e *Engine) storeAssertion(ctx context.Context, a memory.Assertion) (memory.Episode, error) {
+	err := cmp.Or(checkText("text", a.Text, true, maxFactBytes),
+		checkChoice("kind", a.Kind, claims.AssertableKinds()...), checkChoice("rule", a.Rule, memory.RuleKinds()...))
+	if err != nil {
+		return memory.Episode{}, err
+	}
+	if a.Rule != "" && a.Kind != "" && a.Kind != memory.FactRule {
+		return memory.Episode{}, invalid("rule", "a fact of kind %s is no rule; leave out one of the two", a.Kind)
+	}
+	m := memory.Message{
+		User: a.User, Text: a.Text, Speaker: a.Speaker, Project: a.Project, Time: a.Time, Origin: memory.OriginManual,
+		Metadata: map[string]any{},
+	}
+	if a.Kind != "" {
+		m.Metadata[claims.KindKey] = string(a.Kind)
+	}
+	if a.Rule != "" {
+		m.Metadata[claims.RuleKey] = string(a.Rule)
+	}
+	if rule := claims.Extract(m)[0].Rule; (a.Kind == memory.FactRule || a.Rule != "") && e.cfg.Rules != nil && !slices.Contains(e.cfg.Rules, rule) {
+		return memory.Episode{}, memory.Errorf(memory.ErrForbidden, "rule", "the operator does not allow %s rules; assert it as another kind of fact", rule)
+	}
+	receipt, err := e.Remember(ctx, m)
+	if err != nil {
+		return memory.Episode{}, err
+	}
+	if receipt.Added == 0 {
+		return memory.Episode{}, memory.Errorf(memory.ErrConflict, "text", "nothing of it was stored; check that this user's memory is switched on")
+	}
+	detail, err := e.Get(ctx, memory.Item{User: a.User, ID: receipt.IDs[0]})
+	return detail.Episode, err
+}
+
+// CorrectFact replaces a fact, pinned or not, with one entered by hand, which
+// it returns. Erasing the correction reopens the old fact.
+func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memory.Fact, error) {
+	if err := e.mayWrite(c.User); err != nil {
+		return memory.Fact{}, err
+	}
+	a := memory.Assertion{User: c.User, Text: c.Text, Time: c.Time}
+	var old memory.Fact
+	var lastSaid time.Time
+	err := e.withFact(ctx, c.Item, func(found semantic.Found) {
+		old, lastSaid, a.Speaker = found.Fact(), found.LastSaid(), found.Speaker()
+	})
+	switch {
+	case err != nil:
+		return old, err
+	case old.Status == memory.FactReplaced || old.Status == memory.FactRetracted:
+		return memory.Fact{}, memory.Errorf(memory.ErrConflict, "id", "this fact is %s; correct the current one, or assert a new one", old.Status)
+	case old.Kind == memory.FactCommitment:
+		return memory.Fact{}, invalid("id", "a commitment is the assistant's own word; retract it instead")
+	case a.Time.IsZero():
+		a.Time = slices.MaxFunc([]time.Time{e.now(), lastSaid.Add(time.Second)}, time.Time.Compare)
+	case a.Time.UnixMicro() <= lastSaid.UnixMicro():
+		return memory.Fact{}, invalid("time", "the fact was last stated at %s; give a later time, or retract it", lastSaid.Format(time.RFC3339))
+	}
+	a.Project = old.Project
+	// The kind carries over, except that "I'm not allergic after all" is no safety rule.
+	if said := claims.Extract(memory.Message{Text: c.Text, Origin: memory.OriginManual})[0]; said.Rule == "" && (old.Rule == "" || !said.Negative) {
+		a.Kind, a.Rule = old.Kind, old.Rule
+	}
+	source, err := e.storeAssertion(ctx, a)
+	if err != nil {
+		return memory.Fact{}, err
+	}
+	_, err = e.markFact(ctx, c.Item, func(w *journal.Write, found semantic.Found) error {
+		if old.Basis == memory.BasisInferred {
+			return found.Mark(w, memory.MarkRetracted, 0, source.Time)
+		}
+		if found.Fact().Status != memory.FactReplaced { // or else its words alone closed it, and that was told
+			if err := e.emitReplacement(w, semantic.Replacement{ID: old.ID, By: source.Ref + ".0"}); err != nil {
+				return err
+			}
+		}
+		return found.Mark(w, memory.MarkCorrected, source.Key, source.Time)
+	})
+	if err != nil {
+		return memory.Fact{}, fmt.Errorf("the new fact is stored, but the old one is not closed; retract it: %w", err)
+	}
+	return e.Fact(ctx, memory.Item{User: c.User, ID: source.Ref + ".0"})
+}
+
+// PinFact puts a fact in every block and keeps it from fading. Only a fact
+// entered by hand can then replace it. Pinning a replaced fact reopens it.
+func (e *Engine) PinFact(ctx context.Context, item memory.Item) (memory.Fact, error) {
+	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error {
+		if found.Fact().Basis == memory.BasisInferred {
+			return invalid("id", "an inferred fact cannot be pinned; assert it, and pin that")
+		}
+		if err := found.Unmark(w, memory.MarkRetracted); err != nil {
+			return err
+		}
+		return found.Mark(w, memory.MarkPinned, 0, e.now())
+	})
+}
+
+// UnpinFact undoes [Engine.PinFact].
+func (e *Engine) UnpinFact(ctx context.Context, item memory.Item) (memory.Fact, error) {
+	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error { return found.Unmark(w, memory.MarkPinned) })
+}
+
+// RetractFact withdraws a fact as never having been true. What it replaced
+// holds again. Its messages stay, marked as outdated; [Engine.Forget] erases them.
+func (e *Engine) RetractFact(ctx context.Context, item memory.Item) (memory.Fact, error) {
+	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error {
+		return found.Mark(w, memory.MarkRetracted, 0, e.now())
+	})
+}
+
+// RestoreFact undoes [Engine.RetractFact].
+func (e *Engine) RestoreFact(ctx context.Context, item memory.Item) (memory.Fact, error) {
+	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error { return found.Unmark(w, memory.MarkRetracted) })
+}
+
+// markFact changes a fact's marks, and returns it as it then stands.
+func (e *Engine) markFact(ctx context.Context, item memory.Item, change func(*journal.Write, semantic.Found) error) (memory.Fact, error) {
+	if err := checkName("id", item.ID, true); err != nil {
+		return memory.Fact{}, err
+	}
+	err := e.write(ctx, item.User, func(w *journal.Write) error {
+		found, err := findFact(w.Tx, w.User, item.ID, e.cfg.Rules)
+		if err != nil {
+			return named(err, "fact", item.ID)
+		}
+		return change(w, found)
+	})
+	if err != nil {
+		return memory.Fact{}, err
+	}
+	return e.Fact(ctx, item)
+}
+
+// FactMarks returns a user's pins, retractions and corrections. With the
+// user's messages, they are all that another store needs to hold the same facts.
+func (e *Engine) FactMarks(ctx context.Context, owner memory.Owner) (marks []memory.FactMark, err error) {
+	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) (err error) {
+		marks, err = semantic.Marks(tx, user.ID)
+		return err
+	})
+	return marks, err
+}
+
+// RestoreFactMarks stores marks, all or none, and returns how many were new.
+// Their messages must be stored, but need not be encoded yet.
+func (e *Engine) RestoreFactMarks(ctx context.Context, in memory.FactMarks) (added int, err error) {
+	err = e.write(ctx, in.User, func(w *journal.Write) error {
+		added = 0
+		for i, m := range in.Marks {
+			isNew, err := e.restoreMark(w, m)
+			if err != nil {
+				return within(err, fmt.Sprintf("marks[%d]", i))
+			}
+			if isNew {
+				added++
+			}
+		}
+		return nil
+	})
+	return added, err
+}
+
+func (e *Engine) restoreMark(w *journal.Write, m memory.FactMark) (bool, error) {
+	err := cmp.Or(checkName("mark", string(m.Mark), true), checkChoice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected),
+		checkText("quote", m.Quote, true, MaxTextBytes), checkTime("time", m.Time))
+	if err != nil {
+		return false, err
+	}
+	if (m.Mark == memory.MarkCorrected) != (m.By != "") {
+		return false, invalid("by", "a correction names the message that makes it, and no other mark does")
+	}
+	var keys [2]memory.Key
+	for i, id := range []string{m.Message, m.By} {
+		if i == 1 && id == "" {
+			break
+		}
+		episode, err := episodic.Find(w.Tx, w.User, id)
+		if errors.Is(err, memory.ErrNotFound) {
+			return false, memory.Errorf(memory.ErrNotFound, [...]string{"message", "by"}[i], "this user has no message %.80q; store it first", id)
+		}
+		if err != nil {
+			return false, err
+		}
+		keys[i] = episode.Key
+	}
+	return semantic.SaveMark(w, keys[0], m.Quote, m.Mark, keys[1], cmp.Or(m.Time, e.now()))
+}

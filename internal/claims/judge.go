@@ -1,0 +1,204 @@
+package claims
+
+import (
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Relation is how a claim bears on an earlier one.
+type Relation uint8
+
+// The relations, weakest first. Their numbers are stored.
+const (
+	Unrelated Relation = iota
+	// Doubts means that it may replace the earlier claim. Both are kept.
+	Doubts
+	Replaces
+	// Fulfils means that it carries out a promise.
+	Fulfils
+	Restates
+)
+
+// A Verdict is a relation with its strength, from 0 to 1.
+type Verdict struct {
+	Relation Relation
+	Score    float32
+}
+
+// Beats reports whether v is a better link than other.
+func (v Verdict) Beats(other Verdict) bool {
+	return v.Relation > other.Relation || v.Relation == other.Relation && v.Score > other.Score
+}
+
+// A Prepared claim is ready to be compared with many others.
+type Prepared struct {
+	Sketch
+	signature [4]uint64 // a bit for each term
+	kind      memory.FactKind
+	rule      memory.RuleKind
+	speaker   string
+	negative  bool
+	done      bool
+	taste     bool
+	embedded  bool
+	// leanings holds, by model, what the claim alone adds to each stage's logit.
+	leanings [models]leaning
+}
+
+// Prepare readies a speaker's claim. vector is that of its passage under the
+// local model, or nil.
+func Prepare(c Claim, speaker string, vector []int8) Prepared {
+	p := Prepared{
+		Sketch: c.Sketch, kind: c.Kind, rule: c.Rule, speaker: speaker, negative: c.Negative, done: c.Done,
+		taste: c.Sketch.cues.has(cuePrefers | cueDislikes), embedded: len(vector) == ProbeWidth,
+	}
+	for _, t := range p.terms {
+		p.signature[t>>30] |= 1 << (t >> 24 & 63)
+	}
+	p.leanings[wordsModel] = fitted()[wordsModel].lean(p.cues, nil)
+	if p.embedded {
+		p.leanings[vectorsModel] = fitted()[vectorsModel].lean(p.cues, vector)
+	}
+	return p
+}
+
+func (p *Prepared) mayShareTerm(q *Prepared) bool {
+	return p.signature[0]&q.signature[0]|p.signature[1]&q.signature[1]|p.signature[2]&q.signature[2]|p.signature[3]&q.signature[3] != 0
+}
+
+const (
+	// Below nearCosine, claims need a word or topic in common to be compared.
+	// Below farCosine, not even that is enough.
+	nearCosine, farCosine = 0.22, 0.1
+	// paraphraseCosine is where two wordings mean the same.
+	paraphraseCosine = 0.88
+	// doubtAbove is the least chance of a replacement that is worth recording.
+	doubtAbove = 0.25
+)
+
+// Judge returns how later bears on old. cosine is that of their vectors, and is
+// ignored unless both were prepared with one.
+func Judge(old, later *Prepared, cosine float32) Verdict {
+	if !Near(old, later, cosine) || !sameSubject(old, later) {
+		return Verdict{}
+	}
+	model := vectorsModel
+	if !old.embedded || !later.embedded {
+		model, cosine = wordsModel, 0
+	}
+	a, b := align(old.terms, later.terms)
+	switch {
+	case old.kind == memory.FactCommitment:
+		return judgeCommitment(old, later, &a, &b)
+	case restates(old, later, &a, &b, cosine):
+		return Verdict{Restates, float32(2*a.count+1) / float32(len(a.terms)+len(b.terms)+1)}
+	case !mayReplace(old, later, &a, &b):
+		return Verdict{}
+	}
+	var f [pairFeatures]float32
+	describe(&f, old, later, &a, &b, cosine)
+	m := &fitted()[model]
+	switch chance := m.chance(&f, old.leanings[model], later.leanings[model]); {
+	case chance >= m.threshold:
+		return Verdict{Replaces, chance}
+	case chance >= doubtAbove:
+		return Verdict{Doubts, chance}
+	}
+	return Verdict{}
+}
+
+// Near is the quick test, the same both ways, that two claims must pass for [Judge] to relate them.
+func Near(a, b *Prepared, cosine float32) bool {
+	if a.embedded && b.embedded && (cosine >= nearCosine || cosine < farCosine) {
+		return cosine >= nearCosine
+	}
+	return a.topics&b.topics != 0 || a.mayShareTerm(b)
+}
+
+// sameSubject reports whether two claims can be about one thing. Between two
+// speakers, only an outright change to something that belongs to neither is.
+func sameSubject(old, later *Prepared) bool {
+	if (old.kind == memory.FactCommitment) != (later.kind == memory.FactCommitment) {
+		return false
+	}
+	return old.speaker == later.speaker ||
+		!(old.cues|later.cues).has(cueSelf|cueGroup|cueOther|cueReaction) && later.cues.has(cuesOfBreak) && old.kind != memory.FactCommitment
+}
+
+const (
+	termValue = termName | termNumber
+	// cuesOfTime place a claim somewhere other than the lasting present.
+	cuesOfTime = cueBackThen | cueUsedTo | cueFuture | cueTemporary | cueGoal
+)
+
+// restates reports whether later says again what old says, and nothing more.
+func restates(old, later *Prepared, a, b *side, cosine float32) bool {
+	if old.negative != later.negative || (old.cues ^ later.cues).has(cuesOfTime|cueOther|cueNegation) || b.own&(termValue|termPerson) != 0 ||
+		a.count == 0 || (old.kind == memory.FactRule) != (later.kind == memory.FactRule) && !a.whole() {
+		return false
+	}
+	if a.kept&termGivenUp != b.kept&termGivenUp || later.cues.has(cueSwitch|cueInstead) && !inSameOrder(a, b) {
+		return false // "from tea to coffee", then "from coffee to tea"
+	}
+	switch {
+	case a.whole() && b.whole():
+		return inSameOrder(a, b) || a.kept&termValue == 0 || a.count < 4
+	case (old.kind == Remark) != (later.kind == Remark):
+		return false
+	case cosine >= paraphraseCosine && a.own&termValue == 0 && (a.whole() || b.whole()):
+		return true
+	}
+	// "I've moved to Ghent", then "I live in Ghent": one matter, one value, and no other word.
+	return old.topics&later.topics&topics().single != 0 && a.kept&b.kept&termValue != 0 && len(b.terms)-b.count <= 1 &&
+		len(a.terms)-a.count <= 2 && (b.whole() || later.topics&^old.topics == 0 && !b.has(0)) && a.own&termPerson == 0
+}
+
+// mayReplace holds the cases that no score overrides.
+func mayReplace(old, later *Prepared, a, b *side) bool {
+	switch {
+	case old.rule.Vital():
+		// One more allergy never cancels another: the claim must name this one and end it.
+		ends := later.negative || later.cues.has(cuesOfEnding|cueUsedTo) || later.cues.has(cueCorrection) && later.cues.has(cueNegation)
+		return ends && !later.cues.has(cueOther|cueGoal|cueFuture|cueStill) && later.rule == "" && namesCondition(old, later, a, b)
+	case later.rule.Vital() && !old.negative:
+		return false
+	case later.kind == memory.FactGoal && old.kind != memory.FactGoal && !later.cues.has(cuesOfBreak):
+		return false
+	case old.kind == Remark && old.cues.has(cueEvent) && !old.cues.has(cuesOfChange|cueNumber):
+		return false // what happened stays true
+	}
+	return true
+}
+
+// namesCondition reports whether later is about the very thing that a vital rule is.
+func namesCondition(old, later *Prepared, a, b *side) bool {
+	for i, t := range a.terms {
+		if a.has(i) && !conditionWords()[t.stem()] {
+			return later.cues.has(cuesOfEnding|cueUsedTo) || b.kept&termGivenUp != 0 && sharesCondition(a)
+		}
+	}
+	return a.whole() && old.rule != ""
+}
+
+func sharesCondition(a *side) bool {
+	for i, t := range a.terms {
+		if a.has(i) && conditionWords()[t.stem()] {
+			return true
+		}
+	}
+	return a.whole()
+}
+
+// judgeCommitment links the report of a deed to its promise, and a repeated
+// promise or report to the first.
+func judgeCommitment(old, later *Prepared, a, b *side) Verdict {
+	overlap := float32(a.count) / float32(max(min(len(a.terms), len(b.terms)), 1))
+	switch {
+	case a.own&b.own&termNumber != 0 && a.kept&termNumber == 0, a.own&b.own&termName != 0:
+		return Verdict{}
+	case old.done == later.done && a.whole() && b.whole():
+		return Verdict{Restates, 1}
+	case !old.done && later.done && (a.count > 1 && overlap >= 0.5 || a.count > 0 && a.kept&termNumber != 0 || a.has(0) && b.has(0) && overlap >= 0.5):
+		return Verdict{Fulfils, overlap}
+	}
+	return Verdict{}
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/memory"
+)
+
+func (a *app) factsCommand() *cobra.Command {
+	var q memory.FactQuery
+	cmd := &cobra.Command{
+		Use: "facts --user USER", Short: "List what holds about a user; assert, correct, pin or retract a fact", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return call(a, cmd, (*engine.Engine).Facts, q, a.showFacts)
+		},
+	}
+	userFlag(cmd, &q.User)
+	cmd.Flags().StringVar(&q.Project, "project", "", "add this project's facts")
+	timeFlag(cmd, &q.AsOf, "as-of", "the facts as they stood then")
+	choiceFlag(cmd, &q.Kind, "kind", "only this kind", "profile", "preference", "rule", "goal", "decision", "commitment")
+	cmd.Flags().StringVar(&q.Subject, "subject", "", "only those about this speaker")
+	cmd.Flags().BoolVar(&q.History, "history", false, "add replaced and retracted facts")
+	pagingFlags(cmd, &q.Paging)
+	cmd.AddCommand(
+		itemCommand(a, "timeline", "Show what a fact replaced, and what replaced it", (*engine.Engine).Timeline, a.showFacts),
+		a.assertCommand(),
+		a.correctFactCommand(),
+		itemCommand(a, "pin", "Keep a fact current, and in every block", (*engine.Engine).PinFact, a.showFact),
+		itemCommand(a, "unpin", "Undo pin", (*engine.Engine).UnpinFact, a.showFact),
+		itemCommand(a, "retract", "Withdraw a fact as untrue", (*engine.Engine).RetractFact, a.showFact),
+		itemCommand(a, "restore", "Undo retract", (*engine.Engine).RestoreFact, a.showFact),
+		a.doubtsCommand(),
+	)
+	return cmd
+}
+
+func (a *app) assertCommand() *cobra.Command {
+	var in memory.Assertion
+	cmd := &cobra.Command{
+		Use: "assert --user USER --text TEXT", Short: "Enter a fact by hand",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if in.Text, err = a.textOf(in.Text, args); err != nil {
+				return err
+			}
+			return call(a, cmd, (*engine.Engine).AssertFact, in, a.showFact)
+		},
+	}
+	userFlag(cmd, &in.User)
+	cmd.Flags().StringVar(&in.Text, "text", "", "the fact, or - to read it from stdin")
+	choiceFlag(cmd, &in.Kind, "kind", "its kind, if not the one its words suggest", "profile", "preference", "rule", "goal", "decision")
+	choiceFlag(cmd, &in.Rule, "rule", "make it a rule of this kind", "safety", "access", "diet", "prohibition", "instruction")
+	cmd.Flags().StringVar(&in.Speaker, "speaker", "", "whom it is about, where several talk")
+	cmd.Flags().StringVar(&in.Project, "project", "", "the only project where it holds")
+	timeFlag(cmd, &in.Time, "time", "since when it holds (default now)")
+	return cmd
+}
+
+func (a *app) correctFactCommand() *cobra.Command {
+	var c memory.FactCorrection
+	cmd := &cobra.Command{
+		Use: "correct --user USER ID --text TEXT", Short: "Replace a fact with one entered by hand", Args: oneID,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			c.ID = args[0]
+			if c.Text, err = a.textOf(c.Text, nil); err != nil {
+				return err
+			}
+			return call(a, cmd, (*engine.Engine).CorrectFact, c, a.showFact)
+		},
+	}
+	userFlag(cmd, &c.User)
+	cmd.Flags().StringVar(&c.Text, "text", "", "what holds instead, or - to read it from stdin")
+	timeFlag(cmd, &c.Time, "time", "since when (default now)")
+	return cmd
+}
+
+func (a *app) doubtsCommand() *cobra.Command {
+	var q memory.DoubtQuery
+	cmd := &cobra.Command{
+		Use: "doubts --user USER", Short: "List facts that may contradict each other", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return call(a, cmd, (*engine.Engine).Doubts, q, func(page memory.Page[memory.Doubt]) {
+				if len(page.Items) == 0 {
+					a.note("No doubts.")
+				}
+				var rows [][]string
+				for _, d := range page.Items {
+					rows = append(rows, append([]string{fmt.Sprintf("%.2f", d.Score)}, factRow(d.Earlier)...), append([]string{""}, factRow(d.Later)...))
+				}
+				a.table(rows)
+			})
+		},
+	}
+	userFlag(cmd, &q.User)
+	cmd.Flags().StringVar(&q.Project, "project", "", "add this project's facts")
+	cmd.Flags().IntVar(&q.Limit, "limit", 0, "the most pairs to show (default 100)")
+	return cmd
+}
+
+func (a *app) showFact(f memory.Fact) { a.table([][]string{factRow(f)}) }
+
+func (a *app) showFacts(page memory.Page[memory.Fact]) {
+	if len(page.Items) == 0 {
+		a.note("No facts.")
+	}
+	var rows [][]string
+	for _, f := range page.Items {
+		rows = append(rows, factRow(f))
+	}
+	a.table(rows)
+	a.noteNext(page.Next)
+}
+
+func factRow(f memory.Fact) []string {
+	var notes []string
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, text)
+		}
+	}
+	note(f.Subject != "user", f.Subject)
+	note(f.Rule != "", string(f.Rule))
+	note(f.Project != "", "in "+f.Project)
+	note(f.Basis != memory.BasisStated, string(f.Basis))
+	note(f.Pinned, "pinned")
+	note(len(f.Sources) > 1, count(len(f.Sources), "source"))
+	note(f.Status == memory.FactOpen || f.Status == memory.FactDone, string(f.Status))
+	note(!f.ValidTo.IsZero(), string(f.Status)+" "+f.ValidTo.Format(time.DateOnly))
+	text := clip(f.Text, 100)
+	if len(notes) > 0 {
+		text += " (" + strings.Join(notes, ", ") + ")"
+	}
+	return []string{f.ID, f.ValidFrom.Format(time.DateOnly), string(f.Kind), text}
+}
+
+// rulesValue reads the kinds of rule that users may set.
+type rulesValue struct{ kinds *[]memory.RuleKind }
+
+func (v rulesValue) String() string { return "" }
+func (v rulesValue) Type() string   { return "list" }
+
+func (v rulesValue) Set(s string) error {
+	*v.kinds = []memory.RuleKind{}
+	for name := range strings.SplitSeq(s, ",") {
+		switch name = strings.TrimSpace(name); name {
+		case "all":
+			*v.kinds = append(*v.kinds, memory.RuleKinds()...)
+		case "none", "":
+		default:
+			*v.kinds = append(*v.kinds, memory.RuleKind(name))
+		}
+	}
+	return nil
+}

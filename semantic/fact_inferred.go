@@ -1,0 +1,98 @@
+package semantic
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// An inference is a fact that a model drew from a message. It takes no part in
+// linking, so it can replace nothing.
+type inference struct {
+	*claim
+	quote string
+}
+
+const (
+	inferredConfidence = 50
+	maxInferenceBytes  = 1000
+)
+
+// inferenceNumber gives an inference a place in its message that no claim has,
+// and that does not shift as others come and go.
+func inferenceNumber(digest int64) int { return 1e6 + int(digest%1e9) }
+
+// SaveInference stores a fact drawn from source, which must hold its whole
+// text. It reports false if the message has that fact already. The error is
+// [memory.ErrInvalid] unless the quotation is a person's own words.
+func SaveInference(w *journal.Write, source memory.Episode, in memory.Inference) (bool, error) {
+	kinds := []memory.FactKind{memory.FactProfile, memory.FactPreference, memory.FactGoal, memory.FactDecision}
+	switch {
+	case source.Role != memory.RoleUser:
+		return false, memory.Errorf(memory.ErrInvalid, "source", "it is %s text; only a person's own words give facts", source.Role)
+	case strings.TrimSpace(in.Quote) == "" || !strings.Contains(source.Text, in.Quote):
+		return false, memory.Errorf(memory.ErrInvalid, "quote", "the source does not hold it; copy its words exactly")
+	case strings.TrimSpace(in.Text) == "" || len(in.Text) > maxInferenceBytes:
+		return false, memory.Errorf(memory.ErrInvalid, "text", "give one statement of at most %d bytes", maxInferenceBytes)
+	case !slices.Contains(kinds, in.Kind):
+		return false, memory.Errorf(memory.ErrInvalid, "kind", "%.40q cannot be inferred; use profile, preference, goal or decision", in.Kind)
+	}
+	for _, c := range claims.Extract(source.Message) {
+		if c.Kind != claims.Remark && c.Text == in.Text {
+			return false, nil
+		}
+	}
+	n, err := w.Affect(`INSERT INTO inferences (user_id, key, digest, kind, text, quote) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+		w.User.ID, source.Key, digest(in.Text), string(in.Kind), in.Text, in.Quote)
+	if err != nil || n == 0 {
+		return false, err
+	}
+	return true, touchFacts(w, source.Key)
+}
+
+// DropInference erases the fact, if it is an inferred one.
+func (f Found) DropInference(w *journal.Write) error {
+	c := f.fact.sources[0]
+	if f.fact.quote == "" {
+		return nil
+	}
+	for _, table := range []string{"inferences", "fact_marks"} {
+		if err := w.Exec(`DELETE FROM `+table+` WHERE user_id = ? AND key = ? AND digest = ?`, w.User.ID, c.key, digest(c.text)); err != nil {
+			return err
+		}
+	}
+	return touchFacts(w, c.key)
+}
+
+func (l *Ledger) loadInferences(tx *sqldb.Tx, d journal.Delta) error {
+	where, args := d.Where()
+	query := `SELECT ` + ofMessage + `, i.digest, kind, i.text, quote FROM inferences i JOIN messages m USING (user_id, key) WHERE ` + where
+	return tx.Each(query, args, func(row sqldb.Row) error {
+		in := inference{claim: &claim{confidence: inferredConfidence}}
+		var digest int64
+		if err := scanSaid(row, in.claim, &digest, &in.kind, &in.text, &in.quote); err != nil {
+			return err
+		}
+		in.n = inferenceNumber(digest)
+		l.inferences[in.key] = append(l.inferences[in.key], in)
+		return nil
+	})
+}
+
+// inferred returns an inference's fact, which ends when the words that it rests on do.
+func (v *View) inferred(in inference) *fact {
+	f := &fact{sources: []*claim{in.claim}, kind: in.kind, quote: in.quote}
+	for _, c := range v.ledger.claims[in.key] {
+		if stated := v.factOf(c); stated.closed && (strings.Contains(c.text, in.quote) || strings.Contains(in.quote, c.text)) {
+			f.closed, f.retracted, f.until, f.replacedBy = true, stated.retracted, stated.until, stated.replacedBy
+		}
+	}
+	if m := v.ledger.marked(in.key, in.text, memory.MarkRetracted); m != nil {
+		f.closed, f.retracted, f.until = true, true, m.at
+	}
+	return f
+}

@@ -1,0 +1,256 @@
+package semantic
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Ledger holds one user's claims with their links and marks, from which a
+// [View] works out the facts. The zero value is empty. Any number of goroutines
+// may read it, but none while CatchUp runs.
+type Ledger struct {
+	epoch      int64
+	claims     map[memory.Key][]*claim
+	incoming   map[memory.Key][]*claim // the claims with a link into each message
+	marks      map[memory.Key][]mark
+	corrects   map[memory.Key][]memory.Key // from a correction to the messages that it marks
+	inferences map[memory.Key][]inference
+	ruled      map[memory.Key]bool // the messages with a rule or a pin
+	bytes      int
+}
+
+type mark struct {
+	kind  memory.MarkKind
+	quote string
+	by    memory.Key
+	at    time.Time
+}
+
+// LoadLedger reads a user's whole ledger.
+func LoadLedger(tx *sqldb.Tx, user journal.User) (*Ledger, error) {
+	l := new(Ledger)
+	return l, l.CatchUp(tx, journal.Delta{User: user})
+}
+
+// CatchUp drops the delta's keys and loads its rows.
+func (l *Ledger) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
+	epoch, err := readEpoch(tx, d.User.ID)
+	if err != nil || epoch == l.epoch {
+		return err
+	}
+	if l.claims == nil {
+		l.claims, l.incoming, l.marks = map[memory.Key][]*claim{}, map[memory.Key][]*claim{}, map[memory.Key][]mark{}
+		l.corrects, l.inferences, l.ruled = map[memory.Key][]memory.Key{}, map[memory.Key][]inference{}, map[memory.Key]bool{}
+	}
+	for _, key := range d.Keys {
+		l.remove(key)
+	}
+	err = changedClaims(tx, d, false, func(c *claim, _ claims.Sketch, _ []int8) { l.add(c) })
+	if err == nil {
+		err = l.loadMarks(tx, d)
+	}
+	if err == nil {
+		err = l.loadInferences(tx, d)
+	}
+	if err == nil {
+		l.epoch = epoch
+	}
+	return err
+}
+
+// claimBytes is what a claim is reckoned to cost, besides its text.
+const claimBytes = 380
+
+func (l *Ledger) add(c *claim) {
+	l.claims[c.key] = append(l.claims[c.key], c)
+	l.bytes += claimBytes + len(c.text)
+	for _, link := range c.links {
+		l.incoming[link.to.key] = append(l.incoming[link.to.key], c)
+	}
+	if c.kind == memory.FactRule {
+		l.ruled[c.key] = true
+	}
+}
+
+func (l *Ledger) remove(key memory.Key) {
+	for _, c := range l.claims[key] {
+		l.bytes -= claimBytes + len(c.text)
+		for _, link := range c.links {
+			l.incoming[link.to.key] = slices.DeleteFunc(l.incoming[link.to.key], func(other *claim) bool { return other == c })
+			if len(l.incoming[link.to.key]) == 0 {
+				delete(l.incoming, link.to.key)
+			}
+		}
+	}
+	for _, m := range l.marks[key] {
+		if m.by != 0 {
+			l.corrects[m.by] = slices.DeleteFunc(l.corrects[m.by], func(other memory.Key) bool { return other == key })
+		}
+	}
+	delete(l.claims, key)
+	delete(l.marks, key)
+	delete(l.inferences, key)
+	delete(l.ruled, key)
+}
+
+func (l *Ledger) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
+	where, args := d.Where()
+	return tx.Each(`SELECT key, mark, quote, by_key, at FROM fact_marks WHERE `+where+` ORDER BY key, at, by_key`, args, func(row sqldb.Row) error {
+		var (
+			key memory.Key
+			m   mark
+			at  int64
+		)
+		if err := row.Scan(&key, &m.kind, &m.quote, &m.by, &at); err != nil {
+			return err
+		}
+		m.at = sqldb.JoinTime(at, 0)
+		l.marks[key] = append(l.marks[key], m)
+		if m.by != 0 {
+			l.corrects[m.by] = append(l.corrects[m.by], key)
+		}
+		if m.kind == memory.MarkPinned {
+			l.ruled[key] = true
+		}
+		return nil
+	})
+}
+
+// Bytes estimates the memory that l takes.
+func (l *Ledger) Bytes() int { return l.bytes }
+
+func (l *Ledger) find(id claimID) *claim {
+	if all := l.claims[id.key]; id.n < len(all) && all[id.n].n == id.n {
+		return all[id.n]
+	}
+	return nil
+}
+
+// marked returns the mark of this kind on the words of a message, or nil.
+func (l *Ledger) marked(key memory.Key, words string, kind memory.MarkKind) *mark {
+	for i, m := range l.marks[key] {
+		if m.kind == kind && m.quote == words {
+			return &l.marks[key][i]
+		}
+	}
+	return nil
+}
+
+// projects returns "" and every project that has claims or inferences.
+func (l *Ledger) projects() []string {
+	set := map[string]bool{"": true}
+	for _, all := range l.claims {
+		set[all[0].project] = true
+	}
+	for _, all := range l.inferences {
+		set[all[0].project] = true
+	}
+	return slices.Sorted(maps.Keys(set))
+}
+
+// id returns the id of the fact that c is the first source of. That of any
+// later source finds the fact too, so an id outlives the arrival of older messages.
+func (c *claim) id() string { return c.ref + "." + strconv.Itoa(c.n) }
+
+// resolve returns the claim or inference that a fact's id names, or nil.
+func (l *Ledger) resolve(id string) *claim {
+	ref, _, _ := strings.Cut(id, ".")
+	for _, all := range l.claims {
+		if all[0].ref != ref {
+			continue
+		}
+		if i := slices.IndexFunc(all, func(c *claim) bool { return c.id() == id }); i >= 0 {
+			return all[i]
+		}
+	}
+	for _, all := range l.inferences {
+		if i := slices.IndexFunc(all, func(in inference) bool { return in.id() == id }); i >= 0 {
+			return all[i].claim
+		}
+	}
+	return nil
+}
+
+// Count returns how many facts about people hold, in any project, and how many
+// of the assistant's commitments are open.
+func (l *Ledger) Count() (facts, open int) {
+	l.eachOwn(nil, func(f *fact) {
+		switch {
+		case !f.holds() || !f.listed():
+		case f.kind != memory.FactCommitment:
+			facts++
+		case !f.done:
+			open++
+		}
+	})
+	return facts, open
+}
+
+// eachOwn calls fn for every fact once, as seen from the project that it was first said in.
+func (l *Ledger) eachOwn(allowed []memory.RuleKind, fn func(*fact)) {
+	views := map[string]*View{}
+	viewOf := func(project string) *View {
+		if views[project] == nil {
+			views[project] = l.View(project, time.Time{}, allowed)
+		}
+		return views[project]
+	}
+	for _, all := range l.claims {
+		for _, c := range all {
+			if f := viewOf(c.project).factOf(c); f.sources[0] == c {
+				fn(f)
+			}
+		}
+	}
+	for _, all := range l.inferences {
+		for _, in := range all {
+			fn(viewOf(in.project).inferred(in))
+		}
+	}
+}
+
+// An Anchor is a sentence that states a fact, or once did.
+type Anchor struct {
+	// Span is the whole sentence, in the message as it was said.
+	memory.Span
+	// Text is the sentence, or the clause that states the fact.
+	Text   string
+	Kind   memory.FactKind
+	Rule   memory.RuleKind
+	Status memory.FactStatus
+	Pinned bool
+	// Repeat is set where a later message states the same fact.
+	Repeat bool
+	// Replaces is set where the fact closed an earlier one.
+	Replaces bool
+}
+
+// Anchors returns, by message, the sentences that facts rest on, in any project.
+// A goal is open while its status is current.
+func (l *Ledger) Anchors() map[memory.Key][]Anchor {
+	anchors := map[memory.Key][]Anchor{}
+	views := map[string]*View{}
+	for key, all := range l.claims {
+		project := all[0].project
+		if views[project] == nil {
+			views[project] = l.View(project, time.Time{}, nil)
+		}
+		for _, c := range all {
+			if f := views[project].factOf(c); f.listed() || f.replaces != nil {
+				anchors[key] = append(anchors[key], Anchor{
+					Span: c.sentence, Text: c.text, Kind: f.shownKind(), Rule: f.rule, Status: f.status(), Pinned: f.pinned,
+					Repeat: c != f.best(), Replaces: f.replaces != nil,
+				})
+			}
+		}
+	}
+	return anchors
+}

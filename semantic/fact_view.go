@@ -1,0 +1,206 @@
+package semantic
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Statement is a sentence, or a clause, that states a fact or once did.
+type Statement struct {
+	Text  string
+	Until time.Time // zero while it holds
+	// By and ByText are the message and words that replaced it, if any did.
+	By     memory.Key
+	ByText string
+}
+
+// Standing returns the statements of one message.
+func (v *View) Standing(key memory.Key) []Statement {
+	var statements []Statement
+	for _, c := range v.ledger.claims[key] {
+		if !v.sees(c) {
+			return nil
+		}
+		f := v.factOf(c)
+		if f.holds() && !f.listed() && f.replaces == nil {
+			continue
+		}
+		s := Statement{Text: c.text, Until: f.until}
+		if f.replacedBy != nil {
+			// What holds now matters more than each step on the way.
+			by := cmp.Or(f.successor(), f.replacedBy).sources[0]
+			s.By, s.ByText = by.key, by.text
+		}
+		statements = append(statements, s)
+	}
+	return statements
+}
+
+// A Rule is a fact that enters every block: a rule in force, or a pinned fact.
+type Rule struct {
+	Key   memory.Key
+	Text  string
+	Vital bool
+}
+
+// Rules returns the rules in force, in no order. Pinned facts are among them
+// if instructions are allowed.
+func (v *View) Rules() []Rule {
+	var rules []Rule
+	seen := map[*fact]bool{}
+	for key := range v.ledger.ruled {
+		for _, c := range v.ledger.claims[key] {
+			if !v.sees(c) {
+				break
+			}
+			f := v.factOf(c).successor()
+			if f != nil && !seen[f] && (f.kind == memory.FactRule || f.pinned && v.allows(memory.RuleInstruction)) {
+				seen[f] = true
+				rules = append(rules, Rule{Key: f.best().key, Text: f.best().text, Vital: f.rule.Vital()})
+			}
+		}
+	}
+	return rules
+}
+
+func (v *View) each(fn func(*fact)) {
+	for _, all := range v.ledger.claims {
+		for _, c := range all {
+			if v.sees(c) && v.factOf(c).sources[0] == c {
+				fn(v.factOf(c))
+			}
+		}
+	}
+	for _, all := range v.ledger.inferences {
+		for _, in := range all {
+			if v.sees(in.claim) {
+				fn(v.inferred(in))
+			}
+		}
+	}
+}
+
+// CompareFacts orders facts by when they began, then by id.
+func CompareFacts(a, b memory.Fact) int {
+	return cmp.Or(a.ValidFrom.Compare(b.ValidFrom), strings.Compare(a.ID, b.ID))
+}
+
+// Facts returns the facts that hold and, with history, those that no longer do, oldest first.
+func (v *View) Facts(history bool) []memory.Fact {
+	var facts []memory.Fact
+	v.each(func(f *fact) {
+		if f.listed() && (history || f.holds()) {
+			facts = append(facts, f.export())
+		}
+	})
+	slices.SortFunc(facts, CompareFacts)
+	return facts
+}
+
+// Doubts returns the pairs of facts that both hold, though the later may
+// replace the earlier. The likeliest come first.
+func (v *View) Doubts() []memory.Doubt {
+	var doubts []memory.Doubt
+	add := func(earlier, later *fact, score float32) {
+		if earlier != nil && earlier != later && earlier.holds() && later.holds() && (earlier.listed() || later.listed()) {
+			doubts = append(doubts, memory.Doubt{Earlier: earlier.export(), Later: later.export(), Score: math.Round(100*float64(score)) / 100})
+		}
+	}
+	v.each(func(f *fact) {
+		to, verdict := v.bestLink(f.sources[0])
+		if verdict.Relation == claims.Doubts {
+			add(v.factOf(to), f, verdict.Score)
+		}
+		for _, rival := range f.rivals {
+			if compareClaims(rival.sources[0], f.sources[0]) < 0 {
+				add(rival, f, verdict.Score)
+			}
+		}
+	})
+	slices.SortFunc(doubts, func(a, b memory.Doubt) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), CompareFacts(a.Later, b.Later), CompareFacts(a.Earlier, b.Earlier))
+	})
+	return doubts
+}
+
+// A Found fact is one that was looked up by its id, as its own project sees it.
+type Found struct {
+	view *View
+	fact *fact
+}
+
+// Find returns the fact with an id, or [memory.ErrNotFound].
+func (l *Ledger) Find(id string, allowed []memory.RuleKind) (Found, error) {
+	c := l.resolve(id)
+	if c == nil {
+		return Found{}, memory.ErrNotFound
+	}
+	v := l.View(c.project, time.Time{}, allowed)
+	for _, in := range l.inferences[c.key] {
+		if in.claim == c {
+			return Found{v, v.inferred(in)}, nil
+		}
+	}
+	return Found{v, v.factOf(c)}, nil
+}
+
+// Fact returns the fact in its public form.
+func (f Found) Fact() memory.Fact { return f.fact.export() }
+
+// Speaker returns who said it, where several talk.
+func (f Found) Speaker() string { return f.fact.sources[0].speaker }
+
+// LastSaid returns the time of its latest source.
+func (f Found) LastSaid() time.Time { return f.fact.sources[len(f.fact.sources)-1].at }
+
+// Timeline returns the fact with all that it replaced and all that replaced it, oldest first.
+func (f Found) Timeline() []memory.Fact {
+	if f.fact.quote != "" {
+		return []memory.Fact{f.Fact()}
+	}
+	var facts []memory.Fact
+	for _, c := range f.view.thread(f.fact.sources[0]) {
+		if each := f.view.factOf(c); each.sources[0] == c {
+			facts = append(facts, each.export())
+		}
+	}
+	return facts
+}
+
+// Messages returns the messages that state the fact, in any project. An
+// inferred fact has none.
+func (f Found) Messages() []memory.Key {
+	if f.fact.quote != "" {
+		return nil
+	}
+	var keys []memory.Key
+	for _, c := range f.claims() {
+		keys = append(keys, c.key)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// claims returns the fact's sources, with its restatements in other projects.
+func (f Found) claims() []*claim {
+	first, all := f.fact.sources[0], slices.Clone(f.fact.sources)
+	if first.project != "" || f.fact.quote != "" {
+		return all
+	}
+	for _, project := range f.view.ledger.projects() {
+		if project != f.view.filter.Project {
+			for _, c := range f.view.ledger.View(project, time.Time{}, nil).factOf(first).sources {
+				if c.project == project && !slices.Contains(all, c) {
+					all = append(all, c)
+				}
+			}
+		}
+	}
+	return all
+}
