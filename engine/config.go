@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/working"
 )
@@ -18,6 +19,8 @@ import (
 type Config struct {
 	// Dir is the folder of the embedded store.
 	Dir string
+	// Record, if set, holds the record instead of Dir. See package episodic/postgres.
+	Record episodic.Server
 
 	// Embedding chooses a built-in embedder.
 	Embedding Embedding

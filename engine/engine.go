@@ -82,6 +82,9 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 }
 
 func openRecord(ctx context.Context, cfg Config) (db *sqldb.DB, err error) {
+	if r := cfg.Record; r != nil {
+		return sqldb.OpenPostgres(ctx, r, r.Schema(), r.Connections())
+	}
 	if cfg.Dir == "" {
 		if cfg.Dir, err = DefaultDir(); err != nil {
 			return nil, err

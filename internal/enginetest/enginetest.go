@@ -14,7 +14,15 @@ import (
 
 // Config returns the settings of an empty store with a fake embedder and no
 // background work. Opening it again reaches the same store.
+// It is on the servers that REMRAG_TEST_SERVERS names, and otherwise embedded.
 func Config(t testing.TB) engine.Config {
+	cfg := Embedded(t)
+	useServers(t, &cfg)
+	return cfg
+}
+
+// Embedded is [Config] for a test of the embedded store itself, such as of its files.
+func Embedded(t testing.TB) engine.Config {
 	return engine.Config{
 		Dir:        t.TempDir(),
 		Embedder:   embedtest.Hashed("hashed"),

@@ -79,16 +79,12 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, applied []i
 	if len(applied) == len(list) {
 		return nil
 	}
-	ours := regexp.MustCompile(`(?s)/\*postgres (.*?)\*/`)
-	if dialect == goose.DialectSQLite3 {
-		ours = regexp.MustCompile(`(?s)/\*sqlite (.*?)\*/`)
-	}
 	steps := make([]*goose.Migration, len(list))
 	for i, m := range list {
 		steps[i] = goose.NewGoMigration(m.version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
 			script, err := migrationFiles.ReadFile(m.file)
 			if err == nil {
-				_, err = tx.ExecContext(ctx, ours.ReplaceAllString(string(script), "$1"))
+				_, err = tx.ExecContext(ctx, inDialect(string(script), dialect))
 			}
 			return err
 		}}, nil)
@@ -102,4 +98,13 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, applied []i
 		return fmt.Errorf("migrate the store to format %d: %w", Format(), err)
 	}
 	return nil
+}
+
+func inDialect(script string, dialect goose.Dialect) string {
+	if dialect == goose.DialectSQLite3 {
+		return regexp.MustCompile(`(?s)/\*sqlite (.*?)\*/`).ReplaceAllString(script, "$1")
+	}
+	script = regexp.MustCompile(`(?s)/\*postgres (.*?)\*/`).ReplaceAllString(script, "$1")
+	// Text sorts byte by byte, as in SQLite, whatever the database's locale.
+	return regexp.MustCompile(`\bTEXT\b`).ReplaceAllString(script, `TEXT COLLATE "C"`)
 }

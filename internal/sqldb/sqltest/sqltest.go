@@ -4,13 +4,15 @@ package sqltest
 import (
 	"testing"
 
+	"github.com/rem-rag/remrag/internal/servers/servertest"
 	"github.com/rem-rag/remrag/internal/sqldb"
 )
 
-// Open returns an empty record that is closed when the test ends.
+// Open returns an empty record that is closed when the test ends. It is in
+// PostgreSQL if that is [servertest.Wanted].
 func Open(t testing.TB) *sqldb.DB {
 	t.Helper()
-	db, err := sqldb.OpenSQLite(t.Context(), t.TempDir())
+	db, err := open(t)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,6 +22,14 @@ func Open(t testing.TB) *sqldb.DB {
 		}
 	})
 	return db
+}
+
+func open(t testing.TB) (*sqldb.DB, error) {
+	if !servertest.Wanted(servertest.Postgres) {
+		return sqldb.OpenSQLite(t.Context(), t.TempDir())
+	}
+	server := servertest.Record(t, servertest.Namespace())
+	return sqldb.OpenPostgres(t.Context(), server, server.Schema(), server.Connections())
 }
 
 // Write runs fn in a transaction, and fails the test if it fails.

@@ -1,0 +1,85 @@
+// Package postgres keeps the record in PostgreSQL, where several processes on
+// several machines can share it. Give a [Server] to the engine as Config.Record.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/rem-rag/remrag/internal/servers"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const (
+	defaultConnections = 16
+	connectTimeout     = 5 * time.Second
+)
+
+// A Server is the address of a record. It holds no connection: each engine
+// that is given it opens and closes its own.
+type Server struct {
+	connector   driver.Connector
+	schema      string
+	connections int
+}
+
+// New reads a URL such as postgres://user:password@host:5432/database?sslmode=verify-full.
+// Beside libpq's parameters it takes pool_max_conns, which defaults to 16. The
+// record lives in the schema named namespace, or "remrag" if that is blank.
+func New(url, namespace string) (*Server, error) {
+	schema, err := servers.Namespace(namespace)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := pgx.ParseConfig(url)
+	if err != nil {
+		return nil, memory.Errorf(memory.ErrInvalid, "postgres-url", "it cannot be read, or a file that it names cannot; "+
+			"write it as postgres://user:password@host:port/database, with special characters percent-encoded")
+	}
+	params := cfg.RuntimeParams
+	connections, err := strconv.Atoi(cmp.Or(params["pool_max_conns"], strconv.Itoa(defaultConnections)))
+	if err != nil || connections < 1 {
+		return nil, memory.Errorf(memory.ErrInvalid, "postgres-url", "its pool_max_conns is not a positive number; correct it or leave it out")
+	}
+	delete(params, "pool_max_conns")
+	params["search_path"] = pgx.Identifier{schema}.Sanitize()
+	for name, value := range map[string]string{
+		"application_name": "remrag",
+		// Compiling costs more than any of these short statements.
+		"jit": "off",
+		// The server frees the locks of a replica whose machine vanished after 25 s.
+		"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "3",
+	} {
+		params[name] = cmp.Or(params[name], value)
+	}
+	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, connectTimeout)
+	// BEGIN already tests a pooled connection.
+	noPing := stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return false })
+	return &Server{connector: stdlib.GetConnector(*cfg, noPing), schema: schema, connections: connections}, nil
+}
+
+// Connect opens a connection whose search path is the schema.
+func (s *Server) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := s.connector.Connect(ctx)
+	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		err = failure.Unwrap() // the wrapper names the account
+	}
+	return conn, err
+}
+
+// Driver returns pgx's driver.
+func (s *Server) Driver() driver.Driver { return s.connector.Driver() }
+
+// Schema returns the name of the record's schema.
+func (s *Server) Schema() string { return s.schema }
+
+// Connections returns how many transactions one engine may run at once.
+func (s *Server) Connections() int { return s.connections }
