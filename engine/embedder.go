@@ -57,6 +57,14 @@ type embedder struct {
 	restUntil time.Time
 }
 
+// Embedder returns the embedder in use, or nil if recall is by keyword alone.
+func (e *Engine) Embedder() memory.Embedder {
+	if e.embedder == nil {
+		return nil
+	}
+	return e.embedder.Embedder
+}
+
 func (e *Engine) chooseEmbedder(ctx context.Context) error {
 	if e.cfg.Embedder != nil {
 		e.embedder = &embedder{Embedder: e.cfg.Embedder}

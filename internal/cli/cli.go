@@ -101,6 +101,9 @@ func (a *app) root() *cobra.Command {
 		a.reindexCommand(),
 		a.compactCommand(),
 	)
+	add("Measure:",
+		a.generateCommand(),
+	)
 	root.AddCommand(a.versionCommand())
 	return root
 }
