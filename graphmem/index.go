@@ -17,6 +17,7 @@ type Index struct {
 	nodes     map[string]*node
 	words     map[string][]*label
 	types     map[string]*edgeType
+	verbs     map[string][]*edgeType
 	relations map[relationKey]*relation
 	links     int // pairs of a relation and a source
 }
@@ -48,7 +49,10 @@ type adjacent struct {
 	*relation
 }
 
-type edgeType struct{ name, verb string }
+type edgeType struct {
+	name   string
+	number int // its place among the index's types
+}
 
 type relationKey struct {
 	from, to *label
@@ -69,7 +73,8 @@ func (x *Index) Put(_ context.Context, sources ...Source) error {
 	if x.sources == nil {
 		*x = Index{
 			sources: make(map[memory.Key]*source, len(sources)), labels: map[memory.Entity]*label{}, nodes: map[string]*node{},
-			words: map[string][]*label{}, types: map[string]*edgeType{}, relations: make(map[relationKey]*relation, len(sources)),
+			words: map[string][]*label{}, types: map[string]*edgeType{}, verbs: map[string][]*edgeType{},
+			relations: make(map[relationKey]*relation, len(sources)),
 		}
 	}
 	var replaced []memory.Key
@@ -98,8 +103,9 @@ func (x *Index) Put(_ context.Context, sources ...Source) error {
 func (x *Index) relation(said memory.Relation) *relation {
 	kind := x.types[said.Type]
 	if kind == nil {
-		kind = &edgeType{said.Type, Verb(said.Type)}
+		kind = &edgeType{said.Type, len(x.types)}
 		x.types[said.Type] = kind
+		x.verbs[Verb(said.Type)] = append(x.verbs[Verb(said.Type)], kind)
 	}
 	key := relationKey{x.label(said.From), x.label(said.To), kind}
 	r := x.relations[key]
@@ -210,13 +216,30 @@ func (x *Index) Neighbours(_ context.Context, filter memory.Filter, hops []Hop) 
 	found := make([][]Edge, len(hops))
 	for i, hop := range hops {
 		if n := x.nodes[hop.Entity]; n != nil && hop.Limit > 0 {
-			found[i] = n.hop(hop, filter)
+			found[i] = n.hop(x.wanted(hop.Types), hop.Limit, filter)
 		}
 	}
 	return found, nil
 }
 
-func (n *node) hop(hop Hop, filter memory.Filter) []Edge {
+// wanted marks, by number, the types that a hop admits. It is nil if it admits all.
+func (x *Index) wanted(types []string) []bool {
+	if len(types) == 0 {
+		return nil
+	}
+	wanted := make([]bool, len(x.types))
+	for _, name := range types {
+		if kind := x.types[name]; kind != nil {
+			wanted[kind.number] = true
+		}
+		for _, kind := range x.verbs[name] {
+			wanted[kind.number] = true
+		}
+	}
+	return wanted
+}
+
+func (n *node) hop(wanted []bool, limit int, filter memory.Filter) []Edge {
 	type choice struct {
 		*relation
 		at int64
@@ -229,23 +252,19 @@ func (n *node) hop(hop Hop, filter memory.Filter) []Edge {
 			}
 			return compareRelations(a.said(), b.said())
 		})
-		best = best[:min(len(best), hop.Limit)]
-	}
-	wanted := make(map[string]bool, len(hop.Types))
-	for _, name := range hop.Types {
-		wanted[name] = true
+		best = best[:min(len(best), limit)]
 	}
 	full := false
 	// Later edges tend to be newer, so going backwards soon raises the bar.
 	for _, a := range slices.Backward(n.edges) {
-		if len(wanted) > 0 && !wanted[a.verb] && !wanted[a.name] {
+		if wanted != nil && !wanted[a.number] || full && a.sources[len(a.sources)-1].at < best[limit-1].at {
 			continue
 		}
 		i := a.newest(filter, len(a.sources))
-		if i < 0 || full && a.sources[i].at < best[hop.Limit-1].at {
+		if i < 0 || full && a.sources[i].at < best[limit-1].at {
 			continue
 		}
-		if best = append(best, choice{a.relation, a.sources[i].at}); len(best) == 2*hop.Limit {
+		if best = append(best, choice{a.relation, a.sources[i].at}); len(best) == 2*limit {
 			trim()
 			full = true
 		}

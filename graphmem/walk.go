@@ -23,11 +23,11 @@ const (
 
 // What a walk's scores are multiplied by.
 const (
-	namedWeight     = 0.6 // for an entity that the query names, which keywords find too
-	unnamedWeight   = 0.5 // for a role whose holder has no name, likewise
-	unmatchedWeight = 0.7 // for an edge whose type and far end the query does not mention
-	hopWeight       = 0.7 // for each further hop
-	olderWeight     = 0.8 // for each earlier source of one edge
+	namedWeight     = 0.35 // for an entity that the query names, which keywords find too
+	unnamedWeight   = 0.25 // for a role whose holder has no name, likewise
+	unmatchedWeight = 0.7  // for an edge whose type and far end the query does not mention
+	hopWeight       = 0.7  // for each further hop
+	olderWeight     = 0.8  // for each earlier source of one edge
 )
 
 // Reached is a message that a walk ties to the query.
@@ -45,7 +45,7 @@ type stop struct {
 	// subject says that the query is about this entity, so that all its edges
 	// count. Elsewhere only an edge that matches the query does.
 	subject bool
-	// lost says that the query asks for someone beyond it, by a role that no edge has.
+	// lost says that the query asks for something beyond it, by a role that no edge has.
 	lost bool
 	// via is the edges that led here and have not been counted yet.
 	via []Edge
@@ -98,7 +98,7 @@ func (w *walk) start() []stop {
 		if t.steps == 0 {
 			continue
 		}
-		lost := t.steps < len(path.Steps) && path.Steps[t.steps].Person
+		lost := t.steps < len(path.Steps)
 		for _, edge := range t.edges {
 			if edge.To.Kind != memory.EntityRole || edge.From.Kind != memory.EntitySpeaker {
 				w.count(edge, 1)
@@ -106,7 +106,7 @@ func (w *walk) start() []stop {
 		}
 		for _, e := range t.ends {
 			s := stop{Entity: e, weight: 1, subject: e.Kind != memory.EntitySpeaker, lost: lost}
-			if e.Kind == memory.EntityRole && t.steps == 1 && !lost {
+			if e.Kind == memory.EntityRole && t.steps == 1 && (!lost || !path.Steps[1].Person) {
 				s.weight = unnamedWeight
 			}
 			stops = append(stops, s)

@@ -122,6 +122,8 @@ func TestAsk(t *testing.T) {
 		"Where does Ilse's hubby work":           "Ilse>husband",
 		"who is the boss of my mum?":             ">mother>manager",
 		"What is the user's dentist's hometown?": ">dentist>hometown",
+		"How big is the town where I grew up?":   ">grow",
+		"Who is the man my sister married?":      ">sister>marry",
 		"What is a kiln?":                        "",
 	} {
 		got := ""

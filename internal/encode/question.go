@@ -38,6 +38,9 @@ func Ask(query string) Question {
 			if ph := p.phrase(i, true); ph.owner != nil {
 				q.Paths = append(q.Paths, p.path(ph))
 				i = ph.end - 1
+			} else if path, end := p.relativePath(ph); end > 0 {
+				q.Paths = append(q.Paths, path)
+				i = end - 1
 			}
 		}
 		q.Names = append(q.Names, p.names(0, len(p.tokens))...)
@@ -66,8 +69,26 @@ func (p *parser) path(ph phrase) Path {
 	return path
 }
 
+// relativePath reads the clause that picks out ph in "the town where I grew up"
+// or "the man my sister married", and returns the token after it, or 0.
+func (p *parser) relativePath(ph phrase) (Path, int) {
+	if ph.end == 0 || p.at(ph.start).word != "the" {
+		return Path{}, 0
+	}
+	c := clause{start: ph.end}
+	if oneOf(p.at(c.start).word, "where that which who whom") {
+		c.start++
+	}
+	if p.subject(&c, false); c.verb == "" || c.negated || !c.subject.named() && c.subject.entity.Kind != memory.EntityRole {
+		return Path{}, 0
+	}
+	path := p.path(c.subject)
+	path.Steps = append(path.Steps, Step{Role: c.verb, Forward: append(typesOf(p.at(c.verbAt)), c.verb)})
+	return path, c.end
+}
+
 func typesOf(t token) []string {
-	if t.name || t.number() {
+	if t.name || t.number() || t.class != noun {
 		return nil
 	}
 	switch step := stepOf(t.word); {

@@ -22,8 +22,8 @@ const (
 )
 
 // fixed holds the weights that are set by design. Labelled questions about one
-// history cannot show what importance should be worth.
-var fixed = map[rank.Feature]float64{rank.Strength: 0.4, rank.Outdated: -0.3}
+// history cannot show what importance should be worth, and few need a chain of edges.
+var fixed = map[rank.Feature]float64{rank.Strength: 0.4, rank.Outdated: -0.3, rank.Linked: 3}
 
 // An example is the candidates of one question, with its answers marked.
 type example struct {
