@@ -24,34 +24,45 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 	}
 	var user journal.User
 	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		if user, err = e.findUser(tx, erasure.User); err != nil {
-			return err
-		}
-		w, err := journal.Begin(tx, user.ID)
-		switch {
-		case errors.Is(err, memory.ErrNotFound):
-			erased.Missing = erasure.IDs
-			return nil
-		case err != nil:
-			return err
-		case erasure.All:
-			return e.eraseUser(w, &erased)
-		}
-		return e.eraseIDs(w, erasure.IDs, &erased)
+		user, err = e.erase(tx, erasure, &erased)
+		return err
 	})
-	if err != nil || user.ID == 0 {
-		return erased, err
+	if err == nil && user.ID != 0 {
+		e.finishErasing(ctx, user, erasure.All, &erased)
 	}
-	if erasure.All {
+	return erased, err
+}
+
+// erase carries out an erasure in the record, and returns its user.
+func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Erased) (journal.User, error) {
+	user, err := e.findUser(tx, erasure.User)
+	if err != nil {
+		return user, err
+	}
+	w, err := journal.Begin(tx, user.ID)
+	switch {
+	case errors.Is(err, memory.ErrNotFound):
+		erased.Missing = erasure.IDs
+		return user, nil
+	case err != nil:
+		return user, err
+	case erasure.All:
+		return user, e.eraseUser(w, erased)
+	}
+	return user, e.eraseIDs(w, erasure.IDs, erased)
+}
+
+// finishErasing removes the copies outside the record, once an erasure is committed.
+func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool, erased *memory.Erased) {
+	if all {
 		e.minds.drop(user.ID)
 		if e.cfg.Working != nil {
-			e.notePending(ctx, &erased, "working", e.cfg.Working.Drop(ctx, user.ID))
+			e.notePending(ctx, erased, "working", e.cfg.Working.Drop(ctx, user.ID))
 		}
 	}
-	if erasure.All || erased.Erased > 0 {
-		e.notePending(ctx, &erased, "record", e.db.Scrub(ctx))
+	if all || erased.Erased > 0 {
+		e.notePending(ctx, erased, "record", e.db.Scrub(ctx))
 	}
-	return erased, nil
 }
 
 // notePending reports a place that still holds a copy of what was erased.

@@ -104,34 +104,15 @@ func (e *Engine) History(ctx context.Context, item memory.Item) (page memory.Pag
 // Correct changes a message, and encodes it again. Its old wording stays in
 // its history, but is no longer recalled.
 func (e *Engine) Correct(ctx context.Context, c memory.Correction) (detail memory.Detail, err error) {
-	if c.Text == "" && c.Tags == nil && c.Metadata == nil {
-		return detail, invalid("text", "it is blank; give the new text, tags or metadata")
-	}
 	var (
 		job     episodic.Job
 		episode memory.Episode
 	)
 	redacted := memory.Redacted{}
-	err = e.write(ctx, c.User, func(w *journal.Write) error {
-		old, err := findMessage(w.Tx, w.User, c.ID)
-		if err != nil {
-			return err
-		}
-		next := corrected(old.Message, c)
-		if err := Validate(next); err != nil {
-			return err
-		}
-		if next, err = e.clean(next, redacted); err != nil || next.Text == "" {
-			return cmp.Or(err, invalid("text", "it holds nothing but a block of ours; give the new wording"))
-		}
-		if err := dropDerived(w, old.Key); err != nil {
-			return err
-		}
-		if episode, err = episodic.Correct(w, old, next, e.now()); err != nil {
-			return err
-		}
+	err = e.write(ctx, c.User, func(w *journal.Write) (err error) {
+		episode, err = e.correct(w, c, redacted)
 		job = episodic.Job{User: w.User.ID, Key: episode.Key}
-		return episodic.Enqueue(w, e.now().Add(leaseTime), episode.Key)
+		return err
 	})
 	if err != nil {
 		return detail, err
@@ -141,6 +122,31 @@ func (e *Engine) Correct(ctx context.Context, c memory.Correction) (detail memor
 	detail = detailOf(episode)
 	detail.Redacted = reported(redacted)
 	return detail, nil
+}
+
+// correct changes a message, and leases its encoding to the caller.
+func (e *Engine) correct(w *journal.Write, c memory.Correction, redacted memory.Redacted) (episode memory.Episode, err error) {
+	if c.Text == "" && c.Tags == nil && c.Metadata == nil {
+		return episode, invalid("text", "it is blank; give the new text, tags or metadata")
+	}
+	old, err := findMessage(w.Tx, w.User, c.ID)
+	if err != nil {
+		return episode, err
+	}
+	next := corrected(old.Message, c)
+	if err := Validate(next); err != nil {
+		return episode, err
+	}
+	if next, err = e.clean(next, redacted); err != nil || next.Text == "" {
+		return episode, cmp.Or(err, invalid("text", "it holds nothing but a block of ours; give the new wording"))
+	}
+	if err := dropDerived(w, old.Key); err != nil {
+		return episode, err
+	}
+	if episode, err = episodic.Correct(w, old, next, e.now()); err != nil {
+		return episode, err
+	}
+	return episode, episodic.Enqueue(w, e.now().Add(leaseTime), episode.Key)
 }
 
 func corrected(m memory.Message, c memory.Correction) memory.Message {

@@ -55,6 +55,11 @@ func (e *Engine) sources() []source {
 // Query returns the block for an agent's next reply, and the evidence behind
 // it. The same store, query and Now give the same block.
 func (e *Engine) Query(ctx context.Context, q memory.Query) (memory.Answer, error) {
+	return e.query(ctx, q, nil)
+}
+
+// query answers from the messages in only, or from all if that is nil.
+func (e *Engine) query(ctx context.Context, q memory.Query, only map[memory.Key]bool) (memory.Answer, error) {
 	start := time.Now()
 	if err := cmp.Or(e.mayRead(q.User), validateQuery(q)); err != nil {
 		return memory.Answer{}, err
@@ -65,7 +70,7 @@ func (e *Engine) Query(ctx context.Context, q memory.Query) (memory.Answer, erro
 		return memory.Answer{}, err
 	}
 	a := &asking{degraded: []string{}, timings: map[string]float64{}}
-	a.Query = e.withQueryDefaults(q)
+	a.Query, a.Only = e.withQueryDefaults(q), only
 	var result retrieval.Result
 	err = e.withSources(ctx, a, func() (err error) {
 		result, err = a.mind.index.Recall(ctx, a.Request)
@@ -121,7 +126,7 @@ func (e *Engine) withSources(ctx context.Context, a *asking, fn func() error) (e
 	}
 	a.timed("backlog", start)
 
-	sources := slices.DeleteFunc(e.sources(), func(s source) bool { return !a.uses(s.signal) })
+	sources := slices.DeleteFunc(a.narrowed(e.sources()), func(s source) bool { return !a.uses(s.signal) })
 	parts := []*part{wordsPart}
 	for _, s := range sources {
 		parts = append(parts, s.parts...)

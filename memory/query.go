@@ -88,6 +88,7 @@ type Evidence struct {
 	Time     time.Time          `json:"time"`
 	Role     Role               `json:"role,omitempty"`
 	Speaker  string             `json:"speaker,omitempty"`
+	Origin   Origin             `json:"origin,omitempty" doc:"Set on an agent's note, or on a fact asserted by hand."`
 	Sources  []string           `json:"sources" doc:"The callers' message ids, best first."`
 	Warrant  Warrant            `json:"warrant"`
 	Score    float64            `json:"score" doc:"From 0 to 1."`

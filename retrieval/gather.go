@@ -46,7 +46,8 @@ func (s *search) gather() {
 }
 
 func (s *search) visible(e *entry) bool {
-	return e != nil && s.filter.Admits(e.Project, e.Tags, e.Time) && (s.only == nil || s.only(e))
+	return e != nil && s.filter.Admits(e.Project, e.Tags, e.Time) && (s.only == nil || s.only(e)) &&
+		(s.Only == nil || s.Only[e.Key] || e.isSummary())
 }
 
 // consider returns the candidate for e, making one if need be. It returns nil
@@ -90,7 +91,7 @@ func (s *search) prior(e *entry) float32 {
 const maxPrior = 1.5 * 1.3 * 1.5
 
 func (s *search) gatherKeywords() {
-	best := shortlist{size: keywordCandidates}
+	best := shortlist{size: max(keywordCandidates, s.Query.K)}
 	for _, slot := range s.keywords.matched {
 		if score := s.keywords.hits[slot].score; score*maxPrior >= best.bar {
 			if e := s.entries[slot]; s.visible(e) {

@@ -22,6 +22,8 @@ const SimilarPassages = 256
 type Request struct {
 	// Query has its defaults applied. A budget of zero is no limit.
 	Query memory.Query
+	// Only, unless nil, hides every message that is not in it.
+	Only map[memory.Key]bool
 	// Similar is the passages nearest to the query, best first. It is empty
 	// when there are no vectors.
 	Similar []memory.Match

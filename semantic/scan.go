@@ -103,6 +103,11 @@ var scoreBuffers = sync.Pool{New: func() any { return new([]float32) }}
 
 // Search returns the limit passages closest to query, best first.
 func (s *Scan) Search(query []int8, filter memory.Filter, limit int) []memory.Match {
+	return s.SearchAmong(nil, query, filter, limit)
+}
+
+// SearchAmong is Search over the memories in keys, or over all if that is nil.
+func (s *Scan) SearchAmong(keys map[memory.Key]bool, query []int8, filter memory.Filter, limit int) []memory.Match {
 	buffer := scoreBuffers.Get().(*[]float32)
 	defer scoreBuffers.Put(buffer)
 	*buffer = s.matrix.Cosines(query, *buffer)
@@ -126,7 +131,7 @@ func (s *Scan) Search(query []int8, filter memory.Filter, limit int) []memory.Ma
 			continue
 		}
 		e := s.rows[i].entry
-		if e == nil || !filter.Admits(e.project, e.tags, time.UnixMicro(e.at)) {
+		if e == nil || keys != nil && !keys[e.key] || !filter.Admits(e.project, e.tags, time.UnixMicro(e.at)) {
 			continue
 		}
 		if best = append(best, int32(i)); len(best) == 2*limit {
