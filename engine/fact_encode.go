@@ -63,7 +63,7 @@ func (e *Engine) emitReplacement(w *journal.Write, r semantic.Replacement) error
 }
 
 func (e *Engine) gatherFacts(_ context.Context, a *asking) error {
-	view := a.mind.facts.View(a.Query.Project, a.Query.AsOf, e.cfg.Rules)
+	view := a.mind.facts.View(a.Query.Project, a.Query.AsOf, e.cfg.Rules).UpTo(a.newest)
 	for _, rule := range view.Rules() {
 		a.Rules = append(a.Rules, retrieval.Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital})
 	}

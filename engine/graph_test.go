@@ -101,8 +101,13 @@ func TestQueryJoinsMessagesByAName(t *testing.T) {
 	if !strings.Contains(answer.Prompt, "Tomas repairs violins.") || cites(answer, "m2") {
 		t.Errorf("the block is\n%s", answer.Prompt)
 	}
+	byEdge := func(e memory.Evidence) bool { return e.Warrant == memory.WarrantEdge && e.Sources[0] == "m1" }
+	ablated := q
+	ablated.Without = []memory.Signal{memory.SignalGraph}
+	if !slices.ContainsFunc(answer.Evidence, byEdge) || slices.ContainsFunc(enginetest.Ask(t, e, ablated).Evidence, byEdge) {
+		t.Errorf("it must be found by an edge, and only with the graph: %+v", answer.Evidence)
+	}
 	for name, change := range map[string]func(*memory.Query){
-		"without the graph":  func(q *memory.Query) { q.Without = []memory.Signal{memory.SignalGraph, memory.SignalVectors} },
 		"in another project": func(q *memory.Query) { q.Project = "work" },
 		"before it was said": func(q *memory.Query) { q.AsOf = graphStart },
 		"under a tag":        func(q *memory.Query) { q.Tags = []string{"people"} },

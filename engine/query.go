@@ -18,6 +18,8 @@ type asking struct {
 	retrieval.Request
 	user journal.User
 	mind *mind
+	// newest, unless 0, is the last message that the first page of a search saw.
+	newest memory.Key
 	// vector is the query's embedding, or nil.
 	vector   []int8
 	degraded []string

@@ -30,7 +30,7 @@ func (e *Engine) Search(ctx context.Context, s memory.Search) (memory.Findings, 
 		return memory.Findings{}, err
 	}
 
-	a := &asking{degraded: []string{}, timings: map[string]float64{}}
+	a := &asking{degraded: []string{}, timings: map[string]float64{}, newest: criteria.Cursor.Newest()}
 	a.Query = e.withQueryDefaults(memory.Query{
 		User: s.User, Text: s.Text, Session: s.Session, Project: s.Project, Tags: s.Tags, AsOf: s.AsOf, Now: s.Now,
 	})

@@ -89,8 +89,8 @@ func TestSearchGroupsByWarrantAndStatsCountThem(t *testing.T) {
 			t.Errorf("the edges are %+v", edges)
 		}
 	}
-	enginetest.Ask(t, e, memory.Query{User: "u", Text: "Tomas", K: 1})
-	for user, want := range map[string]string{"u": "map[edge:3 keyword:2]", "": "map[edge:3 keyword:2]", "v": "map[]"} {
+	enginetest.Ask(t, e, memory.Query{User: "u", Text: "Tomas"})
+	for user, want := range map[string]string{"u": "map[edge:3 keyword:3]", "": "map[edge:3 keyword:3]", "v": "map[]"} {
 		if stats, err := e.Stats(t.Context(), memory.Scope{User: user}); err != nil || fmt.Sprint(stats.Warrants) != want {
 			t.Errorf("%q was served %v, error %v; want %s", user, stats.Warrants, err, want)
 		}
@@ -134,7 +134,7 @@ func TestSearchPagesWhileMoreArrive(t *testing.T) {
 			}
 		}
 		for i := range notes {
-			if n := seen[fmt.Sprint(i)]; n != 1 {
+			if n := seen[fmt.Sprint(i)]; n != 1 || len(seen) != notes {
 				t.Fatalf("%+v: note %d appeared %d times, among %d", s, i, n, len(seen))
 			}
 		}

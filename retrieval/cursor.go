@@ -24,6 +24,9 @@ func Start(newest memory.Key, criteria uint16) Cursor {
 	return Cursor{criteria: criteria, newest: newest}
 }
 
+// Newest returns the last key that the first page could see.
+func (c Cursor) Newest() memory.Key { return c.newest }
+
 // String returns c in a form that is safe in a URL.
 func (c Cursor) String() string {
 	numbers := []int64{int64(c.criteria), int64(c.newest), int64(c.last.rank), c.last.time}

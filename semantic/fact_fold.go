@@ -83,6 +83,7 @@ func (f *fact) successor() *fact {
 type View struct {
 	ledger  *Ledger
 	filter  memory.Filter
+	newest  memory.Key // unless 0, messages that arrived after it are unseen
 	allowed []memory.RuleKind
 	facts   map[*claim]*fact
 }
@@ -94,7 +95,15 @@ func (l *Ledger) View(project string, asOf time.Time, allowed []memory.RuleKind)
 	return &View{ledger: l, filter: memory.Filter{Project: project, AsOf: asOf}, allowed: allowed, facts: map[*claim]*fact{}}
 }
 
-func (v *View) sees(c *claim) bool { return c != nil && v.filter.Admits(c.project, nil, c.at) }
+// UpTo hides from a new view the messages that arrived after newest, unless that is 0.
+func (v *View) UpTo(newest memory.Key) *View {
+	v.newest = newest
+	return v
+}
+
+func (v *View) sees(c *claim) bool {
+	return c != nil && v.filter.Admits(c.project, nil, c.at) && (v.newest == 0 || c.key <= v.newest)
+}
 
 func (v *View) allows(rule memory.RuleKind) bool {
 	return v.allowed == nil || slices.Contains(v.allowed, rule)

@@ -52,7 +52,7 @@ type complement struct {
 
 func newParser(m memory.Message) *parser {
 	self := cmp.Or(m.Speaker, memory.UserName)
-	if m.Speaker == "" && m.Role != "" {
+	if m.Speaker == "" && m.Role != "" && m.Origin == "" {
 		self = string(m.Role)
 	}
 	return &parser{

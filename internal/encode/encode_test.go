@@ -61,7 +61,7 @@ func TestOnlyPeopleStateRelations(t *testing.T) {
 	if got := Relations(m); len(got) != 1 || got[0].From != (memory.Entity{Name: "Ana", Kind: memory.EntitySpeaker}) {
 		t.Errorf("a speaker's relations are %v", got)
 	}
-	if got := Relations(memory.Message{Text: "The user's sister is Ilse.", Origin: memory.OriginNote}); len(got) != 1 || got[0].From.Name != memory.UserName {
+	if got := Relations(memory.Message{Text: "The user's sister is Ilse.", Role: memory.RoleAssistant, Origin: memory.OriginNote}); len(got) != 1 || got[0].From.Name != memory.UserName {
 		t.Errorf("a note's relations are %v", got)
 	}
 	for _, m.Role = range []memory.Role{memory.RoleAssistant, memory.RoleTool, memory.RoleSystem} {

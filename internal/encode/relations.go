@@ -15,11 +15,11 @@ const (
 )
 
 // Relations returns what m says about pairs of entities, in order and without
-// repeats. Only a person's own messages have any. A question, a request or a
+// repeats. Only a person's own messages, and notes about them, have any. A question, a request or a
 // supposition asserts only the roles that it takes for granted, as in "my sister
 // Ilse". Every other name in m gets an edge that says only that it was there.
 func Relations(m memory.Message) []memory.Relation {
-	if m.Role != "" && m.Role != memory.RoleUser {
+	if m.Role != "" && m.Role != memory.RoleUser && m.Origin == "" {
 		return nil
 	}
 	r := relater{parser: newParser(m)}
