@@ -1,0 +1,281 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/importer"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A batch of an import is small enough to keep other writers waiting only briefly.
+const (
+	importBatch      = 1000
+	importBatchBytes = 2 << 20
+)
+
+// Import reads memories in any format that remrag knows, plain or packed. It
+// checks them all before it stores any. It then stores them in batches, and
+// running it again adds only what is missing. Working memory is left alone.
+func (e *Engine) Import(ctx context.Context, r io.Reader, request memory.Import) (memory.Imported, error) {
+	return e.importFrom(ctx, request, func() (*importer.Source, error) { return importer.FromStream(r) })
+}
+
+// ImportPath is [Engine.Import] for a file or a folder.
+func (e *Engine) ImportPath(ctx context.Context, path string, request memory.Import) (memory.Imported, error) {
+	return e.importFrom(ctx, request, func() (*importer.Source, error) { return importer.Open(path) })
+}
+
+func (e *Engine) importFrom(ctx context.Context, request memory.Import, open func() (*importer.Source, error)) (_ memory.Imported, err error) {
+	if request.User != "" || e.access.ReadOnly {
+		if err := e.mayWrite(request.User); err != nil {
+			return memory.Imported{}, err
+		}
+	}
+	source, err := open()
+	if err != nil {
+		return memory.Imported{}, err
+	}
+	defer func() { err = errors.Join(err, source.Close()) }()
+	reader, err := importer.NewReader(source, importer.Options{Zone: request.Zone, DateOrder: request.DateOrder, MaxText: MaxTextBytes})
+	if err != nil {
+		return memory.Imported{}, err
+	}
+	if checked, err := e.newImportPass(request, false).run(ctx, reader, "checking"); err != nil || request.DryRun {
+		return checked, err
+	}
+	pass := e.newImportPass(request, true)
+	if _, err := pass.run(ctx, reader, "importing"); err != nil {
+		return pass.result, err
+	}
+	err = pass.finish(ctx)
+	return pass.result, err
+}
+
+// An importPass goes once through the records: the first to check them, the second to store them.
+type importPass struct {
+	*Engine
+	request memory.Import
+	storing bool
+	result  memory.Imported
+
+	batch      []importer.Record
+	batchBytes int
+	// untimed is the time of the next message that has none.
+	untimed time.Time
+	// texts holds a checksum of the text that each id came with, while checking.
+	texts importer.Tally
+	// named are the users that the records name, and users those whom they are stored under.
+	named, users map[string]bool
+}
+
+func (e *Engine) newImportPass(request memory.Import, storing bool) *importPass {
+	return &importPass{
+		Engine: e, request: request, storing: storing, untimed: e.now(), named: map[string]bool{}, users: map[string]bool{},
+		result: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}},
+	}
+}
+
+func (p *importPass) run(ctx context.Context, reader *importer.Reader, task string) (memory.Imported, error) {
+	summary, err := reader.Read(ctx, func(done, total int64) { p.cfg.Progress(task, done, total) },
+		func(r importer.Record) error { return p.add(ctx, r) })
+	if err == nil {
+		err = p.endBatch(ctx)
+	}
+	for reason, n := range summary.Skipped {
+		p.skip(reason, n)
+	}
+	p.result.Formats, p.result.Warnings = summary.Formats, append(summary.Warnings, p.result.Warnings...)
+	p.result.Redacted = reported(p.result.Redacted)
+	if p.request.User != "" && len(p.named) > 1 {
+		p.warn("the input names %d users, and all of it goes to %q", len(p.named), p.request.User)
+	}
+	return p.result, err
+}
+
+func (p *importPass) skip(reason string, n int) {
+	if n > 0 {
+		p.result.Skipped += n
+		p.result.Reasons[reason] += n
+	}
+}
+
+func (p *importPass) warn(format string, args ...any) {
+	p.result.Warnings = append(p.result.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (p *importPass) add(ctx context.Context, r importer.Record) error {
+	m := &r.Message
+	if m.User != "" {
+		p.named[m.User] = true
+	}
+	if m.User = cmp.Or(p.request.User, m.User, p.access.User); strings.TrimSpace(m.User) == "" {
+		return invalid("user", "it is blank; say whose memories these are, as with --user")
+	}
+	if err := p.mayWrite(m.User); err != nil {
+		return err
+	}
+	p.users[m.User] = true
+	if r.Kind != "" {
+		if err := p.endBatch(ctx); err != nil {
+			return err
+		}
+		return p.restore(ctx, r)
+	}
+	if wanted, err := p.prepare(&r); err != nil || !wanted {
+		return err
+	}
+	p.batch, p.batchBytes = append(p.batch, r), p.batchBytes+len(m.Text)
+	if len(p.batch) < importBatch && p.batchBytes < importBatchBytes {
+		return nil
+	}
+	return p.endBatch(ctx)
+}
+
+// prepare makes a record's message what the store would keep, and reports whether that is anything.
+func (p *importPass) prepare(r *importer.Record) (wanted bool, err error) {
+	m := &r.Message
+	m.Project = cmp.Or(m.Project, p.request.Project)
+	for _, tag := range p.request.Tags {
+		if !slices.Contains(m.Tags, tag) {
+			m.Tags = append(slices.Clip(m.Tags), tag)
+		}
+	}
+	if m.Time.IsZero() {
+		m.Time, p.untimed = p.untimed, p.untimed.Add(time.Microsecond)
+	}
+	if err := Validate(*m); err != nil {
+		return false, err
+	}
+	if m.Ephemeral {
+		p.skip("ephemeral message", 1)
+		return false, nil
+	}
+	if *m, err = p.clean(*m, p.result.Redacted); err != nil {
+		return false, err
+	}
+	if m.Text == "" {
+		p.skip("pasted memory block", 1)
+		return false, nil
+	}
+	if p.storing || r.Clash != importer.Refuse {
+		return true, nil
+	}
+	earlier, sum := p.texts.Slot(m.User, m.ID), crc32.ChecksumIEEE([]byte(m.Text))|1
+	switch *earlier {
+	case 0:
+		*earlier = sum
+		return true, nil
+	case sum:
+		p.result.Duplicates++
+		return false, nil
+	}
+	return false, memory.Errorf(memory.ErrConflict, "id", "%.80q stands on an earlier line with another text; give each message its own id", m.ID)
+}
+
+// endBatch counts the waiting records, and stores those that are new.
+func (p *importPass) endBatch(ctx context.Context) error {
+	if len(p.batch) == 0 {
+		return nil
+	}
+	var fresh, changed []memory.Message
+	err := p.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		fresh, changed, err = p.sortOut(tx)
+		return err
+	})
+	p.batch, p.batchBytes = p.batch[:0], 0
+	if err != nil {
+		return err
+	}
+	if p.result.Corrected += len(changed); !p.storing {
+		p.result.Added += len(fresh)
+		return nil
+	}
+	if len(fresh) > 0 {
+		in, err := p.store(ctx, fresh, storeOptions{})
+		if err != nil {
+			return err
+		}
+		p.result.Added += in.receipt.Added
+		p.result.Duplicates += in.receipt.Duplicates
+		p.skip(skippedOff, in.receipt.Skipped)
+	}
+	for _, m := range changed {
+		if _, err := p.Correct(ctx, memory.Correction{Item: memory.Item{User: m.User, ID: m.ID}, Text: m.Text, Tags: m.Tags, Metadata: m.Metadata}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const skippedOff = "user whose memory is switched off"
+
+// sortOut returns the batch's messages that are new, and those that correct a stored one.
+func (p *importPass) sortOut(tx *sqldb.Tx) (fresh, changed []memory.Message, err error) {
+	var user journal.User
+	var off bool
+	inBatch := map[memory.Item]bool{}
+	for _, r := range p.batch {
+		m := r.Message
+		if m.User != user.Name {
+			if user, err = p.findUser(tx, m.User); err == nil {
+				off, err = p.switchedOff(tx, m.User)
+			}
+			if err != nil {
+				return nil, nil, err
+			}
+		}
+		if off {
+			p.skip(skippedOff, 1)
+			continue
+		}
+		item := memory.Item{User: m.User, ID: m.ID}
+		known := inBatch[item]
+		if inBatch[item] = true; !known && user.ID != 0 {
+			known, err = episodic.Known(tx, user, m)
+		}
+		switch clash := errors.Is(err, memory.ErrConflict); {
+		case clash && r.Clash == importer.Correct:
+			changed = append(changed, m)
+		case err != nil && (!clash || r.Clash == importer.Refuse):
+			return nil, nil, r.Blame(err)
+		case known:
+			p.result.Duplicates++
+		default:
+			fresh = append(fresh, m)
+		}
+		err = nil
+	}
+	return fresh, changed, nil
+}
+
+// finish encodes what was stored, or leaves that to the workers, and counts what still waits.
+func (p *importPass) finish(ctx context.Context) error {
+	if !p.request.Wait && !p.cfg.ShortLived {
+		p.wakeEncoder()
+	} else if err := p.Flush(ctx); errors.Is(err, memory.ErrUnavailable) {
+		p.warn("stored, but %v", err)
+	} else if err != nil {
+		return err
+	}
+	return p.db.Read(ctx, func(tx *sqldb.Tx) error {
+		for name := range p.users {
+			n, err := episodic.Pending(tx, journal.Owners{Tenant: p.access.Tenant, Name: name}, p.openStage())
+			if err != nil {
+				return err
+			}
+			p.result.Pending += n
+		}
+		return nil
+	})
+}

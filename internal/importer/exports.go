@@ -1,0 +1,208 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+type chatGPTNode struct {
+	Parent  string `json:"parent"`
+	Message *struct {
+		Author struct {
+			Role string `json:"role"`
+		} `json:"author"`
+		CreateTime json.RawMessage `json:"create_time"`
+		Content    struct {
+			Type  string          `json:"content_type"`
+			Parts json.RawMessage `json:"parts"`
+			Text  string          `json:"text"`
+			// These hold the user's custom instructions.
+			Profile      string `json:"user_profile"`
+			Instructions string `json:"user_instructions"`
+		} `json:"content"`
+		Metadata struct {
+			Hidden bool `json:"is_visually_hidden_from_conversation"`
+		} `json:"metadata"`
+	} `json:"message"`
+}
+
+// liveBranch returns the ids from the root down to leaf. It stops at a loop.
+func liveBranch(leaf string, parent func(id string) (string, bool)) (branch []string) {
+	seen := map[string]bool{}
+	for id := leaf; !seen[id]; {
+		above, exists := parent(id)
+		if !exists {
+			break
+		}
+		seen[id], branch, id = true, append(branch, id), above
+	}
+	slices.Reverse(branch)
+	return branch
+}
+
+// A conversation gives its turns their session and title, and a time where they lack one.
+type conversation struct {
+	*file
+	source, session string
+	metadata        map[string]any
+	last            time.Time
+}
+
+func (f *file) beginConversation(source string, o object) (*conversation, error) {
+	f.recognize(source)
+	c := &conversation{file: f, source: source, session: o.text("id", "conversationid", "uuid")}
+	title := opening(o.text("title", "name"), maxToolText)
+	if title != "" {
+		c.metadata = map[string]any{"title": title}
+	}
+	var err error
+	c.last, err = f.timeOf("create_time", o.text("createtime", "createdat"))
+	c.session = cmp.Or(c.session, title)
+	return c, err
+}
+
+func (c *conversation) add(id, role string, when json.RawMessage, text string) error {
+	spelled, _ := scalar(when)
+	said, err := c.timeOf("create_time", spelled)
+	if err != nil {
+		return err
+	}
+	if !said.IsZero() {
+		c.last = said
+	}
+	m := memory.Message{Session: c.session, Time: c.last, Text: text, Metadata: c.metadata}
+	var known bool
+	if m.Role, known = roleOf(role); !known {
+		c.skip("message of an unknown role", 1)
+		return nil
+	}
+	if id != "" {
+		// Ids repeat between conversations where one was branched from another.
+		m.ID = c.source + ":" + c.session + "/" + id
+	}
+	return c.addTurn(c.Place, m)
+}
+
+// readChatGPT reads the branch of a conversation that was on the screen.
+func (f *file) readChatGPT(o object) error {
+	c, err := f.beginConversation(formatChatGPT, o)
+	if err != nil {
+		return err
+	}
+	var nodes map[string]chatGPTNode
+	if err := parse("mapping", o["mapping"], &nodes); err != nil {
+		return err
+	}
+	leaf := o.text("currentnode")
+	if _, exists := nodes[leaf]; !exists {
+		leaf = newestLeaf(nodes)
+	}
+	branch := liveBranch(leaf, func(id string) (string, bool) {
+		node, exists := nodes[id]
+		return node.Parent, exists
+	})
+	f.skip(skipBranch, len(nodes)-len(branch))
+	for _, id := range branch {
+		m := nodes[id].Message
+		switch {
+		case m == nil:
+			f.skip(skipNoText, 1)
+		case m.Metadata.Hidden || m.Content.Profile+m.Content.Instructions != "":
+			f.skip(skipHidden, 1)
+		default:
+			if err := c.add(id, m.Author.Role, m.CreateTime, cmp.Or(chatGPTText(m.Content.Parts), m.Content.Text)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// chatGPTText joins the parts that are text, transcribed speech among them, without the marks of citations.
+func chatGPTText(parts json.RawMessage) string {
+	var kept strings.Builder
+	for text := resultText(parts); ; {
+		before, rest, _ := strings.Cut(text, "\ue200")
+		_, after, closed := strings.Cut(rest, "\ue201")
+		if !closed {
+			return kept.String() + text
+		}
+		kept.WriteString(before)
+		text = after
+	}
+}
+
+func newestLeaf(nodes map[string]chatGPTNode) (leaf string) {
+	isParent := map[string]bool{}
+	for _, node := range nodes {
+		isParent[node.Parent] = true
+	}
+	newest := -1.0
+	for _, id := range slices.Sorted(maps.Keys(nodes)) {
+		var created float64
+		if m := nodes[id].Message; m != nil {
+			_ = json.Unmarshal(m.CreateTime, &created) // without a time it is the oldest
+		}
+		if !isParent[id] && created >= newest {
+			leaf, newest = id, created
+		}
+	}
+	return leaf
+}
+
+type claudeMessage struct {
+	UUID      string          `json:"uuid"`
+	Parent    string          `json:"parent_message_uuid"`
+	Sender    string          `json:"sender"`
+	Text      string          `json:"text"`
+	Content   json.RawMessage `json:"content"`
+	CreatedAt json.RawMessage `json:"created_at"`
+}
+
+func (f *file) readClaude(o object) error {
+	c, err := f.beginConversation(formatClaude, o)
+	if err != nil {
+		return err
+	}
+	var messages []claudeMessage
+	if err := parse("chat_messages", o["chat_messages"], &messages); err != nil {
+		return err
+	}
+	live := liveMessages(messages)
+	f.skip(skipBranch, len(messages)-len(live))
+	for _, m := range live {
+		if err := c.add(m.UUID, m.Sender, m.CreatedAt, cmp.Or(resultText(m.Content), m.Text)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// liveMessages returns the branch that ends in the last message, if all name their parents.
+func liveMessages(messages []claudeMessage) (live []claudeMessage) {
+	if len(messages) < 2 {
+		return messages
+	}
+	byID := map[string]claudeMessage{}
+	for _, m := range messages {
+		byID[m.UUID] = m
+	}
+	isLinked := func(m claudeMessage) bool { return m.Parent != "" && byID[m.Parent].UUID != "" }
+	isLoose := func(m claudeMessage) bool { return !isLinked(m) && (m.Parent == "" || m.Parent != messages[0].Parent) }
+	if !slices.ContainsFunc(messages, isLinked) || slices.ContainsFunc(messages[1:], isLoose) {
+		return messages
+	}
+	for _, id := range liveBranch(messages[len(messages)-1].UUID, func(id string) (string, bool) {
+		m, exists := byID[id]
+		return m.Parent, exists
+	}) {
+		live = append(live, byID[id])
+	}
+	return live
+}

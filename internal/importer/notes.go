@@ -1,0 +1,79 @@
+package importer
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// readMem0 reads one memory of a mem0 listing. A model wrote it, so it is a note.
+func (f *file) readMem0(o object, shared memory.Message) error {
+	f.recognize(formatMem0)
+	m := memory.Message{
+		ID: o.text("id"), User: o.text("userid", "user"), Session: o.text("runid", "sessionid"),
+		Text: o.text("memory"), Origin: memory.OriginNote,
+	}
+	var err error
+	if m.Time, err = f.timeOf("created_at", o.text("createdat", "timestamp", "updatedat")); err != nil {
+		return err
+	}
+	if m.Tags, err = tagsOf(string(o.get("categories"))); err != nil {
+		return err
+	}
+	if m.Metadata, err = metadataOf(string(o.get("metadata"))); err != nil {
+		return err
+	}
+	if agent := o.text("agentid"); agent != "" {
+		if m.Metadata == nil {
+			m.Metadata = map[string]any{}
+		}
+		m.Metadata["agent_id"] = agent
+	}
+	if strings.TrimSpace(m.Text) == "" {
+		f.skip(skipNoText, 1)
+		return nil
+	}
+	return f.add(f.Place, inherit(m, shared), Correct)
+}
+
+// readGraphItem reads an entity or a relation of the MCP reference memory
+// server, and words each thing that it says as a note.
+func (f *file) readGraphItem(o object) error {
+	f.recognize(formatMCP)
+	words := func(field string) string { return strings.TrimSpace(strings.ReplaceAll(o.text(field), "_", " ")) }
+	subject := cmp.Or(words("name"), words("from"))
+	if subject == "" {
+		return invalid("name", "it is blank; an entity needs a name, and a relation a from")
+	}
+	var notes []string
+	if relation := words("relationtype"); relation != "" {
+		notes = append(notes, subject+" "+relation+" "+words("to")+".")
+	} else if kind := words("entitytype"); kind != "" {
+		article := " is a "
+		if strings.ContainsAny(kind[:1], "aeioAEIO") {
+			article = " is an "
+		}
+		notes = append(notes, subject+article+kind+".")
+	}
+	var observations []string
+	if err := parse("observations", o.get("observations"), &observations); err != nil {
+		return err
+	}
+	for _, observation := range observations {
+		if strings.TrimSpace(observation) == "" {
+			f.skip(skipNoText, 1)
+		} else {
+			notes = append(notes, subject+": "+observation)
+		}
+	}
+	for _, note := range notes {
+		if err := f.addTurn(f.Place, memory.Message{Session: opening(subject, maxSessionName), Text: note, Origin: memory.OriginNote}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maxSessionName bounds the name of a session that is taken from a title.
+const maxSessionName = 200
