@@ -93,6 +93,8 @@ func (a *app) root() *cobra.Command {
 	)
 	add("Connect:",
 		a.serveCommand(),
+		a.importCommand(),
+		a.exportCommand(),
 	)
 	add("Operate:",
 		a.keysCommand(),
