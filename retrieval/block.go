@@ -59,6 +59,8 @@ type block struct {
 	quoted map[string]bool // ids of the memories in it
 	// omittedRules is how many rules did not fit.
 	omittedRules int
+	// text is the finished block.
+	text string
 }
 
 // prefixFor starts the line on which a sentence of c belongs. Outdated
@@ -73,7 +75,7 @@ func prefixFor(in section, c *candidate, n *sentence) string {
 	if in == sectionRules {
 		prefix += c.Time.Format(time.DateOnly) + " "
 	}
-	return prefix + label(&c.Doc) + ": "
+	return prefix + c.label() + ": "
 }
 
 // quote adds sentences of c if they all fit within limit, and reports whether
@@ -81,10 +83,18 @@ func prefixFor(in section, c *candidate, n *sentence) string {
 func (b *block) quote(in section, c *candidate, sentences []*sentence, limit size) bool {
 	var fresh []*sentence
 	var prints []string
+	words := 0
 	for _, n := range sentences {
-		if print := fingerprint(c, n.text, n.outdated != nil); !b.said[print] && !slices.Contains(prints, print) {
-			fresh, prints = append(fresh, n), append(prints, print)
+		if n.print == "" {
+			n.print = fingerprint(c, n.text, n.outdated != nil)
 		}
+		if !b.said[n.print] && !slices.Contains(prints, n.print) {
+			fresh, prints = append(fresh, n), append(prints, n.print)
+			words += n.words
+		}
+	}
+	if words > limit.chars-b.used.chars && len(fresh) > 0 {
+		return false // no need to measure
 	}
 	group := ""
 	if in == sectionRecalled {
@@ -165,8 +175,8 @@ func omissionNote(rules int) string {
 	return fmt.Sprintf("%s(%d more rules did not fit)\n", bullet, rules)
 }
 
-// String renders the block, or nothing if it is empty.
-func (b *block) String() string {
+// render returns the block, or nothing if it is empty.
+func (b *block) render() string {
 	if len(b.lines) == 0 && b.omittedRules == 0 {
 		return ""
 	}
@@ -221,6 +231,6 @@ func (b *block) arrange(in section) []*line {
 // answers reports whether l replies to a question on the other line, which is
 // then easier to read first.
 func (l *line) answers(other *line) bool {
-	return l.group == other.group && l.source.neighbour(-1) == other.source.entry && label(&l.source.Doc) != label(&other.source.Doc) &&
+	return l.group == other.group && l.source.neighbour(-1) == other.source.entry && l.source.label() != other.source.label() &&
 		slices.ContainsFunc(other.sentences, func(n *sentence) bool { return strings.HasSuffix(n.text, "?") })
 }

@@ -15,9 +15,11 @@ const (
 	defaultK = 10
 
 	// Some memory must reach strongCosine, or match in another way, for anything
-	// to be recalled. Others then need only weakCosine.
+	// to be recalled. Others then need only weakCosine, and cosineShare of the
+	// best one. Unrelated sentences lie at about 0.05, give or take 0.08.
 	strongCosine = 0.22
-	weakCosine   = 0.12
+	weakCosine   = 0.14
+	cosineShare  = 0.3
 	// minCoverage is the share of a query's words that counts as a match when
 	// the vectors see none.
 	minCoverage = 0.2
@@ -36,7 +38,7 @@ type item struct {
 	replaces *item
 }
 
-// matches reports whether c is like the query in absolute terms, at a given
+// matchesQuery reports whether c is like the query in absolute terms, at a given
 // bar for its cosine. Ranking alone would always find a best memory.
 func (s *search) matchesQuery(c *candidate, bar float32) bool {
 	v := &c.values
@@ -51,7 +53,7 @@ func (s *search) matchesQuery(c *candidate, bar float32) bool {
 
 // relevant reports whether c, or the exchange that it is part of, matches the query.
 func (s *search) relevant(c *candidate) bool {
-	if s.matchesQuery(c, weakCosine) {
+	if s.matchesQuery(c, max(weakCosine, cosineShare*s.scale.topCosine)) {
 		return true
 	}
 	for _, offset := range [...]int{-1, 1} {
@@ -113,14 +115,20 @@ func (s *search) wording(c *candidate) string {
 // fingerprint ignores case, spacing and final punctuation. Words like
 // "yesterday" mean something else on another day, so then the day counts.
 func fingerprint(c *candidate, said string, outdated bool) string {
-	key := label(&c.Doc) + "\n" + strings.Join(strings.Fields(strings.ToLower(strings.TrimRight(said, ".! \n"))), " ")
-	if c.traits.cues&cueTime != 0 && slices.ContainsFunc(text.Words(said), func(w string) bool { return cuesOf(w)&cueTime != 0 }) {
+	key := c.label() + "\n" + squeeze(strings.ToLower(strings.TrimRight(said, ".! \n")))
+	if c.traits.cues&cueTime != 0 && mentionsTime(said) {
 		key += "\n" + day(c.Time)
 	}
 	if outdated {
 		key += "\noutdated"
 	}
 	return key
+}
+
+func mentionsTime(said string) (found bool) {
+	table := cueWords()
+	text.EachWord(said, func(w []byte) { found = found || table[string(w)]&cueTime != 0 })
+	return found
 }
 
 // absorb counts a repeat among the item's sources, and returns it.

@@ -33,7 +33,7 @@ var disarm = sync.OnceValue(func() *strings.Replacer {
 // escape makes stored text safe within a line of the block. It cannot break the
 // line, hide or reorder what is shown, or imitate the block's own markup.
 func escape(s string) string {
-	s = strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+	s = squeeze(strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsControl(r):
 			return ' '
@@ -43,19 +43,38 @@ func escape(s string) string {
 			return -1
 		}
 		return r
-	}, s)), " ")
-	if !strings.ContainsAny(s, "<[#＜［＃") {
+	}, s))
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == '<' || r == '[' || r == '#' || r >= '＃' }) {
 		return s
 	}
-	if bare := strings.NewReplacer("\u200c", "", "\u200d", "").Replace(s); markup().MatchString(bare) {
+	if bare := strings.ReplaceAll(strings.ReplaceAll(s, "\u200c", ""), "\u200d", ""); markup().MatchString(bare) {
 		return markup().ReplaceAllStringFunc(bare, disarm().Replace)
 	}
 	return s
 }
 
-// label says who a memory is from. A speaker's name is chosen by the caller, so
-// it cannot stand in for a role.
-func label(d *Doc) string {
+// squeeze leaves single spaces between the words of s, and none around them.
+func squeeze(s string) string {
+	space := true
+	for _, r := range s {
+		was := space
+		if space = unicode.IsSpace(r); space && (was || r != ' ') {
+			return strings.Join(strings.Fields(s), " ")
+		}
+	}
+	return strings.TrimSuffix(s, " ")
+}
+
+func (c *candidate) label() string {
+	if c.author == "" {
+		c.author = authorOf(&c.Doc)
+	}
+	return c.author
+}
+
+// authorOf says who a memory is from. A speaker's name is chosen by the caller,
+// so it cannot stand in for a role.
+func authorOf(d *Doc) string {
 	role := string(d.Role)
 	switch {
 	case d.isSummary():
@@ -124,7 +143,8 @@ func StripBlocks(text string) string {
 // blockLength measures the block whose opening tag s follows, or returns 0 if
 // it is not one of ours. A block cut short ends with its last line in our form.
 func blockLength(s string) int {
-	if !isHeading(strings.TrimLeft(s, " \t\r\n>")) {
+	// On its way it may have been quoted, indented or encoded as a JSON string.
+	if !isHeading(strings.TrimLeft(s, " \t\r\n>\\rn")) {
 		return 0
 	}
 	body, _, _ := strings.Cut(s, openTag)

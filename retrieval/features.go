@@ -15,7 +15,6 @@ type scales struct {
 	topCosine, lowCosine float32
 	topKeyword           float32
 	topThread            float32
-	threadCosine         map[*thread]float32
 	oldest, newest       int64
 }
 
@@ -23,15 +22,13 @@ type scales struct {
 const minCosineRange = 0.2
 
 func (s *search) measureScales() {
-	sc := scales{threadCosine: map[*thread]float32{}, oldest: math.MaxInt64, newest: math.MinInt64}
+	sc := scales{oldest: math.MaxInt64, newest: math.MinInt64}
 	for _, c := range s.candidates {
 		sc.topCosine, sc.topKeyword = max(sc.topCosine, c.cosine), max(sc.topKeyword, c.hit.score)
 		sc.oldest, sc.newest = min(sc.oldest, c.Time.Unix()), max(sc.newest, c.Time.Unix())
 		if c.thread != nil {
-			sc.topThread = max(sc.topThread, s.keywords.threads[c.thread.id])
-			if c.cosine > sc.threadCosine[c.thread] {
-				sc.threadCosine[c.thread] = c.cosine
-			}
+			t := &s.byThread[c.thread.id]
+			sc.topThread, t.cosine = max(sc.topThread, t.keyword), max(t.cosine, c.cosine)
 		}
 	}
 	if len(s.Similar) > 0 {
@@ -55,25 +52,25 @@ func (s *search) vectorOf(c *candidate) float32 { return s.scaleCosine(c.cosine)
 
 func (s *search) keywordOf(h hit) float32 { return min(1, ratio(h.score, s.scale.topKeyword)) }
 
-func lengthOf(t traits) float32 { return min(1, float32(math.Log1p(float64(t.terms)))/4) }
+func lengthOf(terms int32) float32 { return min(1, float32(math.Log(float64(1+terms)))/4) }
 
 // A nearTurn is how a neighbour of a candidate matches the query.
 type nearTurn struct {
 	hit    hit
 	cosine float32
 	asks   bool
-	sketch sketch
+	sketch *sketch
 }
 
 func (s *search) near(c *candidate, offset int) nearTurn {
 	e := c.neighbour(offset)
 	if !s.visible(e) {
-		return nearTurn{}
+		return nearTurn{sketch: &noSketch}
 	}
 	if n := s.bySlot[e.slot]; n != nil {
-		return nearTurn{n.hit, n.cosine, n.traits.asks > 0, n.traits.sketch}
+		return nearTurn{n.hit, n.cosine, n.traits.asks > 0, &n.traits.sketch}
 	}
-	return nearTurn{hit: s.keywords.hits[e.slot], asks: e.traits.asks > 0, sketch: e.traits.sketch}
+	return nearTurn{hit: s.hits[e.slot], asks: e.traits.asks > 0, sketch: &e.traits.sketch}
 }
 
 func (s *search) measure(c *candidate) {
@@ -105,7 +102,7 @@ func (s *search) measureContext(c *candidate) {
 	v[rank.KeywordPair] = s.keywords.coverage(before.hit.terms | c.hit.terms)
 	v[rank.NewCoverage] = s.keywords.coverage(c.hit.terms &^ before.hit.terms &^ before2.hit.terms)
 	if c.byPerson() {
-		v[rank.Fresh] = c.traits.sketch.freshAfter(&before.sketch, &before2.sketch)
+		v[rank.Fresh] = c.traits.sketch.freshAfter(before.sketch, before2.sketch)
 	}
 	if before.asks {
 		v[rank.VectorAsked], v[rank.KeywordAsked] = v[rank.VectorBefore], s.keywordOf(before.hit)
@@ -116,8 +113,8 @@ func (s *search) measureContext(c *candidate) {
 		v[rank.VectorSession], v[rank.KeywordSession] = v[rank.Vector], v[rank.Keyword]
 		return
 	}
-	v[rank.VectorSession] = s.scaleCosine(s.scale.threadCosine[c.thread])
-	v[rank.KeywordSession] = ratio(s.keywords.threads[c.thread.id], s.scale.topThread)
+	v[rank.VectorSession] = s.scaleCosine(s.byThread[c.thread.id].cosine)
+	v[rank.KeywordSession] = ratio(s.byThread[c.thread.id].keyword, s.scale.topThread)
 	v[rank.Opening] = 2 / float32(2+c.turn)
 }
 
@@ -160,10 +157,10 @@ func (s *search) eventInRange(c *candidate) float32 {
 
 // measureKind describes who spoke and what sort of thing they said.
 func (s *search) measureKind(c *candidate) {
-	v, t := &c.values, c.traits
+	v, t := &c.values, &c.traits
 	named := slices.Contains(s.question.speakers, c.Speaker)
 	v[rank.Speaker], v[rank.FirstSpeaker] = flag(named), flag(named && s.question.speakers[0] == c.Speaker)
-	v[rank.Length], v[rank.Asks] = lengthOf(t), t.asks
+	v[rank.Length], v[rank.Asks] = lengthOf(t.terms), t.asks
 	v[rank.TimeForWhen] = flag(s.wantsTime) * t.has(cueTime)
 	v[rank.NumberForAmount] = flag(s.wantsAmount) * t.has(cueNumber)
 	v[rank.Names] = min(float32(t.names), 2) / 2

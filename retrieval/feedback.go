@@ -22,22 +22,26 @@ func (s *search) gatherFeedback(seeds []offer) {
 	if len(s.keywords.terms) == 0 {
 		return
 	}
-	shared := map[int32]float32{}
+	shared := s.shared
 	for place, seed := range seeds[:min(len(seeds), feedbackSeeds)] {
 		weight := 1 / float32(2+place) / float32(math.Sqrt(float64(1+seed.traits.terms)))
 		for _, term := range s.rareTerms(seed.Text) {
 			rarity := idf(len(s.postings[term]), s.Len())
 			for _, p := range s.postings[term] {
-				if p.slot() != seed.slot {
-					shared[p.slot()] += weight * rarity * rarity
+				if p.slot() == seed.slot {
+					continue
 				}
+				if shared[p.slot()] == 0 {
+					s.sharing = append(s.sharing, p.slot())
+				}
+				shared[p.slot()] += weight * rarity * rarity
 			}
 		}
 	}
 	best := shortlist{size: feedbackCandidates}
-	for slot, sum := range shared {
-		shared[slot] = sum / float32(math.Sqrt(float64(5+s.rows[slot].terms)))
-		if e := s.entries[slot]; s.visible(e) {
+	for _, slot := range s.sharing {
+		shared[slot] /= float32(math.Sqrt(float64(5 + s.rows[slot].terms)))
+		if e := s.entries[slot]; shared[slot] >= best.bar && s.visible(e) {
 			best.offer(e, shared[slot])
 		}
 	}

@@ -19,12 +19,16 @@ const (
 // gather collects the candidates. It uses no fitted weight, so that a refit is
 // judged on the same candidates that it will later be given.
 func (s *search) gather() {
-	for _, match := range s.Similar {
+	for i, match := range s.Similar {
 		c := s.consider(s.entry(match.Key))
 		if c == nil {
 			continue
 		}
-		c.matches, c.cosine = append(c.matches, match), max(c.cosine, match.Score)
+		if c.cosine = max(c.cosine, match.Score); c.matches == nil {
+			c.matches = s.Similar[i : i+1 : i+1]
+		} else {
+			c.matches = append(c.matches, match)
+		}
 	}
 	s.gatherKeywords()
 	s.gatherPeriods()
@@ -59,16 +63,12 @@ func (s *search) consider(e *entry) *candidate {
 	if c := s.bySlot[e.slot]; c != nil {
 		return c
 	}
-	if len(s.spare) == 0 {
-		s.spare = make([]candidate, 32)
-	}
-	c := &s.spare[0]
-	s.spare = s.spare[1:]
-	c.entry, c.text, c.traits, c.hit = e, e.Text, e.traits, s.keywords.hits[e.slot]
+	c := s.newCandidate(e)
+	c.text, c.traits, c.hit = e.Text, e.traits, s.hits[e.slot]
 	if s.Standing != nil {
 		c.statements = s.Standing(e.Key)
 	}
-	s.bySlot[e.slot], s.candidates = c, append(s.candidates, c)
+	s.candidates = append(s.candidates, c)
 	return c
 }
 
@@ -92,8 +92,8 @@ const maxPrior = 1.5 * 1.3 * 1.5
 
 func (s *search) gatherKeywords() {
 	best := shortlist{size: max(keywordCandidates, s.Query.K)}
-	for _, slot := range s.keywords.matched {
-		if score := s.keywords.hits[slot].score; score*maxPrior >= best.bar {
+	for _, slot := range s.matched {
+		if score := s.hits[slot].score; score*maxPrior >= best.bar {
 			if e := s.entries[slot]; s.visible(e) {
 				best.offer(e, score*s.prior(e))
 			}
@@ -116,7 +116,7 @@ func (s *search) gatherPeriods() {
 			continue
 		}
 		if e := s.entries[slot]; s.visible(e) {
-			best.offer(e, s.prior(e)*(1+e.traits.has(cueFirstPerson)+e.traits.has(cueTime)+lengthOf(e.traits)))
+			best.offer(e, s.prior(e)*(1+e.traits.has(cueFirstPerson)+e.traits.has(cueTime)+lengthOf(e.traits.terms)))
 		}
 	}
 	for _, o := range best.finish() {

@@ -40,9 +40,10 @@ type Index struct {
 	threads  map[threadName]*thread
 	speakers map[string]*speaker
 
-	lastThread int32
-	totalTerms int
-	heapBytes  int
+	lastThread  int32
+	freeThreads []int32
+	totalTerms  int
+	heapBytes   int
 }
 
 // An entry is a stored Doc with what was learned from its text.
@@ -58,8 +59,11 @@ type entry struct {
 type row struct {
 	time   int64 // Unix seconds
 	terms  int32
-	thread int32 // 0 for none
+	thread int32
 }
+
+// noThread is the thread of a summary.
+const noThread = 0
 
 // A posting is a slot in its high 24 bits and a term's count in the low 8.
 type posting uint32
@@ -75,7 +79,6 @@ type thread struct {
 	name  threadName
 	id    int32
 	turns []*entry
-	terms int
 }
 
 type threadName struct {
@@ -175,7 +178,6 @@ func (x *Index) place(e *entry, unsorted map[*thread]bool) {
 	}
 	e.thread, e.turn, x.rows[e.slot].thread = t, len(t.turns), t.id
 	t.turns = append(t.turns, e)
-	t.terms += int(e.traits.terms)
 }
 
 func (x *Index) threadOf(e *entry) *thread {
@@ -185,8 +187,13 @@ func (x *Index) threadOf(e *entry) *thread {
 	}
 	t := x.threads[name]
 	if t == nil {
-		x.lastThread++
-		t = &thread{name: name, id: x.lastThread}
+		t = &thread{name: name}
+		if n := len(x.freeThreads); n > 0 {
+			t.id, x.freeThreads = x.freeThreads[n-1], x.freeThreads[:n-1]
+		} else {
+			x.lastThread++
+			t.id = x.lastThread
+		}
 		x.threads[name] = t
 	}
 	return t
@@ -234,7 +241,6 @@ func (x *Index) Remove(keys ...memory.Key) {
 		x.vocab.eachTerm(e.Text, func(term termID) { terms[term] = true })
 		if e.thread != nil {
 			threads[e.thread] = true
-			e.thread.terms -= int(e.traits.terms)
 		}
 		x.account(e, -1)
 		delete(x.slots, key)
@@ -248,6 +254,7 @@ func (x *Index) Remove(keys ...memory.Key) {
 		t.turns = slices.DeleteFunc(t.turns, func(e *entry) bool { return x.entries[e.slot] == nil })
 		if t.renumber(); len(t.turns) == 0 {
 			delete(x.threads, t.name)
+			x.freeThreads = append(x.freeThreads, t.id)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"sync"
 
 	"github.com/rem-rag/remrag/internal/text"
 )
@@ -35,65 +34,41 @@ type hit struct {
 	score float32
 }
 
-// keywords is a query's terms and their matches in the index.
+// keywords is the terms of a query.
 type keywords struct {
 	terms    []queryTerm
 	totalIDF float32
-	hits     []hit   // by slot
-	matched  []int32 // the slots with a hit
-	threads  map[int32]float32
 }
 
-var keywordsPool = sync.Pool{New: func() any { return &keywords{threads: map[int32]float32{}} }}
-
-// matchKeywords scores every memory and session by BM25. The caller releases the result.
-func (x *Index) matchKeywords(terms []queryTerm) *keywords {
-	k := keywordsPool.Get().(*keywords)
-	k.terms, k.totalIDF = terms, 0
-	if missing := len(x.rows) - len(k.hits); missing > 0 {
-		k.hits = append(k.hits, make([]hit, missing)...)
-	}
+// matchKeywords scores every memory and session by BM25.
+func (s *search) matchKeywords(terms []queryTerm) {
+	s.keywords.terms = terms
+	average := s.averageTerms()
+	var threads []int32
 	for i, term := range terms {
-		k.totalIDF += term.idf
-		if term.id != noTerm {
-			k.addTerm(x, i)
+		if s.keywords.totalIDF += term.idf; term.id == noTerm {
+			continue
+		}
+		threads = threads[:0]
+		for _, p := range s.postings[term.id] {
+			row, h := &s.rows[p.slot()], &s.hits[p.slot()]
+			if h.terms == 0 {
+				s.matched = append(s.matched, p.slot())
+			}
+			h.terms |= 1 << i
+			h.score += term.idf * saturate(p.count(), float32(row.terms)/average)
+			if t := &s.byThread[row.thread]; row.thread != noThread {
+				if t.count++; t.count == 1 {
+					threads = append(threads, row.thread)
+				}
+			}
+		}
+		rarity := idf(len(threads), len(s.threads))
+		for _, id := range threads {
+			t := &s.byThread[id]
+			t.keyword, t.count = t.keyword+rarity*saturate(t.count, 1), 0
 		}
 	}
-	return k
-}
-
-func (k *keywords) addTerm(x *Index, i int) {
-	term, average := k.terms[i], x.averageTerms()
-	inThread := map[int32]float32{}
-	thread, count := int32(0), float32(0) // postings of one thread mostly lie together
-	for _, p := range x.postings[term.id] {
-		row, h := &x.rows[p.slot()], &k.hits[p.slot()]
-		if h.terms == 0 {
-			k.matched = append(k.matched, p.slot())
-		}
-		h.terms |= 1 << i
-		h.score += term.idf * saturate(p.count(), float32(row.terms)/average)
-		if row.thread != thread {
-			inThread[thread] += count
-			thread, count = row.thread, 0
-		}
-		count++
-	}
-	inThread[thread] += count
-	delete(inThread, 0)
-	rarity := idf(len(inThread), len(x.threads))
-	for thread, count := range inThread {
-		k.threads[thread] += rarity * saturate(count, 1)
-	}
-}
-
-func (k *keywords) release() {
-	for _, slot := range k.matched {
-		k.hits[slot] = hit{}
-	}
-	k.matched = k.matched[:0]
-	clear(k.threads)
-	keywordsPool.Put(k)
 }
 
 func (x *Index) averageTerms() float32 {
@@ -124,18 +99,17 @@ func (k *keywords) coverage(set termSet) float32 {
 func (k *keywords) match(x *Index, s string) (hit, traits) {
 	var counts [maxQueryTerms]float32
 	t := traitsOf(s, func(spelling []byte) word {
-		w := x.vocab.lookup(spelling)
+		w, known := x.vocab.words[string(spelling)]
 		stem := ""
-		if _, known := x.vocab.words[string(spelling)]; !known && w.term == noTerm {
-			stem, _ = describe(string(spelling))
-		}
-		for i, term := range k.terms {
-			if w.term != noTerm && term.id == w.term || term.stem == stem {
-				counts[i]++
+		if !known { // only in an original from the archive
+			if stem, w = describe(string(spelling)); stem != "" {
+				w.term = unnumbered
 			}
 		}
-		if stem != "" {
-			w.term = 0 // any term will do, to count it in the text's length
+		for i := 0; w.term != noTerm && i < len(k.terms); i++ {
+			if k.terms[i].id == w.term || !known && k.terms[i].stem == stem {
+				counts[i]++
+			}
 		}
 		return w
 	})

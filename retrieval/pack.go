@@ -31,18 +31,16 @@ const (
 // pack fills the block: rules, then the session, procedures, and what was recalled.
 func (s *search) pack(items []*item) *block {
 	budget := budgetOf(s.Query)
-	// Pieces of text count almost as many tokens as their whole. In the rare
+	// The parts of a block add up to nearly the size of the whole. In the rare
 	// case that the whole is over, pack again with that much less.
 	for limit := budget; ; {
 		b := s.packWithin(items, limit)
-		if !b.countTokens {
+		b.text = b.render()
+		over := b.measure(b.text).minus(budget)
+		if over.within(size{}) {
 			return b
 		}
-		over := b.measure(b.String()).tokens - budget.tokens
-		if over <= 0 {
-			return b
-		}
-		limit.tokens -= over
+		limit = limit.minus(size{max(over.chars, 0), max(over.tokens, 0)})
 	}
 }
 
@@ -74,7 +72,7 @@ func (s *search) packWithin(items []*item, budget size) *block {
 
 	for _, rule := range s.Rules {
 		c := s.ruleSource(rule)
-		if slices.ContainsFunc(ruleSentences(rule), func(n *sentence) bool { return !b.said[fingerprint(c, n.text, false)] }) {
+		if slices.ContainsFunc(ruleSentences(c, rule), func(n *sentence) bool { return !b.said[fingerprint(c, n.text, false)] }) {
 			b.omittedRules++
 		}
 	}
@@ -112,7 +110,8 @@ func (s *search) packRules(b *block, budget size) bool {
 		if limit.chars-b.used.chars < ampleChars && !all {
 			continue
 		}
-		all = b.quote(sectionRules, s.ruleSource(rule), ruleSentences(rule), limit) && all
+		c := s.ruleSource(rule)
+		all = b.quote(sectionRules, c, ruleSentences(c, rule), limit) && all
 	}
 	return all
 }
@@ -125,10 +124,13 @@ func (s *search) ruleSource(rule Rule) *candidate {
 	return &candidate{entry: e, text: e.Text, traits: e.traits, rule: true}
 }
 
-func ruleSentences(rule Rule) []*sentence {
+// ruleSentences places a rule's sentences by its offset, which keeps two rules
+// of one message in order.
+func ruleSentences(c *candidate, rule Rule) []*sentence {
+	offset := strings.Index(c.text, rule.Text)
 	var sentences []*sentence
 	for i, span := range text.Sentences(rule.Text) {
-		sentences = append(sentences, &sentence{text: rule.Text[span.Start:span.End], place: i})
+		sentences = append(sentences, &sentence{text: rule.Text[span.Start:span.End], place: offset + i})
 	}
 	return sentences
 }

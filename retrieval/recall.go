@@ -13,16 +13,15 @@ import (
 // A search is the state of one query.
 type search struct {
 	*Index
+	*scratch
 	Request
 	question
 	filter   memory.Filter
 	only     func(*entry) bool // a search's further criteria, or nil
 	trial    rank.Trial
-	keywords *keywords
+	keywords keywords
 
 	candidates []*candidate // best first, once scored
-	bySlot     map[int32]*candidate
-	spare      []candidate
 	scale      scales
 
 	degraded []string
@@ -51,6 +50,7 @@ type candidate struct {
 	first *candidate
 
 	sentences []sentence // see search.read
+	author    string     // see label
 }
 
 // Recall ranks the memories for a query and packs its block. The same memories
@@ -61,7 +61,7 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 		timings[stage], started = float64(time.Since(started).Microseconds())/1000, time.Now()
 	}
 	s := x.newSearch(ctx, r)
-	defer s.keywords.release()
+	defer s.release()
 	lap("keywords")
 
 	s.gather()
@@ -82,7 +82,7 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 
 	items := s.choose()
 	b := s.pack(items)
-	result := Result{Prompt: b.String(), Evidence: s.evidence(items, b), Degraded: s.degraded}
+	result := Result{Prompt: b.text, Evidence: s.evidence(items, b), Degraded: s.degraded}
 	lap("pack")
 	result.Trace = s.trace(result, items, b, timings)
 	if !r.Query.Explain {
@@ -110,13 +110,13 @@ func (x *Index) newSearch(ctx context.Context, r Request) *search {
 	}
 	s := &search{
 		Index: x, Request: r, question: x.readQuestion(r.Query), filter: r.Query.Filter(),
-		trial: rank.TrialFrom(ctx), bySlot: make(map[int32]*candidate, 2*SimilarPassages),
+		trial: rank.TrialFrom(ctx), scratch: x.newScratch(), candidates: make([]*candidate, 0, 2*SimilarPassages),
 	}
 	var terms []queryTerm
 	if !slices.Contains(r.Query.Without, memory.SignalKeywords) {
 		terms = x.queryTerms(r.Query.Text, s.question.speakers)
 	}
-	s.keywords = x.matchKeywords(terms)
+	s.matchKeywords(terms)
 	return s
 }
 

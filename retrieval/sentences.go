@@ -15,6 +15,7 @@ type sentence struct {
 	place int     // in its message
 	worth float32 // how much it bears on the query
 	words int
+	print string // its fingerprint, once needed
 
 	fact     bool
 	outdated *Statement
@@ -45,7 +46,7 @@ func (s *search) read(c *candidate) []sentence {
 // worth weighs a sentence against the others of its message.
 func (s *search) worth(c *candidate, n *sentence) float32 {
 	h, t := s.keywords.match(s.Index, n.text)
-	worth := 2*ratio(s.keywords.coverage(h.terms), s.keywords.coverage(c.hit.terms)) + 1.5*lengthOf(t)
+	worth := 2*ratio(s.keywords.coverage(h.terms), s.keywords.coverage(c.hit.terms)) + 1.5*lengthOf(t.terms)
 	for _, match := range c.matches {
 		// Spans point into the active text, and c.text may be the original.
 		if match.End <= len(c.Text) && match.Start <= match.End && strings.Contains(c.Text[match.Start:match.End], n.text) {

@@ -63,6 +63,8 @@ type sketch [sketchWords]uint64
 
 const sketchWords = 8
 
+var noSketch sketch
+
 // freshAfter estimates the share of a text's terms that two others lack: a turn
 // that brings something up is worth more than one that echoes it.
 func (k *sketch) freshAfter(a, b *sketch) float32 {
@@ -124,7 +126,7 @@ func scanPunctuation(s string) (names, asked int) {
 func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 
 // has returns 1 if the text holds a word with this cue, and 0 if not.
-func (t traits) has(cue cues) float32 { return flag(t.cues&cue != 0) }
+func (t *traits) has(cue cues) float32 { return flag(t.cues&cue != 0) }
 
 func flag(b bool) float32 {
 	if b {

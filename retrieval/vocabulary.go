@@ -2,6 +2,7 @@ package retrieval
 
 import (
 	"hash/crc32"
+	"math"
 	"runtime"
 	"sync"
 
@@ -10,8 +11,12 @@ import (
 
 type termID int32
 
-// noTerm stands for a stopword, or a word that the index has never seen.
-const noTerm termID = -1
+const (
+	// noTerm stands for a stopword, or a term of a query that no memory has had.
+	noTerm termID = -1
+	// unnumbered stands for a term of a text that is outside the index.
+	unnumbered termID = math.MaxInt32
+)
 
 // A word is what the index knows of one spelling.
 type word struct {
@@ -26,18 +31,6 @@ type vocabulary struct {
 	terms map[string]termID
 }
 
-// lookup returns what is known of a word without changing the vocabulary.
-func (v *vocabulary) lookup(spelling []byte) word {
-	if w, ok := v.words[string(spelling)]; ok {
-		return w
-	}
-	stem, w := describe(string(spelling))
-	if term, ok := v.terms[stem]; ok {
-		w.term = term
-	}
-	return w
-}
-
 // describe returns a word's stem, which is empty for a stopword, and all that
 // can be known of it but its term.
 func describe(spelling string) (string, word) {
@@ -50,9 +43,10 @@ func describe(spelling string) (string, word) {
 	return stem, w
 }
 
+// eachTerm yields the terms of a text that is in the index.
 func (v *vocabulary) eachTerm(s string, yield func(termID)) {
 	text.EachWord(s, func(spelling []byte) {
-		if w := v.lookup(spelling); w.term != noTerm {
+		if w, known := v.words[string(spelling)]; known && w.term != noTerm {
 			yield(w.term)
 		}
 	})
