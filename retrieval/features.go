@@ -101,7 +101,7 @@ func (s *search) measureContext(c *candidate) {
 	v[rank.KeywordEarlier] = s.keywordOf(before2.hit)
 	v[rank.KeywordPair] = s.keywords.coverage(before.hit.terms | c.hit.terms)
 	v[rank.NewCoverage] = s.keywords.coverage(c.hit.terms &^ before.hit.terms &^ before2.hit.terms)
-	if c.byPerson() {
+	if c.byPerson() || s.aboutAssistant || slices.Contains(s.question.speakers, c.Speaker) {
 		v[rank.Fresh] = c.traits.sketch.freshAfter(before.sketch, before2.sketch)
 	}
 	if before.asks {

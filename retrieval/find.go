@@ -67,7 +67,7 @@ type finder struct {
 func (x *Index) Find(ctx context.Context, c Criteria) (memory.Findings, error) {
 	c.Query.K = rankedResults
 	f := finder{search: x.newSearch(ctx, c.Request), c: c, named: x.holding(c.Names), rules: map[memory.Key]bool{}, working: map[memory.Key]bool{}}
-	defer f.keywords.release()
+	defer f.release()
 	f.only = f.admits
 	for _, rule := range f.Rules {
 		f.rules[rule.Key] = true
@@ -209,7 +209,7 @@ func (f *finder) warrantOf(e *entry) int {
 	case c.Edges[e.Key] != nil:
 		warrant = memory.WarrantEdge
 	case c.Locate != nil || f.named[e.slot]:
-	case c.Query.Text != "" && f.keywords.hits[e.slot].terms == 0:
+	case c.Query.Text != "" && f.hits[e.slot].terms == 0:
 		warrant = memory.WarrantSimilarity
 	case c.Query.Text == "" && (!c.From.IsZero() || !c.To.IsZero()):
 		warrant = memory.WarrantTime
@@ -231,7 +231,7 @@ func (f *finder) results(ctx context.Context, ranked []result) ([]result, error)
 		if slot%1024 == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		matched := bits.OnesCount64(uint64(f.keywords.hits[slot].terms))
+		matched := bits.OnesCount64(uint64(f.hits[slot].terms))
 		if (f.Query.Text == "" || matched == max(len(f.keywords.terms), 1)) && f.visible(e) && !listed[e.Key] {
 			results = append(results, result{e.Key, f.warrantOf(e), rankedResults, e.Time.UnixMicro()})
 		}

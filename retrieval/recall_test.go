@@ -96,7 +96,7 @@ func TestTheFilterHidesMemoriesFromEverySignal(t *testing.T) {
 		memory.Message{Session: "s", Text: "Audit packages.", Time: onDay(9)},
 	)
 	r := ask("packages")
-	r.Similar, r.Linked, r.Rules = similar(0.9, 0.5, 0.5, 0.9), []Link{{1, 1}, {99, 1}}, []Rule{{Key: 1, Text: "Use npm for packages."}}
+	r.Similar, r.Linked, r.Rules = similar(0.9, 0.5, 0.5, 0.9), []Link{{Key: 1, Score: 1}, {Key: 99, Score: 1}}, []Rule{{Key: 1, Text: "Use npm for packages."}}
 	r.Query.Project, r.Query.AsOf = "blog", onDay(1)
 	got := recall(t, x, r)
 	if ids := slices.Sorted(slices.Values(sources(got))); !slices.Equal(ids, []string{"m2", "m3"}) || strings.Contains(got.Prompt, " npm") {
@@ -109,7 +109,7 @@ func TestTheFilterHidesMemoriesFromEverySignal(t *testing.T) {
 func TestSignalsCanBeLeftOut(t *testing.T) {
 	x := indexOf(notes("The van is blue.", "Ilse repairs clocks.", "I own a lorry.", "Never call me.")...)
 	r := ask("van")
-	r.Linked, r.Similar, r.Rules = []Link{{2, 1}}, []memory.Match{{Key: 3, Score: 0.6}}, []Rule{{Key: 4, Text: "Never call me."}}
+	r.Linked, r.Similar, r.Rules = []Link{{Key: 2, Score: 1}}, []memory.Match{{Key: 3, Score: 0.6}}, []Rule{{Key: 4, Text: "Never call me."}}
 	for signal, lost := range map[memory.Signal]string{"": "", "keywords": "m1", "graph": "m2", "vectors": "m3", "facts": "m4"} {
 		r.Query.Without = []memory.Signal{signal}
 		want := slices.DeleteFunc([]string{"m1", "m2", "m3", "m4"}, func(id string) bool { return id == lost })

@@ -25,6 +25,10 @@ const (
 // history cannot show what importance should be worth, and few need a chain of edges.
 var fixed = map[rank.Feature]float64{rank.Strength: 0.4, rank.Outdated: -0.3, rank.Linked: 3}
 
+// expected holds where the penalty draws a weight, if not to zero. These
+// features apply to few questions, too few to learn their worth from nothing.
+var expected = weights{rank.AssistantAsked: 1.5, rank.Latest: 1, rank.Linked: 1.5}
+
 // An example is the candidates of one question, with its answers marked.
 type example struct {
 	fold    int
@@ -137,12 +141,12 @@ func objective(stage rank.Stage, x []float64, examples []example, pin func(*weig
 		if _, pinned := fixed[f]; pinned {
 			continue
 		}
-		penalty := 1.0
+		penalty, stray := 1.0, x[f]-expected[f]
 		if stage == rank.Deep && f < rank.FirstPass {
-			penalty = 10 // corrections to the first pass should be small
+			penalty, stray = 10, x[f] // corrections to the first pass should be small
 		}
-		loss += penalty * sharedPenalty * x[f] * x[f]
-		gradient[f] = 2 * penalty * sharedPenalty * x[f]
+		loss += penalty * sharedPenalty * stray * stray
+		gradient[f] = 2 * penalty * sharedPenalty * stray
 		for i := range w {
 			if f.IsMatch() && stage != rank.Deep && w[i][f] < 0 {
 				loss += signPenalty * w[i][f] * w[i][f]
