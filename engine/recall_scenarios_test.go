@@ -102,7 +102,8 @@ func TestDeepQuery(t *testing.T) {
 		enginetest.Remember(t, e,
 			memory.Message{User: "u", ID: "answer", Text: "My dog is a beagle."},
 			memory.Message{User: "u", ID: "other", Text: "My dog chewed a sock."})
-		return enginetest.Ask(t, e, memory.Query{User: "u", Text: "What breed is my dog?", Effort: memory.EffortDeep, Explain: true})
+		return enginetest.Ask(t, e, memory.Query{User: "u", Text: "What breed is my dog?", Effort: memory.EffortDeep, Explain: true,
+			Without: []memory.Signal{memory.SignalFacts}})
 	}
 	t.Run("reranks", func(t *testing.T) {
 		answer := deep(t, embedtest.Reranker(t))

@@ -49,6 +49,9 @@ func TestAnOutdatedStatementBringsWhatIsTrueNow(t *testing.T) {
 		t.Errorf("evidence = %+v", got.Evidence)
 	}
 
+	r.Query.Text = "Where did I live before?"
+	wantSources(t, recall(t, x, r), "m1", "m3")
+
 	r.Query.MaxChars = 100
 	wantBlock(t, recall(t, x, r), "# Recalled, newest first", "2025-05-02 Fri", "- user: Off to Porto for good.")
 	r.Query.Text, r.Query.MaxChars = "bees", 2000

@@ -26,16 +26,19 @@ const (
 
 	// maxSources bounds the sources of a repeated message or of a summary.
 	maxSources = 5
+
+	// A replacement is moved ahead of an outdated item among this many of the first.
+	leadingItems = 5
 )
 
 // An item is a candidate that is chosen as evidence.
 type item struct {
 	*candidate
 	sources []string
-	// lead is the sentence for which a replacement was brought in.
+	// replacedBy is what outdates this item's best sentence.
+	replacedBy *item
+	// lead is the sentence by which this item replaces another.
 	lead string
-	// replaces is the item that this one outdates.
-	replaces *item
 }
 
 // matchesQuery reports whether c is like the query in absolute terms, at a given
@@ -69,39 +72,54 @@ func (s *search) relevant(c *candidate) bool {
 
 func (s *search) limit() int { return cmp.Or(max(s.Query.K, 0), defaultK) }
 
-// choose returns the best relevant candidates, without repeats, each outdated
-// one behind what replaced it. A replacement may take the list past the limit.
+// choose returns the best relevant candidates, without repeats, and what replaced
+// the outdated ones among them. Replacements may take the list past the limit.
 func (s *search) choose() []*item {
 	anyMatch := slices.ContainsFunc(s.candidates, func(c *candidate) bool { return s.matchesQuery(c, strongCosine) })
-	var items []*item
-	chosen, byWording := map[*candidate]*item{}, map[string]*item{}
-	for _, c := range slices.Clone(s.candidates) {
-		switch {
-		case chosen[c] != nil || strings.TrimSpace(c.text) == "":
+	var items, replacements []*item
+	itemOf, byWording := map[*candidate]*item{}, map[string]*item{}
+	itemFor := func(c *candidate) *item {
+		if itemOf[c] == nil {
+			itemOf[c] = &item{candidate: c, sources: s.sourcesOf(c)}
+		}
+		return itemOf[c]
+	}
+	for _, c := range s.candidates {
+		if strings.TrimSpace(c.text) == "" || slices.Contains(items, itemOf[c]) {
 			continue
-		case !anyMatch || !s.relevant(c):
+		}
+		if !anyMatch || !s.relevant(c) {
 			s.drop(c, "irrelevant")
 			continue
-		case len(items) >= s.limit():
+		}
+		if len(items) >= s.limit() {
 			s.drop(c, "k")
-			return items
+			break
 		}
 		wording := s.wording(c)
 		if twin := byWording[wording]; twin != nil {
-			chosen[c] = twin
 			s.drop(twin.absorb(c), "duplicate")
 			continue
 		}
-		it := &item{candidate: c, sources: s.sourcesOf(c)}
-		chosen[c], byWording[wording] = it, it
-		if next := s.replacement(it); next != nil && chosen[next.candidate] == nil {
-			next.logit = c.logit
-			chosen[next.candidate] = next
-			items = append(items, next)
-		} else if next != nil && chosen[next.candidate].replaces == nil {
-			chosen[next.candidate].lead, chosen[next.candidate].replaces = next.lead, it
+		it := itemFor(c)
+		byWording[wording] = it
+		if next, lead := s.replacement(c); next != nil {
+			it.replacedBy = itemFor(next)
+			it.replacedBy.lead = lead
+			replacements = append(replacements, it.replacedBy)
+			// What is true now answers a question about now better than its best match does.
+			if len(items) < leadingItems && !s.aboutPast && !slices.Contains(items, it.replacedBy) {
+				next.logit = c.logit
+				items = append(items, it.replacedBy)
+			}
 		}
 		items = append(items, it)
+	}
+	for _, it := range replacements {
+		if !slices.Contains(items, it) {
+			it.logit = min(it.logit, items[len(items)-1].logit)
+			items = append(items, it)
+		}
 	}
 	return items
 }
@@ -164,28 +182,28 @@ func (s *search) sourcesOf(c *candidate) []string {
 	return sources
 }
 
-// replacement returns what is true now in place of the sentence that it is
-// recalled for, or nil if that still holds or nothing replaced it.
-func (s *search) replacement(it *item) *item {
-	if len(it.statements) == 0 {
-		return nil
+// replacement returns the message and sentence that hold now in place of the
+// sentence that c is recalled for. It returns nil if that one still holds, or
+// nothing replaced it.
+func (s *search) replacement(c *candidate) (next *candidate, lead string) {
+	if len(c.statements) == 0 {
+		return nil, ""
 	}
-	var next *item
-	seen := []*candidate{it.candidate}
-	for statement := s.read(it.candidate)[0].outdated; statement != nil; {
-		c := s.consider(s.entry(statement.By))
-		if statement.By == 0 || c == nil || slices.Contains(seen, c) {
+	seen := []*candidate{c}
+	for statement := s.read(c)[0].outdated; statement != nil; {
+		by := s.consider(s.entry(statement.By))
+		if by == nil || slices.Contains(seen, by) {
 			break
 		}
-		if !strings.Contains(c.text, statement.ByText) { // it has faded from the active text
-			c.text, c.sentences = statement.ByText, nil
+		if !strings.Contains(by.text, statement.ByText) { // it has faded from the active text
+			by.text, by.sentences = statement.ByText, nil
 		}
-		seen, next = append(seen, c), &item{candidate: c, sources: s.sourcesOf(c), lead: statement.ByText, replaces: it}
-		lead := sentence{text: statement.ByText}
-		lead.mark(c.statements)
-		statement = lead.outdated
+		seen, next, lead = append(seen, by), by, statement.ByText
+		said := sentence{text: lead}
+		said.mark(by.statements)
+		statement = said.outdated
 	}
-	return next
+	return next, lead
 }
 
 // confidence maps a logit to the range from 0 to 1.
@@ -201,7 +219,7 @@ func (s *search) warrant(it *item) memory.Warrant {
 	switch {
 	case it.rule:
 		return memory.WarrantRule
-	case it.replaces != nil || len(it.statements) > 0 && (s.read(it.candidate)[0].fact || it.sentences[0].outdated != nil):
+	case it.lead != "" || len(it.statements) > 0 && (s.read(it.candidate)[0].fact || it.sentences[0].outdated != nil):
 		return memory.WarrantFact
 	case it.linked > 0:
 		return memory.WarrantEdge

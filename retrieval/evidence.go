@@ -53,7 +53,7 @@ func (s *search) describe(it *item) memory.Evidence {
 		ID: it.Ref, Key: it.Key, Layer: it.Layer, Text: s.excerpt(it.candidate, evidenceBytes), Time: it.Time,
 		Role: it.Role, Speaker: it.Speaker, Origin: it.Origin, Sources: it.sources, Warrant: s.warrant(it), Score: confidence(it.logit),
 	}
-	if len(it.statements) > 0 && it.replaces == nil && len(s.read(it.candidate)) > 0 {
+	if len(it.statements) > 0 && it.lead == "" && len(s.read(it.candidate)) > 0 {
 		e.Outdated = it.sentences[0].outdated != nil
 	}
 	if s.Query.Explain {

@@ -264,11 +264,9 @@ func (s *search) packRecalled(b *block, items []*item, budget size) {
 		if bid.further && !in[bid.item] {
 			continue
 		}
-		// What is outdated is only shown beside what replaced it.
-		for _, next := range items {
-			if next.replaces == bid.item && !in[next] {
-				in[next] = s.quoteItem(b, next, s.quotation(next.candidate, next.lead), budget)
-			}
+		// What is true now goes in before what it replaced.
+		if next := bid.item.replacedBy; next != nil && !in[next] {
+			in[next] = s.quoteItem(b, next, s.quotation(next.candidate, next.lead), budget)
 		}
 		in[bid.item] = s.quoteItem(b, bid.item, bid.sentences, budget) || in[bid.item]
 	}

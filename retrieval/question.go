@@ -29,6 +29,7 @@ type question struct {
 	wantsAmount    bool
 	wantsName      bool
 	wantsLatest    bool
+	aboutPast      bool
 	aboutAssistant bool // "what did you suggest"
 }
 
@@ -80,6 +81,7 @@ func (x *Index) readQuestion(query memory.Query) question {
 			q.periods = append(q.periods, period{mention.From.Unix(), mention.To.Unix()})
 		}
 	}
+	q.aboutPast = !q.wantsLatest && p.has("did,was,were,had,has,have i,have we,used to,before,previous,previously,earlier,former,old,first,originally")
 	return q
 }
 

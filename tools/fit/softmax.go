@@ -27,7 +27,7 @@ var fixed = map[rank.Feature]float64{rank.Strength: 0.4, rank.Outdated: -0.3, ra
 
 // expected holds where the penalty draws a weight, if not to zero. These
 // features apply to few questions, too few to learn their worth from nothing.
-var expected = weights{rank.AssistantAsked: 1.5, rank.Latest: 1, rank.Linked: 1.5}
+var expected = weights{rank.AssistantAsked: 1.5, rank.Latest: 1}
 
 // An example is the candidates of one question, with its answers marked.
 type example struct {
