@@ -28,6 +28,8 @@ type encoderState struct {
 	wake chan struct{}
 	// backlog is the number of untouched messages, as last counted.
 	backlog atomic.Int64
+	// writes counts the calls that left their encoding to the worker.
+	writes atomic.Int64
 	// turns lets one batch of a user be derived at a time, which spares retries.
 	turns [64]sync.Mutex
 }
@@ -35,6 +37,7 @@ type encoderState struct {
 func (e *Engine) backlogFull() bool { return e.encoder.backlog.Load() >= int64(e.cfg.MaxBacklog) }
 
 func (e *Engine) wakeEncoder() {
+	e.encoder.writes.Add(1)
 	select {
 	case e.encoder.wake <- struct{}{}:
 	default:
@@ -49,6 +52,7 @@ func (e *Engine) encodeLoop(ctx context.Context) {
 	var retryAt time.Time
 	loaded := e.embedder == nil
 	for ctx.Err() == nil {
+		e.yieldToBurst(ctx)
 		run := &encodeRun{Engine: e}
 		if time.Now().Before(retryAt) {
 			run.down = memory.ErrUnavailable
@@ -69,6 +73,25 @@ func (e *Engine) encodeLoop(ctx context.Context) {
 		case <-ctx.Done():
 		case <-e.encoder.wake:
 		case <-ticker.C:
+		}
+	}
+}
+
+// A burst is at least burstWrites writes in each burstWindow.
+const (
+	burstWindow = 100 * time.Millisecond
+	burstWrites = 40
+	// burstPatience is the longest that one batch is put off.
+	burstPatience = 3 * time.Second
+)
+
+// yieldToBurst holds the worker back while writes pour in faster than it could
+// encode them. Encoding takes every core, and the backlog is there to absorb bursts.
+func (e *Engine) yieldToBurst(ctx context.Context) {
+	for waited := time.Duration(0); e.encoder.writes.Swap(0) >= burstWrites && waited < burstPatience; waited += burstWindow {
+		select {
+		case <-ctx.Done():
+		case <-time.After(burstWindow):
 		}
 	}
 }

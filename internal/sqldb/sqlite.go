@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
@@ -29,6 +30,9 @@ type sqlite struct {
 	writer  *sqliteConn
 	jobs    chan *writeJob
 	stopped chan struct{}
+	// waiting counts the callers inside a write, and crowd is what it was after the last commit.
+	waiting atomic.Int64
+	crowd   int
 }
 
 // OpenSQLite opens the store in dir, creating or migrating it as needed.
@@ -70,7 +74,7 @@ func (s *sqlite) open(ctx context.Context) (err error) {
 
 var writePragmas = []string{
 	"synchronous(FULL)", "foreign_keys(1)", "secure_delete(1)", "temp_store(MEMORY)",
-	"cache_size(-8000)", "journal_size_limit(8388608)",
+	"cache_size(-8000)", "wal_autocheckpoint(2000)", "journal_size_limit(8388608)",
 }
 
 func (s *sqlite) connect(pragmas ...string) (*sql.DB, error) {

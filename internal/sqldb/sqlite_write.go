@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 )
 
 // maxGroup is how many writes may share one commit.
 const maxGroup = 128
+
+// linger is how long a commit waits for the next of the writers that were there for the last.
+const linger = time.Millisecond
 
 type writeJob struct {
 	ctx context.Context
@@ -30,6 +34,8 @@ func (s *sqlite) submit(job *writeJob) error {
 		return err
 	}
 	job.done = make(chan error, 1)
+	s.waiting.Add(1)
+	defer s.waiting.Add(-1)
 	select {
 	case s.jobs <- job:
 	case <-job.ctx.Done():
@@ -79,10 +85,7 @@ func (s *sqlite) commitGroup(job *writeJob) (alone *writeJob) {
 		}
 		job = nil
 		if n < maxGroup && broken == nil {
-			select {
-			case job = <-s.jobs:
-			default:
-			}
+			job = s.next(n < s.crowd)
 		}
 	}
 	if broken == nil {
@@ -91,10 +94,30 @@ func (s *sqlite) commitGroup(job *writeJob) (alone *writeJob) {
 	if broken != nil {
 		s.writer.rollback()
 	}
+	s.crowd = int(s.waiting.Load())
 	for _, job := range applied {
 		job.done <- broken
 	}
 	return job
+}
+
+// next returns a waiting job, or nil. A sync costs more than a short wait for
+// one that is expected; a lone writer expects none, and never waits.
+func (s *sqlite) next(expected bool) *writeJob {
+	select {
+	case job := <-s.jobs:
+		return job
+	default:
+		if !expected {
+			return nil
+		}
+	}
+	select {
+	case job := <-s.jobs:
+		return job
+	case <-time.After(linger):
+		return nil
+	}
 }
 
 // apply runs job under a savepoint. broken is set if the whole transaction is lost.
