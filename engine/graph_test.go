@@ -97,13 +97,14 @@ func TestQueryJoinsMessagesByAName(t *testing.T) {
 	enginetest.Remember(t, e, messages...)
 
 	q := memory.Query{User: "u", Text: "what does my sister's husband do?", Project: "family", MaxChars: 260}
+	q.Without = []memory.Signal{memory.SignalFacts} // a fact is a stronger warrant than an edge
 	answer := enginetest.Ask(t, e, q)
 	if !strings.Contains(answer.Prompt, "Tomas repairs violins.") || cites(answer, "m2") {
 		t.Errorf("the block is\n%s", answer.Prompt)
 	}
 	byEdge := func(e memory.Evidence) bool { return e.Warrant == memory.WarrantEdge && e.Sources[0] == "m1" }
 	ablated := q
-	ablated.Without = []memory.Signal{memory.SignalGraph}
+	ablated.Without = []memory.Signal{memory.SignalFacts, memory.SignalGraph}
 	if !slices.ContainsFunc(answer.Evidence, byEdge) || slices.ContainsFunc(enginetest.Ask(t, e, ablated).Evidence, byEdge) {
 		t.Errorf("it must be found by an edge, and only with the graph: %+v", answer.Evidence)
 	}

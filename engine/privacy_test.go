@@ -68,7 +68,7 @@ func TestScenarioSecrets(t *testing.T) {
 		harmful = "ghp_" + noise + " and postgres://app:wr3nfield@db.example/main for EMP-4471"
 		benign  = "I forgot my password after 9fceb02d0ae598e95dc970b74767f19372d61af8."
 	)
-	cfg := enginetest.Config(t)
+	cfg := enginetest.Embedded(t)
 	cfg.Redaction.Patterns = []string{`EMP-\d+`}
 	e, left := witnessed(t, cfg)
 	ctx := t.Context()
