@@ -13,19 +13,19 @@ import (
 
 // TakeNote stores an agent's note, and waits until it is in every index. A note
 // counts, rules too, but never overrides what the person said.
-func (e *Engine) TakeNote(ctx context.Context, note memory.Note) (memory.Noted, error) {
+func (e *Engine) TakeNote(ctx context.Context, note memory.Note) (memory.NoteReceipt, error) {
 	if err := checkChoice("scope", note.Scope, memory.ReachProject, memory.ReachEverywhere); err != nil {
-		return memory.Noted{}, err
+		return memory.NoteReceipt{}, err
 	}
 	m := memory.Message{User: note.User, Text: note.Text, Tags: note.Tags, Project: note.Project, Origin: memory.OriginNote}
 	if err := Validate(m); err != nil {
-		return memory.Noted{}, err
+		return memory.NoteReceipt{}, err
 	}
 	if note.Scope == memory.ReachEverywhere || note.Scope == "" && m.Project != "" && aboutThePerson(m) {
 		m.Project = ""
 	}
 	receipt, err := e.Remember(ctx, m)
-	return memory.Noted{Receipt: receipt, Project: m.Project}, err
+	return memory.NoteReceipt{Receipt: receipt, Project: m.Project}, err
 }
 
 // aboutThePerson reports whether a note should follow its user into other

@@ -21,8 +21,8 @@ type Note struct {
 	Scope Reach
 }
 
-// Noted is the receipt of a [Note].
-type Noted struct {
+// A NoteReceipt says that a [Note] is stored, and where it holds.
+type NoteReceipt struct {
 	Receipt
 	// Project is the only one in which the note holds, or blank for all.
 	Project string
