@@ -33,6 +33,7 @@ func (e *Engine) userChecks() []userCheck {
 	return []userCheck{
 		e.checkVectors,
 		e.checkEdges,
+		e.checkTaskNotes,
 	}
 }
 

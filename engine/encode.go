@@ -40,6 +40,7 @@ func (e *Engine) derivers() []deriver {
 	return []deriver{
 		e.deriveFacts,
 		deriveEdges,
+		deriveTaskNotes,
 	}
 }
 

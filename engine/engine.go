@@ -33,6 +33,8 @@ type core struct {
 	factCounts factCounts
 	redactor   *redact.Redactor // nil when redaction is off
 
+	procedureCounts procedureCounts
+
 	receivers []webhook.Receiver
 
 	// background ends when Close is called, which then waits for workers.

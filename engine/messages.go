@@ -10,6 +10,7 @@ import (
 	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/semantic"
 )
 
@@ -163,6 +164,9 @@ func corrected(m memory.Message, c memory.Correction) memory.Message {
 // dropDerived removes all that was made from the present text of these
 // messages. It runs before they are corrected or erased.
 func dropDerived(w *journal.Write, keys ...memory.Key) error {
+	if err := procedural.Drop(w, keys...); err != nil {
+		return err
+	}
 	if err := semantic.DropClaims(w, keys...); err != nil {
 		return err
 	}

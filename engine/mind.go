@@ -12,6 +12,7 @@ import (
 	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -29,6 +30,7 @@ type mind struct {
 
 	graph        *graphmem.Index
 	associations graphmem.Associations
+	procedures   *procedural.Book
 }
 
 // A part is one index of a mind.

@@ -48,6 +48,7 @@ func (e *Engine) sources() []source {
 	return []source{
 		{name: "vectors", signal: memory.SignalVectors, parts: []*part{vectorsPart}, gather: e.gatherSimilar},
 		{name: "facts", signal: memory.SignalFacts, parts: []*part{factsPart}, gather: e.gatherFacts},
+		{name: "procedures", parts: []*part{proceduresPart}, gather: e.gatherProcedures},
 		{name: "working", gather: e.gatherSession},
 		{name: "reranker", gather: e.gatherReranker},
 		{name: "graph", signal: memory.SignalGraph, parts: e.graphParts(), gather: e.gatherLinks},

@@ -16,6 +16,7 @@ func (e *Engine) counters() []counter {
 	return []counter{
 		e.countMessages,
 		e.countFacts,
+		e.countProcedures,
 		countWarrants,
 	}
 }

@@ -87,6 +87,7 @@ func (a *app) root() *cobra.Command {
 		a.correctCommand(),
 		a.historyCommand(),
 		a.graphCommand(),
+		a.proceduresCommand(),
 		a.traceCommand(),
 		a.usersCommand(),
 		a.statsCommand(),

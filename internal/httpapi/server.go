@@ -70,6 +70,7 @@ func (s *Server) addRoutes() {
 	s.addSessionRoutes()
 	s.addFactRoutes()
 	s.addGraphRoutes()
+	s.addProcedureRoutes()
 	s.addSwitchRoutes()
 	s.addMetricsRoute()
 	s.addOpenAPIRoute()

@@ -1,0 +1,151 @@
+package procedural
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const (
+	// nearby is how many of a user's messages may arrive between a request and a step that serves it.
+	nearby = 200
+	// openingTurns is how many requests are kept of a session whose steps are only reported.
+	openingTurns = 2
+)
+
+// Save stores the notes of the messages with these keys, and keeps the requests
+// of the sessions that they show to be tasks.
+func Save(w *journal.Write, keys []memory.Key, notes []Note) error {
+	for _, n := range notes {
+		var body any = n.steps
+		if n.kind == kindTold {
+			body = n.told
+		}
+		column, err := sqldb.ToJSON(body)
+		if err != nil {
+			return err
+		}
+		err = w.Exec(`INSERT INTO task_notes (user_id, key, kind, outcome, body, request) VALUES (?, ?, ?, ?, ?, '')
+			ON CONFLICT (user_id, key) DO UPDATE SET kind = excluded.kind, outcome = excluded.outcome, body = excluded.body`,
+			w.User.ID, n.key, int(n.kind), n.outcome, column)
+		if err != nil {
+			return err
+		}
+	}
+	return keepRequests(w, slices.Min(keys)-nearby, slices.Max(keys)+nearby, keys)
+}
+
+// keepRequests copies the start of a person's turns, so that a procedure keeps
+// its name after they fade. It looks at the sessions of keys, between two keys.
+func keepRequests(w *journal.Write, from, to memory.Key, keys []memory.Key) error {
+	// wanted is how many turns to keep of each session.
+	wanted := map[string]int{}
+	err := w.Each(`SELECT m.session, MAX(n.kind), COUNT(*) FROM task_notes n JOIN messages m USING (user_id, key)
+		WHERE user_id = ? AND key BETWEEN ? AND ? AND n.kind IN (1, 2)
+		AND m.session IN (SELECT session FROM messages WHERE user_id = ? AND key BETWEEN ? AND ?) GROUP BY m.session`,
+		[]any{w.User.ID, from, to, w.User.ID, slices.Min(keys), slices.Max(keys)}, func(row sqldb.Row) error {
+			var session string
+			var kind, notes int
+			err := row.Scan(&session, &kind, &notes)
+			if noteKind(kind) == kindAction {
+				wanted[session] = int(to - from)
+			} else if notes >= leastReportedSteps {
+				wanted[session] = openingTurns
+			}
+			return err
+		})
+	if err != nil || len(wanted) == 0 {
+		return err
+	}
+	var fresh []Note
+	err = w.Each(`SELECT key, m.session, SUBSTR(m.text, 1, 400), COALESCE(n.request, '') FROM messages m LEFT JOIN task_notes n USING (user_id, key)
+		WHERE user_id = ? AND key BETWEEN ? AND ? AND m.role = 'user' ORDER BY key`, []any{w.User.ID, from, to}, func(row sqldb.Row) error {
+		var n Note
+		var kept string
+		err := row.Scan(&n.key, &n.session, &n.request, &kept)
+		if wanted[n.session]--; wanted[n.session] >= 0 && kept == "" {
+			if n.request = tidy(n.request, maxRequestBytes); n.request != "" {
+				fresh = append(fresh, n)
+			}
+		}
+		return err
+	})
+	for _, n := range fresh {
+		if err == nil {
+			err = w.Exec(`INSERT INTO task_notes (user_id, key, kind, outcome, body, request) VALUES (?, ?, 0, 0, '', ?)
+				ON CONFLICT (user_id, key) DO UPDATE SET request = excluded.request`, w.User.ID, n.key, n.request)
+		}
+		if err == nil {
+			err = w.Touch(n.key)
+		}
+	}
+	return err
+}
+
+// Drop removes the notes of messages whose text is about to change.
+func Drop(w *journal.Write, keys ...memory.Key) error {
+	for _, key := range keys {
+		if err := w.Exec(`DELETE FROM task_notes WHERE user_id = ? AND key = ?`, w.User.ID, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CatchUp brings the book up to date with the record.
+func (b *Book) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
+	where, args := d.Where()
+	notes, err := sqldb.All(tx, scanNote, `SELECT key, n.kind, n.outcome, n.body, n.request, m.id, m.ref, m.session, m.project, m.tags,
+		m.at, m.utc_offset, m.role FROM task_notes n JOIN messages m USING (user_id, key) WHERE `+where, args...)
+	if err == nil {
+		b.remove(d.Keys)
+		b.put(notes)
+	}
+	return err
+}
+
+func scanNote(row sqldb.Row) (*Note, error) {
+	var (
+		n                              Note
+		key, kind, outcome, at, offset int64
+		body, tags, role               string
+	)
+	if err := row.Scan(&key, &kind, &outcome, &body, &n.request, &n.id, &n.ref, &n.session, &n.project, &tags, &at, &offset, &role); err != nil {
+		return nil, err
+	}
+	n.key, n.kind, n.outcome, n.id = memory.Key(key), noteKind(kind), int(outcome), cmp.Or(n.id, n.ref)
+	n.time, n.byAgent = sqldb.JoinTime(at, int(offset)), memory.Role(role) != memory.RoleUser
+	var into any = &n.steps
+	if n.kind == kindTold {
+		into = &n.told
+	}
+	return &n, errors.Join(sqldb.FromJSON(body, into), sqldb.FromJSON(tags, &n.tags))
+}
+
+// Load returns the book of a user.
+func Load(tx *sqldb.Tx, user journal.User) (*Book, error) {
+	b := new(Book)
+	return b, b.CatchUp(tx, journal.Delta{User: user})
+}
+
+// A Version differs whenever a user's notes do.
+type Version struct{ notes, keys, revisions, bytes int64 }
+
+// Versions returns the version of each of the users who has notes, by their id.
+func Versions(tx *sqldb.Tx, o journal.Owners) (map[int64]Version, error) {
+	where, args := o.Where()
+	versions := map[int64]Version{}
+	err := tx.Each(`SELECT user_id, COUNT(*), CAST(SUM(key) AS BIGINT), SUM(m.version), SUM(LENGTH(n.body) + LENGTH(n.request))
+		FROM task_notes n JOIN messages m USING (user_id, key) WHERE `+where+` GROUP BY user_id`, args, func(row sqldb.Row) error {
+		var user int64
+		var v Version
+		err := row.Scan(&user, &v.notes, &v.keys, &v.revisions, &v.bytes)
+		versions[user] = v
+		return err
+	})
+	return versions, err
+}

@@ -1,0 +1,126 @@
+package procedural
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/text"
+)
+
+const (
+	// A pause this long ends a run.
+	sessionPause, sessionlessPause = 12 * time.Hour, 30 * time.Minute
+
+	leastActions       = 2
+	leastReportedSteps = 3
+	// openingWords is how many of a person's first content words state the task.
+	// What comes later mostly answers questions.
+	openingWords = 12
+	maxRunWords  = 48
+)
+
+// A run is one attempt at a task. It never changes.
+type run struct {
+	notes []*Note
+	// steps is in the order in which each was first taken.
+	steps []string
+	// reported is true if the steps were read from text.
+	reported bool
+	// words is the distinct content words of the person's turns, in order.
+	words   []string
+	outcome int
+}
+
+func (r *run) first() *Note { return r.notes[0] }
+func (r *run) last() *Note  { return r.notes[len(r.notes)-1] }
+
+func (r *run) longEnough() bool {
+	return len(r.steps) >= leastReportedSteps || !r.reported && len(r.steps) >= leastActions
+}
+
+func compareNotes(a, b *Note) int { return cmp.Or(a.time.Compare(b.time), cmp.Compare(a.key, b.key)) }
+
+// cutRuns divides a session's notes, which are in order, at long pauses and
+// where the task starts over.
+func cutRuns(notes []*Note) (runs []*run) {
+	for len(notes) > 0 {
+		pause, n := sessionPause, 1
+		if notes[0].session == "" {
+			pause = sessionlessPause
+		}
+		for n < len(notes) && notes[n].time.Sub(notes[n-1].time) < pause {
+			n++
+		}
+		stretch := notes[:n]
+		kind := kindReported
+		if slices.ContainsFunc(stretch, func(n *Note) bool { return n.kind == kindAction }) {
+			kind = kindAction
+		}
+		for len(stretch) > 0 {
+			end := restart(stretch, kind)
+			runs, stretch = append(runs, newRun(stretch[:end], kind)), stretch[end:]
+		}
+		notes = notes[n:]
+	}
+	return runs
+}
+
+// restart returns where the first two steps come round again after others, or else len(notes).
+func restart(notes []*Note, kind noteKind) int {
+	var seen []string
+	previous, afterPrevious, beforePrevious := "", 0, 0
+	for i, n := range notes {
+		if n.kind != kind {
+			continue
+		}
+		for _, step := range n.steps {
+			if len(seen) > 2 && previous == seen[0] && step == seen[1] && beforePrevious > 0 {
+				return beforePrevious
+			}
+			if len(seen) <= 2 && !slices.Contains(seen, step) {
+				seen = append(seen, step)
+			}
+			previous, beforePrevious = step, min(afterPrevious, i)
+			afterPrevious = i + 1
+		}
+	}
+	return len(notes)
+}
+
+func newRun(notes []*Note, kind noteKind) *run {
+	r := &run{notes: notes, reported: kind == kindReported}
+	for _, n := range notes {
+		if n.kind == kind {
+			r.steps = appendNew(r.steps, n.steps, 2*maxSteps)
+		}
+		// Beside actions, only a caller's own outcome counts.
+		if n.outcome != 0 && (n.kind == kind || len(n.steps) == 0) {
+			r.outcome = n.outcome
+		}
+		if len(r.words) < maxRunWords {
+			r.words = appendNew(r.words, taskTerms(n.request), maxRunWords)
+		}
+	}
+	return r
+}
+
+func appendNew(list, items []string, limit int) []string {
+	for _, item := range items {
+		if len(list) < limit && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// taskTerms returns the stems of the words of s that could tell one task from another.
+func taskTerms(s string) []string {
+	return slices.DeleteFunc(text.ContentTerms(s), func(term string) bool {
+		return strings.ContainsAny(term, "0123456789") || oneOf(term, courtesies)
+	})
+}
+
+// courtesies are stems that any request may have.
+const courtesies = "hi hello hey thank pleas ok okay yes yeah help need want like let"
