@@ -167,7 +167,7 @@ func (p *parser) apposition(ph phrase) phrase {
 	} else if !opened {
 		return ph
 	}
-	if p.nested >= maxOwners {
+	if p.nested > 0 && opened || p.nested >= maxOwners {
 		return ph
 	}
 	p.nested++

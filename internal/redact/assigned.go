@@ -79,20 +79,35 @@ const (
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }
 func isQuote(c byte) bool { return c == '"' || c == '\'' || c == '`' }
 
+// judgedBytes is how much of a value decides whether it is secret. The bound keeps
+// the scan linear where one name stands inside another's value.
+const judgedBytes = 80
+
 // assigned takes the value that is given to the name s[i:end].
 func assigned(s string, i, end int, n name) finding {
-	how, start := linkAfter(s, end)
+	how, at := linkAfter(s, end)
 	if how == bySpace && strings.HasPrefix(s[i:end], "--") {
 		how = byEquals
 	}
-	if how == unlinked || start == len(s) {
+	if how == unlinked || at == len(s) {
 		return finding{}
 	}
-	start, stop, quoted := valueAt(s, start, how)
+	kind := judge(s[:min(len(s), at+judgedBytes)], i, end, at, n, how)
+	if kind == "" {
+		return finding{}
+	}
+	start, stop, _ := valueAt(s, at, how)
+	return finding{start, stop, kind}
+}
+
+// judge returns the kind of secret that the value from at is, or "".
+func judge(s string, i, end, at int, n name, how link) string {
+	start, stop, quoted := valueAt(s, at, how)
 	value := s[start:stop]
 	if placeholder(value) || !quoted && expression(value) {
-		return finding{}
+		return ""
 	}
+	quoted = quoted || isQuote(s[at]) && len(s) == at+judgedBytes
 	if n != passwordName {
 		// A name such as API_KEY says more than the bare word "key" does.
 		explicit := (how == byEquals || how == byColon) && credentialName(s[i:end])
@@ -101,24 +116,24 @@ func assigned(s string, i, end int, n name) finding {
 		case isUUID(value) && endsWith(s[i:end], "key") && !explicit && !endsWith(s[:i], "api "):
 		case explicit && unusual(value), len(value) >= shortestToken && random(value),
 			n == schemeName && len(value) >= 12 && changes(value) >= 4:
-			return finding{start, stop, Token}
+			return Token
 		}
-		return finding{}
+		return ""
 	}
 	rest := strings.TrimLeft(s[stop:min(len(s), stop+8)], " \t")
 	last := rest == "" || strings.IndexByte(".,;!\r\n", rest[0]) >= 0 || strings.HasPrefix(rest, "and ")
 	switch {
 	case how == bySpace && (!unusual(value) || len(value) < 6 || strings.ContainsAny(value, " \t")):
 	case how == byEquals && s[end] != ' ', quoted, unusual(value) && len(value) >= 4, last && !describes(value):
-		return finding{start, stop, Password}
+		return Password
 	}
-	return finding{}
+	return ""
 }
 
 func isUUID(value string) bool { return len(value) == 36 && strings.Count(value, "-") == 4 }
 
 func credentialName(word string) bool {
-	word = strings.NewReplacer("_", "", "-", "").Replace(word)
+	word = strings.ReplaceAll(strings.ReplaceAll(word, "_", ""), "-", "")
 	return endsWith(word, "secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey")
 }
 
@@ -171,10 +186,9 @@ func linkAfter(s string, end int) (link, int) {
 
 // valueAt returns the bounds of the value at i, inside its quotes if it has any.
 func valueAt(s string, i int, how link) (start, end int, quoted bool) {
-	const longestValue = 4096
-	s = s[:min(len(s), i+longestValue)]
+	const longestQuoted = 4096
 	if isQuote(s[i]) {
-		for end = i + 1; end < len(s) && s[end] != '\n'; end++ {
+		for end = i + 1; end < min(len(s), i+longestQuoted) && s[end] != '\n'; end++ {
 			if s[end] == s[i] && (s[end-1] != '\\' || s[i-1] == '\\') {
 				return i + 1, i + 1 + len(strings.TrimSuffix(s[i+1:end], `\`)), true
 			}

@@ -42,6 +42,8 @@ var secrets = [][2]string{
 	{"My password is «Tr0ub4dor&3», keep it safe.", Password},
 	{"The password for the office router is «swordfish».", Password},
 	{"I changed my password to «hunter22» today", Password},
+	{"password: '«" + strings.Repeat("correct horse ", 10) + "staple»' ok", Password},
+	{"token=«" + strings.Repeat(noise, 200) + "» ok", Token},
 	{"run --password «swordfish»", Password},
 	{"pay with «4111 1111 1111 1111» 123", Card},
 	{"«3782-822463-10005».", Card},
@@ -155,6 +157,15 @@ func FuzzText(f *testing.F) {
 
 func BenchmarkText(b *testing.B) {
 	text := "Thanks! I went to the pottery class last Friday with my sister, and we made a bowl that I really like."
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		builtin().Text(text, nil)
+	}
+}
+
+// BenchmarkNestedNames is the worst case: every word is a name inside another's value.
+func BenchmarkNestedNames(b *testing.B) {
+	text := strings.Repeat("key=", 1<<14)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		builtin().Text(text, nil)

@@ -108,13 +108,15 @@ func privateKey(s string, i, end int) finding {
 func urlSecret(s string, i int) finding {
 	const longestURL = 2048
 	s = s[:min(len(s), i+longestURL)]
+	if next := strings.Index(s[i:], "://"); next >= 0 {
+		s = s[:i+next]
+	}
 	url := s[i:run(s, i, func(c byte) bool { return !isSpace(c) && c != '"' && c != '`' })]
 	for _, hook := range [...]string{"hooks.slack.com/services/", "discord.com/api/webhooks/"} {
 		if start := i + len(hook); strings.HasPrefix(url, hook) && run(s, start, isBase64)-start >= 20 {
 			return finding{start, run(s, start, isBase64), Token}
 		}
 	}
-	url, _, _ = strings.Cut(url, "://")
 	user, rest, _ := strings.Cut(url, ":")
 	at := strings.IndexByte(rest, '@')
 	if at <= 0 || strings.ContainsAny(user, "/?#[") {
