@@ -23,8 +23,8 @@ const (
 
 // What a walk's scores are multiplied by.
 const (
-	namedWeight     = 0.35 // for an entity that the query names, which keywords find too
-	unnamedWeight   = 0.25 // for a role whose holder has no name, likewise
+	namedWeight     = 0.25 // for an entity that the query names, which keywords find too
+	unnamedWeight   = 0.15 // for a role whose holder has no name, likewise
 	unmatchedWeight = 0.7  // for an edge whose type and far end the query does not mention
 	hopWeight       = 0.7  // for each further hop
 	olderWeight     = 0.8  // for each earlier source of one edge
