@@ -191,8 +191,8 @@ func (e *Engine) encodeTail(ctx context.Context, jobs []episodic.Job) {
 	}
 }
 
-// Flush encodes the whole store's backlog, and tells Config.Progress. If the
-// embedder fails it does all that can be done without, and returns an error
+// Flush encodes the whole store's backlog, sends it to the servers, and tells Config.Progress.
+// If the embedder fails it does all that can be done without, and returns an error
 // that is a [memory.ErrUnavailable].
 func (e *Engine) Flush(ctx context.Context) error {
 	var total, done int
@@ -213,6 +213,10 @@ func (e *Engine) Flush(ctx context.Context) error {
 		err = run.encode(ctx, jobs)
 		after, done = jobs[len(jobs)-1], done+len(jobs)
 		e.cfg.Progress("encoding", int64(done), int64(max(done, total)))
+	}
+	if err == nil {
+		// A server that is down is no error here: queries do without it, and Stats counts what it lacks.
+		e.warn(ctx, "bring a server up to date", e.drainAll(ctx))
 	}
 	if err == nil && run.failure != nil {
 		return fmt.Errorf("the embedder is %w, so some messages are found by keyword only until it is back: %w", memory.ErrUnavailable, run.failure)

@@ -71,6 +71,9 @@ func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 			return ctx.Err()
 		})
 	}
+	if err == nil {
+		problems = append(problems, e.checkDrift(ctx)...)
+	}
 	return memory.Checkup{OK: err == nil && len(problems) == 0, Problems: problems}, err
 }
 

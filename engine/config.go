@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -21,6 +23,13 @@ type Config struct {
 	Dir string
 	// Record, if set, holds the record instead of Dir. See package episodic/postgres.
 	Record episodic.Server
+	// Vectors, if set, answers the vector search. See package semantic/qdrant.
+	Vectors semantic.Server
+	// Graph, if set, answers the graph walk. See package graphmem/neo4j.
+	Graph graphmem.Server
+	// ServerTimeout is how long a query waits for Vectors, Graph or Working,
+	// before it goes on without. The default is 2 seconds.
+	ServerTimeout time.Duration
 
 	// Embedding chooses a built-in embedder.
 	Embedding Embedding
@@ -32,7 +41,7 @@ type Config struct {
 	// Redaction is what is taken out of text before it is stored or sent.
 	Redaction Redaction
 
-	// Working, if set, holds working memory instead of the record.
+	// Working, if set, holds working memory instead of the record. See package working/redis.
 	Working working.Store
 	// SessionTurns is how many turns a session keeps. The default is 10.
 	SessionTurns int
@@ -90,6 +99,7 @@ func DefaultDir() (string, error) {
 func (c Config) withDefaults() (Config, error) {
 	c.SessionTurns = cmp.Or(c.SessionTurns, 10)
 	c.SessionTTL = cmp.Or(c.SessionTTL, 24*time.Hour)
+	c.ServerTimeout = cmp.Or(c.ServerTimeout, 2*time.Second)
 	c.CacheBytes = cmp.Or(c.CacheBytes, 256<<20)
 	c.MaxBacklog = cmp.Or(c.MaxBacklog, 50_000)
 	c.MaxTraces = cmp.Or(c.MaxTraces, 100)
@@ -111,6 +121,7 @@ func (c Config) withDefaults() (Config, error) {
 	}{
 		{"SessionTurns", int64(c.SessionTurns)},
 		{"SessionTTL", int64(c.SessionTTL)},
+		{"ServerTimeout", int64(c.ServerTimeout)},
 		{"CacheBytes", int64(c.CacheBytes)},
 		{"MaxBacklog", int64(c.MaxBacklog)},
 	} {

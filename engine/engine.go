@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/redact"
 	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/transfer"
 	"github.com/rem-rag/remrag/internal/webhook"
 )
 
@@ -35,6 +37,7 @@ type core struct {
 
 	procedureCounts procedureCounts
 
+	feeders   feeders
 	receivers []webhook.Receiver
 
 	// background ends when Close is called, which then waits for workers.
@@ -52,7 +55,7 @@ func Open(ctx context.Context, cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.db.Read(ctx, e.checkModel); err != nil {
+	if err := e.db.Read(ctx, func(tx *sqldb.Tx) error { return cmp.Or(transfer.CheckWhole(tx), e.checkModel(tx)) }); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.start()
@@ -77,6 +80,9 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e.background, e.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if err := e.attachServers(ctx); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
 	if err := e.chooseEmbedder(ctx); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -97,6 +103,7 @@ func openRecord(ctx context.Context, cfg Config) (db *sqldb.DB, err error) {
 
 func (e *Engine) start() {
 	e.every(time.Second, "save traces", e.flushTraces)
+	e.startFeeders()
 	if e.cfg.ShortLived {
 		return
 	}
@@ -158,6 +165,7 @@ func (e *Engine) Close() (err error) {
 		e.warn(ctx, "save traces", e.flushTraces(ctx))
 		if e.cfg.ShortLived {
 			e.deliverWebhooks(ctx)
+			e.finishFeeding()
 		}
 		err = e.db.Close()
 	})

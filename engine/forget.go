@@ -56,11 +56,9 @@ func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Eras
 func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool, erased *memory.Erased) {
 	if all {
 		e.minds.drop(user.ID)
-		if e.cfg.Working != nil {
-			e.notePending(ctx, erased, "working", e.cfg.Working.Drop(ctx, user.ID))
-		}
 	}
 	if all || erased.Erased > 0 {
+		e.deliverErasure(ctx, user.ID, erased)
 		e.notePending(ctx, erased, "record", e.db.Scrub(ctx))
 	}
 }

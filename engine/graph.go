@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -57,30 +58,40 @@ var associationsPart = &part{
 	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error { return m.associations.CatchUp(tx, d) },
 }
 
-// graphParts returns what [Engine.graphOf] needs of a mind.
-func (e *Engine) graphParts() []*part { return []*part{graphPart, associationsPart} }
-
-// graphOf returns the graph of a user whose mind is held.
-func (e *Engine) graphOf(m *mind, _ journal.User) graphmem.Reader { return m.graph }
-
-// withGraph runs fn on a user's graph, once their latest messages are in it.
-func (e *Engine) withGraph(ctx context.Context, name string, fn func(graphmem.Reader) error) (user journal.User, behind bool, err error) {
-	if user, behind, err = e.catchUpTail(ctx, name); err != nil {
-		return user, behind, err
+// withGraph runs fn on a user's graph, once their latest messages are in it. It
+// returns the names of the sources that fell short.
+func (e *Engine) withGraph(ctx context.Context, name string, fn graphReading) (user journal.User, degraded []string, err error) {
+	user, behind, err := e.catchUpTail(ctx, name)
+	if err != nil {
+		return user, nil, err
 	}
 	if user.ID == 0 {
-		return user, behind, fn(&graphmem.Index{})
+		return user, nil, fn(ctx, &graphmem.Index{})
 	}
-	m, err := e.hold(ctx, user, e.graphParts()...)
+	if behind {
+		degraded = append(degraded, "backlog")
+	}
+	route := e.route(ctx, e.feeders.graph, user, 0)
+	m, err := e.hold(ctx, user, route.needs(graphPart)...)
 	if err != nil {
-		return user, behind, err
+		return user, nil, err
 	}
 	defer m.release()
-	return user, behind, fn(e.graphOf(m, user))
+	failure, err := e.readGraph(ctx, m, user, route, fn)
+	if failure != nil {
+		degraded = append(degraded, "graph")
+		e.warn(ctx, "use the graph server, so the record answered", failure)
+	}
+	return user, degraded, err
 }
 
 func (e *Engine) gatherLinks(ctx context.Context, a *asking) error {
-	reached, err := graphmem.Walk(ctx, e.graphOf(a.mind, a.user), a.Query.Filter(), a.Query.Text)
+	var reached []graphmem.Reached
+	failure, err := e.readGraph(ctx, a.mind, a.user, a.graphRoute, func(ctx context.Context, graph graphmem.Reader) (err error) {
+		reached, err = graphmem.Walk(ctx, graph, a.Query.Filter(), a.Query.Text)
+		return err
+	})
+	err = errors.Join(failure, err)
 	for _, r := range append(reached, a.mind.associations.Reach(a.Similar)...) {
 		a.Linked = append(a.Linked, retrieval.Link{Key: r.Key, Score: r.Score, Names: r.Names})
 	}
@@ -97,16 +108,14 @@ func (e *Engine) Graph(ctx context.Context, q memory.GraphQuery) (piece memory.G
 		return piece, err
 	}
 	filter := memory.Filter{Project: q.Project, Tags: e.redactor.Texts(q.Tags, nil), AsOf: q.AsOf}
-	user, behind, err := e.withGraph(ctx, q.User, func(graph graphmem.Reader) (err error) {
+	user, degraded, err := e.withGraph(ctx, q.User, func(ctx context.Context, graph graphmem.Reader) (err error) {
 		piece, err = graphmem.Piece(ctx, graph, filter, e.redactor.Text(q.Entity, nil), cmp.Or(q.Depth, 2), cmp.Or(q.Limit, 100))
 		return err
 	})
 	if err != nil {
 		return memory.Graph{}, err
 	}
-	if behind {
-		piece.Degraded = append(piece.Degraded, "backlog")
-	}
+	piece.Degraded = degraded
 	err = e.db.Read(ctx, func(tx *sqldb.Tx) error { return nameSources(tx, user, &piece) })
 	return piece, err
 }

@@ -35,6 +35,7 @@ func (e *Engine) Ingest(ctx context.Context, batch memory.Batch) (memory.Receipt
 	if in.receipt.Pending, err = e.encodeNow(ctx, in.jobs); err != nil {
 		in.warn("stored, and found by keyword, but not yet encoded: %v", err)
 	}
+	e.deliverIntake(ctx, in)
 	return in.receipt, nil
 }
 

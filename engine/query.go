@@ -24,6 +24,8 @@ type asking struct {
 	vector   []int8
 	degraded []string
 	timings  map[string]float64
+
+	vectorRoute, graphRoute route
 }
 
 func (a *asking) uses(signal memory.Signal) bool { return !slices.Contains(a.Query.Without, signal) }
@@ -46,12 +48,12 @@ type source struct {
 
 func (e *Engine) sources() []source {
 	return []source{
-		{name: "vectors", signal: memory.SignalVectors, parts: []*part{vectorsPart}, gather: e.gatherSimilar},
+		{name: "vectors", signal: memory.SignalVectors, gather: e.gatherSimilar},
 		{name: "facts", signal: memory.SignalFacts, parts: []*part{factsPart}, gather: e.gatherFacts},
 		{name: "procedures", parts: []*part{proceduresPart}, gather: e.gatherProcedures},
 		{name: "working", gather: e.gatherSession},
 		{name: "reranker", gather: e.gatherReranker},
-		{name: "graph", signal: memory.SignalGraph, parts: e.graphParts(), gather: e.gatherLinks},
+		{name: "graph", signal: memory.SignalGraph, parts: []*part{associationsPart}, gather: e.gatherLinks},
 	}
 }
 
@@ -130,7 +132,7 @@ func (e *Engine) withSources(ctx context.Context, a *asking, fn func() error) (e
 	a.timed("backlog", start)
 
 	sources := slices.DeleteFunc(a.narrowed(e.sources()), func(s source) bool { return !a.uses(s.signal) })
-	parts := []*part{wordsPart}
+	parts := append(e.routeQuery(ctx, a), wordsPart)
 	for _, s := range sources {
 		parts = append(parts, s.parts...)
 	}
@@ -182,11 +184,13 @@ func (e *Engine) degrade(ctx context.Context, a *asking, source string, err erro
 	e.warn(ctx, "use "+source+" for a query, which went on without", err)
 }
 
-func (e *Engine) gatherSimilar(_ context.Context, a *asking) error {
-	if a.vector != nil {
-		if matches := a.mind.vectors.Search(a.vector, a.Query.Filter(), retrieval.SimilarPassages); len(matches) > 0 {
-			a.Similar = matches
-		}
+func (e *Engine) gatherSimilar(ctx context.Context, a *asking) error {
+	if a.vector == nil {
+		return nil
 	}
-	return nil
+	matches, err := e.nearest(ctx, a)
+	if len(matches) > 0 {
+		a.Similar = matches
+	}
+	return err
 }

@@ -31,6 +31,10 @@ func Reindex(ctx context.Context, cfg Config) (err error) {
 	if err := e.db.Write(ctx, e.beginReindex); err != nil {
 		return err
 	}
+	if f := e.feeders.vectors; f != nil {
+		// The new vectors may have another width.
+		e.warn(ctx, "empty the vectors server", f.Empty(ctx))
+	}
 	if err := e.Flush(ctx); err != nil {
 		return err
 	}

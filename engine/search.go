@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rem-rag/remrag/graphmem"
@@ -123,17 +124,18 @@ func criteriaOf(s memory.Search) (c retrieval.Criteria, err error) {
 // record, which has them all.
 func (e *Engine) findEdges(ctx context.Context, a *asking, s memory.Search, c *retrieval.Criteria) error {
 	var entities []memory.Entity
-	user, _, err := e.withGraph(ctx, s.User, func(graph graphmem.Reader) (err error) {
+	user, degraded, err := e.withGraph(ctx, s.User, func(ctx context.Context, graph graphmem.Reader) (err error) {
 		if s.Entity == "" {
 			return nil
 		}
-		if entities, err = graphmem.Resolve(ctx, graph, a.Query.Filter(), s.Entity); err != nil {
-			e.degrade(ctx, a, "aliases", err)
-		}
-		return nil
+		entities, err = graphmem.Resolve(ctx, graph, a.Query.Filter(), s.Entity)
+		return err
 	})
 	if err != nil {
 		return err
+	}
+	if slices.Contains(degraded, "graph") {
+		a.degraded = append(a.degraded, "aliases")
 	}
 	for _, entity := range entities {
 		if s.Edge == "" && entity.Kind != memory.EntityRole {

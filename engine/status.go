@@ -15,6 +15,7 @@ type counter func(*sqldb.Tx, journal.Owners, *memory.Stats) error
 func (e *Engine) counters() []counter {
 	return []counter{
 		e.countMessages,
+		e.countUnsent,
 		e.countFacts,
 		e.countProcedures,
 		countWarrants,
@@ -57,7 +58,7 @@ func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memor
 	return err
 }
 
-// Health reports on the store, the embedder and the backlog.
+// Health reports on the store, the embedder, the servers and the backlogs.
 func (e *Engine) Health(ctx context.Context) memory.Health {
 	h := memory.Health{Status: "ok", Ready: true, Backlogs: map[string]int{}, Parts: map[string]string{"record": "ok", "embedder": "none"}}
 	if e.embedder != nil {
@@ -73,11 +74,15 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 			h.Parts["embedder"] = "ok"
 		}
 	}
+	e.checkServers(ctx, &h)
 	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if h.Pending, err = episodic.Backlog(tx, e.openStage()); err != nil {
 			return err
 		}
 		h.Backlogs["encoding"] = h.Pending
+		if err := e.countOutbox(tx, h.Backlogs); err != nil {
+			return err
+		}
 		return e.countWebhooks(tx, h.Backlogs)
 	})
 	if err != nil {

@@ -24,8 +24,8 @@ type traceBuffer struct {
 
 type bufferedTrace struct {
 	memory.Trace
-	// erasures is the user's count when the query began. If that has moved, the trace may quote what was erased.
-	erasures int64
+	// user is as the query found them. If their count of erasures has moved, the trace may quote what was erased.
+	user journal.User
 }
 
 func (e *Engine) recordTrace(a *asking, trace memory.Trace, answer memory.Answer) {
@@ -47,7 +47,7 @@ func (e *Engine) recordTrace(a *asking, trace memory.Trace, answer memory.Answer
 		held, b.count = held[1:], b.count-1
 	}
 	if b.count < maxBufferedTraces {
-		b.byUser[a.user.ID], b.count = append(held, bufferedTrace{trace, a.user.Erasures}), b.count+1
+		b.byUser[a.user.ID], b.count = append(held, bufferedTrace{trace, a.user}), b.count+1
 	}
 }
 
@@ -60,20 +60,31 @@ func (e *Engine) flushTraces(ctx context.Context) error {
 	b.byUser, b.count = nil, 0
 	b.mu.Unlock()
 	served := e.warrants.take()
-	if len(byUser) == 0 && len(served) == 0 {
+	users := slices.SortedFunc(maps.Keys(byUser), func(a, b int64) int { return journal.LockOrder(byUser[a][0].user, byUser[b][0].user) })
+	// A few users at a time, since their writers wait meanwhile.
+	for chunk := range slices.Chunk(users, 32) {
+		if err := e.writeBuffered(ctx, func(tx *sqldb.Tx) error {
+			for _, user := range chunk {
+				if err := e.saveTraces(tx, user, byUser[user]); err != nil {
+					return err
+				}
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	if len(served) == 0 {
 		return nil
 	}
-	// Close cancels the workers; what this one has taken must still be saved.
+	return e.writeBuffered(ctx, served.save)
+}
+
+// writeBuffered outlasts ctx: Close cancels the workers, and what one has taken must still be saved.
+func (e *Engine) writeBuffered(ctx context.Context, fn func(*sqldb.Tx) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
 	defer cancel()
-	return e.db.Write(ctx, func(tx *sqldb.Tx) error {
-		for _, user := range slices.Sorted(maps.Keys(byUser)) {
-			if err := e.saveTraces(tx, user, byUser[user]); err != nil {
-				return err
-			}
-		}
-		return served.save(tx)
-	})
+	return e.db.Write(ctx, fn)
 }
 
 func (e *Engine) saveTraces(tx *sqldb.Tx, user int64, traces []bufferedTrace) error {
@@ -87,7 +98,7 @@ func (e *Engine) saveTraces(tx *sqldb.Tx, user int64, traces []bufferedTrace) er
 		return err
 	}
 	for _, trace := range traces {
-		if trace.erasures != erasures[0] {
+		if trace.user.Erasures != erasures[0] {
 			continue
 		}
 		body, err := sqldb.ToJSON(trace.Trace)

@@ -102,6 +102,8 @@ func (a *app) root() *cobra.Command {
 		a.backupCommand(),
 		a.checkCommand(),
 		a.reindexCommand(),
+		a.rebuildCommand(),
+		a.migrateCommand(),
 		a.compactCommand(),
 	)
 	add("Measure:",

@@ -11,11 +11,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/backends"
 )
 
 // settings are the flags that every command takes.
 type settings struct {
 	engine    engine.Config
+	servers   backends.URLs
+	external  bool
 	tenant    string
 	redact    bool
 	logLevel  string
@@ -75,6 +78,7 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	flags.StringSliceVar(&cfg.Webhooks.URLs, "webhook-urls", nil, "URLs to tell of events, signed with $REMRAG_WEBHOOK_SECRET")
 	flags.VisitAll(func(flag *pflag.Flag) { fromEnvironment(flags, flag.Name) })
+	s.declareServers(flags)
 	root.AddFlagSet(flags)
 }
 
@@ -96,7 +100,7 @@ func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error 
 		"voyage": cmp.Or(key, os.Getenv("VOYAGE_API_KEY")),
 	}
 	cfg.Webhooks.Secret = os.Getenv("REMRAG_WEBHOOK_SECRET")
-	return fn(cfg)
+	return a.withServers(cfg, fn)
 }
 
 func (a *app) logger() (*slog.Logger, error) {

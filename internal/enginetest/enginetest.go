@@ -17,7 +17,7 @@ import (
 // It is on the servers that REMRAG_TEST_SERVERS names, and otherwise embedded.
 func Config(t testing.TB) engine.Config {
 	cfg := Embedded(t)
-	useServers(t, &cfg)
+	Attach(t, WantedServers(t), &cfg)
 	return cfg
 }
 

@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 
@@ -22,12 +23,14 @@ type User struct {
 	// Erasures counts the writes that removed text. Work that began before one
 	// may hold that text, and must not be saved.
 	Erasures int64
+	// VectorsSeq and GraphSeq are how much of the sequence those servers have been sent.
+	VectorsSeq, GraphSeq int64
 }
 
-const columns = `id, tenant, name, seq, last_key, erasures`
+const columns = `id, tenant, name, seq, last_key, erasures, vectors_seq, graph_seq`
 
 func (u *User) fields() []any {
-	return []any{&u.ID, &u.Tenant, &u.Name, &u.Seq, &u.LastKey, &u.Erasures}
+	return []any{&u.ID, &u.Tenant, &u.Name, &u.Seq, &u.LastKey, &u.Erasures, &u.VectorsSeq, &u.GraphSeq}
 }
 
 func scan(row sqldb.Row) (u User, err error) {
@@ -55,6 +58,17 @@ func ListAll(tx *sqldb.Tx, after int64, limit int) ([]User, error) {
 	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT ?`, after, limit)
 }
 
+// Each calls fn for every user of every tenant, in any order.
+func Each(tx *sqldb.Tx, fn func(User)) error {
+	return tx.Each(`SELECT `+columns+` FROM users`, nil, func(row sqldb.Row) error {
+		user, err := scan(row)
+		if err == nil {
+			fn(user)
+		}
+		return err
+	})
+}
+
 // Ensure returns a user, creating one if needed.
 func Ensure(tx *sqldb.Tx, tenant, name string) (User, error) {
 	for {
@@ -71,8 +85,18 @@ func Ensure(tx *sqldb.Tx, tenant, name string) (User, error) {
 	}
 }
 
-// Erase removes a user with all that belongs to them.
+// LockOrder is the order in which one transaction must write to several users,
+// so that two replicas do not deadlock.
+func LockOrder(a, b User) int {
+	return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Name, b.Name))
+}
+
+// Erase removes a user with all that belongs to them, and leaves a tombstone for each server.
 func Erase(tx *sqldb.Tx, id int64) error {
+	err := tx.Exec(`INSERT INTO tombstones (sink, erased) SELECT name, CAST(? AS BIGINT) FROM sinks WHERE true ON CONFLICT DO NOTHING`, id)
+	if err != nil {
+		return err
+	}
 	return tx.Exec(`DELETE FROM users WHERE id = ?`, id)
 }
 
@@ -123,6 +147,8 @@ type Delta struct {
 	User User
 	// Since is 0 for an index that holds nothing yet. Keys is then empty.
 	Since int64
+	// Until, unless 0, leaves out later changes. Keys is then filled even from the start.
+	Until int64
 	Keys  []memory.Key
 }
 
@@ -137,6 +163,9 @@ func Since(tx *sqldb.Tx, user User, seq int64) (d Delta, err error) {
 
 // Where returns a condition on the columns user_id and key, and its arguments.
 func (d Delta) Where() (string, []any) {
+	if d.Until > 0 {
+		return `user_id = ? AND key IN (SELECT key FROM changes WHERE user_id = ? AND seq > ? AND seq <= ?)`, []any{d.User.ID, d.User.ID, d.Since, d.Until}
+	}
 	if d.Since == 0 {
 		return `user_id = ?`, []any{d.User.ID}
 	}

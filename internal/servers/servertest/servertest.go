@@ -20,6 +20,9 @@ const (
 	Neo4j    = "neo4j"
 )
 
+// All lists the servers.
+var All = []string{Postgres, Redis, Qdrant, Neo4j}
+
 // Wanted reports whether every test is to run on a server instead of its
 // embedded back end. REMRAG_TEST_SERVERS asks for that: "all", or names with commas.
 func Wanted(server string) bool {

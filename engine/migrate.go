@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/transfer"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/working"
+)
+
+// Migrate copies a whole store, with its keys and live sessions, into an empty
+// one, and fills the destination's servers. One of the two must keep its record
+// embedded. The source is left as it is, and nothing is embedded again. If it is
+// interrupted, calling it again resumes; until then the destination cannot be opened.
+func Migrate(ctx context.Context, from, to Config) (migrated memory.Migrated, err error) {
+	if from.Record != nil && to.Record != nil {
+		return migrated, invalid("destination", "both records are in PostgreSQL; use pg_dump, then `remrag rebuild`")
+	}
+	var engines [2]*Engine
+	from.Vectors, from.Graph = nil, nil
+	for i, cfg := range []Config{from, to} {
+		cfg.Embedder, cfg.Embedding, cfg.ShortLived = nil, Embedding{Provider: "none"}, false
+		if engines[i], err = open(ctx, cfg); err != nil {
+			return migrated, err
+		}
+		defer func() { err = errors.Join(err, engines[i].Close()) }()
+	}
+	source, destination := engines[0], engines[1]
+	for _, f := range destination.feeders.all {
+		if err := f.Link.Check(ctx); err != nil {
+			return migrated, err
+		}
+	}
+	t := transfer.Transfer{From: source.db, To: destination.db, Progress: destination.cfg.Progress}
+	t.Then = func(ctx context.Context, user journal.User) error {
+		return source.copySessions(ctx, destination, user.ID)
+	}
+	if migrated, err = t.Run(ctx); err != nil {
+		return migrated, err
+	}
+	if err := destination.drainAll(ctx); err != nil {
+		return migrated, fmt.Errorf("the record has been copied and can be used; `remrag serve` or `remrag rebuild` will fill the servers: %w", err)
+	}
+	return migrated, nil
+}
+
+// copySessions gives another store a user's live sessions, each with the time that it has left.
+func (e *Engine) copySessions(ctx context.Context, to *Engine, user int64) error {
+	if e.cfg.Working == nil && to.cfg.Working == nil {
+		return nil // they came with the record
+	}
+	states := map[string]working.State{}
+	err := e.readWorking(ctx, func(store working.Store) error {
+		names, err := store.Sessions(ctx, user, e.now())
+		for _, name := range names {
+			if err == nil {
+				states[name], err = e.session(store, user, name).Load(ctx)
+			}
+		}
+		return err
+	})
+	if err != nil || len(states) == 0 {
+		return err
+	}
+	return to.db.Write(ctx, func(tx *sqldb.Tx) error {
+		store := working.InRecord(tx)
+		if err := store.Drop(ctx, user); err != nil {
+			return err
+		}
+		if to.cfg.Working != nil {
+			store = to.cfg.Working
+		}
+		for name, state := range states {
+			session := to.session(store, user, name)
+			if session.TTL = state.Expires.Sub(session.Now); session.TTL <= 0 {
+				continue
+			}
+			if _, err := session.Update(ctx, func(s *working.State) { *s = state }); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

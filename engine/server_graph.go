@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/outbox"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A graphReading is what a caller does with a graph. It may be run a second time.
+type graphReading func(context.Context, graphmem.Reader) error
+
+// readGraph runs fn on the graph of a user whose mind is held with r's parts. If
+// the server fails, fn gets the graph from the record, and failure says why.
+func (e *Engine) readGraph(ctx context.Context, m *mind, user journal.User, r route, fn graphReading) (failure, err error) {
+	if !r.toServer {
+		return r.failure, fn(ctx, m.graph)
+	}
+	failure = e.feeders.graph.Link.Quick(ctx, func(ctx context.Context) error { return fn(ctx, e.cfg.Graph.Graph(user.ID)) })
+	if failure == nil {
+		return nil, nil
+	}
+	// m cannot take in another part while it is held.
+	var spare mind
+	graphPart.reset(&spare)
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) error { return graphPart.catchUp(&spare, tx, journal.Delta{User: user}) })
+	if err != nil {
+		return failure, err
+	}
+	return failure, fn(ctx, spare.graph)
+}
+
+// graphIndex is a graph server as the outbox sees it.
+type graphIndex struct{ graphmem.Server }
+
+func (x graphIndex) State(ctx context.Context) (outbox.State, error) {
+	if exists, err := x.Exists(ctx); !exists {
+		return outbox.Absent, err
+	}
+	return outbox.Present, nil
+}
+
+func (x graphIndex) Read(tx *sqldb.Tx, deltas []journal.Delta) (func(context.Context) error, error) {
+	changes := make([]graphmem.Change, len(deltas))
+	for i, d := range deltas {
+		c := &changes[i]
+		c.User, c.Keys = d.User.ID, d.Keys
+		if err := graphmem.Changed(tx, d, func(s graphmem.Source) { c.Sources = append(c.Sources, s) }); err != nil {
+			return nil, err
+		}
+	}
+	return func(ctx context.Context) error { return x.Apply(ctx, changes) }, nil
+}
+
+func (x graphIndex) Drop(ctx context.Context, user int64) error { return x.Graph(user).Drop(ctx) }
+
+func (x graphIndex) Held(ctx context.Context, fn func(user int64, item string)) error {
+	return x.Each(ctx, func(user int64, key memory.Key, relation memory.Relation) { fn(user, fmt.Sprint(key, relation)) })
+}
+
+func (graphIndex) Recorded(tx *sqldb.Tx, user journal.User, fn func(item string)) error {
+	return graphmem.Changed(tx, journal.Delta{User: user}, func(s graphmem.Source) {
+		for _, relation := range s.Relations {
+			fn(fmt.Sprint(s.Key, relation))
+		}
+	})
+}

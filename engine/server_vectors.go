@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/outbox"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// maxVectorLag is how many unsent changes a query reads from the record and
+// lays over the server's answer. With more it searches in memory instead.
+const maxVectorLag = 256
+
+// nearest returns the passages closest to the query. If the server fails, they
+// come from the record, and the failure is returned beside them.
+func (e *Engine) nearest(ctx context.Context, a *asking) ([]memory.Match, error) {
+	r, filter := a.vectorRoute, a.Query.Filter()
+	if !r.toServer {
+		return a.mind.vectors.Search(a.vector, filter, retrieval.SimilarPassages), r.failure
+	}
+	var served []memory.Match
+	failure := e.feeders.vectors.Link.Quick(ctx, func(ctx context.Context) (err error) {
+		served, err = e.cfg.Vectors.Search(ctx, a.user.ID, a.vector, filter, retrieval.SimilarPassages+len(r.lag.Keys))
+		return err
+	})
+	r.lag.Until = math.MaxInt64 // a key may have changed again since the route was chosen
+	if failure != nil {
+		served, r.lag = nil, journal.Delta{User: a.user}
+	}
+	var unsent semantic.Scan
+	if failure != nil || len(r.lag.Keys) > 0 {
+		err := e.db.Read(ctx, func(tx *sqldb.Tx) error { return semantic.ChangedEncodings(tx, r.lag, unsent.Put) })
+		if err != nil {
+			return nil, errors.Join(failure, err)
+		}
+	}
+	// The server's word counts only for what the record still holds, and has not changed since.
+	served = slices.DeleteFunc(served, func(m memory.Match) bool {
+		doc, held := a.mind.index.Doc(m.Key)
+		_, changed := slices.BinarySearch(r.lag.Keys, m.Key)
+		return !held || changed || unsent.Passages(m.Key) != nil || m.Start < 0 || m.Start > m.End || m.End > len(doc.Text)
+	})
+	matches := append(served, unsent.Search(a.vector, filter, retrieval.SimilarPassages)...)
+	slices.SortFunc(matches, func(x, y memory.Match) int {
+		if x.Score != y.Score {
+			return cmp.Compare(y.Score, x.Score)
+		}
+		first, _ := a.mind.index.Doc(x.Key)
+		second, _ := a.mind.index.Doc(y.Key)
+		return cmp.Or(second.Time.Compare(first.Time), cmp.Compare(x.Key, y.Key), cmp.Compare(x.Start, y.Start))
+	})
+	return matches[:min(len(matches), retrieval.SimilarPassages)], failure
+}
+
+// vectorIndex is a vector server as the outbox sees it.
+type vectorIndex struct {
+	semantic.Server
+	db *sqldb.DB
+}
+
+// widths returns that of the server's vectors and that of the record's.
+func (x vectorIndex) widths(ctx context.Context) (held, wanted int, err error) {
+	if held, err = x.Width(ctx); err != nil {
+		return 0, 0, err
+	}
+	err = x.db.Read(ctx, func(tx *sqldb.Tx) error {
+		// A store without a model has no vector, which is quicker to learn this way.
+		model, err := sqldb.Setting(tx, modelSetting)
+		if model != "" {
+			wanted, err = semantic.Width(tx)
+		}
+		return err
+	})
+	return held, wanted, err
+}
+
+func (x vectorIndex) State(ctx context.Context) (outbox.State, error) {
+	held, wanted, err := x.widths(ctx)
+	switch {
+	case err != nil:
+		return outbox.Absent, err
+	case held == 0 && wanted == 0:
+		return outbox.Unneeded, nil
+	case held == 0:
+		return outbox.Absent, nil
+	case wanted != 0 && held != wanted:
+		return outbox.Absent, memory.Errorf(memory.ErrConflict, "vectors",
+			"the server's have %d dimensions and the store's have %d; run `remrag rebuild`, or give this store its own REMRAG_NAMESPACE", held, wanted)
+	}
+	return outbox.Present, nil
+}
+
+func (x vectorIndex) Create(ctx context.Context) error {
+	_, wanted, err := x.widths(ctx)
+	if err != nil || wanted == 0 {
+		return err
+	}
+	return x.Server.Create(ctx, wanted)
+}
+
+func (x vectorIndex) Read(tx *sqldb.Tx, deltas []journal.Delta) (func(context.Context) error, error) {
+	changes := make([]semantic.Change, len(deltas))
+	for i, d := range deltas {
+		c := &changes[i]
+		c.Tenant, c.User, c.Keys = d.User.Tenant, d.User.ID, d.Keys
+		if err := semantic.ChangedEncodings(tx, d, func(e semantic.Encoding) { c.Encodings = append(c.Encodings, e) }); err != nil {
+			return nil, err
+		}
+	}
+	return func(ctx context.Context) error { return x.Apply(ctx, changes) }, nil
+}
+
+func (x vectorIndex) Held(ctx context.Context, fn func(user int64, item string)) error {
+	return x.Each(ctx, func(user int64, key memory.Key, span memory.Span) { fn(user, fmt.Sprint(key, span)) })
+}
+
+func (vectorIndex) Recorded(tx *sqldb.Tx, user journal.User, fn func(item string)) error {
+	return semantic.ChangedEncodings(tx, journal.Delta{User: user}, func(e semantic.Encoding) {
+		for _, p := range e.Passages {
+			fn(fmt.Sprint(e.Key, p.Span))
+		}
+	})
+}
