@@ -51,6 +51,7 @@ type view struct {
 	entries []*entry
 	// What follows is kept for reuse after a change.
 	settled *clustering
+	habits  habits
 	learned map[*run]learned // by first run
 }
 
@@ -157,7 +158,10 @@ func (b *Book) entries(f memory.Filter) []*entry {
 			}
 		}
 		slices.SortFunc(runs, func(a, b *run) int {
-			return cmp.Or(a.first().time.Compare(b.first().time), strings.Compare(a.first().session, b.first().session), compareNotes(a.first(), b.first()))
+			if a.start != b.start {
+				return cmp.Compare(a.start, b.start)
+			}
+			return cmp.Or(strings.Compare(a.first().session, b.first().session), compareNotes(a.first(), b.first()))
 		})
 		v.entries, v.current = append(toldEntries(admitted(b.told, f)), v.learn(runs)...), true
 	}
@@ -170,14 +174,14 @@ func (v *view) learn(runs []*run) (entries []*entry) {
 		n &^= 1<<(bits.Len(uint(n))-settledBits) - 1
 	}
 	if v.settled == nil || !slices.Equal(v.settled.runs, runs[:n]) {
-		v.settled = cluster(runs[:n])
+		v.settled, v.habits, v.learned = cluster(runs[:n]), habitsOf(runs[:n]), nil
 	}
 	before := v.learned
 	v.learned = map[*run]learned{}
 	for _, task := range v.settled.tasks(runs[n:]) {
 		l := before[task[0]]
 		if !slices.Equal(l.runs, task) {
-			l = learned{task, learn(task)}
+			l = learned{task, learn(task, v.habits)}
 		}
 		if v.learned[task[0]] = l; l.entry != nil {
 			entries = append(entries, l.entry)

@@ -17,11 +17,16 @@ const (
 	// A run starts a group of its own unless it is this like one that exists.
 	seedLikeness = 0.55
 	// Once the groups are formed, a run stays out of them below this.
-	memberLikeness = 0.25
+	memberLikeness = 0.15
 	// Groups merge at this likeness, corrected for their spread.
-	mergeLikeness = 0.72
+	mergeLikeness = 0.7
+	// stepWeight is the steps' share of that likeness. It is small because the
+	// branches of one task differ in their steps, but are asked for alike.
+	stepWeight = 0.2
+	// usualCohesion stands in for that of a group of one.
+	usualCohesion = 0.5
 	// With steps this alike, words don't matter; with less than leastStepLikeness, they don't help.
-	sameSteps, leastStepLikeness = 0.9, 0.45
+	sameSteps, leastStepLikeness = 0.9, 0.25
 	// laterWordWeight is for the words after a run's opening.
 	laterWordWeight = 0.4
 	maxGroups       = 512
@@ -68,7 +73,7 @@ func (s *space) place(r *run) (p point) {
 			weight := 1.0
 			if known && s.holders[id] > 1 {
 				weight = math.Sqrt(math.Log(1 + float64(s.runs)/float64(s.holders[id])))
-				if side == wordSide && i >= openingWords {
+				if side == wordSide && i >= r.opening {
 					weight *= laterWordWeight
 				}
 				p[side] = append(p[side], weighted{id, float32(weight)})
@@ -316,14 +321,14 @@ func kinship(a, b group, cross [sides]float64) float64 {
 	case steps >= sameSteps || a.size[wordSide] == 0 || b.size[wordSide] == 0:
 		return steps
 	}
-	return math.Cbrt(steps * ratio(wordSide) * ratio(wordSide))
+	return math.Pow(steps, stepWeight) * math.Pow(ratio(wordSide), 1-stepWeight)
 }
 
 // cohesion is the mean cosine of two of the group's points.
 func (g group) cohesion(side int) float64 {
 	n := g.size[side]
 	if n < 2 {
-		return 1
+		return usualCohesion
 	}
 	return max((g.square[side]-g.own[side])/(n*(n-1)), 0.05)
 }

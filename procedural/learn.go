@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/ids"
-	"github.com/rem-rag/remrag/internal/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -15,15 +14,18 @@ const (
 	leastRuns = 3
 	// recentRuns is how many of a task's latest runs shape its steps.
 	recentRuns = 60
-	// A step is listed from leastShare of the runs, and optional below requiredShare.
-	leastShare, requiredShare = 0.1, 0.7
+	// A step that is mostly taken in other tasks needs borrowedShare of this
+	// one's runs. A step is optional below requiredShare.
+	borrowedShare, requiredShare = 0.3, 0.7
+	// habitRuns is how many runs a step's usual place in all tasks is worth.
+	habitRuns = 12
 	// A streak of leastStreak runs or more, with no more than this chance under
 	// the behaviour before it, is a change of behaviour.
 	leastStreak, streakChance = 3, 0.01
-	// reportedAgreement is how often steps that were read from text must keep their order.
-	reportedAgreement = 0.85
-	maxSources        = 20
-	maxNameWords      = 20
+	// reportedAgreement is how often steps that were read from text must keep
+	// their order, and reportedShare how much of a run they must make up.
+	reportedAgreement, reportedShare = 0.85, 0.3
+	maxSources                       = 20
 )
 
 // idPrefix opens the id of every procedure.
@@ -40,7 +42,7 @@ type entry struct {
 }
 
 // learn returns the procedure that a task's runs follow, or nil if they follow none.
-func learn(runs []*run) *entry {
+func learn(runs []*run, all habits) *entry {
 	if len(runs) < leastRuns && (len(runs) < 2 || len(runs[0].steps) < 3 || runs[0].reported || !slices.Equal(runs[0].steps, runs[1].steps)) {
 		return nil
 	}
@@ -50,14 +52,8 @@ func learn(runs []*run) *entry {
 	if len(models) < 2 {
 		models = recent
 	}
-	steps, agreement := orderSteps(commonSteps(models), models)
-	usual := 0
-	for _, step := range steps {
-		if step.Share >= 0.5 {
-			usual++
-		}
-	}
-	if usual < leastActions || runs[0].reported && (usual < leastReportedSteps || agreement < reportedAgreement) {
+	steps, agreement := orderSteps(commonSteps(models, all, float64(len(runs))), models, all)
+	if !isRoutine(steps, models, agreement) {
 		return nil
 	}
 	e := &entry{runs: runs, terms: map[string]float64{}}
@@ -70,13 +66,38 @@ func learn(runs []*run) *entry {
 		}
 	}
 	for _, r := range recent {
-		for _, word := range r.words {
-			e.terms[word] += 1 / float64(len(recent))
+		for i, word := range r.words {
+			if i < r.opening {
+				e.terms[word] += 1 / float64(len(recent))
+			} else {
+				e.terms[word] += laterWordWeight / float64(len(recent))
+			}
 		}
 	}
 	e.name(recent)
 	e.indexSteps()
 	return e
+}
+
+// isRoutine reports whether runs have enough in common to be one procedure. Any
+// two chats share a few verbs, so steps read from text must show much more.
+func isRoutine(steps []memory.Step, runs []*run, agreement float64) bool {
+	var usual, required, shared, all float64
+	for _, step := range steps {
+		if step.Share >= likelyShare {
+			usual++
+		}
+		if !step.Optional {
+			required, shared = required+1, shared+step.Share
+		}
+	}
+	if !runs[0].reported {
+		return usual >= leastActions
+	}
+	for _, r := range runs {
+		all += float64(len(r.steps)) / float64(len(runs))
+	}
+	return required >= leastReportedSteps && agreement >= reportedAgreement && shared >= reportedShare*all
 }
 
 func successRate(runs []*run) *float64 {
@@ -131,8 +152,31 @@ func chanceOfStreak(hits, tries, streak int) float64 {
 	return chance
 }
 
-// commonSteps returns the steps that enough of the runs take, most taken first.
-func commonSteps(runs []*run) (steps []memory.Step) {
+// habits tells how each step is used in all of a user's runs.
+type habits map[string]habit
+
+type habit struct{ runs, place float64 }
+
+func habitsOf(runs []*run) habits {
+	all := habits{}
+	for _, r := range runs {
+		for i, step := range r.steps {
+			h := all[step]
+			h.runs++
+			h.place += (lateness(i) - h.place) / h.runs
+			all[step] = h
+		}
+	}
+	return all
+}
+
+// lateness is 0 for a run's first step, and soon nears 1. What opens one task
+// tends to open others, while the rest of the order is each task's own.
+func lateness(i int) float64 { return 1 - math.Pow(0.25, float64(i)) }
+
+// commonSteps returns the steps that belong to a task, most taken first, given
+// some of its runs and how many it has had.
+func commonSteps(runs []*run, all habits, support float64) (steps []memory.Step) {
 	taken := map[string][]bool{}
 	for i, r := range runs {
 		for _, step := range r.steps {
@@ -142,9 +186,17 @@ func commonSteps(runs []*run) (steps []memory.Step) {
 			taken[step][i] = true
 		}
 	}
+	twice := func(history []bool) bool { return slices.Contains(history[slices.Index(history, true)+1:], true) }
+	families := map[string]bool{}
 	for name, history := range taken {
-		twice := slices.Contains(history[slices.Index(history, true)+1:], true)
-		if share := presentRate(history); twice && share >= leastShare {
+		if twice(history) {
+			families[family(name)] = true
+		}
+	}
+	for name, history := range taken {
+		share := presentRate(history)
+		own := 2*share*support > all[name].runs && !runs[0].reported
+		if twice(history) && (own || share >= borrowedShare) || own && family(name) != "" && families[family(name)] {
 			steps = append(steps, memory.Step{Name: name, Share: hundredths(share), Optional: share < requiredShare})
 		}
 	}
@@ -154,10 +206,18 @@ func commonSteps(runs []*run) (steps []memory.Step) {
 	return steps[:min(len(steps), maxSteps)]
 }
 
+// family returns the prefix that groups actions, such as git in git_push, or "".
+func family(action string) string {
+	if prefix, _, found := strings.Cut(spaced(action), " "); found {
+		return prefix
+	}
+	return ""
+}
+
 // orderSteps finds the order that agrees best with the runs, pair by pair, and
 // the share of all pairs that agree with it.
-func orderSteps(steps []memory.Step, runs []*run) (ordered []memory.Step, agreement float64) {
-	lead, together, position := precedence(steps, runs)
+func orderSteps(steps []memory.Step, runs []*run, all habits) (ordered []memory.Step, agreement float64) {
+	lead, together, position := precedence(steps, runs, all)
 	order := make([]int, len(steps))
 	for i := range order {
 		order[i] = i
@@ -194,7 +254,7 @@ func orderSteps(steps []memory.Step, runs []*run) (ordered []memory.Step, agreem
 
 // precedence returns by how many runs each step leads each other, how many
 // pairs were seen in all, and each step's mean place in a run, from 0 to 1.
-func precedence(steps []memory.Step, runs []*run) (lead [][]float64, together float64, position []float64) {
+func precedence(steps []memory.Step, runs []*run, all habits) (lead [][]float64, together float64, position []float64) {
 	places := make([][]int, len(steps))
 	lead, position = make([][]float64, len(steps)), make([]float64, len(steps))
 	for a, step := range steps {
@@ -215,78 +275,14 @@ func precedence(steps []memory.Step, runs []*run) (lead [][]float64, together fl
 				}
 			}
 			if n := float64(len(before)); n > 0 {
-				lead[a][b] = n * (2*presentRate(before) - 1)
-				lead[b][a], together = -lead[a][b], together+n
+				lead[a][b], together = n*(2*presentRate(before)-1), together+n
 			}
+			// Where the runs are few or divided, the steps' usual places decide.
+			if mine, other := all[step.Name], all[steps[b].Name]; mine.runs > 0 && other.runs > 0 && (len(before) == 0 || math.Abs(lead[a][b]) < float64(len(before))) {
+				lead[a][b] += habitRuns * (other.place - mine.place)
+			}
+			lead[b][a] = -lead[a][b]
 		}
 	}
 	return lead, together, position
-}
-
-// name calls the procedure by the sentence that asks for it most typically, or
-// else by its first and last steps.
-func (e *entry) name(runs []*run) {
-	e.Name = e.Steps[0].Name + " to " + e.Steps[len(e.Steps)-1].Name
-	best := 0.0
-	for _, r := range runs {
-		turns := 0
-		for _, n := range r.notes {
-			// A turn that reports a step says what was done, not what it was for.
-			if n.request == "" || r.reported && len(n.steps) > 0 && n != r.first() {
-				continue
-			}
-			if turns++; turns > openingTurns {
-				break
-			}
-			for _, span := range text.Sentences(n.request) {
-				sentence := n.request[span.Start:span.End]
-				if score := e.typicality(sentence); score >= best && score > 0 {
-					best, e.Name, e.notes = score, strings.TrimRight(sentence, ".!?:, "), []*Note{n}
-				}
-			}
-		}
-	}
-}
-
-// typicality rises with the words that a sentence shares with the task's other
-// requests, and falls with those of one occasion.
-func (e *entry) typicality(sentence string) (score float64) {
-	words := text.CountWords(sentence)
-	if words > maxNameWords {
-		return 0
-	}
-	terms := appendNew(nil, taskTerms(sentence), maxNameWords)
-	for _, term := range terms {
-		score += e.terms[term]
-	}
-	return score / math.Sqrt(float64(len(terms))+float64(words)/4+1)
-}
-
-// stepWordWeight is how surely a word of one step points to its procedure.
-const stepWordWeight = 0.35
-
-func (e *entry) indexSteps() {
-	for _, step := range e.Steps {
-		weight := stepWordWeight * cmp.Or(step.Share, 1)
-		for _, term := range appendNew(nil, taskTerms(spaced(step.Name)), maxRunWords) {
-			e.terms[term] += (1 - e.terms[term]) * weight
-		}
-	}
-}
-
-// spaced turns an identifier such as runTests or run_tests into words.
-func spaced(name string) string {
-	var b strings.Builder
-	last := ' '
-	for _, r := range name {
-		switch {
-		case strings.ContainsRune("_-./:", r):
-			r = ' '
-		case 'a' <= last && last <= 'z' && 'A' <= r && r <= 'Z':
-			b.WriteByte(' ')
-		}
-		b.WriteRune(r)
-		last = r
-	}
-	return b.String()
 }

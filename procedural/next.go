@@ -61,7 +61,7 @@ func underWay(entries []*entry, r run) (best *entry, bestTaken []bool) {
 	if len(r.steps) == 0 {
 		return nil, nil
 	}
-	byWords := wordFits(entries, r.words[:min(len(r.words), openingWords)])
+	byWords := wordFits(entries, r.words[:r.opening])
 	bestScore := 0.0
 	for n, e := range entries {
 		taken, explained := make([]bool, len(e.Steps)), 0.0

@@ -63,7 +63,9 @@ func Read(e memory.Episode) (Note, bool) {
 	n := Note{key: e.Key, outcome: verdict(e.Outcome)}
 	person, agent := e.Role == memory.RoleUser, e.Role == memory.RoleAssistant
 	if action := tidy(e.Action, maxStepBytes); action != "" {
-		n.kind, n.steps = kindAction, []string{action}
+		if n.kind = kindAction; !isGreeting(action) {
+			n.steps = []string{action}
+		}
 		return n, true
 	}
 	if e.Archived {
@@ -80,6 +82,12 @@ func Read(e memory.Episode) (Note, bool) {
 	}
 	n.kind = kindReported
 	return n, len(n.steps) > 0 || n.outcome != 0
+}
+
+// isGreeting reports whether an action only opens or closes a conversation, whatever its task.
+func isGreeting(action string) bool {
+	words := text.Words(strings.TrimRight(spaced(action), "0123456789 "))
+	return len(words) > 0 && len(words) <= 2 && oneOf(words[len(words)-1], "hello greet greeting bye goodbye farewell")
 }
 
 // readReport takes as steps what the speaker did, and what a person orders done.

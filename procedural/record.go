@@ -100,7 +100,7 @@ func Drop(w *journal.Write, keys ...memory.Key) error {
 func (b *Book) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 	where, args := d.Where()
 	notes, err := sqldb.All(tx, scanNote, `SELECT key, n.kind, n.outcome, n.body, n.request, m.id, m.ref, m.session, m.project, m.tags,
-		m.at, m.utc_offset, m.role FROM task_notes n JOIN messages m USING (user_id, key) WHERE `+where, args...)
+		m.at, m.utc_offset, m.origin FROM task_notes n JOIN messages m USING (user_id, key) WHERE `+where, args...)
 	if err == nil {
 		b.remove(d.Keys)
 		b.put(notes)
@@ -112,13 +112,13 @@ func scanNote(row sqldb.Row) (*Note, error) {
 	var (
 		n                              Note
 		key, kind, outcome, at, offset int64
-		body, tags, role               string
+		body, tags, origin             string
 	)
-	if err := row.Scan(&key, &kind, &outcome, &body, &n.request, &n.id, &n.ref, &n.session, &n.project, &tags, &at, &offset, &role); err != nil {
+	if err := row.Scan(&key, &kind, &outcome, &body, &n.request, &n.id, &n.ref, &n.session, &n.project, &tags, &at, &offset, &origin); err != nil {
 		return nil, err
 	}
 	n.key, n.kind, n.outcome, n.id = memory.Key(key), noteKind(kind), int(outcome), cmp.Or(n.id, n.ref)
-	n.time, n.byAgent = sqldb.JoinTime(at, int(offset)), memory.Role(role) != memory.RoleUser
+	n.time, n.byAgent = sqldb.JoinTime(at, int(offset)), memory.Origin(origin) == memory.OriginNote
 	var into any = &n.steps
 	if n.kind == kindTold {
 		into = &n.told

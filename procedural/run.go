@@ -15,22 +15,25 @@ const (
 
 	leastActions       = 2
 	leastReportedSteps = 3
-	// openingWords is how many of a person's first content words state the task.
-	// What comes later mostly answers questions.
-	openingWords = 12
+	// A run's opening lasts until its first step, and for at least this many content words.
+	leastOpening = 3
 	maxRunWords  = 48
 )
 
 // A run is one attempt at a task. It never changes.
 type run struct {
+	start int64 // in Unix microseconds
 	notes []*Note
 	// steps is in the order in which each was first taken.
 	steps []string
 	// reported is true if the steps were read from text.
 	reported bool
 	// words is the distinct content words of the person's turns, in order.
-	words   []string
-	outcome int
+	words []string
+	// opening is how many of the words, and openingNotes how many of the notes,
+	// state the task. What comes later mostly answers questions.
+	opening, openingNotes int
+	outcome               int
 }
 
 func (r *run) first() *Note { return r.notes[0] }
@@ -90,8 +93,9 @@ func restart(notes []*Note, kind noteKind) int {
 }
 
 func newRun(notes []*Note, kind noteKind) *run {
-	r := &run{notes: notes, reported: kind == kindReported}
-	for _, n := range notes {
+	r := &run{start: notes[0].time.UnixMicro(), notes: notes, reported: kind == kindReported}
+	for i, n := range notes {
+		opens := len(r.steps) == 0 || r.opening < leastOpening
 		if n.kind == kind {
 			r.steps = appendNew(r.steps, n.steps, 2*maxSteps)
 		}
@@ -101,6 +105,9 @@ func newRun(notes []*Note, kind noteKind) *run {
 		}
 		if len(r.words) < maxRunWords {
 			r.words = appendNew(r.words, taskTerms(n.request), maxRunWords)
+		}
+		if opens {
+			r.opening, r.openingNotes = len(r.words), i+1
 		}
 	}
 	return r

@@ -54,9 +54,9 @@ var recipeGrammar = sync.OnceValue(func() *grammar {
 		item:         re(`(?i)^\s*(?:[-*•]|(?:step\s*)?\d{1,2}[.):])\s+`),
 		inlineNumber: re(`(?i)(?:^|\s)(?:step\s*\d{1,2}[.:,]?|\(?\d{1,2}[.)])\s+`),
 		opener:       re(`(?i)^(?:` + order + `|first(?:ly)?|last|optionally|after|once|if needed)\b`),
-		joint:        re(`(?i)\s*(?:->|→|=>|;)\s*|(?:[,.]\s+|\s+and\s+)` + order + `\b[,:]?\s*|\s+(?:then|followed by)\s+|\.\s+`),
+		joint:        re(`(?i)\s*(?:->|→|=>|;)\s*|(?:,\s+|\s+and\s+)` + order + `\b[,:]?\s*|\s+(?:then|followed by)\s+`),
 		comma:        re(`(?i),\s+(?:and\s+)?`),
-		lead:         re(`(?i)^(?:(?:` + order + `|first(?:ly)?(?: of all)?|last,|start by|begin by|and|please|always|usually|just|i|we|you|should|must|need to|have to)(?:[,:]\s*|\s+))+`),
+		lead:         re(`(?i)^(?:(?:` + order + `|first(?:ly)?(?: of all)?|last,|start by|begin by|and|please|always|usually|just|i|we|you|should|must|need to|have to|to)(?:[,:]\s*|\s+))+`),
 		optional:     re(`(?i)[,(]?\s*\b(?:optional(?:ly)?|if (?:needed|necessary|required|you like|you want))\b[,):]?`),
 	}
 })
@@ -165,14 +165,13 @@ func (g *grammar) split(body string, titled bool) []string {
 		return items
 	}
 	// Prose goes on for as long as its sentences open with a word of order.
-	end := 0
+	var parts []string
 	for i, sentence := range text.Sentences(body) {
 		if i > 0 && !g.opener.MatchString(body[sentence.Start:sentence.End]) {
 			break
 		}
-		end = sentence.End
+		parts = append(parts, g.joint.Split(body[sentence.Start:sentence.End], -1)...)
 	}
-	parts := g.joint.Split(body[:end], -1)
 	if len(parts) < 2 && !titled {
 		return nil
 	}
