@@ -24,17 +24,20 @@ func (f *file) readMem0(o object, shared memory.Message) error {
 	if m.Metadata, err = metadataOf(string(o.get("metadata"))); err != nil {
 		return err
 	}
-	if agent := o.text("agentid"); agent != "" {
-		if m.Metadata == nil {
-			m.Metadata = map[string]any{}
+	// The ids become what they are when mem0's clients send them.
+	m = inherit(m, shared)
+	for _, kind := range []string{"agent", "app", "run"} {
+		if name := o.text(kind + "id"); name != "" {
+			if m.User = cmp.Or(m.User, kind+":"+name); kind != "run" {
+				m.Tags = append(m.Tags, kind+":"+name)
+			}
 		}
-		m.Metadata["agent_id"] = agent
 	}
 	if strings.TrimSpace(m.Text) == "" {
 		f.skip(skipNoText, 1)
 		return nil
 	}
-	return f.add(f.Place, inherit(m, shared), Correct)
+	return f.add(f.Place, m, Correct)
 }
 
 // readGraphItem reads an entity or a relation of the MCP reference memory
