@@ -100,8 +100,9 @@ func (f *file) readChatGPT(o object) error {
 		return err
 	}
 	leaf := o.text("currentnode")
-	if _, exists := nodes[leaf]; !exists {
+	if _, exists := nodes[leaf]; !exists && len(nodes) > 0 {
 		leaf = newestLeaf(nodes)
+		f.warn("some conversations do not say which branch was on the screen, so their newest was taken")
 	}
 	branch := liveBranch(leaf, func(id string) (string, bool) {
 		node, exists := nodes[id]
@@ -146,8 +147,10 @@ func newestLeaf(nodes map[string]chatGPTNode) (leaf string) {
 	newest := -1.0
 	for _, id := range slices.Sorted(maps.Keys(nodes)) {
 		var created float64
-		if m := nodes[id].Message; m != nil {
-			_ = json.Unmarshal(m.CreateTime, &created) // without a time it is the oldest
+		for at, steps := id, 0; created == 0 && steps < maxDepth; at, steps = nodes[at].Parent, steps+1 {
+			if m := nodes[at].Message; m != nil {
+				_ = json.Unmarshal(m.CreateTime, &created) // without a time, its parent's counts
+			}
 		}
 		if !isParent[id] && created >= newest {
 			leaf, newest = id, created

@@ -167,7 +167,7 @@ func TestOtherShapes(t *testing.T) {
 		{"other letter case", `{"User": "ana", "TEXT": "hi", "Role": "Assistant", "Session ID": 7}`, "ana 7 assistant | hi"},
 		{"sender as role", `[{"from": "gpt", "value": "hi"}]`, "chat assistant | hi"},
 		{"joined files", "\uFEFF{\"text\": \"a\"}\n\uFEFF{\"text\": \"b\"}", " | a; | b"},
-		{"mem0 items", `{"items": [{"memory": "Likes tea"}]}`, "note | Likes tea"},
+		{"mem0 items", `{"items": [{"memory": "Likes tea"}, {"id": "2", "memory": null}]}`, "note | Likes tea"},
 		{"no current node", `{"id": "c", "mapping": {
 			"a": {"message": {"author": {"role": "user"}, "create_time": 1700000001, "content": {"parts": ["new"]}}},
 			"b": {"message": {"author": {"role": "user"}, "create_time": 1700000000, "content": {"parts": ["old"]}}}}}`, "2023-11-14T22:13:21Z c user | new"},
@@ -246,6 +246,7 @@ func TestBadInputNamesItsPlaceAndCause(t *testing.T) {
 		{good + "\n" + `{"text": "b"` + "\n" + good, "line 3: json: it is broken"},
 		{good + `{"text": "b` + "\n" + good, "line 2: json: it is broken"},
 		{"[\n{\n\"text\": \"a\",\n\"role\" \"user\"\n}\n]", "line 4: json: it is broken"},
+		{`{"type": "summary", "leafUuid": "u"}` + "\n" + `{"type": "user",}`, "line 2: json: it is broken"},
 		{"[" + good, "the file ends too early"},
 		{good + `{"text": 5}`, "line 2: text: want a string, got a number"},
 		{good + `{"text": "a", "user": {}}`, "line 2: user: want a string, got an object"},

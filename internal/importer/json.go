@@ -154,11 +154,14 @@ func (f *file) readValue(s *scanner, shared memory.Message, depth int) error {
 	}
 	var o object
 	if err := f.decode(raw, &o); err != nil {
-		if _, end := s.peek(); f.format == formatTranscript && errors.Is(end, io.EOF) {
-			f.skip("line that is still being written", 1)
-			return nil
+		if f.format != formatTranscript || !errors.Is(json.NewDecoder(bytes.NewReader(raw)).Decode(&o), io.ErrUnexpectedEOF) {
+			return err
 		}
-		return err
+		if _, end := s.peek(); !errors.Is(end, io.EOF) {
+			return err
+		}
+		f.skip("line that is still being written", 1)
+		return nil
 	}
 	if o == nil && depth > 0 {
 		f.skip(skipNoText, 1)
@@ -284,7 +287,7 @@ func (f *file) readObject(o object, raw []byte, shared memory.Message, depth int
 		return f.readMessage(o, shared)
 	case o.get("entitytype", "relationtype") != nil:
 		return f.readGraphItem(o)
-	case begins(o.get("memory"), '"'):
+	case begins(o.get("memory"), '"'), f.format == formatMem0 && o["id"] != nil:
 		return f.readMem0(o, shared)
 	case isChatMessage(o):
 		return f.readChatMessage(o, shared)

@@ -118,7 +118,7 @@ func (f *file) read(text io.Reader, head string) error {
 	switch {
 	case isNotes:
 		return f.readMarkdown(text)
-	case hasJSONLines(head) || named(".json", ".jsonl", ".ndjson") && !looksLikeMarkdown(head):
+	case hasJSONLines(head) || named(".json", ".jsonl", ".ndjson") && (strings.Contains(head, `":`) || !looksLikeMarkdown(head)):
 		return f.readJSON(text)
 	case named(".csv", ".tsv"):
 		return unknown("no row near its top is a header with a column for the text; add one, such as: time,role,text")
