@@ -2,8 +2,11 @@ package engine
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -13,31 +16,171 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// Export writes a user's messages as JSON Lines, from one snapshot.
+const (
+	// exportPage is how many messages are read at a time.
+	exportPage = 100
+	// stateLineBytes is the size from which a list of state goes on in a new line.
+	stateLineBytes = 64 << 10
+)
+
+// Export writes all that is stored of a user as JSON Lines, from one snapshot:
+// each message with its whole text, then the state that cannot be worked out
+// from the messages. [Engine.Import] reads it back. A user who has stored
+// nothing gives no lines.
 func (e *Engine) Export(ctx context.Context, w io.Writer, owner memory.Owner) error {
-	buffered := bufio.NewWriter(w)
-	encoder := json.NewEncoder(buffered)
-	encoder.SetEscapeHTML(false)
-	err := e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
-		for key := memory.Key(0); ; {
-			episodes, err := episodic.After(tx, user, key, 100)
-			if err != nil || len(episodes) == 0 {
-				return err
-			}
-			for _, episode := range episodes {
-				if err := encoder.Encode(episode.Message); err != nil {
-					return err
-				}
-				key = episode.Key
-			}
-		}
+	return e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
+		return (&exporting{Engine: e, ctx: ctx, tx: tx, user: user}).write(w)
 	})
-	if err != nil {
-		return err
-	}
-	return buffered.Flush()
 }
 
-func (p *importPass) restore(_ context.Context, r importer.Record) error {
-	return invalid(importer.KindField, "%.40q is no kind of line that this release knows; upgrade remrag", r.Kind)
+// CopyUser adds all of one user's memories to another's, who may have some
+// already. A message whose id the other has used for something else gets the
+// id "FROM/ID". Running it again adds only what is missing.
+func (e *Engine) CopyUser(ctx context.Context, from, to string) (memory.Imported, error) {
+	if err := cmp.Or(e.mayRead(from), e.mayWrite(to)); err != nil {
+		return memory.Imported{}, err
+	}
+	if from == to {
+		return memory.Imported{}, invalid("user", "both names are %q; give two users", from)
+	}
+	return e.importFrom(ctx, memory.Import{User: to, Wait: true}, func() (*importer.Source, error) {
+		r, w := io.Pipe()
+		defer r.Close()
+		go func() {
+			w.CloseWithError(e.read(ctx, from, func(tx *sqldb.Tx, user journal.User) (err error) {
+				x := &exporting{Engine: e, ctx: ctx, tx: tx, user: user}
+				if user.ID == 0 {
+					return memory.Errorf(memory.ErrNotFound, "user", "%q has no memories; check the name", from)
+				}
+				if x.into, err = e.findUser(tx, to); err != nil {
+					return err
+				}
+				return x.write(w)
+			}))
+		}()
+		return importer.FromStream(r)
+	})
+}
+
+// An exporting is one export under way.
+type exporting struct {
+	*Engine
+	ctx  context.Context
+	tx   *sqldb.Tx
+	user journal.User
+	// into is the user whom the export is made for, if it is a copy.
+	into journal.User
+	out  *bufio.Writer
+	// ids holds the id that each message was written with.
+	ids map[memory.Key]string
+	// arrivals and corrected are gathered while the messages are written.
+	arrivals  []arrival
+	corrected []memory.Key
+}
+
+func (x *exporting) write(w io.Writer) error {
+	x.out, x.ids = bufio.NewWriter(w), map[memory.Key]string{}
+	if err := x.writeMessages(); err != nil {
+		return err
+	}
+	for _, s := range sections() {
+		if err := s.export(x); err != nil {
+			return err
+		}
+	}
+	return x.out.Flush()
+}
+
+func encodeLine(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+func (x *exporting) writeMessages() error {
+	for key := memory.Key(0); ; {
+		episodes, err := episodic.After(x.tx, x.user, key, exportPage)
+		if err != nil || len(episodes) == 0 {
+			return err
+		}
+		for _, episode := range episodes {
+			key = episode.Key
+			if episode.ID, err = x.freeID(episode); err != nil {
+				return err
+			}
+			if err := encodeLine(x.out, episode.Message); err != nil {
+				return err
+			}
+			x.note(episode)
+			x.cfg.Progress("exporting", int64(key), int64(x.user.LastKey))
+		}
+	}
+}
+
+// freeID returns an id that does not stand for another message where the export is going.
+func (x *exporting) freeID(episode memory.Episode) (string, error) {
+	m := episode.Message
+	for x.into.ID != 0 {
+		other, err := episodic.Find(x.tx, x.into, m.ID)
+		if errors.Is(err, memory.ErrNotFound) {
+			break
+		}
+		if err == nil {
+			_, err = episodic.Known(x.tx, x.into, m)
+		}
+		if err != nil && !errors.Is(err, memory.ErrConflict) {
+			return "", err
+		}
+		if err == nil && other.Time.Equal(m.Time) {
+			break
+		}
+		m.ID = x.user.Name + "/" + m.ID
+	}
+	return m.ID, nil
+}
+
+func (x *exporting) note(episode memory.Episode) {
+	x.ids[episode.Key] = episode.ID
+	if episode.Version > 1 {
+		x.corrected = append(x.corrected, episode.Key)
+	}
+	if n := len(x.arrivals); n == 0 || !x.arrivals[n-1].Time.Equal(episode.Stored) || len(x.arrivals[n-1].Messages) == importBatch {
+		x.arrivals = append(x.arrivals, arrival{Time: episode.Stored})
+	}
+	last := &x.arrivals[len(x.arrivals)-1]
+	last.Messages = append(last.Messages, episode.ID)
+}
+
+// written returns the id that a message was written with, given the one that it has here.
+func (x *exporting) written(id string) (string, error) {
+	if id == "" {
+		return "", nil
+	}
+	key, err := episodic.Identify(x.tx, x.user, id)
+	return x.ids[key], err
+}
+
+// writeState writes items as lines of one kind. No such line has a text or an
+// id of its own, so a reader who wants only messages can tell them apart.
+func writeState[T any](x *exporting, kind string, items []T) error {
+	line := struct {
+		Kind string            `json:"remrag"`
+		User string            `json:"user"`
+		Data []json.RawMessage `json:"data"`
+	}{Kind: kind, User: x.user.Name}
+	size := 0
+	for i, item := range items {
+		var b bytes.Buffer
+		if err := encodeLine(&b, item); err != nil {
+			return err
+		}
+		if line.Data, size = append(line.Data, b.Bytes()), size+b.Len(); size < stateLineBytes && i < len(items)-1 {
+			continue
+		}
+		if err := encodeLine(x.out, line); err != nil {
+			return err
+		}
+		line.Data, size = nil, 0
+	}
+	return nil
 }

@@ -26,7 +26,8 @@ const (
 
 // Import reads memories in any format that remrag knows, plain or packed. It
 // checks them all before it stores any. It then stores them in batches, and
-// running it again adds only what is missing. Working memory is left alone.
+// running it again adds only what is missing. The messages do not become turns
+// in working memory.
 func (e *Engine) Import(ctx context.Context, r io.Reader, request memory.Import) (memory.Imported, error) {
 	return e.importFrom(ctx, request, func() (*importer.Source, error) { return importer.FromStream(r) })
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -19,7 +20,20 @@ const refPrefix = "m"
 
 // refOf is the global id of the message that a caller knows as id.
 func refOf(user journal.User, id string) string {
-	return ids.Derive(refPrefix, user.Tenant, user.Name, id)
+	ref := ids.Derive(refPrefix, user.Tenant, user.Name, id)
+	if len(id) == len(ref) && strings.HasPrefix(id, refPrefix+"_") && id == signedRef(user, id) {
+		return id
+	}
+	return ref
+}
+
+// signedRef ends a random id in a hash of its start and its user. That user can
+// then bring it back in an import and keep it, and no other can take it.
+func signedRef(user journal.User, random string) string {
+	const signature = 8
+	start := random[:len(random)-signature]
+	hash := ids.Derive("", user.Tenant, user.Name, start)
+	return start + hash[1:1+signature]
 }
 
 func digest(text string) int64 {
@@ -33,7 +47,7 @@ func digest(text string) int64 {
 func Append(w *journal.Write, m memory.Message, now time.Time) (e memory.Episode, added bool, err error) {
 	e = memory.Episode{Message: m, Version: 1, Stored: now, Updated: now}
 	if m.ID == "" {
-		e.Ref = ids.New(refPrefix)
+		e.Ref = signedRef(w.User, ids.New(refPrefix))
 		e.ID = e.Ref
 	} else {
 		e.Ref = refOf(w.User, m.ID)

@@ -34,6 +34,7 @@ func (s *Server) describe() *huma.OpenAPI {
 	for _, op := range s.operations {
 		document.AddOperation(op.describe(schemas))
 	}
+	describeTransfer(document, schemas)
 	return document
 }
 

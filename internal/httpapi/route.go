@@ -59,6 +59,10 @@ func bind(c *gin.Context, in any) error {
 			return err
 		}
 	}
+	return bindURL(c, in)
+}
+
+func bindURL(c *gin.Context, in any) error {
 	values, err := url.ParseQuery(c.Request.URL.RawQuery)
 	if err != nil {
 		return memory.Errorf(memory.ErrInvalid, "query", "%v; percent-encode it", err)

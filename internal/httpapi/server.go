@@ -72,6 +72,7 @@ func (s *Server) addRoutes() {
 	s.addGraphRoutes()
 	s.addProcedureRoutes()
 	s.addSwitchRoutes()
+	s.addTransferRoutes()
 	s.addMetricsRoute()
 	s.addOpenAPIRoute()
 }

@@ -1,0 +1,353 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/importer"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/wire"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+	"github.com/rem-rag/remrag/working"
+)
+
+// A section is one kind of state that an export holds beside its messages. It
+// names messages by their ids, which mean the same in another store.
+type section struct {
+	kind   string
+	export func(*exporting) error
+	// read checks a line's data and takes out its secrets. save then stores it.
+	read func(e *Engine, data []byte) (save func(*restoring) error, err error)
+}
+
+// sections lists them in the order in which they are written and restored.
+func sections() []section {
+	return []section{
+		sectionOf("arrivals", func(x *exporting) ([]arrival, error) { return x.arrivals, nil }, checkArrival, restoreArrival),
+		sectionOf("history", exportHistories, checkHistory, restoreHistory),
+		sectionOf("inferences", exportInferences, checkInference, restoreInference),
+		sectionOf("marks", exportMarks, checkMark, restoreMark),
+		sectionOf("associations", exportAssociations, nil, restoreAssociation),
+		sectionOf("checkpoints", exportCheckpoints, checkCheckpoint, restoreCheckpoint),
+		sectionOf("sessions", exportSessions, checkLiveSession, restoreSession),
+		sectionOf("switch", exportSwitch, nil, restoreSwitch),
+	}
+}
+
+// sectionOf makes a section of items. restore must leave alone what the user has
+// already. If it returns [memory.ErrNotFound], the item is counted as skipped.
+func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check func(*Engine, *T) error, restore func(*restoring, T) error) section {
+	export := func(x *exporting) error {
+		items, err := list(x)
+		if err != nil {
+			return err
+		}
+		return writeState(x, kind, items)
+	}
+	read := func(e *Engine, data []byte) (func(*restoring) error, error) {
+		var line struct {
+			Data []T `json:"data"`
+		}
+		if err := wire.Decode(fmt.Appendf(nil, `{"data":%s}`, data), &line); err != nil {
+			return nil, err
+		}
+		for i := 0; check != nil && i < len(line.Data); i++ {
+			if err := check(e, &line.Data[i]); err != nil {
+				return nil, within(err, fmt.Sprintf("data[%d]", i))
+			}
+		}
+		return func(r *restoring) error {
+			for _, item := range line.Data {
+				if err := restore(r, item); errors.Is(err, memory.ErrNotFound) {
+					r.orphans++
+				} else if err != nil {
+					return err
+				}
+			}
+			return nil
+		}, nil
+	}
+	return section{kind, export, read}
+}
+
+// A restoring is the transaction that stores one line of state.
+type restoring struct {
+	*Engine
+	ctx     context.Context
+	w       *journal.Write
+	orphans int
+}
+
+// keys returns the keys of messages, or [memory.ErrNotFound] if one is missing.
+func (r *restoring) keys(ids ...string) (keys []memory.Key, err error) {
+	keys = make([]memory.Key, len(ids))
+	for i := 0; i < len(ids) && err == nil; i++ {
+		keys[i], err = episodic.Identify(r.w.Tx, r.w.User, ids[i])
+	}
+	return keys, err
+}
+
+func (p *importPass) restore(ctx context.Context, record importer.Record) error {
+	all := sections()
+	i := slices.IndexFunc(all, func(s section) bool { return s.kind == record.Kind })
+	if i < 0 {
+		return invalid(importer.KindField, "%.40q is no kind of line that this release knows; upgrade remrag", record.Kind)
+	}
+	if record.Data == nil {
+		return invalid("data", "it is missing; export the user again")
+	}
+	name := record.Message.User
+	save, err := all[i].read(p.Engine, record.Data)
+	if err = cmp.Or(err, p.redactor.Name("user", name)); err != nil || !p.storing {
+		return err
+	}
+	if off, err := p.isOff(ctx, name); off || err != nil {
+		return err
+	}
+	r := &restoring{Engine: p.Engine, ctx: ctx}
+	err = p.write(ctx, name, func(w *journal.Write) error {
+		r.w = w
+		return save(r)
+	})
+	p.skip("state of a message that is missing or changed", r.orphans)
+	return err
+}
+
+func requireTime(field string, t time.Time) error {
+	if t.IsZero() {
+		return invalid(field, "it is missing; export the user again")
+	}
+	return checkTime(field, t)
+}
+
+// An arrival is when some messages were first stored.
+type arrival struct {
+	Time     time.Time `json:"time"`
+	Messages []string  `json:"messages"`
+}
+
+func checkArrival(_ *Engine, a *arrival) error { return requireTime("time", a.Time) }
+
+func restoreArrival(r *restoring, a arrival) error {
+	for _, id := range a.Messages {
+		key, err := episodic.Identify(r.w.Tx, r.w.User, id)
+		if err == nil {
+			err = episodic.Backdate(r.w, key, a.Time)
+		}
+		if err != nil && !errors.Is(err, memory.ErrNotFound) { // a message that was left out loses nothing
+			return err
+		}
+	}
+	return nil
+}
+
+// A history is the wordings that a message had before it was last corrected.
+type history struct {
+	Message string            `json:"message"`
+	Earlier []memory.Revision `json:"earlier"`
+	Updated time.Time         `json:"updated"`
+}
+
+func exportHistories(x *exporting) (histories []history, err error) {
+	episodes, err := episodic.Get(x.tx, x.user, x.corrected...)
+	for _, episode := range episodes {
+		revisions, err := episodic.History(x.tx, x.user, episode)
+		if err != nil {
+			return nil, err
+		}
+		histories = append(histories, history{x.ids[episode.Key], revisions[:len(revisions)-1], episode.Updated})
+	}
+	return histories, err
+}
+
+func checkHistory(e *Engine, h *history) error {
+	err := requireTime("updated", h.Updated)
+	for i, r := range h.Earlier {
+		err = cmp.Or(err, checkText("text", r.Text, true, MaxTextBytes), requireTime("time", r.Time))
+		h.Earlier[i].Text = e.redactor.Text(r.Text, nil)
+	}
+	return err
+}
+
+func restoreHistory(r *restoring, h history) error {
+	keys, err := r.keys(h.Message)
+	if err != nil {
+		return err
+	}
+	return episodic.RestoreHistory(r.w, keys[0], h.Earlier, h.Updated)
+}
+
+func exportInferences(x *exporting) (inferences []memory.Inference, err error) {
+	err = semantic.EachInference(x.tx, x.user.ID, func(key memory.Key, in memory.Inference) {
+		in.Source = x.ids[key]
+		inferences = append(inferences, in)
+	})
+	return inferences, err
+}
+
+func checkInference(e *Engine, in *memory.Inference) error {
+	in.Text, in.Quote = e.redactor.Text(in.Text, nil), e.redactor.Text(in.Quote, nil)
+	return checkText("text", in.Text, true, maxFactBytes)
+}
+
+func restoreInference(r *restoring, in memory.Inference) error {
+	source, err := findMessage(r.w.Tx, r.w.User, in.Source)
+	if err == nil {
+		_, err = semantic.SaveInference(r.w, source, in)
+	}
+	if errors.Is(err, memory.ErrInvalid) {
+		return memory.ErrNotFound // the message does not bear it out
+	}
+	return err
+}
+
+func exportMarks(x *exporting) ([]memory.FactMark, error) {
+	marks, err := semantic.Marks(x.tx, x.user.ID)
+	for i := 0; i < len(marks) && err == nil; i++ {
+		if marks[i].Message, err = x.written(marks[i].Message); err == nil {
+			marks[i].By, err = x.written(marks[i].By)
+		}
+	}
+	return marks, err
+}
+
+func checkMark(e *Engine, m *memory.FactMark) error {
+	if m.Quote = e.redactor.Text(m.Quote, nil); (m.Mark == memory.MarkCorrected) != (m.By != "") {
+		return invalid("by", "a correction names the message that makes it, and no other mark does")
+	}
+	return cmp.Or(checkName("mark", string(m.Mark), true), checkChoice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected),
+		checkText("quote", m.Quote, true, MaxTextBytes), requireTime("time", m.Time))
+}
+
+func restoreMark(r *restoring, m memory.FactMark) error {
+	keys, err := r.keys(m.Message, cmp.Or(m.By, m.Message))
+	if err != nil {
+		return err
+	}
+	if m.By == "" {
+		keys[1] = 0
+	}
+	_, err = semantic.SaveMark(r.w, keys[0], m.Quote, m.Mark, keys[1], m.Time)
+	return err
+}
+
+func exportAssociations(x *exporting) (pairs [][2]string, err error) {
+	err = graphmem.EachAssociation(x.tx, x.user.ID, func(a, b memory.Key) { pairs = append(pairs, [2]string{x.ids[a], x.ids[b]}) })
+	return pairs, err
+}
+
+func restoreAssociation(r *restoring, pair [2]string) error {
+	keys, err := r.keys(pair[:]...)
+	if err == nil {
+		_, err = graphmem.Associate(r.w, keys[0], keys[1])
+	}
+	return err
+}
+
+func exportCheckpoints(x *exporting) ([]memory.Checkpoint, error) {
+	return working.Checkpoints(x.tx, x.user.ID)
+}
+
+// checkTask checks a session's name and state, and takes out its secrets.
+func (e *Engine) checkTask(session string, task *memory.Task, scratchpad *string) error {
+	c := e.cleanChange(memory.SessionChange{
+		Goal: &task.Goal, Decisions: task.Decisions, Approvals: task.Approvals, Paths: task.Paths, Constraints: task.Constraints, Scratchpad: scratchpad,
+	}, nil)
+	*task, *scratchpad = memory.Task{Goal: *c.Goal, Decisions: c.Decisions, Approvals: c.Approvals, Paths: c.Paths, Constraints: c.Constraints}, *c.Scratchpad
+	return cmp.Or(checkName("session", session, true), e.redactor.Name("session", session), checkText("scratchpad", *scratchpad, false, MaxTextBytes))
+}
+
+func checkCheckpoint(e *Engine, c *memory.Checkpoint) error {
+	return cmp.Or(checkName("id", c.ID, true), requireTime("time", c.Time), e.checkTask(c.Session, &c.Task, &c.Scratchpad))
+}
+
+func restoreCheckpoint(r *restoring, c memory.Checkpoint) error {
+	return working.SaveCheckpoint(r.w.Tx, r.w.User.ID, c)
+}
+
+// A liveSession is working memory that has not expired.
+type liveSession struct {
+	Session    string      `json:"session"`
+	Turns      []string    `json:"turns,omitempty"`
+	Task       memory.Task `json:"task,omitzero"`
+	Scratchpad string      `json:"scratchpad,omitempty"`
+	Expires    time.Time   `json:"expires"`
+}
+
+func (e *Engine) workingWithin(tx *sqldb.Tx) working.Store {
+	if e.cfg.Working != nil {
+		return e.cfg.Working
+	}
+	return working.InRecord(tx)
+}
+
+func exportSessions(x *exporting) (sessions []liveSession, err error) {
+	store := x.workingWithin(x.tx)
+	names, err := store.Sessions(x.ctx, x.user.ID, x.now())
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		state, err := x.session(store, x.user.ID, name).Load(x.ctx)
+		if err != nil {
+			return nil, err
+		}
+		live := liveSession{Session: name, Task: state.Task, Scratchpad: state.Scratchpad, Expires: state.Expires}
+		for _, key := range state.Keys() {
+			if id, exists := x.ids[key]; exists {
+				live.Turns = append(live.Turns, id)
+			}
+		}
+		if !live.Expires.IsZero() { // or else it expired just now
+			sessions = append(sessions, live)
+		}
+	}
+	return sessions, err
+}
+
+func checkLiveSession(e *Engine, s *liveSession) error {
+	return cmp.Or(requireTime("expires", s.Expires), e.checkTask(s.Session, &s.Task, &s.Scratchpad))
+}
+
+func restoreSession(r *restoring, live liveSession) error {
+	session := r.session(r.workingWithin(r.w.Tx), r.w.User.ID, live.Session)
+	session.TTL = min(session.TTL, live.Expires.Sub(session.Now))
+	if present, err := session.Load(r.ctx); err != nil || session.TTL <= 0 || !present.Expires.IsZero() {
+		return err
+	}
+	turns := map[memory.Key]memory.Episode{}
+	for _, id := range live.Turns {
+		turn, err := episodic.Find(r.w.Tx, r.w.User, id)
+		if err == nil {
+			turns[turn.Key] = turn
+		} else if !errors.Is(err, memory.ErrNotFound) {
+			return err
+		}
+	}
+	_, err := session.Update(r.ctx, func(s *working.State) {
+		*s = working.State{Task: live.Task, Scratchpad: live.Scratchpad}
+		s.AddTurns(r.cfg.SessionTurns, slices.Collect(maps.Values(turns))...)
+	})
+	return err
+}
+
+// exportSwitch says so if the user's memory is off. A copy leaves the other user's switch as it is.
+func exportSwitch(x *exporting) ([]string, error) {
+	if off, err := x.switchedOff(x.tx, x.user.Name); !off || err != nil || x.into.Name != "" {
+		return nil, err
+	}
+	return []string{"off"}, nil
+}
+
+func restoreSwitch(r *restoring, position string) error {
+	if position != "off" {
+		return nil
+	}
+	return r.w.Exec(`INSERT INTO switched_off (tenant, user_hash) VALUES (?, ?) ON CONFLICT DO NOTHING`, r.access.Tenant, r.userHash(r.w.User.Name))
+}

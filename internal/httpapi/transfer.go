@@ -1,0 +1,86 @@
+package httpapi
+
+import (
+	"bytes"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/gin-gonic/gin"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+const linesType = "application/x-ndjson"
+
+func (s *Server) addTransferRoutes() {
+	s.router.POST("/import", s.importFile)
+	s.router.GET("/export", s.export)
+}
+
+// describeTransfer documents the two routes whose bodies are files, and whose requests stand in the query.
+func describeTransfer(document *huma.OpenAPI, schemas huma.Registry) {
+	file := &huma.Schema{Type: huma.TypeString, Format: "binary"}
+	describe := func(path, summary string, in reflect.Type) *huma.Operation {
+		return operation{http.MethodGet, path, summary, []reflect.Type{in}, reflect.TypeFor[memory.Imported]()}.describe(schemas)
+	}
+	importing := describe("/import", "Import the file that is the body, in any format that remrag knows", reflect.TypeFor[memory.Import]())
+	importing.Method, importing.OperationID = http.MethodPost, "post-import"
+	importing.RequestBody = &huma.RequestBody{Required: true, Content: content("application/octet-stream", file)}
+	exporting := describe("/export", "Get all that is stored of a user, as JSON Lines", reflect.TypeFor[memory.Owner]())
+	exporting.Responses["200"].Content = content(linesType, file)
+	document.AddOperation(importing)
+	document.AddOperation(exporting)
+}
+
+func (s *Server) importFile(c *gin.Context) {
+	var request memory.Import
+	body, err := ReadBody(c.Writer, c.Request)
+	if err == nil {
+		err = bindURL(c, &request)
+	}
+	if err == nil && c.ContentType() == gin.MIMEMultipartPOSTForm {
+		err = memory.Errorf(memory.ErrInvalid, "body", "it is a form; send the file itself, as curl --data-binary @FILE does")
+	}
+	if err != nil {
+		s.fail(c, err)
+		return
+	}
+	ctx := c.Request.Context()
+	imported, err := EngineOf(ctx).Import(ctx, bytes.NewReader(body), request)
+	s.reply(c, http.StatusOK, imported, err)
+}
+
+// export streams. If it fails midway it breaks the connection, so that a part is not taken for the whole.
+func (s *Server) export(c *gin.Context) {
+	var owner memory.Owner
+	ctx, out := c.Request.Context(), impatientWriter{c.Writer}
+	err := bindURL(c, &owner)
+	if err == nil {
+		c.Header("Content-Type", linesType)
+		err = EngineOf(ctx).Export(ctx, out, owner)
+		out.allow(time.Time{})
+	}
+	switch {
+	case err == nil:
+	case c.Writer.Written():
+		s.cfg.Logger.Warn("an export was cut off", "error", err)
+		panic(http.ErrAbortHandler)
+	default:
+		c.Header("Content-Type", "")
+		s.fail(c, err)
+	}
+}
+
+// An impatientWriter gives up on a client that has stopped reading, which would hold a snapshot open.
+type impatientWriter struct{ w http.ResponseWriter }
+
+func (w impatientWriter) Write(p []byte) (int, error) {
+	w.allow(time.Now().Add(bodyWait))
+	return w.w.Write(p)
+}
+
+func (w impatientWriter) allow(until time.Time) {
+	_ = http.NewResponseController(w.w).SetWriteDeadline(until) // unsupported only by test recorders
+}

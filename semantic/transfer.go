@@ -1,0 +1,19 @@
+package semantic
+
+import (
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// EachInference calls fn with each of a user's inferred facts, and the key of its source.
+func EachInference(tx *sqldb.Tx, user int64, fn func(memory.Key, memory.Inference)) error {
+	return tx.Each(`SELECT key, kind, text, quote FROM inferences WHERE user_id = ? ORDER BY key, digest`, []any{user}, func(row sqldb.Row) error {
+		var key memory.Key
+		var in memory.Inference
+		err := row.Scan(&key, &in.Kind, &in.Text, &in.Quote)
+		if err == nil {
+			fn(key, in)
+		}
+		return err
+	})
+}
