@@ -1,0 +1,33 @@
+package redis
+
+import (
+	"testing"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/servers/servertest"
+)
+
+func TestEveryKeyExpiresNativelyAndDropLeavesNone(t *testing.T) {
+	s, err := New(servertest.URL(t, servertest.Redis), servertest.Namespace())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	ctx := t.Context()
+	for name, ttl := range map[string]time.Duration{"long": time.Hour, "short": time.Minute} {
+		if err := s.Update(ctx, 7, name, time.Now(), ttl, func([]byte) ([]byte, error) { return []byte("x"), nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for key, want := range map[string]time.Duration{s.prefix(7) + "short": time.Minute, s.prefix(7) + "long": time.Hour, s.listKey(7): time.Hour} {
+		if got := s.client.PTTL(ctx, key).Val(); got > want || got < want/2 {
+			t.Errorf("%s lives for %s, want %s", key, got, want)
+		}
+	}
+	if err := s.Drop(ctx, 7); err != nil {
+		t.Fatal(err)
+	}
+	if left, err := s.client.Keys(ctx, s.namespace+"*").Result(); err != nil || len(left) > 0 {
+		t.Errorf("keys after Drop = %q, %v", left, err)
+	}
+}
