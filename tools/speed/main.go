@@ -1,5 +1,6 @@
 // Command speed measures a remrag binary from outside: how one user's costs
-// grow with their history, and how many durable writes it takes.
+// grow with their history, and how many durable writes it takes. With -users it
+// measures two replicas on servers under load.
 //
 //	go build -o remrag . && go run ./tools/speed ./remrag
 package main
@@ -19,9 +20,17 @@ func main() {
 	log.SetFlags(0)
 	sizes := flag.String("sizes", "1000,10000,100000", "messages of the one user; blank skips this part")
 	writing := flag.Duration("writes", 10*time.Second, "how long 16 clients write; 0 skips this part")
+	users := flag.Int("users", 0, "instead, load two replicas on the servers that the environment names with this many users")
+	loading := flag.Duration("load", time.Minute, "how long 32 clients keep up the load of -users")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] BINARY")
+		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-users N [-load DURATION]] BINARY")
+	}
+	if *users > 0 {
+		if err := measureLoad(store{binary: flag.Arg(0)}, *users, *loading); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
 	if err := run(flag.Arg(0), *sizes, *writing); err != nil {
 		log.Fatal(err)
