@@ -77,7 +77,7 @@ func (s *search) limit() int { return cmp.Or(max(s.Query.K, 0), defaultK) }
 func (s *search) choose() []*item {
 	anyMatch := slices.ContainsFunc(s.candidates, func(c *candidate) bool { return s.matchesQuery(c, strongCosine) })
 	var items, replacements []*item
-	itemOf, byWording := map[*candidate]*item{}, map[string]*item{}
+	itemOf := map[*candidate]*item{}
 	itemFor := func(c *candidate) *item {
 		if itemOf[c] == nil {
 			itemOf[c] = &item{candidate: c, sources: s.sourcesOf(c)}
@@ -96,13 +96,11 @@ func (s *search) choose() []*item {
 			s.drop(c, "k")
 			break
 		}
-		wording := s.wording(c)
-		if twin := byWording[wording]; twin != nil {
-			s.drop(twin.absorb(c), "duplicate")
+		if twin := slices.IndexFunc(items, func(it *item) bool { return it.repeats(c) }); twin >= 0 {
+			s.drop(items[twin].absorb(c), "duplicate")
 			continue
 		}
 		it := itemFor(c)
-		byWording[wording] = it
 		if next, lead := s.replacement(c); next != nil {
 			it.replacedBy = itemFor(next)
 			it.replacedBy.lead = lead
@@ -124,8 +122,12 @@ func (s *search) choose() []*item {
 	return items
 }
 
-// wording is the same for messages that say the same thing.
-func (s *search) wording(c *candidate) string {
+// repeats reports whether two messages say the same thing.
+func (c *candidate) repeats(other *candidate) bool {
+	return c.traits.terms == other.traits.terms && c.traits.sketch == other.traits.sketch && c.wording() == other.wording()
+}
+
+func (c *candidate) wording() string {
 	outdated := slices.ContainsFunc(c.statements, func(st Statement) bool { return !st.Until.IsZero() })
 	return fingerprint(c, c.text, outdated)
 }

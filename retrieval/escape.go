@@ -58,7 +58,7 @@ func squeeze(s string) string {
 	space := true
 	for _, r := range s {
 		was := space
-		if space = unicode.IsSpace(r); space && (was || r != ' ') {
+		if space = r == ' ' || (r < ' ' || r > '~') && unicode.IsSpace(r); space && (was || r != ' ') {
 			return strings.Join(strings.Fields(s), " ")
 		}
 	}

@@ -165,9 +165,9 @@ func CountWords(s string) int {
 	halves, inWord := 0, false
 	for _, r := range s {
 		switch {
-		case unicode.IsSpace(r):
+		case r <= ' ' || r > '~' && unicode.IsSpace(r):
 			inWord = false
-		case unspaced(r):
+		case r > '~' && unspaced(r):
 			halves++
 			inWord = false
 		case !inWord:
