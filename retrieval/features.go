@@ -79,6 +79,15 @@ func (s *search) measure(c *candidate) {
 	s.measureContext(c)
 	s.measureTime(c)
 	s.measureKind(c)
+
+	// Being the right kind of answer, or in the right session, counts as far as
+	// the memory is on the topic at all.
+	v := &c.values
+	onTopic := min(1, 2*max(v[rank.Vector], v[rank.Keyword], v[rank.VectorAsked], v[rank.KeywordAsked], v[rank.Linked]))
+	v[rank.TimeForWhen] *= onTopic
+	v[rank.NumberForAmount] *= onTopic
+	v[rank.NameForWhich] *= onTopic
+	v[rank.VectorSession] *= (1 + onTopic) / 2
 }
 
 func (s *search) measureMatch(c *candidate) {

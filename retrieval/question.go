@@ -75,14 +75,31 @@ func (x *Index) readQuestion(query memory.Query) question {
 		}
 	}
 	q.intent = q.intentOf(p, said)
-	for _, mention := range dates.Find(said, query.Now) {
-		// Memories were said before now, so a request's "tonight" is not about them.
-		if len(q.periods) < maxPeriods && (q.intent == rank.Question || mention.To.Before(query.Now)) {
-			q.periods = append(q.periods, period{mention.From.Unix(), mention.To.Unix()})
+	q.aboutPast = !q.wantsLatest && p.has("did,was,were,had,has,have i,have we,used to,before,previous,previously,earlier,former,old,first,originally")
+	// The dates in a request are mostly those of a plan, of which nothing is remembered.
+	if q.intent == rank.Question || p.has("last,ago,yesterday,earlier,did,was,were,had") {
+		q.periods = periodsIn(said, query.Now, q.intent)
+	}
+	return q
+}
+
+// periodsIn returns the dates that a query names. One that could be either past
+// or future, such as "in March", counts as both.
+func periodsIn(said string, now time.Time, intent rank.Intent) []period {
+	var periods []period
+	for _, mention := range dates.Find(said, now) {
+		readings := []dates.Mention{mention}
+		if mention.From.After(now) {
+			readings = append(readings, dates.Find("It was "+said[max(0, mention.Start-len("in ")):mention.End], now)...)
+		}
+		for _, r := range readings {
+			p := period{r.From.Unix(), r.To.Unix()}
+			if (intent == rank.Question || r.To.Before(now)) && len(periods) < maxPeriods && !slices.Contains(periods, p) {
+				periods = append(periods, p)
+			}
 		}
 	}
-	q.aboutPast = !q.wantsLatest && p.has("did,was,were,had,has,have i,have we,used to,before,previous,previously,earlier,former,old,first,originally")
-	return q
+	return periods
 }
 
 func (q *question) intentOf(p phrasing, said string) rank.Intent {

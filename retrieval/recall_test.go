@@ -71,6 +71,19 @@ func TestTheWordingOfAQueryPicksAmongEqualMatches(t *testing.T) {
 	}
 }
 
+func TestTheDatesThatAQueryNames(t *testing.T) {
+	for query, want := range map[string]string{ // asked on 3 March 2026
+		"What did I read last week?":         "question, dates 2026-02-23 to 2026-03-01",
+		"Any trouble in June?":               "question, dates 2026-06-01 to 2026-06-30, dates 2025-06-01 to 2025-06-30",
+		"Where should I go in January?":      "request",
+		"Suggest a film like last Friday's.": "request, dates 2026-02-27 to 2026-02-27",
+	} {
+		if got := strings.Join(recall(t, NewIndex(), ask(query)).Trace.Reading, ", "); got != want {
+			t.Errorf("%q is read as %q, want %q", query, got, want)
+		}
+	}
+}
+
 func TestEmbeddingText(t *testing.T) {
 	x := indexOf(memory.Message{Speaker: "Ana Ruiz", Text: "a"}, memory.Message{Speaker: "Bill", Text: "b"},
 		memory.Message{Speaker: "Will", Text: "c"}, memory.Message{Speaker: "林晓", Text: "d"})

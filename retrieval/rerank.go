@@ -15,6 +15,8 @@ const (
 	// It reads this many bytes of each, and of the question that one answers.
 	rerankBytes = 280
 	askedBytes  = 100
+	// And this many of the query, which is read again for each.
+	rerankQueryBytes = 400
 )
 
 // rerank reorders the best candidates with the cross-encoder's help. They keep
@@ -29,7 +31,7 @@ func (s *search) rerank(ctx context.Context) {
 	for i, c := range head {
 		passages[i] = s.asked(c) + attributed(c.Speaker, s.excerpt(c, rerankBytes))
 	}
-	scores, err := s.Rerank(ctx, s.Query.Text, passages)
+	scores, err := s.Rerank(ctx, clip(s.Query.Text, rerankQueryBytes), passages)
 	if err != nil || len(scores) != len(head) || slices.ContainsFunc(scores, notFinite) {
 		s.degraded = append(s.degraded, "reranker")
 		return

@@ -69,6 +69,15 @@ func newExample(q *question, list rank.List) (example, bool) {
 
 type weights [rank.NumFeatures]float64
 
+// pin sets the fixed weights. The second pass has them through the first.
+func (w *weights) pin(stage rank.Stage) {
+	for f, value := range fixed {
+		if w[f] = value; stage == rank.Deep {
+			w[f] = 0
+		}
+	}
+}
+
 // The parameters are the shared weights, then what questions add, then requests.
 const numParameters = 3 * int(rank.NumFeatures)
 
@@ -82,19 +91,12 @@ func unpack(x []float64) (question, request weights) {
 // fit finds the weights under which each answer best wins a softmax against the
 // candidates that are not answers.
 func fit(stage rank.Stage, examples []example) map[rank.Intent]*rank.Values {
-	pin := func(w *weights) {
-		for f, value := range fixed {
-			if w[f] = value; stage == rank.Deep { // the first pass has counted it
-				w[f] = 0
-			}
-		}
-	}
 	var lastX, lastGradient []float64
 	var lastLoss float64
 	evaluate := func(x []float64) {
 		if !slices.Equal(x, lastX) {
 			lastX = slices.Clone(x)
-			lastLoss, lastGradient = objective(stage, x, examples, pin)
+			lastLoss, lastGradient = objective(stage, x, examples)
 		}
 	}
 	problem := optimize.Problem{
@@ -106,7 +108,7 @@ func fit(stage rank.Stage, examples []example) map[rank.Intent]*rank.Values {
 	question, request := unpack(result.X)
 	fitted := map[rank.Intent]*rank.Values{}
 	for intent, w := range map[rank.Intent]*weights{rank.Question: &question, rank.Request: &request} {
-		pin(w)
+		w.pin(stage)
 		fitted[intent] = new(rank.Values)
 		for f, value := range w {
 			if rank.Feature(f).IsMatch() && stage != rank.Deep {
@@ -118,11 +120,11 @@ func fit(stage rank.Stage, examples []example) map[rank.Intent]*rank.Values {
 	return fitted
 }
 
-func objective(stage rank.Stage, x []float64, examples []example, pin func(*weights)) (float64, []float64) {
+func objective(stage rank.Stage, x []float64, examples []example) (float64, []float64) {
 	var w, slope [2]weights
 	w[0], w[1] = unpack(x)
-	pin(&w[0])
-	pin(&w[1])
+	w[0].pin(stage)
+	w[1].pin(stage)
 	var loss, total float64
 	for _, e := range examples {
 		total += e.weight * float64(e.answers)

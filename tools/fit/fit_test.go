@@ -1,0 +1,136 @@
+package main
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/rem-rag/remrag/internal/embed/embedtest"
+	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/memory"
+	"gonum.org/v1/gonum/diff/fd"
+)
+
+// randomExamples have answers that Keyword marks, and Asks marks against.
+func randomExamples() []example {
+	r, s := rand.New(rand.NewPCG(1, 2)), &set{questions: make([]*question, 40)}
+	var examples []example
+	for i := range s.questions {
+		list := rank.List{Intent: []rank.Intent{rank.Question, rank.Request}[i%2]}
+		for n := range 12 {
+			c := rank.Candidate{ID: fmt.Sprint(n)}
+			for f := range c.Values {
+				c.Values[f] = r.Float32()
+			}
+			if n < 2 {
+				c.Values[rank.Keyword]++
+				c.Values[rank.Asks]--
+				c.Values[rank.Vector]--
+			}
+			list.Candidates = append(list.Candidates, c)
+		}
+		e, _ := newExample(&question{set: s, Evidence: []string{"0", "1"}}, list)
+		examples = append(examples, e)
+	}
+	return examples
+}
+
+func TestTheGradientIsThatOfTheLoss(t *testing.T) {
+	examples, x := randomExamples(), make([]float64, numParameters)
+	for i := range x {
+		x[i] = math.Sin(float64(i)) / 4
+	}
+	for _, stage := range []rank.Stage{rank.Hybrid, rank.Deep} {
+		_, got := objective(stage, x, examples)
+		want := fd.Gradient(nil, func(x []float64) float64 { loss, _ := objective(stage, x, examples); return loss }, x, nil)
+		for i := range want {
+			if math.Abs(got[i]-want[i]) > 1e-3 {
+				t.Errorf("%s: parameter %d has slope %v, want %v", stage, i, got[i], want[i])
+			}
+		}
+	}
+}
+
+func TestFitFindsWhatMarksAnAnswer(t *testing.T) {
+	for intent, w := range fit(rank.Hybrid, randomExamples()) {
+		if w[rank.Keyword] < 1 || w[rank.Asks] > -1 || w[rank.Vector] < 0 || w[rank.Strength] != float32(fixed[rank.Strength]) {
+			t.Errorf("%s: keyword %v, asks %v, vector %v, strength %v", intent, w[rank.Keyword], w[rank.Asks], w[rank.Vector], w[rank.Strength])
+		}
+	}
+}
+
+func writeSet(t *testing.T, folder string) {
+	t.Helper()
+	var messages, questions strings.Builder
+	zipped := gzip.NewWriter(&messages)
+	for _, user := range []string{"ana", "ben"} {
+		for i, thing := range []string{"kiln", "canoe", "oboe"} {
+			for id, text := range map[string]string{"a": "My %s is green.", "q": "Is a %s costly?"} {
+				m := memory.Message{User: user, ID: fmt.Sprint(id, i), Text: fmt.Sprintf(text, thing)}
+				if err := json.NewEncoder(zipped).Encode(m); err != nil {
+					t.Fatal(err)
+				}
+			}
+			fmt.Fprintf(&questions, `{"user":%q,"text":"What colour is my %s?","evidence":["a%d"]}`+"\n", user, thing, i)
+		}
+	}
+	if err := zipped.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.CopyFS(folder, fstest.MapFS{
+		"toy/messages.jsonl.gz": {Data: []byte(messages.String())},
+		"toy/questions.jsonl":   {Data: []byte(questions.String())},
+	}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRefitRunsThroughTheEngine(t *testing.T) {
+	folder := t.TempDir()
+	if _, err := readSets(folder); err == nil {
+		t.Error("an empty folder gave no error")
+	}
+	writeSet(t, folder)
+	sets, err := readSets(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := fill(t.Context(), sets, embedtest.Hashed("hashed"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.close()
+	var report strings.Builder
+	model, err := refit(t.Context(), s, sets, options{stages: "hybrid"}, &report)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if strings.Count(report.String(), "recall@10 100.0  mrr 100.0  in_block 100.0") != 2 {
+		t.Errorf("report:\n%s", &report)
+	}
+	before := rank.Default()
+	if *model[rank.Hybrid][rank.Question] == *before[rank.Hybrid][rank.Question] || *model[rank.Deep][rank.Question] != *before[rank.Deep][rank.Question] {
+		t.Error("want only the hybrid stage refitted")
+	}
+}
+
+func TestACacheComputesEachTextOnce(t *testing.T) {
+	path, computed := filepath.Join(t.TempDir(), "cache"), 0
+	for range 2 {
+		c, err := openCache[int](path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := c.get("scope", []string{"abc"}, func(texts []string) ([]int, error) { computed++; return []int{len(texts[0])}, nil })
+		if err != nil || got[0] != 3 || computed != 1 || c.save() != nil {
+			t.Fatalf("got %v, %v after %d calls", got, err, computed)
+		}
+	}
+}
