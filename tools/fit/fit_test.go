@@ -1,17 +1,14 @@
 package main
 
 import (
-	"compress/gzip"
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/fstest"
 
+	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/internal/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/rank"
 	"github.com/rem-rag/remrag/memory"
@@ -36,7 +33,7 @@ func randomExamples() []example {
 			}
 			list.Candidates = append(list.Candidates, c)
 		}
-		e, _ := newExample(&question{set: s, Evidence: []string{"0", "1"}}, list)
+		e, _ := newExample(&question{set: s, Question: bench.Question{Evidence: []string{"0", "1"}}}, list)
 		examples = append(examples, e)
 	}
 	return examples
@@ -68,26 +65,16 @@ func TestFitFindsWhatMarksAnAnswer(t *testing.T) {
 
 func writeSet(t *testing.T, folder string) {
 	t.Helper()
-	var messages, questions strings.Builder
-	zipped := gzip.NewWriter(&messages)
+	var toy bench.Set
 	for _, user := range []string{"ana", "ben"} {
-		for i, thing := range []string{"kiln", "canoe", "oboe"} {
-			for id, text := range map[string]string{"a": "My %s is green.", "q": "Is a %s costly?"} {
-				m := memory.Message{User: user, ID: fmt.Sprint(id, i), Text: fmt.Sprintf(text, thing)}
-				if err := json.NewEncoder(zipped).Encode(m); err != nil {
-					t.Fatal(err)
-				}
-			}
-			fmt.Fprintf(&questions, `{"user":%q,"text":"What colour is my %s?","evidence":["a%d"]}`+"\n", user, thing, i)
+		for _, thing := range []string{"kiln", "canoe", "oboe"} {
+			toy.Messages = append(toy.Messages,
+				memory.Message{User: user, ID: thing, Text: "My " + thing + " is green."},
+				memory.Message{User: user, ID: thing + "?", Text: "Is a " + thing + " costly?"})
+			toy.Questions = append(toy.Questions, bench.Question{User: user, Text: "What colour is my " + thing + "?", Evidence: []string{thing}})
 		}
 	}
-	if err := zipped.Close(); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.CopyFS(folder, fstest.MapFS{
-		"toy/messages.jsonl.gz": {Data: []byte(messages.String())},
-		"toy/questions.jsonl":   {Data: []byte(questions.String())},
-	}); err != nil {
+	if err := toy.Write(filepath.Join(folder, "toy")); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -83,10 +84,7 @@ func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writ
 	// The model at index n is fitted without fold n; the last one leaves out nothing.
 	var trials [folds + 1]rank.Model
 	for n := range trials {
-		trials[n] = rank.Model{}
-		for stage, weights := range rank.Default() {
-			trials[n][stage] = weights
-		}
+		trials[n] = maps.Clone(rank.Default())
 	}
 	var questions []*question
 	for _, set := range sets {
@@ -113,7 +111,7 @@ func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writ
 				if err != nil {
 					return nil, err
 				}
-				into.add(q, judge(q, answer), o.byKind)
+				into.add(q, answer, o.byKind)
 			}
 		}
 		printTables(report, name, fitted, heldOut)

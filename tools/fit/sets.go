@@ -1,42 +1,27 @@
 package main
 
 import (
-	"compress/gzip"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
-	"slices"
-	"time"
 
-	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/bench"
 )
 
 // folds is the number of groups that users are dealt into. Each is held out in turn.
 const folds = 5
 
-// A set is messages, and questions labelled with the messages that answer them.
+// A set is a labelled set, with those of its questions that name their evidence.
 type set struct {
-	name      string
-	messages  []memory.Message
+	*bench.Set
+	judge     *bench.Judge
 	questions []*question
-	textOf    map[[2]string]string // by user and message id
 }
 
 // userName keeps apart users of different sets who have one name.
-func (s *set) userName(user string) string { return s.name + "/" + user }
+func (s *set) userName(user string) string { return s.Name + "/" + user }
 
 type question struct {
-	User     string    `json:"user"`
-	Kind     string    `json:"kind"`
-	Time     time.Time `json:"time"`
-	Text     string    `json:"text"`
-	Evidence []string  `json:"evidence"`
-	Stale    []string  `json:"stale"`
-	Answer   string    `json:"answer"`
-
+	bench.Question
 	set  *set
 	fold int
 }
@@ -49,11 +34,12 @@ func readSets(folder string) ([]*set, error) {
 	}
 	var sets []*set
 	for _, file := range files {
-		s, err := readSet(filepath.Dir(file))
+		labelled, err := bench.Read(filepath.Dir(file))
 		if err != nil {
 			return nil, err
 		}
-		if len(s.questions) > 0 {
+		labelled.Name = filepath.Base(filepath.Dir(file))
+		if s := newSet(labelled); len(s.questions) > 0 {
 			sets = append(sets, s)
 		}
 	}
@@ -63,50 +49,18 @@ func readSets(folder string) ([]*set, error) {
 	return sets, nil
 }
 
-func readSet(folder string) (*set, error) {
-	s := &set{name: filepath.Base(folder), textOf: map[[2]string]string{}}
-	var err error
-	if s.messages, err = readLines[memory.Message](filepath.Join(folder, "messages.jsonl.gz")); err != nil {
-		return nil, err
-	}
-	if s.questions, err = readLines[*question](filepath.Join(folder, "questions.jsonl")); err != nil {
-		return nil, err
-	}
-	foldOf := map[string]int{}
-	for _, m := range s.messages {
-		s.textOf[[2]string{m.User, m.ID}] = m.Text
+// newSet deals the users into folds in the order of their first messages.
+func newSet(labelled *bench.Set) *set {
+	s, foldOf := &set{Set: labelled, judge: bench.NewJudge(labelled)}, map[string]int{}
+	for _, m := range s.Messages {
 		if _, seen := foldOf[m.User]; !seen {
 			foldOf[m.User] = len(foldOf) % folds
 		}
 	}
-	s.questions = slices.DeleteFunc(s.questions, func(q *question) bool { return q == nil || len(q.Evidence) == 0 })
-	for _, q := range s.questions {
-		q.set, q.fold = s, foldOf[q.User]
-	}
-	return s, nil
-}
-
-// readLines reads a file of JSON Lines, gzipped if its name says so.
-func readLines[T any](path string) ([]T, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var r io.Reader = file
-	if filepath.Ext(path) == ".gz" {
-		if r, err = gzip.NewReader(file); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+	for _, q := range s.Questions {
+		if len(q.Evidence) > 0 {
+			s.questions = append(s.questions, &question{q, s, foldOf[q.User]})
 		}
 	}
-	var all []T
-	for decoder := json.NewDecoder(r); ; {
-		var value T
-		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
-			return all, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: line %d: %w", path, len(all)+1, err)
-		}
-		all = append(all, value)
-	}
+	return s
 }

@@ -30,14 +30,14 @@ func fill(ctx context.Context, sets []*set, embedder memory.Embedder, reranker m
 	s := &store{e, dir}
 	for _, set := range sets {
 		if err := s.add(ctx, set); err != nil {
-			return nil, errors.Join(fmt.Errorf("store %s: %w", set.name, err), s.close())
+			return nil, errors.Join(fmt.Errorf("store %s: %w", set.Name, err), s.close())
 		}
 	}
 	return s, nil
 }
 
 func (s *store) add(ctx context.Context, set *set) error {
-	for batch := range slices.Chunk(set.messages, 500) {
+	for batch := range slices.Chunk(set.Messages, 500) {
 		batch = slices.Clone(batch)
 		for i := range batch {
 			batch[i].User = set.userName(batch[i].User)
