@@ -116,7 +116,7 @@ func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writ
 		}
 		printTables(report, name, fitted, heldOut)
 	}
-	return trials[folds], nil
+	return trials[folds], saveFolds(o, sets, trials[:folds])
 }
 
 // collect asks every question, and records the candidates that a stage is given.
