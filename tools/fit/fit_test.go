@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/internal/embed/embedtest"
@@ -71,7 +72,7 @@ func writeSet(t *testing.T, folder string) {
 			toy.Messages = append(toy.Messages,
 				memory.Message{User: user, ID: thing, Text: "My " + thing + " is green."},
 				memory.Message{User: user, ID: thing + "?", Text: "Is a " + thing + " costly?"})
-			toy.Questions = append(toy.Questions, bench.Question{User: user, Text: "What colour is my " + thing + "?", Evidence: []string{thing}})
+			toy.Questions = append(toy.Questions, bench.Question{User: user, Time: time.Now(), Text: "What colour is my " + thing + "?", Evidence: []string{thing}})
 		}
 	}
 	if err := toy.Write(filepath.Join(folder, "toy")); err != nil {
