@@ -73,6 +73,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	add("Remember and recall:",
+		a.demoCommand(),
 		a.ingestCommand(),
 		a.queryCommand(),
 		a.searchCommand(),

@@ -1,0 +1,174 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/bench"
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// budget is the characters that every system may fill: a query's default.
+const budget = 2000
+
+// A Comparison is remrag beside retrieval from the raw chat.
+type Comparison struct {
+	MaxChars int `json:"max_chars"`
+	// Systems names the columns of Scores. The first is remrag.
+	Systems  []string  `json:"systems"`
+	Scores   []Score   `json:"scores"`
+	Examples []Example `json:"examples"`
+}
+
+// A Score counts the questions of one topic that each system got right.
+type Score struct {
+	Topic     string `json:"topic"`
+	Questions int    `json:"questions"`
+	Right     []int  `json:"right"`
+}
+
+// An Example is the first question of a topic that remrag gets right, or else its first.
+type Example struct {
+	Topic    string `json:"topic"`
+	Question string `json:"question"`
+	// Replies are remrag's, then that of the baseline with the best total.
+	Replies []Reply `json:"replies"`
+}
+
+// A Reply is the block that one system gave.
+type Reply struct {
+	System  string `json:"system"`
+	Right   bool   `json:"right"`
+	Verdict string `json:"verdict"`
+	Lines   []Line `json:"lines"`
+}
+
+// A Line is one line of a block.
+type Line struct {
+	Text string `json:"text"`
+	// Needed is true if it quotes what the question needs.
+	Needed bool `json:"needed,omitempty"`
+	// Stale is true if it gives a replaced statement as current.
+	Stale bool `json:"stale,omitempty"`
+	// Outdated is true if it gives a replaced statement, and says so.
+	Outdated bool `json:"outdated,omitempty"`
+}
+
+// A topic groups the generator's kinds of question.
+type topic struct {
+	name  string
+	kinds []string
+}
+
+func topics() []topic {
+	return []topic{
+		{"Facts that changed", []string{"update", "contradiction"}},
+		{"Preferences", []string{"preference"}},
+		{"Chains of facts", []string{"multi-hop"}},
+		{"Workflows", []string{"workflow"}},
+		{"Rules", []string{"rule"}},
+		{"Details and dates", []string{"detail", "temporal", "unchanged"}},
+	}
+}
+
+func compare(ctx context.Context, e *engine.Engine, set *bench.Set, progress memory.Progress) (Comparison, error) {
+	c := Comparison{MaxChars: budget}
+	progress(Comparing, 0, int64(len(set.Questions)))
+	baselines, err := bench.Baselines(ctx, set.Messages, e.Embedder())
+	if err != nil {
+		return c, err
+	}
+	systems := append([]bench.System{{Name: "remrag", Query: e.Query}}, baselines...)
+	for _, system := range systems {
+		c.Systems = append(c.Systems, system.Name)
+	}
+	judge, asked := bench.NewJudge(set), 0
+	total := Score{Topic: "All", Right: make([]int, len(systems))}
+	for _, t := range topics() {
+		score := Score{Topic: t.name, Right: make([]int, len(systems))}
+		var example Example
+		for _, q := range set.Questions {
+			if !slices.Contains(t.kinds, q.Kind) {
+				continue
+			}
+			replies, err := ask(ctx, judge, systems, q)
+			if err != nil {
+				return c, err
+			}
+			if score.Questions == 0 || score.Right[0] == 0 && replies[0].Right {
+				example = Example{Topic: t.name, Question: q.Text, Replies: replies}
+			}
+			score.add(replies)
+			total.add(replies)
+			asked++
+			progress(Comparing, int64(asked), int64(len(set.Questions)))
+		}
+		if score.Questions > 0 {
+			c.Scores, c.Examples = append(c.Scores, score), append(c.Examples, example)
+		}
+	}
+	c.Scores = append(c.Scores, total)
+	rival := 1 + slices.Index(total.Right[1:], slices.Max(total.Right[1:]))
+	for i, example := range c.Examples {
+		c.Examples[i].Replies = []Reply{example.Replies[0], example.Replies[rival]}
+	}
+	return c, nil
+}
+
+func (s *Score) add(replies []Reply) {
+	s.Questions++
+	for i, reply := range replies {
+		if reply.Right {
+			s.Right[i]++
+		}
+	}
+}
+
+func ask(ctx context.Context, judge *bench.Judge, systems []bench.System, q bench.Question) (replies []Reply, err error) {
+	query := q.Query()
+	query.MaxChars = budget
+	for _, system := range systems {
+		answer, err := system.Query(ctx, query)
+		if err != nil {
+			return nil, fmt.Errorf("ask %s: %w", system.Name, err)
+		}
+		reply := Reply{System: system.Name, Lines: []Line{}}
+		reply.Right, reply.Verdict = verdict(judge.Score(q, answer))
+		for text := range strings.Lines(answer.Prompt) {
+			figures := judge.Score(q, memory.Answer{Prompt: text})
+			marked := judge.Score(q, memory.Answer{Prompt: strings.Replace(text, "[outdated", "", 1)})
+			reply.Lines = append(reply.Lines, Line{
+				Text:     strings.TrimSuffix(text, "\n"),
+				Needed:   figures["kept"]+figures["in_block"] > 0 || len(q.Steps) > 0 && reply.Right && strings.Contains(text, q.Steps[0]),
+				Stale:    figures["stale"] > 0,
+				Outdated: marked["stale"] > figures["stale"],
+			})
+		}
+		replies = append(replies, reply)
+	}
+	return replies, nil
+}
+
+// verdict reads the figures of [bench.Judge.Score]. Only a whole answer is right.
+func verdict(figures map[string]float64) (right bool, why string) {
+	steps, workflow := figures["steps"]
+	found := figures["kept"] + figures["in_block"]
+	switch {
+	case workflow && steps == 1:
+		return true, "gives the steps in order"
+	case workflow && steps > 0:
+		return false, "has some steps wrong"
+	case workflow:
+		return false, "gives no steps"
+	case figures["stale"] > 0:
+		return false, "gives an old statement as current"
+	case found == 1:
+		return true, "holds what is needed"
+	case found > 0:
+		return false, "holds only part of what is needed"
+	}
+	return false, "misses what is needed"
+}

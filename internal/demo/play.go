@@ -1,0 +1,74 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/rem-rag/remrag/bench"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Messages is the length of the history, unless a plan gives another.
+const Messages = 1500
+
+const (
+	// batches is how many steps the history arrives in.
+	batches = 60
+	// sleepEvery is how many batches pass between two sleeps.
+	sleepEvery = 12
+)
+
+// The tasks that Play reports, in order.
+const (
+	Remembering = "remembering"
+	Comparing   = "comparing"
+)
+
+// A Report is what came of the demo.
+type Report struct {
+	From  time.Time    `json:"from"`
+	To    time.Time    `json:"to"`
+	Stats memory.Stats `json:"stats"`
+	// SaidChars is the length of the whole history.
+	SaidChars int `json:"said_chars"`
+	Sleeps    int `json:"sleeps"`
+	Comparison
+}
+
+// Play streams a history into the store, sleeping now and then, and puts the
+// history's questions to remrag and to the raw chat.
+func (s *Store) Play(ctx context.Context, plan bench.Plan, progress memory.Progress) (r Report, err error) {
+	if plan.Messages == 0 {
+		plan.Messages = Messages
+	}
+	set, err := bench.Generate(plan)
+	if err != nil {
+		return r, err
+	}
+	total := len(set.Messages)
+	r.From, r.To = set.Messages[0].Time, set.Messages[total-1].Time
+	done, played := 0, 0
+	for batch := range slices.Chunk(set.Messages, (total+batches-1)/batches) {
+		s.setClock(batch[len(batch)-1].Time)
+		if _, err := s.Engine.Remember(ctx, batch...); err != nil {
+			return r, fmt.Errorf("store the demo's history: %w", err)
+		}
+		for _, m := range batch {
+			r.SaidChars += utf8.RuneCountInString(m.Text)
+		}
+		done, played = done+len(batch), played+1
+		if played%sleepEvery == 0 || done == total {
+			//SLEEP
+		}
+		progress(Remembering, int64(done), int64(total))
+	}
+	s.setClock(set.Questions[0].Time)
+	if r.Comparison, err = compare(ctx, s.Engine, set, progress); err != nil {
+		return r, err
+	}
+	r.Stats, err = s.Engine.Stats(ctx, memory.Scope{User: User})
+	return r, err
+}
