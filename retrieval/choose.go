@@ -56,7 +56,7 @@ func (s *search) matchesQuery(c *candidate, bar float32) bool {
 
 // relevant reports whether c, or the exchange that it is part of, matches the query.
 func (s *search) relevant(c *candidate) bool {
-	if s.matchesQuery(c, max(weakCosine, cosineShare*s.scale.topCosine)) {
+	if s.matchesQuery(c, min(strongCosine, max(weakCosine, cosineShare*s.scale.topCosine))) {
 		return true
 	}
 	for _, offset := range [...]int{-1, 1} {

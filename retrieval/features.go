@@ -1,8 +1,10 @@
 package retrieval
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rem-rag/remrag/internal/dates"
 	"github.com/rem-rag/remrag/internal/rank"
@@ -23,14 +25,22 @@ const minCosineRange = 0.2
 
 func (s *search) measureScales() {
 	sc := scales{oldest: math.MaxInt64, newest: math.MinInt64}
+	var echo float32
 	for _, c := range s.candidates {
-		sc.topCosine, sc.topKeyword = max(sc.topCosine, c.cosine), max(sc.topKeyword, c.hit.score)
 		sc.oldest, sc.newest = min(sc.oldest, c.Time.Unix()), max(sc.newest, c.Time.Unix())
+		// An agent often stores a message and then asks with it. That perfect
+		// match would flatten all the others.
+		if strings.EqualFold(c.text, s.Query.Text) {
+			echo = c.hit.score
+			continue
+		}
+		sc.topCosine, sc.topKeyword = max(sc.topCosine, c.cosine), max(sc.topKeyword, c.hit.score)
 		if c.thread != nil {
 			t := &s.byThread[c.thread.id]
 			sc.topThread, t.cosine = max(sc.topThread, t.keyword), max(t.cosine, c.cosine)
 		}
 	}
+	sc.topKeyword = cmp.Or(sc.topKeyword, echo)
 	if len(s.Similar) > 0 {
 		sc.lowCosine = max(0, min(s.Similar[len(s.Similar)-1].Score, sc.topCosine-minCosineRange))
 	}
@@ -45,7 +55,7 @@ func ratio(part, whole float32) float32 {
 }
 
 func (s *search) scaleCosine(cosine float32) float32 {
-	return ratio(cosine-s.scale.lowCosine, max(s.scale.topCosine-s.scale.lowCosine, minCosineRange))
+	return min(1, ratio(cosine-s.scale.lowCosine, max(s.scale.topCosine-s.scale.lowCosine, minCosineRange)))
 }
 
 func (s *search) vectorOf(c *candidate) float32 { return s.scaleCosine(c.cosine) }
@@ -122,8 +132,8 @@ func (s *search) measureContext(c *candidate) {
 		v[rank.VectorSession], v[rank.KeywordSession] = v[rank.Vector], v[rank.Keyword]
 		return
 	}
-	v[rank.VectorSession] = s.scaleCosine(s.byThread[c.thread.id].cosine)
-	v[rank.KeywordSession] = ratio(s.byThread[c.thread.id].keyword, s.scale.topThread)
+	v[rank.VectorSession] = s.scaleCosine(max(c.cosine, s.byThread[c.thread.id].cosine))
+	v[rank.KeywordSession] = min(1, ratio(s.byThread[c.thread.id].keyword, s.scale.topThread))
 	v[rank.Opening] = 2 / float32(2+c.turn)
 }
 

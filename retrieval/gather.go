@@ -11,7 +11,6 @@ import (
 const (
 	keywordCandidates = 96
 	periodCandidates  = 32
-	ruleCandidates    = 128
 	// The turns around this many of the best become candidates too.
 	seedCandidates = 16
 )
@@ -121,24 +120,6 @@ func (s *search) gatherPeriods() {
 	}
 	for _, o := range best.finish() {
 		s.consider(o.entry)
-	}
-}
-
-func (s *search) gatherRules() {
-	s.Rules = slices.DeleteFunc(slices.Clone(s.Rules), func(r Rule) bool { return !s.visible(s.entry(r.Key)) })
-	slices.SortFunc(s.Rules, func(a, b Rule) int {
-		if a.Relevance != b.Relevance {
-			return cmp.Compare(b.Relevance, a.Relevance)
-		}
-		return cmp.Or(newerFirst(s.entry(a.Key), s.entry(b.Key)), cmp.Compare(a.Text, b.Text))
-	})
-	for i, rule := range s.Rules {
-		if i < ruleCandidates {
-			s.consider(s.entry(rule.Key))
-		}
-		if c := s.candidate(rule.Key); c != nil {
-			c.rule = true
-		}
 	}
 }
 

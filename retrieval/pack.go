@@ -10,10 +10,9 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// The shares of the budget that parts of the block may take.
+// The shares of the remaining budget that parts of the block may take.
 const (
-	ruleShare      = 0.25 // rules other than safety rules
-	sessionShare   = 0.4  // more if recall leaves room
+	sessionShare   = 0.4 // more if recall leaves room
 	procedureShare = 0.5
 )
 
@@ -22,15 +21,14 @@ const (
 	quotationWords = 12
 	// maxFurther bounds the sentences quoted from a message beyond those.
 	maxFurther = 8
-	// ruleRelevance is what a rule's own relevance of 1 is worth, in logits.
-	ruleRelevance = 4
-	// ampleChars is room for most sentences, with their date and label.
-	ampleChars = 24
+	// With less room than leastChars, the block is full.
+	leastChars = 24
 )
 
 // pack fills the block: rules, then the session, procedures, and what was recalled.
 func (s *search) pack(items []*item) *block {
 	budget := budgetOf(s.Query)
+	s.rankRules()
 	// The parts of a block add up to nearly the size of the whole. In the rare
 	// case that the whole is over, pack again with that much less.
 	for limit := budget; ; {
@@ -46,16 +44,16 @@ func (s *search) pack(items []*item) *block {
 
 func (s *search) packWithin(items []*item, budget size) *block {
 	b := s.newBlock()
-	if !s.packRules(b, budget) {
-		// Start again, with room to say that some are missing.
+	omitted := s.packRules(b, budget)
+	if len(omitted) > 0 { // start again, with room to say so
 		b = s.newBlock()
-		note := b.measure(omissionNote(len(s.Rules) + 1))
-		if !b.used.plus(note).plus(b.measure(headings[sectionRules] + "\n")).within(budget) {
+		note, heading := b.measure(omissionNote(len(s.held)+1)), b.measure(headings[sectionRules]+"\n")
+		if !b.used.plus(note).plus(heading).within(budget) {
 			return b
 		}
 		b.used = b.used.plus(note)
-		if s.packRules(b, budget); len(b.lines) == 0 {
-			b.used = b.used.plus(b.measure(headings[sectionRules] + "\n"))
+		if omitted = s.packRules(b, budget); len(b.lines) == 0 {
+			b.used = b.used.plus(heading)
 		}
 	}
 	room := budget.minus(b.used)
@@ -70,12 +68,7 @@ func (s *search) packWithin(items []*item, budget size) *block {
 	s.packRecalled(b, items, budget)
 	s.packTask(b, budget, turns)
 
-	for _, rule := range s.Rules {
-		c := s.ruleSource(rule)
-		if slices.ContainsFunc(ruleSentences(c, rule), func(n *sentence) bool { return !b.said[fingerprint(c, n.text, false)] }) {
-			b.omittedRules++
-		}
-	}
+	b.omittedRules = s.countMissing(b, omitted)
 	return b
 }
 
@@ -83,56 +76,6 @@ func (s *search) newBlock() *block {
 	b := &block{meter: meter{countTokens: s.Query.MaxTokens > 0}, said: map[string]bool{}, quoted: map[string]bool{}}
 	b.used = b.measure(openTag + "\n" + closeTag)
 	return b
-}
-
-// packRules adds the safety rules and then the others, the most relevant first,
-// and reports whether all of them fit.
-func (s *search) packRules(b *block, budget size) bool {
-	relevance := func(r Rule) float64 {
-		if c := s.candidate(r.Key); c != nil {
-			return c.logit + ruleRelevance*r.Relevance
-		}
-		return math.Inf(-1)
-	}
-	rules := slices.Clone(s.Rules)
-	slices.SortStableFunc(rules, func(x, y Rule) int {
-		return cmp.Or(cmp.Compare(flag(y.Safety), flag(x.Safety)), cmp.Compare(relevance(y), relevance(x)))
-	})
-	all, limit, first := true, budget, true
-	for _, rule := range rules {
-		if !rule.Safety && first {
-			limit = b.used.plus(budget.share(ruleShare))
-			if len(b.lines) == 0 {
-				limit = limit.plus(b.measure(headings[sectionRules] + "\n"))
-			}
-			limit, first = size{min(limit.chars, budget.chars), min(limit.tokens, budget.tokens)}, false
-		}
-		if limit.chars-b.used.chars < ampleChars && !all {
-			continue
-		}
-		c := s.ruleSource(rule)
-		all = b.quote(sectionRules, c, ruleSentences(c, rule), limit) && all
-	}
-	return all
-}
-
-func (s *search) ruleSource(rule Rule) *candidate {
-	if c := s.candidate(rule.Key); c != nil {
-		return c
-	}
-	e := s.entry(rule.Key)
-	return &candidate{entry: e, text: e.Text, traits: e.traits, rule: true}
-}
-
-// ruleSentences places a rule's sentences by its offset, which keeps two rules
-// of one message in order.
-func ruleSentences(c *candidate, rule Rule) []*sentence {
-	offset := strings.Index(c.text, rule.Text)
-	var sentences []*sentence
-	for i, span := range text.Sentences(rule.Text) {
-		sentences = append(sentences, &sentence{text: rule.Text[span.Start:span.End], place: offset + i})
-	}
-	return sentences
 }
 
 // sessionTurns returns the session's turns that the query may see, newest first.
@@ -258,7 +201,7 @@ func (s *search) packRecalled(b *block, items []*item, budget size) {
 
 	in := map[*item]bool{}
 	for _, bid := range bids {
-		if budget.chars-b.used.chars < ampleChars {
+		if budget.chars-b.used.chars < leastChars {
 			break
 		}
 		if bid.further && !in[bid.item] {

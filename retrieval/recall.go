@@ -22,6 +22,7 @@ type search struct {
 	keywords keywords
 
 	candidates []*candidate // best first, once scored
+	held       []heldRule
 	scale      scales
 
 	degraded []string

@@ -38,6 +38,18 @@ func TestNothingRelevantGivesNothing(t *testing.T) {
 	}
 }
 
+func TestAStoredCopyOfTheQueryChangesNoOtherScore(t *testing.T) {
+	r := ask("Plan a trip")
+	said := notes("I get seasick.", "I collect stamps.", r.Query.Text)
+	r.Similar = similar(0.3, 0.18)
+	want := recall(t, indexOf(said[:2]...), r)
+	r.Similar = similar(0.3, 0.18, 1)
+	got := recall(t, indexOf(said...), r)
+	if wantSources(t, got, "m3", "m1", "m2"); !t.Failed() && got.Evidence[1].Score != want.Evidence[0].Score {
+		t.Errorf("score = %v beside the copy, %v without", got.Evidence[1].Score, want.Evidence[0].Score)
+	}
+}
+
 func TestAnAnswerIsFoundByItsQuestion(t *testing.T) {
 	x := indexOf(
 		memory.Message{Session: "s", Role: memory.RoleAssistant, Text: "Which instrument did you pick?"},

@@ -55,6 +55,10 @@ func (s *search) trace(result Result, items []*item, b *block, timings map[strin
 			t.Dropped = append(t.Dropped, memory.Dropped{ID: it.Ref, Reason: "budget"})
 		}
 	}
-	t.Dropped = append(t.Dropped, s.dropped[:min(len(s.dropped), tracedDrops-len(t.Dropped))]...)
+	for _, d := range s.dropped {
+		if !b.quoted[d.ID] && len(t.Dropped) < tracedDrops { // a rule is quoted though irrelevant
+			t.Dropped = append(t.Dropped, d)
+		}
+	}
 	return t
 }
