@@ -100,6 +100,7 @@ func (a *app) root() *cobra.Command {
 	)
 	add("Operate:",
 		a.keysCommand(),
+		a.mergeCommand(),
 		a.backupCommand(),
 		a.checkCommand(),
 		a.reindexCommand(),

@@ -20,6 +20,7 @@ func (s *Server) addCoreRoutes() {
 	route(s, http.MethodPost, "/forget", "Erase some of a user's memories, or all", (*engine.Engine).Forget)
 	route(s, http.MethodGet, "/stats", "Count what is stored", (*engine.Engine).Stats)
 	route(s, http.MethodGet, "/users", "List those who have memories", (*engine.Engine).Users)
+	route(s, http.MethodPost, "/merge", "Move one user's memories to another", (*engine.Engine).Merge)
 	route(s, http.MethodGet, "/messages", "List a user's messages", (*engine.Engine).List)
 	route(s, http.MethodGet, "/messages/:id", "Get a message", (*engine.Engine).Get)
 	route(s, http.MethodPatch, "/messages/:id", "Correct a message", (*engine.Engine).Correct)
