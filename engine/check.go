@@ -32,6 +32,7 @@ type userCheck func(context.Context, journal.User) ([]string, error)
 func (e *Engine) userChecks() []userCheck {
 	return []userCheck{
 		e.checkVectors,
+		e.checkSleep,
 		e.checkEdges,
 		e.checkTaskNotes,
 	}

@@ -62,6 +62,7 @@ type Config struct {
 	// a negative number keeps none.
 	MaxTraces int
 
+	Sleep    Sleep
 	Webhooks Webhooks
 
 	// ShortLived starts no background workers. Every write then waits for its
@@ -129,5 +130,7 @@ func (c Config) withDefaults() (Config, error) {
 			return c, invalid(setting.name, "it is negative; give a positive value, or 0 for the default")
 		}
 	}
-	return c, nil
+	var err error
+	c.Sleep, err = c.Sleep.withDefaults()
+	return c, err
 }

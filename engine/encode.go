@@ -40,6 +40,7 @@ func (e *Engine) derivers() []deriver {
 	return []deriver{
 		e.deriveFacts,
 		deriveEdges,
+		deriveScores,
 		deriveTaskNotes,
 	}
 }
@@ -231,6 +232,9 @@ func (r *encodeRun) commit(tx *sqldb.Tx, batch []encoded, saves []func(*journal.
 	}
 	if err == nil && slices.ContainsFunc(batch, func(m encoded) bool { return len(m.passages) > 0 }) {
 		err = r.claimModel(tx)
+	}
+	if err == nil {
+		batch, err = narrowToActive(w, batch)
 	}
 	if err != nil {
 		return err

@@ -31,6 +31,8 @@ type core struct {
 	minds      mindCache
 	encoder    encoderState
 	traces     traceBuffer
+	recalls    recallBuffer
+	drowsy     drowsyUsers
 	warrants   warrantTally
 	factCounts factCounts
 	redactor   *redact.Redactor // nil when redaction is off
@@ -109,6 +111,7 @@ func (e *Engine) start() {
 	}
 	e.spawn(e.encodeLoop)
 	e.startWebhooks()
+	e.startSleep()
 }
 
 // spawn runs fn in the background, unless the engine is closing. Close cancels

@@ -30,6 +30,15 @@ var tables = map[string]string{
 	"sessions":     "exported as sessions",
 	"switched_off": "exported as switch",
 
+	"archive_blocks":  "exported as the whole text of messages",
+	"archive":         "exported as the whole text of messages",
+	"fades":           "not yet exported",
+	"summaries":       "not yet exported",
+	"quotes":          "not yet exported",
+	"reinforcements":  "not yet exported",
+	"candidate_edges": "not yet exported",
+
+	"importance":  "derived",
 	"backlog":     "derived",
 	"changes":     "derived",
 	"encodings":   "derived",
@@ -39,9 +48,12 @@ var tables = map[string]string{
 	"edges":       "derived",
 	"task_notes":  "derived",
 
-	"traces":     "a log of this store's work",
-	"warrants":   "a log of this store's work",
-	"deliveries": "a log of this store's work",
+	"staged":        "a log of this store's work",
+	"sleepers":      "a log of this store's work",
+	"sleep_reports": "a log of this store's work",
+	"traces":        "a log of this store's work",
+	"warrants":      "a log of this store's work",
+	"deliveries":    "a log of this store's work",
 
 	"settings":        "no user's",
 	"api_keys":        "no user's",

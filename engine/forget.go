@@ -85,7 +85,7 @@ func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
 type eraser func(w *journal.Write, id string) (found bool, messages []memory.Key, err error)
 
 func (e *Engine) erasers() []eraser {
-	return []eraser{eraseMessage, eraseFact, eraseProcedure, eraseCheckpoint}
+	return []eraser{eraseMessage, eraseFact, eraseProcedure, eraseSummary, eraseCheckpoint}
 }
 
 func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased) error {

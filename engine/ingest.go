@@ -30,11 +30,13 @@ func (e *Engine) Ingest(ctx context.Context, batch memory.Batch) (memory.Receipt
 	}
 	if !wait {
 		e.wakeEncoder()
+		e.afterIngest(ctx, in)
 		return in.receipt, nil
 	}
 	if in.receipt.Pending, err = e.encodeNow(ctx, in.jobs); err != nil {
 		in.warn("stored, and found by keyword, but not yet encoded: %v", err)
 	}
+	e.afterIngest(ctx, in)
 	e.deliverIntake(ctx, in)
 	return in.receipt, nil
 }

@@ -164,6 +164,9 @@ func corrected(m memory.Message, c memory.Correction) memory.Message {
 // dropDerived removes all that was made from the present text of these
 // messages. It runs before they are corrected or erased.
 func dropDerived(w *journal.Write, keys ...memory.Key) error {
+	if err := dropSlept(w, keys); err != nil {
+		return err
+	}
 	if err := procedural.Drop(w, keys...); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/journal"
@@ -27,6 +28,9 @@ type mind struct {
 	vectors *semantic.Scan
 	facts   *semantic.Ledger
 	linker  *semantic.Linker
+
+	usage     *consolidation.Usage
+	summaries map[memory.Key]semantic.Summary // loaded with index
 
 	graph        *graphmem.Index
 	associations graphmem.Associations
@@ -50,16 +54,22 @@ var wordsPart = &part{
 	bytes: func(m *mind) int { return m.index.Bytes() },
 	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error {
 		m.index.Remove(d.Keys...)
+		gists, err := episodic.ChangedGists(tx, d)
+		if err != nil {
+			return err
+		}
 		var docs []retrieval.Doc
-		err := episodic.Changed(tx, d, func(e memory.Episode) {
+		err = episodic.Changed(tx, d, func(e memory.Episode) {
 			e.Metadata = nil
-			if docs = append(docs, retrieval.Doc{Episode: e, Layer: memory.LayerEpisodic}); len(docs) == loadChunk {
+			if docs = append(docs, retrieval.Doc{Episode: e, Layer: memory.LayerEpisodic, Gist: gists[e.Key]}); len(docs) == loadChunk {
 				m.index.Put(docs...)
 				docs = docs[:0]
 			}
 		})
-		m.index.Put(docs...)
-		return err
+		if m.index.Put(docs...); err != nil {
+			return err
+		}
+		return m.putSummaries(tx, d)
 	},
 }
 

@@ -51,6 +51,9 @@ func (e *Engine) sources() []source {
 		{name: "vectors", signal: memory.SignalVectors, gather: e.gatherSimilar},
 		{name: "facts", signal: memory.SignalFacts, parts: []*part{factsPart}, gather: e.gatherFacts},
 		{name: "procedures", parts: []*part{proceduresPart}, gather: e.gatherProcedures},
+		{name: "summaries", gather: gatherSummaries},
+		{name: "importance", signal: memory.SignalImportance, parts: []*part{usagePart, factsPart}, gather: gatherStrength},
+		{name: "archive", signal: memory.SignalArchive, gather: e.gatherArchive},
 		{name: "working", gather: e.gatherSession},
 		{name: "reranker", gather: e.gatherReranker},
 		{name: "graph", signal: memory.SignalGraph, parts: []*part{associationsPart}, gather: e.gatherLinks},
@@ -79,6 +82,7 @@ func (e *Engine) query(ctx context.Context, q memory.Query, only map[memory.Key]
 	var result retrieval.Result
 	err = e.withSources(ctx, a, func() (err error) {
 		result, err = a.mind.index.Recall(ctx, a.Request)
+		a.addMergedSources(result.Evidence)
 		return err
 	})
 	if err != nil {
@@ -94,6 +98,7 @@ func (e *Engine) query(ctx context.Context, q memory.Query, only map[memory.Key]
 	for _, item := range answer.Evidence {
 		e.warrants.add(a.user.ID, item.Warrant)
 	}
+	e.noteRecalls(a, answer.Evidence)
 	a.timed("total", start)
 	e.recordTrace(a, result.Trace, answer)
 	return answer, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -36,6 +37,9 @@ func Reindex(ctx context.Context, cfg Config) (err error) {
 		e.warn(ctx, "empty the vectors server", f.Empty(ctx))
 	}
 	if err := e.Flush(ctx); err != nil {
+		return err
+	}
+	if err := e.eachUser(ctx, func(user journal.User) error { return e.embedSummaries(ctx, user) }); err != nil {
 		return err
 	}
 	return e.db.Write(ctx, func(tx *sqldb.Tx) error { return sqldb.SetSetting(tx, reindexSetting, "") })

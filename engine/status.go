@@ -15,6 +15,7 @@ type counter func(*sqldb.Tx, journal.Owners, *memory.Stats) error
 func (e *Engine) counters() []counter {
 	return []counter{
 		e.countMessages,
+		countSleep,
 		e.countUnsent,
 		e.countFacts,
 		e.countProcedures,

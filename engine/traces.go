@@ -59,7 +59,7 @@ func (e *Engine) flushTraces(ctx context.Context) error {
 	byUser := b.byUser
 	b.byUser, b.count = nil, 0
 	b.mu.Unlock()
-	served := e.warrants.take()
+	served, recalls := e.warrants.take(), e.recalls.take()
 	users := slices.SortedFunc(maps.Keys(byUser), func(a, b int64) int { return journal.LockOrder(byUser[a][0].user, byUser[b][0].user) })
 	// A few users at a time, since their writers wait meanwhile.
 	for chunk := range slices.Chunk(users, 32) {
@@ -77,7 +77,12 @@ func (e *Engine) flushTraces(ctx context.Context) error {
 	if len(served) == 0 {
 		return nil
 	}
-	return e.writeBuffered(ctx, served.save)
+	return e.writeBuffered(ctx, func(tx *sqldb.Tx) error {
+		if err := served.save(tx); err != nil {
+			return err
+		}
+		return recalls.save(tx)
+	})
 }
 
 // writeBuffered outlasts ctx: Close cancels the workers, and what one has taken must still be saved.

@@ -89,19 +89,19 @@ func Queued(tx *sqldb.Tx, user int64, stage Stage, keys []memory.Key) ([]memory.
 }
 
 const unchanged = ` user_id = ? AND key = ? AND EXISTS (
-	SELECT 1 FROM messages m WHERE m.user_id = backlog.user_id AND m.key = backlog.key AND m.version = ? AND m.chars = ?)`
+	SELECT 1 FROM messages m WHERE m.user_id = backlog.user_id AND m.key = backlog.key AND m.version = ?)`
 
 // Finish takes e out of the backlog. It reports false if e has changed since
 // it was read, or someone else has finished it: its encoding is then not wanted.
 func Finish(w *journal.Write, e memory.Episode) (bool, error) {
-	n, err := w.Affect(`DELETE FROM backlog WHERE`+unchanged, w.User.ID, e.Key, e.Version, chars(e.Text))
+	n, err := w.Affect(`DELETE FROM backlog WHERE`+unchanged, w.User.ID, e.Key, e.Version)
 	return n == 1, err
 }
 
 // Postpone is [Finish] for a message that got no vectors. It stays, due again
 // at the given time.
 func Postpone(w *journal.Write, e memory.Episode, due time.Time) (bool, error) {
-	n, err := w.Affect(`UPDATE backlog SET stage = 1, due = ? WHERE`+unchanged, due.UnixMicro(), w.User.ID, e.Key, e.Version, chars(e.Text))
+	n, err := w.Affect(`UPDATE backlog SET stage = 1, due = ? WHERE`+unchanged, due.UnixMicro(), w.User.ID, e.Key, e.Version)
 	return n == 1, err
 }
 

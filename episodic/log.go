@@ -76,6 +76,9 @@ func checkResend(w *journal.Write, e memory.Episode) error {
 	if err != nil || known > 0 {
 		return err
 	}
+	if archived, err := Open(w.Tx, w.User.ID, []memory.Key{e.Key}); err != nil || archived[e.Key] == e.Text {
+		return err
+	}
 	return memory.Errorf(memory.ErrConflict, "id", "%q is already stored with another text; use a new id, or correct that message", e.ID)
 }
 

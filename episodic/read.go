@@ -49,7 +49,12 @@ func withLists(e memory.Episode, tags, metadata string) (memory.Episode, error) 
 // [memory.ErrNotFound].
 func Find(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, error) {
 	// The plus sign keeps SQLite from walking all of the user's messages.
-	return scanner(user)(tx.Row(selectEpisodes+`ref IN (?, ?) AND +user_id = ?`, refOf(user, id), id, user.ID))
+	e, err := scanner(user)(tx.Row(selectEpisodes+`ref IN (?, ?) AND +user_id = ?`, refOf(user, id), id, user.ID))
+	found, err := whole(tx, user, []memory.Episode{e}, err)
+	if err != nil {
+		return memory.Episode{}, err
+	}
+	return found[0], nil
 }
 
 // Owner returns the id of the user who has the message with our own id ref.
@@ -72,20 +77,23 @@ func Get(tx *sqldb.Tx, user journal.User, keys ...memory.Key) ([]memory.Episode,
 		}
 		episodes = append(episodes, e)
 	}
-	return episodes, nil
+	return whole(tx, user, episodes, nil)
 }
 
 // After returns up to limit messages that arrived after key, oldest first.
 func After(tx *sqldb.Tx, user journal.User, key memory.Key, limit int) ([]memory.Episode, error) {
-	return sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND key > ? ORDER BY key LIMIT ?`, user.ID, key, limit)
+	episodes, err := sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND key > ? ORDER BY key LIMIT ?`, user.ID, key, limit)
+	return whole(tx, user, episodes, err)
 }
 
 // Before returns up to limit messages that arrived before key, newest first.
 func Before(tx *sqldb.Tx, user journal.User, key memory.Key, limit int) ([]memory.Episode, error) {
-	return sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND key < ? ORDER BY key DESC LIMIT ?`, user.ID, key, limit)
+	episodes, err := sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND key < ? ORDER BY key DESC LIMIT ?`, user.ID, key, limit)
+	return whole(tx, user, episodes, err)
 }
 
-// Changed calls fn for each message in d, in order of arrival.
+// Changed calls fn for each message in d, in order of arrival. It alone
+// gives a message's active text, where the other readers give its whole text.
 func Changed(tx *sqldb.Tx, d journal.Delta, fn func(memory.Episode)) error {
 	where, args := d.Where()
 	scan := scanner(d.User)

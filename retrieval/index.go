@@ -17,6 +17,8 @@ type Doc struct {
 	memory.Episode
 	// Layer is episodic unless set. A summary is semantic.
 	Layer memory.Layer
+	// Gist is words of its faded text. They are matched, but never quoted.
+	Gist string
 	// Sources and SourceKeys are the callers' ids and the keys of the messages
 	// that a summary stands for.
 	Sources    []string
@@ -122,7 +124,7 @@ func (x *Index) Bytes() int {
 
 func (e *entry) bytes() int {
 	const overhead, perTerm, perSource, perMetadata = 96, 4, 48, 128
-	return int(unsafe.Sizeof(*e)) + overhead + len(e.Text) + len(e.ID) + len(e.Ref) + len(e.Session) +
+	return int(unsafe.Sizeof(*e)) + overhead + len(e.Text) + len(e.Gist) + len(e.ID) + len(e.Ref) + len(e.Session) +
 		perTerm*int(e.traits.terms) + perSource*len(e.Sources) + perMetadata*len(e.Metadata)
 }
 
@@ -238,7 +240,7 @@ func (x *Index) Remove(keys ...memory.Key) {
 		if e == nil {
 			continue
 		}
-		x.vocab.eachTerm(e.Text, func(term termID) { terms[term] = true })
+		x.vocab.eachTerm(e.Text+" "+e.Gist, func(term termID) { terms[term] = true })
 		if e.thread != nil {
 			threads[e.thread] = true
 		}

@@ -93,6 +93,11 @@ func (r *reader) read(entries []*entry) {
 			}
 			return w
 		})
+		text.EachWord(e.Gist, func(spelling []byte) {
+			if w := r.lookup(spelling); w.term != noTerm {
+				r.terms, e.traits.terms = append(r.terms, w.term), e.traits.terms+1
+			}
+		})
 	}
 }
 

@@ -93,6 +93,14 @@ func (a *app) root() *cobra.Command {
 		a.usersCommand(),
 		a.statsCommand(),
 	)
+	add("Sleep:",
+		a.consolidateCommand(),
+		a.summariesCommand(),
+		a.archiveCommand(),
+		a.restoreCommand(),
+		a.feedbackCommand(),
+		a.importanceCommand(),
+	)
 	add("Connect:",
 		a.serveCommand(),
 		a.importCommand(),

@@ -74,6 +74,7 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.IntVar(&cfg.MaxTraces, "max-traces", 0, "traces kept for each user, or -1 for none (default 100)")
 	flags.BoolVar(&s.redact, "redact", true, "take secrets and card numbers out of text before it is stored or sent")
 	flags.StringArrayVar(&cfg.Redaction.Patterns, "redact-pattern", nil, "also take out what this `regexp` matches; may be repeated")
+	declareSleep(flags, &cfg.Sleep)
 	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	flags.StringSliceVar(&cfg.Webhooks.URLs, "webhook-urls", nil, "URLs to tell of events, signed with $REMRAG_WEBHOOK_SECRET")

@@ -27,6 +27,7 @@ func Embedded(t testing.TB) engine.Config {
 		Dir:        t.TempDir(),
 		Embedder:   embedtest.Hashed("hashed"),
 		ShortLived: true,
+		Sleep:      engine.Sleep{Every: -1},
 		Logger:     slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 }

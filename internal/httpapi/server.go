@@ -68,6 +68,7 @@ func (s *Server) addRoutes() {
 	s.addHealthRoutes()
 	s.addCoreRoutes()
 	s.addSessionRoutes()
+	s.addSleepRoutes()
 	s.addFactRoutes()
 	s.addGraphRoutes()
 	s.addProcedureRoutes()

@@ -23,7 +23,7 @@ func fill(ctx context.Context, sets []*set, embedder memory.Embedder, reranker m
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.Open(ctx, engine.Config{Dir: dir, Embedder: embedder, Reranker: reranker, MaxTraces: -1, ShortLived: true})
+	e, err := engine.Open(ctx, engine.Config{Dir: dir, Embedder: embedder, Reranker: reranker, MaxTraces: -1, ShortLived: true, Sleep: engine.Sleep{Every: -1}})
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}

@@ -1,0 +1,109 @@
+package consolidation
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// foldSessions folds each live session that has grown long, or was folded before.
+func (p *planner) foldSessions() error {
+	turns := map[string][]*Memory{}
+	for _, c := range p.Changes {
+		if _, live := p.Tasks[c.Session]; live && c.New {
+			turns[c.Session] = append(turns[c.Session], c.Memory)
+		}
+	}
+	folded := map[string]bool{}
+	for _, s := range p.Input.Summaries {
+		if s.Session != "" {
+			folded[s.Session], turns[s.Session] = true, turns[s.Session]
+		}
+	}
+	for _, session := range slices.Sorted(maps.Keys(turns)) {
+		if folded[session] || len(turns[session]) >= p.LongSession {
+			if err := p.fold(session, turns[session]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// NewFold plans the summary of one session, whose messages are in.Memories. Nothing fades.
+func NewFold(in Input, session string) (*Plan, error) {
+	p := newPlanner(in)
+	return p.Plan, p.fold(session, in.Memories)
+}
+
+// fold brings a session's summaries up to date. It has one for each project that it spoke of.
+func (p *planner) fold(session string, turns []*Memory) error {
+	byProject := map[string][]*Memory{}
+	for _, m := range turns {
+		if importance.KindOf(m.Message) != importance.Output {
+			byProject[m.Project] = append(byProject[m.Project], m)
+		}
+	}
+	for _, s := range p.Input.Summaries {
+		if s.Session != session {
+			continue
+		}
+		sources := slices.Sorted(slices.Values(s.Sources))
+		joiners := slices.DeleteFunc(byProject[s.Project], func(m *Memory) bool {
+			_, found := slices.BinarySearch(sources, m.Key)
+			return found
+		})
+		delete(byProject, s.Project)
+		if err := p.refold(s, joiners); err != nil {
+			return err
+		}
+	}
+	for _, project := range slices.Sorted(maps.Keys(byProject)) {
+		members := byWorth(byProject[project])
+		p.draft(semantic.Summary{ID: foldID(members[0]), Session: session, Formed: len(members)}, members, ReasonFolded)
+	}
+	return nil
+}
+
+func foldID(first *Memory) string { return "f" + strings.TrimPrefix(first.Ref, "m") }
+
+func (p *planner) refold(s semantic.Summary, joiners []*Memory) error {
+	if s.Text != "" && len(joiners) == 0 {
+		return nil
+	}
+	if s.Text != "" && len(s.Sources)+len(joiners) < 2*s.Formed {
+		return p.grow(s, joiners)
+	}
+	members, err := p.memories(s.Sources)
+	members = byWorth(append(members, joiners...))
+	p.Retired = append(p.Retired, s.Key)
+	p.draft(semantic.Summary{ID: s.ID, Session: s.Session, Formed: len(members)}, members, ReasonFolded)
+	return err
+}
+
+// byWorth returns messages with those that state facts first, then by their words.
+func byWorth(memories []*Memory) []*Memory {
+	return slices.SortedFunc(slices.Values(memories), func(a, b *Memory) int {
+		return cmp.Or(min(len(b.Footings), 1)-min(len(a.Footings), 1), cmp.Compare(b.Worth.Content, a.Worth.Content), inOrderSaid(b, a))
+	})
+}
+
+// keptLines is how many of a scratchpad's last lines folding leaves.
+const keptLines = 10
+
+// FoldScratchpad returns what stays of a scratchpad: its last lines, and those that mention the task state.
+func FoldScratchpad(scratchpad string, task memory.Task) string {
+	items, lines := taskItems(map[string]memory.Task{"": task}), strings.Split(scratchpad, "\n")
+	var kept []string
+	for i, line := range lines {
+		if i >= len(lines)-keptLines || len(mentions(line, items)) > 0 {
+			kept = append(kept, line)
+		}
+	}
+	return strings.Join(kept, "\n")
+}

@@ -1,0 +1,148 @@
+package consolidation
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// notYet is the pass of a recall that no sleep has counted.
+const notYet = -1
+
+// Reinforce records that a message was used or judged, once for each occasion,
+// and reports whether that is news. A recall counts from the next sleep, and any
+// other kind at once. A message that is gone is passed over.
+func Reinforce(w *journal.Write, key memory.Key, r memory.Reinforcement, occasion string) (bool, error) {
+	added, err := insertReinforcement(w.Tx, w.User.ID, key, r, occasion)
+	if err != nil || !added || r.Pending {
+		return added, err
+	}
+	return true, review(w, key)
+}
+
+// NoteRecall is [Reinforce] for a recall, which changes nothing that a query reads.
+func NoteRecall(tx *sqldb.Tx, user int64, key memory.Key, at time.Time) error {
+	_, err := insertReinforcement(tx, user, key, memory.Reinforcement{Kind: memory.Recalled, Time: at, Pending: true}, at.UTC().Format(time.DateOnly))
+	return err
+}
+
+func insertReinforcement(tx *sqldb.Tx, user int64, key memory.Key, r memory.Reinforcement, occasion string) (bool, error) {
+	pass := 0
+	if r.Pending {
+		pass = notYet
+	}
+	n, err := tx.Affect(`INSERT INTO reinforcements (user_id, key, kind, occasion, at, pass)
+		SELECT user_id, key, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS BIGINT), CAST(? AS BIGINT) FROM messages
+		WHERE user_id = ? AND key = ? ON CONFLICT DO NOTHING`, string(r.Kind), occasion, r.Time.UnixMicro(), pass, user, key)
+	return n > 0, err
+}
+
+// review tells every index of a change in a message's worth, and has the next pass look at it.
+func review(w *journal.Write, keys ...memory.Key) error {
+	if err := w.ExecOf(`UPDATE importance SET due = CASE WHEN due < ? THEN due ELSE ? END`, keys, atOnce, atOnce); err != nil {
+		return err
+	}
+	return w.Touch(keys...)
+}
+
+// Unpin takes the pin off a message.
+func Unpin(w *journal.Write, key memory.Key) error {
+	if err := w.Exec(`DELETE FROM reinforcements WHERE user_id = ? AND key = ? AND kind = ?`, w.User.ID, key, string(memory.PinnedByHand)); err != nil {
+		return err
+	}
+	return review(w, key)
+}
+
+// A Noted reinforcement is one as it is stored.
+type Noted struct {
+	memory.Reinforcement
+	Key      memory.Key
+	Occasion string
+}
+
+func reinforcements(tx *sqldb.Tx, where string, args ...any) ([]Noted, error) {
+	return sqldb.All(tx, func(row sqldb.Row) (n Noted, err error) {
+		var at, pass int64
+		err = row.Scan(&n.Key, &n.Kind, &n.Occasion, &at, &pass)
+		n.Time, n.Pending = sqldb.JoinTime(at, 0), pass == notYet
+		return n, err
+	}, `SELECT key, kind, occasion, at, pass FROM reinforcements WHERE `+where+` ORDER BY key, at, kind, occasion`, args...)
+}
+
+// Reinforcements returns those of a message, oldest first.
+func Reinforcements(tx *sqldb.Tx, user int64, key memory.Key) ([]Noted, error) {
+	return reinforcements(tx, `user_id = ? AND key = ?`, user, key)
+}
+
+// AllReinforcements returns those of all of a user's messages.
+func AllReinforcements(tx *sqldb.Tx, user int64) ([]Noted, error) {
+	return reinforcements(tx, `user_id = ?`, user)
+}
+
+// PendingRecalls returns the recalls that no sleep has counted.
+func PendingRecalls(tx *sqldb.Tx, user int64) ([]Noted, error) {
+	return reinforcements(tx, `user_id = ? AND pass = ?`, user, notYet)
+}
+
+// CountRecalls makes recalls count from a pass on.
+func CountRecalls(w *journal.Write, recalls []Noted, pass int64) error {
+	var keys []memory.Key
+	for _, r := range recalls {
+		err := w.Exec(`UPDATE reinforcements SET pass = ? WHERE user_id = ? AND key = ? AND kind = ? AND occasion = ?`,
+			pass, w.User.ID, r.Key, string(r.Kind), r.Occasion)
+		if err != nil {
+			return err
+		}
+		keys = append(keys, r.Key)
+	}
+	return w.Touch(slices.Compact(keys)...)
+}
+
+// UncountRecalls reverses [CountRecalls].
+func UncountRecalls(w *journal.Write, pass int64) error {
+	keys, err := sqldb.Column[memory.Key](w.Tx, `UPDATE reinforcements SET pass = ? WHERE user_id = ? AND pass = ? RETURNING key`, notYet, w.User.ID, pass)
+	if err != nil {
+		return err
+	}
+	return w.Touch(keys...)
+}
+
+// promoteAfter is the number of queries for which a pair must help to become an edge.
+const promoteAfter = 2
+
+// A Pair is two messages, the lower key first.
+type Pair [2]memory.Key
+
+// ProposeEdge records that two messages helped with the same query.
+func ProposeEdge(w *journal.Write, a, b memory.Key, occasion string) error {
+	return w.Exec(`INSERT INTO candidate_edges (user_id, key, other, occasion, pass) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
+		w.User.ID, min(a, b), max(a, b), occasion)
+}
+
+func pairs(tx *sqldb.Tx, query string, args ...any) ([]Pair, error) {
+	found, err := sqldb.All(tx, func(row sqldb.Row) (p Pair, err error) {
+		err = row.Scan(&p[0], &p[1])
+		return p, err
+	}, query, args...)
+	slices.SortFunc(found, func(a, b Pair) int { return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(a[1], b[1])) })
+	return slices.Compact(found), err
+}
+
+// RecurringEdges returns the candidate edges that are due for promotion.
+func RecurringEdges(tx *sqldb.Tx, user int64) ([]Pair, error) {
+	return pairs(tx, `SELECT key, other FROM candidate_edges WHERE user_id = ? GROUP BY key, other HAVING COUNT(*) >= ? AND MAX(pass) = 0`, user, promoteAfter)
+}
+
+// MarkPromoted records that a pass made an edge of a pair.
+func MarkPromoted(w *journal.Write, p Pair, pass int64) error {
+	return w.Exec(`UPDATE candidate_edges SET pass = ? WHERE user_id = ? AND key = ? AND other = ?`, pass, w.User.ID, p[0], p[1])
+}
+
+// UnmarkPromoted reverses [MarkPromoted] for a whole pass, and returns the pairs.
+func UnmarkPromoted(w *journal.Write, pass int64) ([]Pair, error) {
+	return pairs(w.Tx, `UPDATE candidate_edges SET pass = 0 WHERE user_id = ? AND pass = ? RETURNING key, other`, w.User.ID, pass)
+}

@@ -1,0 +1,222 @@
+package consolidation
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// The review times that come before any date.
+const (
+	unseen int64 = math.MinInt64     // no pass has seen the message
+	atOnce int64 = math.MinInt64 + 1 // its worth has changed
+)
+
+// A Review is where a message stands with sleep.
+type Review struct {
+	New, Loose bool
+	Print      int64
+}
+
+// maxLooseReviewed is how many of the messages without a topic get another chance in each pass.
+const maxLooseReviewed = 256
+
+// Agenda returns the messages that a pass must review: up to limit of those that
+// are new or due and, if any is new, its possible duplicates and the latest
+// messages without a topic. If the limit left some out, last is the key at which it stopped.
+func Agenda(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[memory.Key]Review, last memory.Key, err error) {
+	agenda = map[memory.Key]Review{}
+	prints := map[int64]bool{}
+	each := func(query string, args []any, fn func(memory.Key, Review)) error {
+		var key, due, loose, print int64
+		return tx.Each(`SELECT key, due, loose, print FROM importance WHERE user_id = ? AND `+query, append([]any{user}, args...), func(row sqldb.Row) error {
+			err := row.Scan(&key, &due, &loose, &print)
+			fn(memory.Key(key), Review{New: due == unseen, Loose: loose != 0, Print: print})
+			return err
+		})
+	}
+	err = each(`due <= ? ORDER BY key LIMIT ?`, []any{now.UnixMicro(), limit}, func(key memory.Key, r Review) {
+		if agenda[key], last = r, key; r.New {
+			prints[r.Print] = true
+		}
+	})
+	if len(agenda) < limit {
+		last = 0
+	}
+	if err != nil || len(prints) == 0 {
+		return agenda, last, err
+	}
+	loose := 0
+	err = each(`due > ? AND (loose = 1 OR print <> 0) ORDER BY key DESC`, []any{unseen}, func(key memory.Key, r Review) {
+		if r.Loose {
+			loose++
+		}
+		if prints[r.Print] || r.Loose && loose <= maxLooseReviewed {
+			agenda[key] = r
+		}
+	})
+	return agenda, last, err
+}
+
+// ReviewAll makes all of a user's messages new to sleep.
+func ReviewAll(w *journal.Write) error {
+	return w.Exec(`UPDATE importance SET due = ?, loose = 0 WHERE user_id = ?`, unseen, w.User.ID)
+}
+
+// Renew makes messages new to sleep.
+func Renew(w *journal.Write, keys []memory.Key) error {
+	return w.ExecOf(`UPDATE importance SET due = ?`, keys, unseen)
+}
+
+// Unstage drops what an unfinished pass left.
+func Unstage(w *journal.Write) error {
+	return w.Exec(`DELETE FROM staged WHERE user_id = ?`, w.User.ID)
+}
+
+// Stage stores changes where no reader looks, until [Apply].
+func Stage(w *journal.Write, changes []*Change) error {
+	for _, c := range changes {
+		var kept, passages []byte
+		var text string
+		if c.Fades {
+			kept, passages, text = c.Left.Bytes(), semantic.PassageBytes(c.Left.Narrow(c.Passages)), c.Left.Text(c.Text)
+		}
+		err := w.Exec(`INSERT INTO staged (user_id, key, due, loose, fades, twin, kept, gist, text, passages) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			w.User.ID, c.Key, c.Next, int(flag(c.Waits)), int(flag(c.Fades)), c.Twin, kept, c.Words, text, passages)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Withdraw unstages the messages that another writer has touched since seq, and
+// the duplicates of those. They stay as they are until the next pass. It returns them.
+func Withdraw(w *journal.Write, seq int64) ([]memory.Key, error) {
+	const touched = `(SELECT key FROM changes WHERE user_id = ? AND seq > ?)`
+	return sqldb.Column[memory.Key](w.Tx, `DELETE FROM staged WHERE user_id = ? AND (key IN `+touched+` OR twin IN `+touched+`) RETURNING key`,
+		w.User.ID, w.User.ID, seq, w.User.ID, seq)
+}
+
+// Unarchived counts the staged messages that would fade with no copy in the archive.
+func Unarchived(w *journal.Write) (n int, err error) {
+	err = w.Row(`SELECT COUNT(*) FROM staged s WHERE user_id = ? AND fades = 1 AND NOT EXISTS (
+		SELECT 1 FROM archive a JOIN archive_blocks b ON b.user_id = a.user_id AND b.n = a.block WHERE a.user_id = s.user_id AND a.key = s.key)`,
+		w.User.ID).Scan(&n)
+	return n, err
+}
+
+// ForgetUndo drops what would undo the last pass, as the next one begins to change things.
+func ForgetUndo(w *journal.Write) error {
+	if err := w.Exec(`DELETE FROM fades WHERE user_id = ? AND prior = 1`, w.User.ID); err != nil {
+		return err
+	}
+	return semantic.DropRetiredSummaries(w)
+}
+
+// Apply switches the user over to what is staged, in a few statements whatever its size.
+func Apply(w *journal.Write, pass int64, now time.Time) error {
+	const fading = ` FROM staged WHERE user_id = ? AND fades = 1`
+	user := w.User.ID
+	for _, s := range []struct {
+		statement string
+		args      []any
+	}{
+		{`UPDATE fades SET prior = 1 WHERE user_id = ? AND key IN (SELECT key` + fading + `)`, []any{user, user}},
+		{`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist)
+			SELECT user_id, key, 0, CAST(? AS BIGINT), CAST(? AS BIGINT), twin, kept, gist` + fading, []any{pass, now.UnixMicro(), user}},
+		{`UPDATE messages SET text = s.text, chars = LENGTH(s.text), archived = 1 FROM staged s
+			WHERE s.user_id = ? AND s.fades = 1 AND messages.user_id = s.user_id AND messages.key = s.key`, []any{user}},
+		{`UPDATE encodings SET passages = s.passages FROM staged s
+			WHERE s.user_id = ? AND s.fades = 1 AND encodings.user_id = s.user_id AND encodings.key = s.key`, []any{user}},
+		{`UPDATE changes SET seq = ? WHERE user_id = ? AND key IN (SELECT key` + fading + `)`, []any{w.User.Seq, user, user}},
+		{`UPDATE importance SET due = s.due, loose = s.loose, print = CASE WHEN s.fades = 1 THEN 0 ELSE importance.print END FROM staged s
+			WHERE s.user_id = ? AND importance.user_id = s.user_id AND importance.key = s.key`, []any{user}},
+	} {
+		if err := w.Exec(s.statement, s.args...); err != nil {
+			return err
+		}
+	}
+	return Unstage(w)
+}
+
+// A Sleeper is where one user stands with sleep.
+type Sleeper struct {
+	// Passes counts those that changed something. Undoable is the one that undo would reverse, or 0.
+	Passes, Undoable int64
+	// Through is the last key that a pass has seen.
+	Through memory.Key
+	// Now is that of the last pass, and Ran is what the clock said then.
+	Now, Ran time.Time
+}
+
+// LoadSleeper returns the zero Sleeper for a user who has never slept.
+func LoadSleeper(tx *sqldb.Tx, user int64) (s Sleeper, err error) {
+	var now, ran int64
+	err = tx.Row(`SELECT passes, undoable, through, at, ran FROM sleepers WHERE user_id = ?`, user).Scan(&s.Passes, &s.Undoable, &s.Through, &now, &ran)
+	if errors.Is(err, memory.ErrNotFound) {
+		return Sleeper{}, nil
+	}
+	s.Now, s.Ran = sqldb.JoinTime(now, 0), sqldb.JoinTime(ran, 0)
+	return s, err
+}
+
+// Save stores s.
+func (s Sleeper) Save(w *journal.Write) error {
+	return w.Exec(`INSERT INTO sleepers (user_id, passes, undoable, through, at, ran) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (user_id) DO UPDATE
+		SET passes = excluded.passes, undoable = excluded.undoable, through = excluded.through, at = excluded.at, ran = excluded.ran`,
+		w.User.ID, s.Passes, s.Undoable, s.Through, s.Now.UnixMicro(), s.Ran.UnixMicro())
+}
+
+// Arrivals returns how many messages came after the given key, and when the last of them did.
+func Arrivals(tx *sqldb.Tx, user int64, after memory.Key) (n int, last time.Time, err error) {
+	var stored int64
+	err = tx.Row(`SELECT COUNT(*), COALESCE(MAX(stored), 0) FROM messages WHERE user_id = ? AND key > ?`, user, after).Scan(&n, &stored)
+	return n, sqldb.JoinTime(stored, 0), err
+}
+
+// MessageChars returns by how much the plan changes the active characters of messages and gists.
+func (p *Plan) MessageChars() (change int) {
+	for _, c := range p.Changes {
+		if c.Fades {
+			change += utf8.RuneCountInString(c.Left.Text(c.Text)+c.Words) - utf8.RuneCountInString(c.Kept.Text(c.Text)+c.Gist)
+		}
+	}
+	return change
+}
+
+// SummaryChars estimates the same for summaries, taking all that they quote to be active.
+func (p *Plan) SummaryChars(before []semantic.Summary) (change int) {
+	own := func(s semantic.Summary) int {
+		n := utf8.RuneCountInString(s.Text)
+		for _, q := range s.Quotes {
+			n -= utf8.RuneCountInString(q.Text) * int(flag(!s.Inferred))
+		}
+		return n * int(flag(s.Indexed()))
+	}
+	for _, draft := range p.Summaries {
+		change += own(draft.Summary)
+	}
+	for _, s := range before {
+		change -= own(s) * int(flag(slices.Contains(p.Retired, s.Key)))
+	}
+	return change
+}
+
+// Without returns the plan less the changes to these messages.
+func (p *Plan) Without(keys []memory.Key) *Plan {
+	slices.Sort(keys)
+	rest := *p
+	rest.Changes = slices.DeleteFunc(slices.Clone(p.Changes), func(c *Change) bool {
+		_, found := slices.BinarySearch(keys, c.Key)
+		return found
+	})
+	return &rest
+}

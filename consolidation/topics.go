@@ -1,0 +1,245 @@
+package consolidation
+
+import (
+	"cmp"
+	"context"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+const (
+	// A topic has from minTopic to maxTopic sources.
+	minTopic = 3
+	maxTopic = 256
+	// minTerms is how many terms a message needs to have a topic at all.
+	minTerms = 3
+	// minFit is the least cosine with the rest of its topic that a new message may have.
+	minFit = 0.2
+	// joinShare is the share of a topic's cohesion that a message must reach to join it.
+	joinShare = 0.8
+	// termSpace names the vectors that stand in when a store has no model, and termWidth is their length.
+	termSpace = "terms"
+	termWidth = 384
+)
+
+func (p *planner) space() string { return cmp.Or(p.Model, termSpace) }
+
+// vectorOf returns the mean of a message's active passages, or else its hashed terms. It may be nil.
+func (p *planner) vectorOf(m *Memory) []int8 {
+	switch {
+	case m.vector != nil:
+	case p.Model == "":
+		sum := make([]float32, termWidth)
+		p.eachTerm(m.Text, func(_ []byte, stem string) { sum[crc32.ChecksumIEEE([]byte(stem))%termWidth] = p.rarity(stem) })
+		m.vector = vec.Quantize(sum)
+	case len(m.Passages) == 1:
+		m.vector = m.Passages[0].Vector
+	case len(m.Passages) > 1:
+		vectors := make([][]int8, len(m.Passages))
+		for i, passage := range m.Passages {
+			vectors[i] = passage.Vector
+		}
+		m.vector, _ = centre(vectors)
+	}
+	return m.vector
+}
+
+// hasTopic leaves out small talk, and tools, whose output must not pose as a summary's own words.
+func (p *planner) hasTopic(c *Change) bool {
+	terms := 0
+	p.eachTerm(c.Text[:min(len(c.Text), 200)], func([]byte, string) { terms++ })
+	return c.Twin == 0 && terms >= minTerms && importance.KindOf(c.Message) != importance.Output &&
+		(len(c.Kept) > 0 || p.Model == "") && len(p.vectorOf(c.Memory)) > 0
+}
+
+// cluster finds a topic for each message that has none. Projects are kept apart.
+func (p *planner) cluster(ctx context.Context) error {
+	topics, placed := map[string][]semantic.Summary{}, map[memory.Key]bool{}
+	newcomers := map[string][]*Memory{}
+	for _, s := range p.Input.Summaries {
+		if s.Session == "" {
+			topics[s.Project] = append(topics[s.Project], s)
+			newcomers[s.Project] = nil
+			for _, key := range s.Sources {
+				placed[key] = true
+			}
+		}
+	}
+	anyNew := slices.ContainsFunc(p.Changes, func(c *Change) bool { return c.New })
+	for _, c := range p.Changes {
+		if c.Waits = (c.New || c.Loose) && !placed[c.Key] && p.hasTopic(c); c.Waits && anyNew {
+			newcomers[c.Project] = append(newcomers[c.Project], c.Memory)
+		}
+	}
+	for _, project := range slices.Sorted(maps.Keys(newcomers)) {
+		if err := p.clusterProject(ctx, topics[project], newcomers[project]); err != nil {
+			return err
+		}
+	}
+	for _, s := range p.Plan.Summaries {
+		for _, key := range s.Sources {
+			if c := p.changes[key]; c != nil {
+				c.Waits = false
+			}
+		}
+	}
+	return nil
+}
+
+// Stale reports whether a summary must be made anew, in a store with this model, even if nothing has joined it.
+func Stale(s semantic.Summary, model string) bool {
+	return s.Text == "" || s.Session == "" && s.Space != cmp.Or(model, termSpace)
+}
+
+// clusterProject lets newcomers join the topics that they fit. A topic that has
+// doubled since it was formed has drifted, and is clustered anew with the rest.
+func (p *planner) clusterProject(ctx context.Context, topics []semantic.Summary, newcomers []*Memory) error {
+	joiners, pool := p.join(topics, newcomers)
+	for i, topic := range topics {
+		size := len(topic.Sources) + len(joiners[i])
+		var err error
+		switch {
+		case Stale(topic, p.Model) || len(joiners[i]) > 0 && (size >= 2*topic.Formed || size > maxTopic):
+			var members []*Memory
+			members, err = p.dissolve(topic)
+			pool = append(append(pool, members...), joiners[i]...)
+		case len(joiners[i]) > 0:
+			err = p.grow(topic, joiners[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(pool, inOrderSaid)
+	return p.split(ctx, pool)
+}
+
+func inOrderSaid(a, b *Memory) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Key, b.Key)) }
+
+func (p *planner) join(topics []semantic.Summary, newcomers []*Memory) (joiners [][]*Memory, rest []*Memory) {
+	var centroids vec.Matrix
+	for _, topic := range topics {
+		if Stale(topic, p.Model) {
+			topic.Centroid = nil
+		}
+		centroids.Append(topic.Centroid)
+	}
+	joiners = make([][]*Memory, len(topics))
+	var scores []float32
+	for _, m := range newcomers {
+		if scores = centroids.Cosines(m.vector, scores); len(scores) > 0 {
+			if i := argMax(scores); float64(scores[i]) >= max(minFit, joinShare*topics[i].Cohesion) {
+				joiners[i] = append(joiners[i], m)
+				continue
+			}
+		}
+		rest = append(rest, m)
+	}
+	return joiners, rest
+}
+
+// dissolve retires a topic and returns its sources, to be clustered. Those that
+// have faded have no vector, and go where the rest of the topic went on average.
+// If all have, the topic is rewritten as it stands.
+func (p *planner) dissolve(topic semantic.Summary) ([]*Memory, error) {
+	members, err := p.memories(topic.Sources)
+	if err != nil {
+		return nil, err
+	}
+	p.Retired = append(p.Retired, topic.Key)
+	var vectors [][]int8
+	for _, m := range members {
+		if v := p.vectorOf(m); len(v) > 0 {
+			vectors = append(vectors, v)
+		}
+	}
+	standIn := topic.Centroid
+	if Stale(topic, p.Model) {
+		if len(vectors) == 0 {
+			p.draft(semantic.Summary{ID: topic.ID, Space: p.space(), Formed: len(members)}, members, ReasonRewritten)
+			return nil, nil
+		}
+		standIn, _ = centre(vectors)
+	}
+	for _, m := range members {
+		if len(m.vector) == 0 {
+			m.vector = standIn
+		}
+	}
+	return members, nil
+}
+
+func vectorsOf(memories []*Memory) [][]int8 {
+	vectors := make([][]int8, len(memories))
+	for i, m := range memories {
+		vectors[i] = m.vector
+	}
+	return vectors
+}
+
+// split clusters a pool, and any cluster that is too large again.
+func (p *planner) split(ctx context.Context, pool []*Memory) error {
+	if err := ctx.Err(); err != nil || len(pool) == 0 {
+		return err
+	}
+	minK := 1
+	if len(pool) > maxTopic {
+		minK = min(16, 1+len(pool)/maxTopic)
+	}
+	groups := kMeans(vectorsOf(pool), minK)
+	if len(groups) == 1 && len(pool) > maxTopic { // all alike, so split by time
+		for part := range slices.Chunk(pool, maxTopic) {
+			p.form(part)
+		}
+		return nil
+	}
+	for _, group := range groups {
+		members := make([]*Memory, len(group))
+		for i, j := range group {
+			members[i] = pool[j]
+		}
+		if len(members) <= maxTopic {
+			p.form(members)
+		} else if err := p.split(ctx, members); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// form makes a topic of a cluster. Newcomers that do not fit it, or are too few, go on waiting.
+func (p *planner) form(cluster []*Memory) {
+	waits := func(m *Memory) bool { return p.changes[m.Key] != nil && p.changes[m.Key].Waits }
+	_, fits := centre(vectorsOf(cluster))
+	fit, cohesion := map[*Memory]float64{}, 0.0
+	var members []*Memory
+	for i, m := range cluster {
+		if fits[i] >= minFit || !waits(m) {
+			members, fit[m], cohesion = append(members, m), fits[i], cohesion+fits[i]
+		}
+	}
+	reason := ReasonNew
+	if slices.ContainsFunc(members, func(m *Memory) bool { return !waits(m) }) {
+		reason = ReasonDrifted
+	} else if len(members) < minTopic {
+		return
+	}
+	// What has faded sits at the centre only for want of a vector.
+	rank := func(m *Memory) float64 { return fit[m] - flag(len(m.Kept) == 0) }
+	slices.SortStableFunc(members, func(a, b *Memory) int { return cmp.Compare(rank(b), rank(a)) })
+	centroid, _ := centre(vectorsOf(members))
+	p.draft(semantic.Summary{Space: p.space(), Centroid: centroid, Cohesion: cohesion / float64(len(members)), Formed: len(members)}, members, reason)
+}
+
+func flag(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,140 @@
+package consolidation
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Score is what encoding learns of a message's worth.
+type Score struct {
+	content, upcoming, print int64
+}
+
+// ScoreOf reads a message, which holds its whole text.
+func ScoreOf(m memory.Message) Score {
+	content, upcoming := importance.Content(m)
+	s := Score{content: int64(math.Round(1000 * content)), print: Print(m)}
+	if !upcoming.IsZero() {
+		s.upcoming = upcoming.UnixMicro()
+	}
+	return s
+}
+
+// SaveScore stores the score of a message that has just been given a new
+// encoding. That makes it new to sleep.
+func SaveScore(w *journal.Write, key memory.Key, s Score) error {
+	return w.Exec(`INSERT INTO importance (user_id, key, content, upcoming, print, due, loose) VALUES (?, ?, ?, ?, ?, ?, 0)`,
+		w.User.ID, key, s.content, s.upcoming, s.print, unseen)
+}
+
+// Usage holds what the strength of one user's messages depends on. The zero
+// value is empty. Any number of goroutines may read it, but none while CatchUp runs.
+type Usage struct {
+	scores  map[memory.Key]Score
+	uses    map[memory.Key]importance.Uses
+	twinOf  map[memory.Key]memory.Key
+	repeats map[memory.Key][]repeat // in the order said
+}
+
+// A repeat is a message that was merged into another.
+type repeat struct {
+	key memory.Key
+	at  int64
+}
+
+// Bytes estimates the memory that u holds.
+func (u *Usage) Bytes() int { return 48*len(u.scores) + 100*len(u.uses) + 64*len(u.twinOf) }
+
+// CatchUp drops the delta's keys and loads its rows.
+func (u *Usage) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
+	if u.scores == nil {
+		*u = Usage{map[memory.Key]Score{}, map[memory.Key]importance.Uses{}, map[memory.Key]memory.Key{}, map[memory.Key][]repeat{}}
+	}
+	u.drop(d.Keys)
+	where, args := d.Where()
+	var key, a, b int64
+	err := tx.Each(`SELECT key, content, upcoming FROM importance WHERE `+where, args, func(row sqldb.Row) error {
+		err := row.Scan(&key, &a, &b)
+		u.scores[memory.Key(key)] = Score{content: a, upcoming: b}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	grown := map[memory.Key]bool{}
+	err = tx.Each(`SELECT key, twin, (SELECT at FROM messages m WHERE m.user_id = fades.user_id AND m.key = fades.key)
+		FROM fades WHERE prior = 0 AND twin > 0 AND `+where, args, func(row sqldb.Row) error {
+		err := row.Scan(&key, &a, &b)
+		u.twinOf[memory.Key(key)], grown[memory.Key(a)] = memory.Key(a), true
+		u.repeats[memory.Key(a)] = append(u.repeats[memory.Key(a)], repeat{memory.Key(key), b})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for twin := range grown {
+		slices.SortFunc(u.repeats[twin], func(x, y repeat) int { return cmp.Or(cmp.Compare(x.at, y.at), cmp.Compare(x.key, y.key)) })
+	}
+	return tx.Each(`SELECT key, kind, at FROM reinforcements WHERE pass >= 0 AND `+where, args, func(row sqldb.Row) error {
+		var kind string
+		err := row.Scan(&key, &kind, &a)
+		uses := u.uses[memory.Key(key)]
+		uses.Add(memory.ReinforcementKind(kind), time.UnixMicro(a))
+		u.uses[memory.Key(key)] = uses
+		return err
+	})
+}
+
+func (u *Usage) drop(keys []memory.Key) {
+	twins := map[memory.Key]bool{}
+	for _, key := range keys {
+		if twin, merged := u.twinOf[key]; merged {
+			twins[twin] = true
+		}
+		delete(u.twinOf, key)
+		delete(u.scores, key)
+		delete(u.uses, key)
+	}
+	for twin := range twins {
+		u.repeats[twin] = slices.DeleteFunc(u.repeats[twin], func(r repeat) bool { return u.twinOf[r.key] != twin })
+	}
+}
+
+// Of returns the worth of a message, leaving out any facts that it states. One
+// that is not yet encoded is read on the spot.
+func (u *Usage) Of(e memory.Episode) importance.Memory {
+	score, encoded := u.scores[e.Key]
+	if !encoded {
+		score = ScoreOf(e.Message)
+	}
+	m := importance.Memory{
+		Kind: importance.KindOf(e.Message), Content: float64(score.content) / 1000, Said: e.Time,
+		Repeats: len(u.repeats[e.Key]), Uses: u.uses[e.Key],
+	}
+	if score.upcoming != 0 {
+		m.Upcoming = time.UnixMicro(score.upcoming)
+	}
+	if m.Repeats > 0 {
+		m.Said = time.UnixMicro(max(e.Time.UnixMicro(), u.repeats[e.Key][m.Repeats-1].at))
+	}
+	return m
+}
+
+// Uses returns what has happened to a message.
+func (u *Usage) Uses(key memory.Key) importance.Uses { return u.uses[key] }
+
+// Repeats returns the first few messages that were merged into one.
+func (u *Usage) Repeats(key memory.Key, limit int) []memory.Key {
+	var keys []memory.Key
+	for _, r := range u.repeats[key][:min(limit, len(u.repeats[key]))] {
+		keys = append(keys, r.key)
+	}
+	return keys
+}

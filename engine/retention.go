@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// purge erases what is past a retention period, and returns how many messages
+// that touched. A pass that is dated in the future cannot hasten it.
+func (e *Engine) purge(ctx context.Context, user journal.User, options sleepOptions) (int, error) {
+	if e.cfg.Sleep.Retention == 0 && e.cfg.Sleep.ArchiveRetention == 0 {
+		return 0, nil
+	}
+	now := e.now()
+	if options.now.Before(now) {
+		now = options.now
+	}
+	var old, faded []memory.Key
+	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		old, faded, err = e.expired(tx, user, now)
+		return err
+	})
+	if err != nil || options.dryRun || len(old)+len(faded) == 0 {
+		return len(old) + len(faded), err
+	}
+	for _, work := range []struct {
+		keys  []memory.Key
+		erase func(*journal.Write, []memory.Key) error
+	}{{faded, e.purgeArchived}, {old, eraseMessages}} {
+		for keys := range slices.Chunk(work.keys, stageChunk) {
+			err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
+				w, err := journal.Begin(tx, user.ID)
+				if err != nil {
+					return err
+				}
+				return work.erase(w, keys)
+			})
+			if err != nil && !errors.Is(err, memory.ErrNotFound) {
+				return 0, err
+			}
+		}
+	}
+	e.warn(ctx, "finish erasing from record", e.db.Scrub(ctx))
+	return len(old) + len(faded), nil
+}
+
+// expired returns the messages that are too old to keep, and the others whose archived text is.
+func (e *Engine) expired(tx *sqldb.Tx, user journal.User, now time.Time) (old, faded []memory.Key, err error) {
+	if period := e.cfg.Sleep.Retention; period > 0 {
+		if old, err = episodic.SaidBefore(tx, user.ID, now.Add(-period)); err != nil {
+			return nil, nil, err
+		}
+	}
+	if period := e.cfg.Sleep.ArchiveRetention; period > 0 {
+		faded, err = episodic.FadedBefore(tx, user.ID, now.Add(-period))
+	}
+	return old, slices.DeleteFunc(faded, func(key memory.Key) bool {
+		_, isOld := slices.BinarySearch(old, key)
+		return isOld
+	}), err
+}
+
+// purgeArchived erases archived text. A message with active text is from then
+// on just that, and is encoded again.
+func (e *Engine) purgeArchived(w *journal.Write, keys []memory.Key) error {
+	fades, err := episodic.Fades(w.Tx, w.User.ID, keys)
+	if err != nil {
+		return err
+	}
+	episodes, err := episodic.Several(w.Tx, w.User, keys)
+	if err != nil {
+		return err
+	}
+	var gone, shortened []memory.Key
+	for _, m := range episodes {
+		fade, archived := fades[m.Key]
+		switch {
+		case !archived: // restored meanwhile
+		case len(fade.Kept) == 0:
+			gone = append(gone, m.Key)
+		case !fade.Kept.Fits(m.Text):
+			return episodic.ErrMisfit
+		default:
+			shortened = append(shortened, m.Key)
+			if err := episodic.Truncate(w, m.Key, fade.Kept.Text(m.Text)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := dropDerived(w, shortened...); err != nil {
+		return err
+	}
+	if err := episodic.Enqueue(w, e.now(), shortened...); err != nil {
+		return err
+	}
+	if err := consolidation.Unstage(w); err != nil {
+		return err
+	}
+	return eraseMessages(w, gone)
+}

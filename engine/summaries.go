@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// Summaries returns a user's summaries, the latest first.
+func (e *Engine) Summaries(ctx context.Context, owner memory.Owner) (memory.Page[memory.Summary], error) {
+	page := pageOf[memory.Summary](nil)
+	err := e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
+		summaries, err := semantic.Summaries(tx, user)
+		if err != nil {
+			return err
+		}
+		summaries = slices.DeleteFunc(summaries, func(s semantic.Summary) bool { return s.Text == "" })
+		slices.SortFunc(summaries, func(a, b semantic.Summary) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.ID, b.ID)) })
+		centroids := make([][]int8, len(summaries))
+		for i, s := range summaries {
+			centroids[i] = s.Centroid
+		}
+		for i, position := range consolidation.Positions(centroids) {
+			shown, err := showSummary(tx, user, summaries[i])
+			if err != nil {
+				return err
+			}
+			shown.X, shown.Y = position[0], position[1]
+			page.Items = append(page.Items, shown)
+		}
+		return nil
+	})
+	return page, err
+}
+
+// Summary returns one summary, without its place on the map.
+func (e *Engine) Summary(ctx context.Context, item memory.Item) (shown memory.Summary, err error) {
+	if err := checkName("id", item.ID, true); err != nil {
+		return shown, err
+	}
+	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) error {
+		s, err := semantic.FindSummary(tx, user.ID, item.ID)
+		if err == nil {
+			shown, err = showSummary(tx, user, s)
+		}
+		return err
+	})
+	return shown, named(err, "summary", item.ID)
+}
+
+func showSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.Summary, error) {
+	sources, err := episodic.IDs(tx, user.ID, s.Sources)
+	return memory.Summary{
+		ID: s.ID, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Session: s.Session, Project: s.Project, Tags: s.Tags,
+		Since: s.Since, Time: s.Time, Sources: sources,
+	}, err
+}
+
+// eraseSummary leaves the summary's sources as they are.
+func eraseSummary(w *journal.Write, id string) (bool, []memory.Key, error) {
+	found, err := semantic.EraseSummary(w, id)
+	return found, nil, err
+}
+
+// shownSources is how many of a summary's sources the index holds by id.
+const shownSources = 5
+
+// putSummaries adds the summaries in d to the keyword index, which holds their sources already.
+func (m *mind) putSummaries(tx *sqldb.Tx, d journal.Delta) error {
+	if d.Since == 0 {
+		m.summaries = map[memory.Key]semantic.Summary{}
+	}
+	for _, key := range d.Keys {
+		delete(m.summaries, key)
+	}
+	summaries, err := semantic.ChangedSummaries(tx, d)
+	var docs []retrieval.Doc
+	for _, s := range summaries {
+		if !s.Indexed() {
+			continue
+		}
+		doc := retrieval.Doc{Layer: memory.LayerSemantic, SourceKeys: s.Sources}
+		doc.Key, doc.Ref, doc.ID, doc.Text, doc.Time, doc.Project, doc.Tags = s.Key, s.ID, s.ID, s.Text, s.Time, s.Project, s.Tags
+		for _, key := range s.Sources[:min(len(s.Sources), shownSources)] {
+			if source, found := m.index.Doc(key); found {
+				doc.Sources = append(doc.Sources, source.ID)
+			}
+		}
+		s.Centroid = nil
+		docs, m.summaries[s.Key] = append(docs, doc), s
+	}
+	m.index.Put(docs...)
+	return err
+}
+
+// gatherSummaries keeps a summary from presenting as current what has been
+// replaced since it was written. It must follow the facts.
+func gatherSummaries(_ context.Context, a *asking) error {
+	if ofMessage := a.Standing; ofMessage != nil && len(a.mind.summaries) > 0 {
+		a.Standing = func(key memory.Key) []retrieval.Statement {
+			if s, isSummary := a.mind.summaries[key]; isSummary {
+				return outdatedIn(s, ofMessage)
+			}
+			return ofMessage(key)
+		}
+	}
+	return nil
+}
+
+// outdatedIn returns the replaced statements that a summary quotes. If a model
+// wrote it from one, all of it is taken for outdated.
+func outdatedIn(s semantic.Summary, standing func(memory.Key) []retrieval.Statement) (outdated []retrieval.Statement) {
+	for _, q := range s.Quotes {
+		for _, statement := range standing(q.Source) {
+			if statement.Until.IsZero() || !statement.In(q.Text) {
+				continue
+			}
+			if s.Inferred {
+				statement.Text = s.Text
+			}
+			outdated = append(outdated, statement)
+		}
+	}
+	return outdated
+}
+
+// embedDrafts gives a pass's summaries their vectors. If it cannot, a later pass does.
+func (e *Engine) embedDrafts(ctx context.Context, s *sleeping) error {
+	drafts := slices.DeleteFunc(slices.Clone(s.plan.Summaries), func(d *consolidation.Draft) bool { return !d.Indexed() })
+	if s.dryRun || e.embedder == nil || e.embedder.Model() != s.input.Model {
+		return nil
+	}
+	for chunk := range slices.Chunk(drafts, encodeBatch) {
+		texts := make([]string, len(chunk))
+		for i, d := range chunk {
+			texts[i] = d.Text
+		}
+		vectors, err := e.embedder.documents(ctx, texts)
+		if err != nil {
+			s.warn("the embedder failed, so new summaries are found by keyword until a later sleep")
+			return ctx.Err()
+		}
+		for i, d := range chunk {
+			d.Vector = vectors[i]
+		}
+	}
+	return nil
+}
+
+// embedSummaries gives vectors to those of a user's summaries that have none.
+func (e *Engine) embedSummaries(ctx context.Context, user journal.User) error {
+	if e.embedder == nil {
+		return nil
+	}
+	var lacking []semantic.Summary
+	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		if user, err = journal.Get(tx, user.ID); err != nil {
+			return err
+		}
+		model, err := sqldb.Setting(tx, modelSetting)
+		if err == nil && model == e.embedder.Model() {
+			lacking, err = semantic.SummariesLackingVectors(tx, user.ID)
+		}
+		return err
+	})
+	for chunk := range slices.Chunk(lacking, encodeBatch) {
+		if err == nil {
+			err = e.embedChunk(ctx, user, chunk)
+		}
+	}
+	if errors.Is(err, memory.ErrNotFound) || errors.Is(err, errUserGone) || errors.Is(err, errStale) {
+		return nil // erased meanwhile
+	}
+	return err
+}
+
+func (e *Engine) embedChunk(ctx context.Context, user journal.User, summaries []semantic.Summary) error {
+	texts := make([]string, len(summaries))
+	for i, s := range summaries {
+		texts[i] = s.Text
+	}
+	vectors, err := e.embedder.documents(ctx, texts)
+	if err != nil {
+		return err
+	}
+	return e.writePass(ctx, &sleeping{user: user}, func(w *journal.Write) error {
+		for i, s := range summaries {
+			if err := semantic.SetPassages(w, s.Key, s.Encoding(vectors[i]).Passages); err != nil {
+				return err
+			}
+		}
+		return e.claimModel(w.Tx)
+	})
+}

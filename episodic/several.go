@@ -1,0 +1,68 @@
+package episodic
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Several returns those of the messages that exist, in order of arrival and
+// with their whole text. For many keys it is faster than [Get].
+func Several(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]memory.Episode, error) {
+	scan, episodes := scanner(user), make([]memory.Episode, 0, len(keys))
+	err := journal.EachOf(tx, strings.TrimSuffix(selectEpisodes, " WHERE "), user.ID, keys, func(row sqldb.Row) error {
+		e, err := scan(row)
+		episodes = append(episodes, e)
+		return err
+	})
+	return whole(tx, user, episodes, err)
+}
+
+// ByKey is [Several] as a map.
+func ByKey(tx *sqldb.Tx, user journal.User, keys []memory.Key) (map[memory.Key]memory.Episode, error) {
+	episodes, err := Several(tx, user, keys)
+	byKey := make(map[memory.Key]memory.Episode, len(episodes))
+	for _, e := range episodes {
+		byKey[e.Key] = e
+	}
+	return byKey, err
+}
+
+// IDs returns the callers' ids of those of the messages that exist, in the order of keys.
+func IDs(tx *sqldb.Tx, user int64, keys []memory.Key) ([]string, error) {
+	byKey := make(map[memory.Key]string, len(keys))
+	err := journal.EachOf(tx, `SELECT key, id, ref FROM messages`, user, keys, func(row sqldb.Row) error {
+		var key int64
+		var id, ref string
+		err := row.Scan(&key, &id, &ref)
+		byKey[memory.Key(key)] = cmp.Or(id, ref)
+		return err
+	})
+	ids := make([]string, 0, len(keys))
+	for _, key := range keys {
+		if id, found := byKey[key]; found {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// CountOf returns how many of the messages exist.
+func CountOf(tx *sqldb.Tx, user int64, keys []memory.Key) (int, error) {
+	ids, err := IDs(tx, user, keys)
+	return len(ids), err
+}
+
+// SaidBefore returns the messages that were said before t, in order of arrival.
+func SaidBefore(tx *sqldb.Tx, user int64, t time.Time) ([]memory.Key, error) {
+	return sqldb.Column[memory.Key](tx, `SELECT key FROM messages WHERE user_id = ? AND at < ? ORDER BY key`, user, t.UnixMicro())
+}
+
+// InSession returns the messages of a session.
+func InSession(tx *sqldb.Tx, user int64, session string) ([]memory.Key, error) {
+	return sqldb.Column[memory.Key](tx, `SELECT key FROM messages WHERE user_id = ? AND session = ?`, user, session)
+}

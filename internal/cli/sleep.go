@@ -1,0 +1,240 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/memory"
+)
+
+func declareSleep(flags *pflag.FlagSet, s *engine.Sleep) {
+	flags.Var(everyValue{&s.Every}, "sleep-every", "sleep after this many new messages of a user, or 0 for never (default 200)")
+	flags.Var(periodValue{&s.Quiet, -1}, "sleep-quiet", "under serve, sleep once a user is silent for this long, or 0 for never (default 30m)")
+	flags.Var(periodValue{&s.ArchiveRetention, 0}, "archive-retention", "have sleep erase text that faded this long ago, such as 90d (default: never)")
+	flags.Var(periodValue{&s.Retention, 0}, "retention", "have sleep erase every message that was said this long ago (default: never)")
+}
+
+// everyValue reads 0 as never, which the engine writes as a negative number.
+type everyValue struct{ n *int }
+
+func (v everyValue) Type() string   { return "count" }
+func (v everyValue) String() string { return "" }
+
+func (v everyValue) Set(s string) error {
+	n, err := strconv.Atoi(s)
+	if err != nil || n < 0 {
+		return errors.New("want a number of messages, or 0 for never")
+	}
+	if *v.n = n; n == 0 {
+		*v.n = -1
+	}
+	return nil
+}
+
+// periodValue is a duration that may be given in days. It stores never for 0.
+type periodValue struct {
+	period *time.Duration
+	never  time.Duration
+}
+
+func (v periodValue) Type() string   { return "duration" }
+func (v periodValue) String() string { return "" }
+
+func (v periodValue) Set(s string) error {
+	period, err := time.ParseDuration(s)
+	if days, found := strings.CutSuffix(s, "d"); found {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		period = time.Duration(n) * 24 * time.Hour
+	}
+	if err != nil || period < 0 {
+		return errors.New("want a time such as 90d, 12h or 30m, or 0 for never")
+	}
+	if *v.period = period; period == 0 {
+		*v.period = v.never
+	}
+	return nil
+}
+
+func (a *app) consolidateCommand() *cobra.Command {
+	var r memory.SleepRequest
+	cmd := &cobra.Command{
+		Use: "consolidate [--user USER] [--dry-run]", Aliases: []string{"sleep"}, Args: cobra.NoArgs,
+		Short: "Sleep: merge, summarize and let trivia fade, for one user or for all",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
+				report, err := e.Consolidate(cmd.Context(), r)
+				if err == nil {
+					err = a.print(report, func() { a.showSleep(report, listedChanges) })
+				}
+				if err == nil && !report.Contract.OK {
+					return errors.New("a pass would have broken its contract, and changed nothing")
+				}
+				return err
+			})
+		},
+	}
+	userFlag(cmd, &r.User)
+	cmd.Flags().BoolVar(&r.DryRun, "dry-run", false, "report what would happen, and change nothing")
+	timeFlag(cmd, &r.Now, "now", "the reference for ages")
+	cmd.AddCommand(a.undoCommand(), a.sleepReportsCommand())
+	return cmd
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	var owner memory.Owner
+	cmd := &cobra.Command{
+		Use: "undo --user USER", Short: "Reverse a user's last pass", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return call(a, cmd, (*engine.Engine).Undo, owner, func(r memory.SleepReport) {
+				a.say("Undid the sleep of %s: %s.", minute(r.Ran), describeCounts(r.SleepCounts))
+				for _, warning := range r.Warnings {
+					a.note("%s", warning)
+				}
+			})
+		},
+	}
+	userFlag(cmd, &owner.User)
+	return cmd
+}
+
+func (a *app) sleepReportsCommand() *cobra.Command {
+	var owner memory.Owner
+	cmd := &cobra.Command{
+		Use: "reports --user USER [ID]", Short: "List a user's past passes, or show one", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				return call(a, cmd, (*engine.Engine).SleepReport, memory.Item{User: owner.User, ID: args[0]}, func(r memory.SleepReport) { a.showSleep(r, 100) })
+			}
+			return call(a, cmd, (*engine.Engine).Sleeps, owner, func(page memory.Page[memory.SleepReport]) {
+				if len(page.Items) == 0 {
+					a.note("No sleep has changed anything yet.")
+				}
+				a.showPasses(page.Items)
+			})
+		},
+	}
+	userFlag(cmd, &owner.User)
+	return cmd
+}
+
+func describeCounts(n memory.SleepCounts) string {
+	var parts []string
+	for _, part := range []struct {
+		verb string
+		n    int
+	}{
+		{"merged", n.Merged}, {"summarized", n.Summarized}, {"faded", n.Faded}, {"shortened", n.Shortened},
+		{"resolved", n.Resolved}, {"promoted", n.Promoted}, {"purged", n.Purged},
+	} {
+		if part.n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.n, part.verb))
+		}
+	}
+	if len(parts) == 0 {
+		return "nothing changed"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (a *app) showPasses(reports []memory.SleepReport) {
+	var rows [][]string
+	for _, r := range reports {
+		what := describeCounts(r.SleepCounts)
+		if r.Undone {
+			what += " (undone)"
+		} else if !r.Contract.OK {
+			what = "refused by the contract"
+		}
+		rows = append(rows, []string{r.ID, r.User, minute(r.Ran), what})
+	}
+	a.table(rows)
+}
+
+// listedChanges is how many entries of each list a fresh report shows.
+const listedChanges = 8
+
+func (a *app) showSleep(r memory.SleepReport, limit int) {
+	if r.DryRun {
+		a.say("Dry run: this is what sleep would do.")
+	}
+	a.say("Reviewed %s: %s.", count(r.Reviewed, "message"), describeCounts(r.SleepCounts))
+	a.say("Active characters: %d before, %d after.", r.CharsBefore, r.CharsAfter)
+	if r.Contract.OK {
+		a.say("The contract holds (%s).", count(r.Contract.Checked, "check"))
+	}
+	for _, reason := range r.Contract.Broken {
+		a.say("The contract would be broken: %s.", reason)
+	}
+	showList(a, "Merged", r.Merges, r.Merged, limit, func(f memory.Fading) []string { return []string{f.ID, "into " + f.Into, clip(f.Text, 60)} })
+	showList(a, "Summaries", r.Summaries, r.Summarized, limit, func(s memory.SummaryNote) []string {
+		return []string{s.ID, s.Title, count(s.Sources, "source"), s.Reason}
+	})
+	showList(a, "Faded", r.Fades, r.Faded+r.Shortened, limit, func(f memory.Fading) []string { return []string{f.ID, clip(f.Text, 50), f.Reason} })
+	showList(a, "Contradictions", r.Doubts, len(r.Doubts), limit, func(c memory.Conflict) []string {
+		verdict := "both kept"
+		if c.Resolved {
+			verdict = "resolved"
+		}
+		return []string{verdict, clip(c.Was, 50), clip(c.Is, 50)}
+	})
+	if len(r.Passes) > 0 {
+		a.say("")
+		a.showPasses(r.Passes)
+	}
+	for _, warning := range r.Warnings {
+		a.note("%s", warning)
+	}
+	if r.ID != "" && r.Contract.OK && limit == listedChanges {
+		a.note("More: remrag consolidate reports --user %q %s", r.User, r.ID)
+	}
+}
+
+// showList prints the first few of total entries under a title.
+func showList[T any](a *app, title string, entries []T, total, limit int, row func(T) []string) {
+	if len(entries) == 0 {
+		return
+	}
+	a.say("\n%s:", title)
+	var rows [][]string
+	for _, entry := range entries[:min(limit, len(entries))] {
+		rows = append(rows, append([]string{""}, row(entry)...))
+	}
+	a.table(rows)
+	if total > len(rows) {
+		a.say("  and %d more", total-len(rows))
+	}
+}
+
+func (a *app) summariesCommand() *cobra.Command {
+	var owner memory.Owner
+	show := func(s memory.Summary) { a.say("%s, from %s\n%s\n", s.ID, count(len(s.Sources), "message"), s.Text) }
+	cmd := &cobra.Command{
+		Use: "summaries --user USER [ID]", Short: "List the summaries that sleep wrote, or show one with its sources", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				return call(a, cmd, (*engine.Engine).Summary, memory.Item{User: owner.User, ID: args[0]}, func(s memory.Summary) {
+					show(s)
+					a.say("Sources: %s", strings.Join(s.Sources, ", "))
+				})
+			}
+			return call(a, cmd, (*engine.Engine).Summaries, owner, func(page memory.Page[memory.Summary]) {
+				if len(page.Items) == 0 {
+					a.note("No summaries. `remrag consolidate` writes them.")
+				}
+				for _, s := range page.Items {
+					show(s)
+				}
+			})
+		},
+	}
+	userFlag(cmd, &owner.User)
+	return cmd
+}

@@ -1,0 +1,144 @@
+package semantic
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Footing is a sentence that a fact rests on.
+type Footing struct {
+	// Span is the sentence, in the message as it was said.
+	memory.Span
+	// Fact is the same for every sentence that states one fact.
+	Fact   string
+	Kind   memory.FactKind
+	Status memory.FactStatus
+	Pinned bool
+}
+
+// Holds reports whether the fact is current, or an open commitment.
+func (f Footing) Holds() bool { return f.Status == memory.FactCurrent || f.Status == memory.FactOpen }
+
+// Views sees each claim from its own project. It is for one goroutine.
+type Views struct {
+	ledger    *Ledger
+	byProject map[string]*View
+}
+
+// Views returns the facts of all projects as they stand.
+func (l *Ledger) Views() Views { return Views{l, map[string]*View{}} }
+
+func (v Views) of(c *claim) *View {
+	if v.byProject[c.project] == nil {
+		v.byProject[c.project] = v.ledger.View(c.project, time.Time{}, nil)
+	}
+	return v.byProject[c.project]
+}
+
+// Footings returns the sentences of a message that state a fact, or once did.
+func (v Views) Footings(key memory.Key) []Footing {
+	var footings []Footing
+	for _, c := range v.ledger.claims[key] {
+		if f := v.of(c).factOf(c); f.listed() || f.replaces != nil || f.closed {
+			footings = append(footings, Footing{c.sentence, f.sources[0].id(), f.shownKind(), f.status(), f.pinned})
+		}
+	}
+	return footings
+}
+
+// A ClaimRef names a claim without holding its words.
+type ClaimRef struct {
+	Key memory.Key `json:"key"`
+	N   int        `json:"n"`
+}
+
+// Words returns the id and text of a claim, which are empty if it is gone.
+func (l *Ledger) Words(ref ClaimRef) (id, text string) {
+	if c := l.find(claimID{key: ref.Key, n: ref.N}); c != nil {
+		return c.id(), c.text
+	}
+	return "", ""
+}
+
+// A Dispute is two facts that both hold, though the later may replace the earlier.
+type Dispute struct {
+	Earlier ClaimRef `json:"earlier"`
+	Later   ClaimRef `json:"later"`
+	Score   float64  `json:"score"`
+	// Settled is set once sleep has let the later replace the earlier.
+	Settled bool `json:"settled,omitempty"`
+
+	// Open is set if [Settle] may decide it: the earlier is no rule or pin and
+	// has not been said again, and the later is a person's own and alone in its message.
+	Open bool `json:"-"`
+	// Restated counts the later days on which the later was said again.
+	Restated int `json:"-"`
+	// Words are those of the earlier, and Time is that of the later.
+	Words string    `json:"-"`
+	Time  time.Time `json:"-"`
+}
+
+// Disputes returns the doubts of every project, the likeliest first.
+func (v Views) Disputes() []Dispute {
+	var disputes []Dispute
+	for _, all := range v.ledger.claims {
+		for _, c := range all {
+			view := v.of(c)
+			to, verdict := view.bestLink(c)
+			later := view.factOf(c)
+			if later.sources[0] != c || !later.holds() {
+				continue
+			}
+			add := func(old *claim, open bool) {
+				if earlier := view.factOf(old); earlier != later && earlier.holds() && (earlier.listed() || later.listed()) {
+					open = open && earlier.kind != memory.FactRule && !earlier.pinned && earlier.sources[len(earlier.sources)-1].at.Before(c.at)
+					disputes = append(disputes, Dispute{
+						Earlier: ClaimRef{old.key, old.n}, Later: ClaimRef{c.key, c.n}, Score: float64(int(100*verdict.Score)) / 100,
+						Open: open, Restated: later.days() - 1, Words: old.text, Time: c.at,
+					})
+				}
+			}
+			if verdict.Relation == claims.Doubts {
+				add(to, len(all) == 1 && c.origin != memory.OriginNote && to.project == c.project)
+			}
+			for _, rival := range later.rivals {
+				if compareClaims(rival.sources[0], c) < 0 {
+					add(rival.sources[0], false)
+				}
+			}
+		}
+	}
+	slices.SortFunc(disputes, func(a, b Dispute) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.Later.Key, a.Later.Key), a.Later.N-b.Later.N,
+			cmp.Compare(a.Earlier.Key, b.Earlier.Key), a.Earlier.N-b.Earlier.N)
+	})
+	return disputes
+}
+
+// days counts the days on which f was said.
+func (f *fact) days() int {
+	return len(slices.CompactFunc(slices.Clone(f.sources), func(a, b *claim) bool {
+		return a.at.Format(time.DateOnly) == b.at.Format(time.DateOnly)
+	}))
+}
+
+// Settle lets the later fact of an open dispute replace the earlier.
+func Settle(w *journal.Write, d Dispute) error {
+	_, err := SaveMark(w, d.Earlier.Key, d.Words, memory.MarkCorrected, d.Later.Key, d.Time)
+	return err
+}
+
+// Unsettle reverses [Settle].
+func Unsettle(w *journal.Write, d Dispute) error {
+	n, err := w.Affect(`DELETE FROM fact_marks WHERE user_id = ? AND key = ? AND mark = ? AND by_key = ?`,
+		w.User.ID, d.Earlier.Key, string(memory.MarkCorrected), d.Later.Key)
+	if err != nil || n == 0 {
+		return err
+	}
+	return touchFacts(w, d.Earlier.Key)
+}
