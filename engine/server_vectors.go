@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/outbox"
@@ -65,12 +66,15 @@ func (e *Engine) nearest(ctx context.Context, a *asking) ([]memory.Match, error)
 type vectorIndex struct {
 	semantic.Server
 	db *sqldb.DB
+	// agreed is the width that the server and the record last shared. It keeps
+	// a busy record from making the server look slow.
+	agreed atomic.Int64
 }
 
 // widths returns that of the server's vectors and that of the record's.
-func (x vectorIndex) widths(ctx context.Context) (held, wanted int, err error) {
-	if held, err = x.Width(ctx); err != nil {
-		return 0, 0, err
+func (x *vectorIndex) widths(ctx context.Context) (held, wanted int, err error) {
+	if held, err = x.Width(ctx); err != nil || held > 0 && int64(held) == x.agreed.Load() {
+		return held, held, err
 	}
 	err = x.db.Read(ctx, func(tx *sqldb.Tx) error {
 		// A store without a model has no vector, which is quicker to learn this way.
@@ -80,10 +84,13 @@ func (x vectorIndex) widths(ctx context.Context) (held, wanted int, err error) {
 		}
 		return err
 	})
+	if held == wanted {
+		x.agreed.Store(int64(held))
+	}
 	return held, wanted, err
 }
 
-func (x vectorIndex) State(ctx context.Context) (outbox.State, error) {
+func (x *vectorIndex) State(ctx context.Context) (outbox.State, error) {
 	held, wanted, err := x.widths(ctx)
 	switch {
 	case err != nil:
@@ -99,7 +106,7 @@ func (x vectorIndex) State(ctx context.Context) (outbox.State, error) {
 	return outbox.Present, nil
 }
 
-func (x vectorIndex) Create(ctx context.Context) error {
+func (x *vectorIndex) Create(ctx context.Context) error {
 	_, wanted, err := x.widths(ctx)
 	if err != nil || wanted == 0 {
 		return err
@@ -107,7 +114,7 @@ func (x vectorIndex) Create(ctx context.Context) error {
 	return x.Server.Create(ctx, wanted)
 }
 
-func (x vectorIndex) Read(tx *sqldb.Tx, deltas []journal.Delta) (func(context.Context) error, error) {
+func (x *vectorIndex) Read(tx *sqldb.Tx, deltas []journal.Delta) (func(context.Context) error, error) {
 	changes := make([]semantic.Change, len(deltas))
 	for i, d := range deltas {
 		c := &changes[i]
@@ -119,11 +126,11 @@ func (x vectorIndex) Read(tx *sqldb.Tx, deltas []journal.Delta) (func(context.Co
 	return func(ctx context.Context) error { return x.Apply(ctx, changes) }, nil
 }
 
-func (x vectorIndex) Held(ctx context.Context, fn func(user int64, item string)) error {
+func (x *vectorIndex) Held(ctx context.Context, fn func(user int64, item string)) error {
 	return x.Each(ctx, func(user int64, key memory.Key, span memory.Span) { fn(user, fmt.Sprint(key, span)) })
 }
 
-func (vectorIndex) Recorded(tx *sqldb.Tx, user journal.User, fn func(item string)) error {
+func (*vectorIndex) Recorded(tx *sqldb.Tx, user journal.User, fn func(item string)) error {
 	return semantic.ChangedEncodings(tx, journal.Delta{User: user}, func(e semantic.Encoding) {
 		for _, p := range e.Passages {
 			fn(fmt.Sprint(e.Key, p.Span))

@@ -20,6 +20,8 @@ type feeders struct {
 	vectors, graph *outbox.Feeder
 	// indexes is those two, and all adds the one for working memory.
 	indexes, all []*outbox.Feeder
+	// started is false for a store that Open has refused.
+	started bool
 }
 
 // attachServers asks nothing of them, so a store opens while one is down.
@@ -31,7 +33,7 @@ func (e *Engine) attachServers(ctx context.Context) error {
 		return f
 	}
 	if e.cfg.Vectors != nil {
-		fs.vectors = add(outbox.Vectors, vectorIndex{e.cfg.Vectors, e.db})
+		fs.vectors = add(outbox.Vectors, &vectorIndex{Server: e.cfg.Vectors, db: e.db})
 	}
 	if e.cfg.Graph != nil {
 		fs.graph = add(outbox.Graph, graphIndex{e.cfg.Graph})
@@ -61,6 +63,7 @@ func together(fs []*outbox.Feeder, fn func(i int, f *outbox.Feeder) error) []err
 
 // startFeeders checks each server every second, and sends it what any process has left.
 func (e *Engine) startFeeders() {
+	e.feeders.started = true
 	for _, f := range e.feeders.all {
 		failing := false
 		e.every(time.Second, "reach the "+string(f.Sink)+" server", func(ctx context.Context) error {
@@ -88,7 +91,7 @@ func (e *Engine) startFeeders() {
 func (e *Engine) finishFeeding() {
 	ctx, end := context.Background(), time.Now().Add(closeWait)
 	together(e.feeders.all, func(_ int, f *outbox.Feeder) error {
-		if f.Link.Resting() == nil { // or else it has been reported
+		if e.feeders.started && f.Link.Resting() == nil { // an outage has been reported already
 			e.warn(ctx, "send the latest changes to the "+string(f.Sink)+" server", f.Sweep(ctx, func() bool { return time.Now().Before(end) }))
 		}
 		return nil

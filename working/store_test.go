@@ -110,7 +110,9 @@ func contract(t *testing.T, open func(*testing.T) using) {
 		var writers sync.WaitGroup
 		for range 12 {
 			writers.Go(func() {
-				use(func(ctx context.Context, s working.Store) { check(t, s.Update(ctx, 1, "s", now, time.Minute, add("x"))) })
+				use(func(ctx context.Context, s working.Store) {
+					check(t, s.Update(ctx, 1, "s", now, time.Minute, add("x")))
+				})
 			})
 		}
 		writers.Wait()

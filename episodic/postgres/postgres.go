@@ -55,6 +55,9 @@ func New(url, namespace string) (*Server, error) {
 		"application_name": "remrag",
 		// Compiling costs more than any of these short statements.
 		"jit": "off",
+		// Every statement has its index. A plan made while a table was small
+		// would go on scanning it after it has grown.
+		"enable_seqscan": "off", "plan_cache_mode": "force_generic_plan",
 		// The server frees the locks of a replica whose machine vanished after 25 s.
 		"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "3",
 	} {
