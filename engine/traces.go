@@ -87,7 +87,11 @@ func (e *Engine) flushTraces(ctx context.Context) error {
 
 // writeBuffered outlasts ctx: Close cancels the workers, and what one has taken must still be saved.
 func (e *Engine) writeBuffered(ctx context.Context, fn func(*sqldb.Tx) error) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
+	wait := closeWait
+	if !e.db.Embedded() {
+		wait *= 5 // it queues for a connection with every request
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
 	defer cancel()
 	return e.db.Write(ctx, fn)
 }
