@@ -63,9 +63,9 @@ func gatherStrength(_ context.Context, a *asking) error {
 	a.Strength = func(key memory.Key) float64 {
 		doc, _ := a.mind.index.Doc(key)
 		if doc.Layer == memory.LayerSemantic {
-			return 0
+			return 0.5 // it has no history of its own
 		}
-		return a.mind.worthOf(facts, doc.Episode).Strength(a.Query.Now)
+		return a.mind.worthOf(facts, doc.Episode).Standing(a.Query.Now)
 	}
 	return nil
 }

@@ -184,7 +184,8 @@ func (s *search) measureKind(c *candidate) {
 	v[rank.NumberForAmount] = flag(s.wantsAmount) * t.has(cueNumber)
 	v[rank.Names] = min(float32(t.names), 2) / 2
 	v[rank.NameForWhich] = flag(s.wantsName && t.names > 0)
-	v[rank.Summary] = flag(c.isSummary())
+	// A summary leads when an overview is asked for, and otherwise yields to its sources.
+	v[rank.Summary] = flag(c.isSummary()) * (3*flag(s.wantsOverview) - 1)
 	switch {
 	case c.byPerson() || named:
 		v[rank.FirstPerson] = min(float32(t.firstPerson), 3) / 3
@@ -206,6 +207,6 @@ func (s *search) measureKind(c *candidate) {
 		}
 	}
 	if s.Strength != nil {
-		v[rank.Strength] = float32(s.Strength(c.Key))
+		v[rank.Strength] = float32(s.Strength(c.Key)) - 0.5 // so that an ordinary memory scores the same without it
 	}
 }

@@ -29,6 +29,7 @@ type question struct {
 	wantsAmount    bool
 	wantsName      bool
 	wantsLatest    bool
+	wantsOverview  bool // "what have we discussed"
 	aboutPast      bool
 	aboutAssistant bool // "what did you suggest"
 }
@@ -64,6 +65,9 @@ func (x *Index) readQuestion(query memory.Query) question {
 		wantsAmount: p.has("how many,how much,how long,how old,how often,how far,what time,number of,total,price,cost"),
 		wantsName:   p.has("who,whom,where,which,name,names,named,called,title,brand"),
 		wantsLatest: p.has("current,currently,now,latest,most recent,most recently,recently,these days,nowadays,still,so far,last time,anymore"),
+		wantsOverview: p.has("have we discussed,have we talked,have we said,have we covered,have i said,have i told,did we discuss,did we talk," +
+			"been discussing,been talking,summary,summarize,summarise,sum up,recap,overview,catch me up,know about,remember about," +
+			"everything about,tell me about,topics"),
 		aboutAssistant: p.has("did you,have you,you said,you told,you mentioned,you suggested,you recommended,you gave,you provided," +
 			"you wrote,you listed,you made,you created,you shared,you explained,you described,you promised,you proposed,you advised," +
 			"you came up,you had,you were,your suggestion,your recommendation,your advice,your answer,assistant,we discussed,we talked," +

@@ -176,6 +176,13 @@ func (m Memory) Strength(now time.Time) float64 {
 	return p.Importance() * (floor + (1-floor)*p[PartRecency])
 }
 
+// Standing is what ranking makes of m, from 0 to 1. Feedback moves it most.
+// Strength counts by its logarithm and lightly, so that age decides only between near equals.
+func (m Memory) Standing(now time.Time) float64 {
+	const typical = 0.05
+	return min(1, max(0, 0.5+0.05*math.Log(m.Strength(now)/typical)+0.35*m.Parts(now)[PartUtility]))
+}
+
 // FadesAt returns when m may first fade: once it is one half-life old, and
 // weaker than [Threshold]. It reports false if that never happens.
 func (m Memory) FadesAt() (time.Time, bool) {

@@ -23,7 +23,7 @@ const (
 
 // fixed holds the weights that are set by design. Labelled questions about one
 // history cannot show what importance should be worth, and few need a chain of edges.
-var fixed = map[rank.Feature]float64{rank.Strength: 0.4, rank.Outdated: -0.3, rank.Linked: 3}
+var fixed = map[rank.Feature]float64{rank.Strength: 2.5, rank.Summary: 2, rank.Outdated: -0.3, rank.Linked: 3}
 
 // expected holds where the penalty draws a weight, if not to zero. These
 // features apply to few questions, too few to learn their worth from nothing.
