@@ -36,31 +36,31 @@ func aboutThePerson(m memory.Message) bool {
 	if slices.ContainsFunc(found, func(c claims.Claim) bool { return c.Rule.Vital() || c.Rule == memory.RuleDiet }) {
 		return true
 	}
-	if len(found) == 0 || pointsAtWork(m.Text, m.Project) {
+	if pointsAtWork(m.Text, m.Project) {
 		return false
 	}
-	for _, sentence := range text.Sentences(m.Text) {
-		if !opensWithPerson(m.Text[sentence.Start:sentence.End], m.User) {
-			return false
-		}
+	personal := []memory.FactKind{memory.FactProfile, memory.FactPreference, claims.Remark}
+	if slices.ContainsFunc(found, func(c claims.Claim) bool { return !slices.Contains(personal, c.Kind) }) {
+		return false
 	}
-	return !slices.ContainsFunc(found, func(c claims.Claim) bool { return c.Kind != memory.FactProfile && c.Kind != memory.FactPreference })
+	subjects := []string{"user", "i", "my", "he", "his", "she", "her", "they", "their", strings.ToLower(m.User)}
+	return !slices.ContainsFunc(text.Sentences(m.Text), func(s memory.Span) bool { return !slices.Contains(subjects, opener(m.Text[s.Start:s.End])) })
 }
 
-// opensWithPerson reports whether a sentence starts with the user, by name or otherwise.
-func opensWithPerson(sentence, user string) bool {
-	words := strings.FieldsFunc(strings.ToLower(sentence), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	if len(words) > 1 && words[0] == "the" {
-		words = words[1:]
+// opener returns a sentence's first word after any "the", in lower case.
+func opener(sentence string) string {
+	for word := range strings.FieldsFuncSeq(strings.ToLower(sentence), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if word != "the" {
+			return word
+		}
 	}
-	return len(words) > 0 && slices.Contains([]string{"user", "i", "my", "he", "his", "she", "her", "they", "their", strings.ToLower(user)}, words[0])
+	return ""
 }
 
 // pointsAtWork reports whether s ties itself to the project at hand.
 func pointsAtWork(s, project string) bool {
 	words := text.Words(s)
-	folder := project[strings.LastIndexAny(project, `/\`)+1:]
-	if name := text.Words(folder); len(name) > 0 && strings.Contains(" "+strings.Join(words, " ")+" ", " "+strings.Join(name, " ")+" ") {
+	if name := text.Words(project); len(name) > 0 && strings.Contains(" "+strings.Join(words, " ")+" ", " "+strings.Join(name, " ")+" ") {
 		return true
 	}
 	return slices.ContainsFunc(words, func(word string) bool {

@@ -72,7 +72,7 @@ func TestLocateStaysWithinItsView(t *testing.T) {
 }
 
 func TestNotesAboutThePersonFollowThem(t *testing.T) {
-	const project = "/src/tidepool"
+	const project = "tidepool"
 	for _, c := range []struct {
 		text       string
 		scope      memory.Reach
@@ -82,7 +82,9 @@ func TestNotesAboutThePersonFollowThem(t *testing.T) {
 		{text: "The user is vegetarian. Lunch orders go through the office manager.", everywhere: true},
 		{text: "The user lives in Tartu.", everywhere: true},
 		{text: "I prefer dark mode.", everywhere: true},
+		{text: "The user had a cast taken off yesterday.", everywhere: true},
 		{text: "Always use pnpm."},
+		{text: "The user wants every commit signed, so always sign them."},
 		{text: "The staging database runs on port 5433."},
 		{text: "The user prefers tabs in this repo."},
 		{text: "The user prefers tabs in Tidepool."},
@@ -96,7 +98,7 @@ func TestNotesAboutThePersonFollowThem(t *testing.T) {
 			if err != nil || (noted.Project == "") != c.everywhere {
 				t.Fatalf("TakeNote = %+v, %v; want everywhere %v", noted, err, c.everywhere)
 			}
-			block := enginetest.Ask(t, e, memory.Query{User: "u", Text: c.text, Project: "/src/other"}).Prompt
+			block := enginetest.Ask(t, e, memory.Query{User: "u", Text: c.text, Project: "other"}).Prompt
 			if strings.Contains(block, "agent's note") != c.everywhere {
 				t.Errorf("another project's block is %q", block)
 			}
