@@ -38,18 +38,25 @@ func StatusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
-func (s *Server) fail(c *gin.Context, err error) {
-	status, detail, field := StatusOf(err), err.Error(), ""
+// ProblemOf returns an engine's error as a client may see it.
+func ProblemOf(err error) Problem {
+	status := StatusOf(err)
+	problem := Problem{Title: http.StatusText(status), Status: status, Detail: err.Error()}
 	if blamed, ok := errors.AsType[*memory.FieldError](err); ok {
-		field = blamed.Field
-	}
-	if status >= http.StatusInternalServerError && c.Request.Context().Err() == nil {
-		s.cfg.Logger.Error("request failed", "route", c.FullPath(), "error", err)
+		problem.Field = blamed.Field
 	}
 	if status == http.StatusInternalServerError {
-		detail = "remrag failed unexpectedly; the server's log has the cause"
+		problem.Detail = "remrag failed unexpectedly; the server's log has the cause"
 	}
-	writeProblem(c, status, field, detail)
+	return problem
+}
+
+func (s *Server) fail(c *gin.Context, err error) {
+	problem := ProblemOf(err)
+	if problem.Status >= http.StatusInternalServerError && c.Request.Context().Err() == nil {
+		s.cfg.Logger.Error("request failed", "route", c.FullPath(), "error", err)
+	}
+	writeProblem(c, problem.Status, problem.Field, problem.Detail)
 }
 
 func writeProblem(c *gin.Context, status int, field, detail string) {

@@ -1,0 +1,240 @@
+package mem0
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// maxItems bounds the messages of an add, and the memories of a batch or a page.
+const maxItems = 1000
+
+type addition struct {
+	owners
+	Filters   owners          `json:"filters"`
+	Messages  json.RawMessage `json:"messages"`
+	Metadata  map[string]any  `json:"metadata"`
+	Infer     *bool           `json:"infer"`
+	Timestamp moment          `json:"timestamp"`
+	hints
+
+	ExpirationDate          any `json:"expiration_date"`
+	CustomCategories        any `json:"custom_categories"`
+	CustomInstructions      any `json:"custom_instructions"`
+	AgentCustomInstructions any `json:"agent_custom_instructions"`
+	StructuredDataSchema    any `json:"structured_data_schema"`
+}
+
+// hints are options that ask for nothing beyond what every call does anyway.
+type hints struct {
+	Source       any `json:"source"`
+	Version      any `json:"version"`
+	OutputFormat any `json:"output_format"`
+	AsyncMode    any `json:"async_mode"`
+}
+
+const (
+	noExpiry     = "memories have no end date; delete one when it is due"
+	noExtraction = "messages are stored as they were said, so there is no extraction to steer"
+)
+
+func (a *addition) check() error {
+	for _, kind := range kinds() {
+		id, filtered := a.of(kind), *a.Filters.of(kind)
+		if *id = cmp.Or(*id, filtered); filtered != "" && filtered != *id {
+			return invalid(kind+"_id", "it differs from the one in filters; give it once")
+		}
+		if *id == "*" || *id != "" && strings.TrimSpace(string(*id)) == "" {
+			return invalid(kind+"_id", "%q cannot be an id; give a name", *id)
+		}
+	}
+	if a.owners == (owners{}) {
+		return invalid("user_id", "it is missing; give user_id, agent_id, app_id or run_id")
+	}
+	return cmp.Or(
+		refuseIf(a.ExpirationDate != nil, "expiration_date", noExpiry),
+		refuseIf(a.CustomCategories != nil, "custom_categories", noCategories),
+		refuseIf(a.CustomInstructions != nil, "custom_instructions", noExtraction),
+		refuseIf(a.AgentCustomInstructions != nil, "agent_custom_instructions", noExtraction),
+		refuseIf(a.StructuredDataSchema != nil, "structured_data_schema", noExtraction),
+	)
+}
+
+type added struct {
+	Results  []record        `json:"results"`
+	Redacted memory.Redacted `json:"redacted,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
+}
+
+func (c call) add(ctx context.Context) (any, error) {
+	var in addition
+	if err := c.bind(&in); err != nil {
+		return nil, err
+	}
+	if err := in.check(); err != nil {
+		return nil, err
+	}
+	// A key that is bound to a user can store nowhere else.
+	in.User = cmp.Or(in.User, name(c.engine.Access().User))
+	messages, err := in.messages()
+	if err != nil {
+		return nil, err
+	}
+	out := added{Results: []record{}}
+	if (in.Infer == nil || *in.Infer) && in.Timestamp.IsZero() && !c.engine.Access().ReadOnly {
+		known, err := c.overlap(ctx, messages)
+		if err != nil {
+			return nil, err
+		}
+		for _, episode := range known {
+			out.Results = append(out.Results, eventOf(episode, "NOOP"))
+		}
+		if messages = messages[len(known):]; len(messages) == 0 {
+			return out, nil
+		}
+	}
+	receipt, err := c.engine.Remember(ctx, messages...)
+	if err != nil {
+		return nil, err
+	}
+	out.Redacted, out.Warnings = receipt.Redacted, receipt.Warnings
+	for i, id := range receipt.IDs {
+		if id == "" {
+			continue
+		}
+		// It is read back because redaction may have changed it.
+		stored, err := c.engine.Get(ctx, memory.Item{User: messages[i].User, ID: id})
+		if err == nil {
+			out.Results = append(out.Results, eventOf(stored.Episode, "ADD"))
+		} else if !errors.Is(err, memory.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+func eventOf(episode memory.Episode, event string) record {
+	r := recordOf(episode)
+	r.Event = event
+	return r
+}
+
+// overlap returns the latest stored messages, as far as messages starts by
+// repeating them. Many programs send the whole conversation after every turn.
+func (c call) overlap(ctx context.Context, messages []memory.Message) ([]memory.Episode, error) {
+	first := messages[0]
+	page, err := c.engine.List(ctx, memory.Listing{
+		User: first.User, Session: first.Session, Tags: first.Tags, Newest: true, Paging: memory.Paging{Limit: len(messages)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	latest := page.Items
+	slices.Reverse(latest)
+	for ; len(latest) > 0; latest = latest[1:] {
+		if slices.EqualFunc(latest, messages[:len(latest)], repeats) {
+			break
+		}
+	}
+	return latest, nil
+}
+
+func repeats(stored memory.Episode, m memory.Message) bool {
+	return stored.Text == m.Text && stored.Role == m.Role && stored.Speaker == m.Speaker && stored.Project == "" &&
+		stored.Session == m.Session && slices.Equal(stored.Tags, m.Tags) &&
+		(len(stored.Metadata)+len(m.Metadata) == 0 || equal(stored.Metadata, m.Metadata))
+}
+
+// A turn is a chat message. Whatever else a model's API put in it is of no use here.
+type turn struct {
+	Role    string `json:"role"`
+	Name    string `json:"name,omitempty"`
+	Content any    `json:"content"`
+}
+
+func (a *addition) turns() ([]turn, error) {
+	var (
+		text  string
+		turns []turn
+	)
+	data := a.Messages
+	if json.Unmarshal(data, &text) == nil {
+		return []turn{{Content: text}}, nil
+	}
+	if bytes.HasPrefix(data, []byte("{")) {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	if err := json.Unmarshal(data, &turns); err != nil {
+		return nil, invalid("messages", `want a list such as [{"role": "user", "content": "I keep bees."}]`)
+	}
+	if len(turns) > maxItems {
+		return nil, memory.Errorf(memory.ErrTooLarge, "messages", "there are %d, over the limit of %d; send them in parts", len(turns), maxItems)
+	}
+	return turns, nil
+}
+
+// messages returns what there is to store: neither a system prompt nor a turn without text.
+func (a *addition) messages() ([]memory.Message, error) {
+	turns, err := a.turns()
+	if err != nil {
+		return nil, err
+	}
+	var messages []memory.Message
+	for i, t := range turns {
+		m := a.message()
+		m.Role, m.Speaker, m.Metadata = memory.Role(cmp.Or(strings.ToLower(t.Role), "user")), t.Name, a.Metadata
+		switch m.Role {
+		case memory.RoleUser, memory.RoleAssistant, memory.RoleTool:
+		case memory.RoleSystem, "developer":
+			continue
+		default:
+			return nil, invalid(fmt.Sprintf("messages[%d].role", i), "%.40q is unknown; use user, assistant, tool or system", t.Role)
+		}
+		var ok bool
+		if m.Text, ok = textOf(t.Content); !ok {
+			return nil, unsupported(fmt.Sprintf("messages[%d].content", i), "it stores only text, so describe an image or a document in words")
+		}
+		if !a.Timestamp.IsZero() {
+			// A microsecond each keeps the turns in order.
+			m.Time = a.Timestamp.Add(time.Duration(len(messages)) * time.Microsecond)
+		}
+		if strings.TrimSpace(m.Text) != "" {
+			messages = append(messages, m)
+		}
+	}
+	if len(messages) == 0 {
+		return nil, invalid("messages", "none has text from a user, an assistant or a tool; give at least one")
+	}
+	return messages, nil
+}
+
+// textOf joins the text of a turn's content, unless it holds anything else.
+func textOf(content any) (string, bool) {
+	switch content := content.(type) {
+	case nil:
+		return "", true
+	case string:
+		return content, true
+	case map[string]any:
+		text, ok := content["text"].(string)
+		return text, ok
+	case []any:
+		texts := make([]string, len(content))
+		for i, part := range content {
+			var ok bool
+			if texts[i], ok = textOf(part); !ok {
+				return "", false
+			}
+		}
+		return strings.Join(texts, "\n"), true
+	}
+	return "", false
+}
