@@ -102,6 +102,8 @@ func (a *app) root() *cobra.Command {
 		a.importanceCommand(),
 	)
 	add("Connect:",
+		a.setupCommand(),
+		a.mcpCommand(),
 		a.serveCommand(),
 		a.importCommand(),
 		a.exportCommand(),

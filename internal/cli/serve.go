@@ -10,6 +10,8 @@ import (
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/httpapi"
+	"github.com/rem-rag/remrag/internal/mcp"
+	"github.com/rem-rag/remrag/internal/mem0"
 )
 
 type serveOptions struct {
@@ -52,6 +54,8 @@ func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, op
 		}
 	}
 	server := httpapi.New(e, httpapi.Config{Logger: cfg.Logger, Version: currentVersion(), RateLimit: options.rateLimit})
+	server.Mount("/mcp", mcp.Handler(mcp.Config{Logger: cfg.Logger, Version: currentVersion()}))
+	server.Mount(mem0.Prefix, mem0.Handler(cfg.Logger))
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(options.host, strconv.Itoa(options.port)))
 	if err != nil {
 		return fmt.Errorf("%w; choose another --port or --host", err)

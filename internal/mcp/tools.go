@@ -1,0 +1,182 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+func (s server) addTools() {
+	adds := func() *sdk.ToolAnnotations { return &sdk.ToolAnnotations{DestructiveHint: new(false)} }
+	reads := func() *sdk.ToolAnnotations { return &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true} }
+	addTool(s, sdk.Tool{
+		Name: "remember", Title: "Remember", Annotations: adds(),
+		Description: "Store a note for later conversations: a fact about the user, a preference, a rule they set, a decision or a lesson. " +
+			"Write one matter per note, in whole sentences that make sense alone. To update something, store what is true now; " +
+			"your earlier note is then marked outdated. A note never overrides what the user said themselves.",
+	}, Caller.remember)
+	addTool(s, sdk.Tool{
+		Name: "recall", Title: "Recall", Annotations: reads(),
+		Description: "Get what you should know before you reply or act: the user's standing rules, the current task state, " +
+			"and the dated past statements that bear on the text. Call it at the start of each request. " +
+			"A line marked [outdated is no longer true. The ids that follow the block are for feedback and forget.",
+	}, Caller.recall)
+	addTool(s, sdk.Tool{
+		Name: "search", Title: "Search memories", Annotations: reads(),
+		Description: "List the memories that meet all the given criteria, with their ids, a page at a time. With no criteria it lists all. " +
+			"Use it to browse, to look within dates, or to find what to forget; to answer a request, use recall. Given an id, it reads that memory in full.",
+	}, Caller.search)
+	addTool(s, sdk.Tool{
+		Name: "forget", Title: "Forget", Annotations: &sdk.ToolAnnotations{DestructiveHint: new(true), IdempotentHint: true},
+		Description: "Erase memories for good, with all that was derived from them. This cannot be undone: use it when the user asks you to forget something, " +
+			"with ids from search or recall. If something has merely changed, use remember.",
+	}, Caller.forget)
+	addTool(s, sdk.Tool{
+		Name: "feedback", Title: "Give feedback", Annotations: adds(),
+		Description: "Say which recalled memories helped and which misled. Those that helped rank higher and fade more slowly; the others sink.",
+	}, Caller.feedback)
+	addTool(s, sdk.Tool{
+		Name: "task", Title: "Task state and scratchpad", Annotations: &sdk.ToolAnnotations{DestructiveHint: new(true)},
+		Description: "Read or change the state of the work in hand: its goal, open decisions, pending approvals, touched paths, constraints and a scratchpad. " +
+			"With no arguments it only reads. The state outlasts a restart or a shortened context, shows in recall, and expires when left alone; " +
+			"put what must last in remember.",
+	}, Caller.task)
+}
+
+type rememberInput struct {
+	Text  string       `json:"text" doc:"The note, such as \"The user is allergic to nuts.\" or \"Always run the linter before a commit.\""`
+	Scope memory.Reach `json:"scope,omitempty" enum:"project,everywhere" doc:"Where it holds: only in the current project, or in all. If left out, what is true of the person holds everywhere, and the rest only in this project."`
+	Tags  []string     `json:"tags,omitempty" doc:"Labels to search by."`
+}
+
+// encodeWait bounds a write's wait for its encoding, which may include the model's
+// download. It is under the minute after which clients commonly give up.
+const encodeWait = 30 * time.Second
+
+func (c Caller) remember(ctx context.Context, in rememberInput) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, encodeWait)
+	defer cancel()
+	receipt, err := c.Engine.TakeNote(ctx, memory.Note{User: c.User, Text: in.Text, Tags: in.Tags, Project: c.Project, Scope: in.Scope})
+	if err != nil {
+		return nil, err
+	}
+	if receipt.Added == 0 {
+		return nil, invalid("text", "%s", cmp.Or(strings.Join(receipt.Warnings, "; "), "not stored: it holds nothing but a recalled block"))
+	}
+	scope := memory.ReachEverywhere
+	if receipt.Project != "" {
+		scope = memory.ReachProject
+	}
+	return asJSON(struct {
+		ID       string          `json:"id"`
+		Scope    memory.Reach    `json:"scope"`
+		Redacted memory.Redacted `json:"redacted,omitempty"`
+		Warnings []string        `json:"warnings,omitempty"`
+	}{receipt.IDs[0], scope, receipt.Redacted, receipt.Warnings})
+}
+
+type recallInput struct {
+	Text     string        `json:"text" doc:"The user's request, or your own question, in plain words."`
+	MaxChars int           `json:"max_chars,omitempty" doc:"The block's budget. The default is 2,000, and the most is 10,000."`
+	Effort   memory.Effort `json:"effort,omitempty" enum:"fast,deep" doc:"Deep is slower and orders the results better."`
+	AsOf     time.Time     `json:"as_of,omitzero" doc:"Answer from what had been said by then, such as 2025-03-01."`
+	Session  string        `json:"session,omitempty" doc:"Only if you gave one to the task tool."`
+}
+
+func (c Caller) recall(ctx context.Context, in recallInput) ([]string, error) {
+	answer, err := c.Engine.Query(ctx, memory.Query{
+		User: c.User, Project: c.Project, Session: c.session(in.Session),
+		Text: in.Text, MaxChars: min(in.MaxChars, pageChars), Effort: in.Effort, AsOf: in.AsOf,
+	})
+	if err != nil {
+		return nil, err
+	}
+	block := cmp.Or(answer.Prompt, "Nothing in memory bears on this.")
+	if len(answer.Evidence) == 0 && len(answer.Degraded) == 0 {
+		return []string{block}, nil
+	}
+	type handle struct {
+		ID       string `json:"id"`
+		From     string `json:"from"`
+		Starts   string `json:"starts"`
+		Outdated bool   `json:"outdated,omitempty"`
+	}
+	var handles []handle
+	for _, item := range answer.Evidence {
+		handles = append(handles, handle{item.ID, author(item), clip(item.Text, handleChars), item.Outdated})
+	}
+	index, err := asJSON(struct {
+		TraceID  string   `json:"trace_id"`
+		Memories []handle `json:"memories,omitempty"`
+		Degraded []string `json:"degraded,omitempty"`
+	}{answer.TraceID, handles, answer.Degraded})
+	return append([]string{block}, index...), err
+}
+
+// author says who a memory is from.
+func author(item memory.Evidence) string {
+	switch {
+	case item.Origin == memory.OriginNote:
+		return "agent's note"
+	case item.Layer == memory.LayerSemantic:
+		return "summary"
+	case item.Layer == memory.LayerProcedural:
+		return "procedure"
+	case item.Speaker != "":
+		return string(item.Role) + " (" + clip(item.Speaker, handleChars) + ")"
+	}
+	return string(item.Role)
+}
+
+// maxIDs bounds the ids of one call, and so its reply.
+const maxIDs = 100
+
+func checkIDs(field string, ids []string) error {
+	if len(ids) == 0 || len(ids) > maxIDs {
+		return invalid(field, "there are %d; give 1 to %d ids from search or recall", len(ids), maxIDs)
+	}
+	return nil
+}
+
+type forgetInput struct {
+	IDs []string `json:"ids" doc:"Up to 100 ids from search or recall."`
+}
+
+func (c Caller) forget(ctx context.Context, in forgetInput) ([]string, error) {
+	if err := checkIDs("ids", in.IDs); err != nil {
+		return nil, err
+	}
+	erased, err := c.Engine.Forget(ctx, memory.Erasure{User: c.User, IDs: in.IDs})
+	if err != nil {
+		return nil, err
+	}
+	if erased.Erased == 0 {
+		return nil, memory.Errorf(memory.ErrNotFound, "ids", "none names a memory of this user's; find the ids with search")
+	}
+	return asJSON(erased)
+}
+
+type feedbackInput struct {
+	Used    []string `json:"used,omitempty" doc:"The ids of memories that helped."`
+	Wrong   []string `json:"wrong,omitempty" doc:"The ids of memories that were wrong or misleading."`
+	TraceID string   `json:"trace_id,omitempty" doc:"The trace_id of the recall that returned them."`
+}
+
+func (c Caller) feedback(ctx context.Context, in feedbackInput) ([]string, error) {
+	if err := checkIDs("used", append(in.Used, in.Wrong...)); err != nil {
+		return nil, err
+	}
+	noted, err := c.Engine.Feedback(ctx, memory.Feedback{User: c.User, TraceID: in.TraceID, Used: in.Used, Wrong: in.Wrong})
+	if err != nil {
+		return nil, err
+	}
+	if noted.Used+noted.Wrong == 0 && len(noted.Missing) > 0 {
+		return nil, memory.Errorf(memory.ErrNotFound, "used", "no id names a message or summary of this user's; take them from recall")
+	}
+	return asJSON(noted)
+}
