@@ -124,7 +124,7 @@ func (s locomoSample) addTo(set *Set, user string) error {
 		}
 		for i, t := range turns {
 			if t.Caption != "" {
-				t.Text += " [shares a photo: " + t.Caption + "]"
+				t.Text += " [shares " + t.Caption + "]"
 			}
 			if last = began.Add(time.Duration(i) * 20 * time.Second); strings.TrimSpace(t.Text) != "" {
 				known[t.ID] = true

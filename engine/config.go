@@ -37,6 +37,8 @@ type Config struct {
 	Embedder memory.Embedder
 	// Reranker, if set, serves deep queries instead of the local cross-encoder.
 	Reranker memory.Reranker
+	// LLM, if set, proposes facts and writes summaries during sleep.
+	LLM LLM
 
 	// Redaction is what is taken out of text before it is stored or sent.
 	Redaction Redaction

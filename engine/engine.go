@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/llm"
 	"github.com/rem-rag/remrag/internal/redact"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/internal/transfer"
@@ -38,6 +39,7 @@ type core struct {
 	redactor   *redact.Redactor // nil when redaction is off
 
 	procedureCounts procedureCounts
+	llm             *llm.Client // nil unless one is configured
 
 	feeders   feeders
 	receivers []webhook.Receiver
@@ -85,7 +87,7 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 	if err := e.attachServers(ctx); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	if err := e.chooseEmbedder(ctx); err != nil {
+	if err := errors.Join(e.chooseEmbedder(ctx), e.chooseLLM()); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil

@@ -52,6 +52,8 @@ var tables = map[string]string{
 	"sleepers":      "a log of this store's work",
 	"sleep_reports": "a log of this store's work",
 	"traces":        "a log of this store's work",
+	"llm_usage":     "a log of this store's work",
+	"llm_progress":  "a log of this store's work",
 	"warrants":      "a log of this store's work",
 	"deliveries":    "a log of this store's work",
 

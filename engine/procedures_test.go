@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -133,4 +134,29 @@ func TestALearnedProcedureFollowsItsMessages(t *testing.T) {
 		t.Errorf("once forgotten: %v", err)
 	}
 	wantProcedureCount(t, e, 1)
+}
+
+func TestProceduresOutlastSleep(t *testing.T) {
+	e := enginetest.New(t)
+	enginetest.Remember(t, e, memory.Message{User: "ana", Time: marchDay(1), Text: "To brew tea: first boil water, then steep."})
+	for day := 1; day <= 5; day++ {
+		enginetest.Remember(t, e, taskRun(day, "", "Please release the app.", "test", "tag", "upload")...)
+	}
+	want := proceduresOf(t, e)
+	unchanged := func(after string, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := proceduresOf(t, e); len(got) != 2 || !reflect.DeepEqual(got, want) || stepsFor(t, e, memory.Query{}) != "test / tag / upload" {
+			t.Errorf("after %s: %+v, want %+v", after, got, want)
+		}
+	}
+	request := memory.SleepRequest{User: "ana", Now: marchDay(1).AddDate(3, 0, 0)}
+	report, err := e.Consolidate(t.Context(), request)
+	if unchanged("a sleep", err); report.Faded+report.Merged == 0 {
+		t.Errorf("nothing faded: %+v", report)
+	}
+	_, err = e.Undo(t.Context(), memory.Owner{User: "ana"})
+	unchanged("undo", err)
 }

@@ -32,6 +32,8 @@ type sleeping struct {
 	disputes []semantic.Dispute
 	// commits are what the steps add to the switch.
 	commits []func(*journal.Write) error
+	// consultation is nil for a pass without the LLM.
+	consultation *consultation
 }
 
 type sleepOptions struct {
@@ -52,6 +54,7 @@ type sleepStep func(context.Context, *sleeping) error
 func (e *Engine) sleepSteps() []sleepStep {
 	return []sleepStep{
 		e.weighDisputes,
+		rewriteDrafts,
 		e.embedDrafts, // last, since other steps may rewrite them
 	}
 }
@@ -137,8 +140,12 @@ func (e *Engine) sleep(ctx context.Context, user journal.User, options sleepOpti
 	if err == nil && !options.dryRun {
 		err = e.encodeUser(ctx, user, options.hurried)
 	}
+	var consultation *consultation
+	if err == nil {
+		consultation, err = e.consult(ctx, user, options)
+	}
 	for attempt := 1; err == nil; attempt++ {
-		s := &sleeping{sleepOptions: options, user: user}
+		s := &sleeping{sleepOptions: options, user: user, consultation: consultation}
 		s.report.Now, s.report.Ran, s.report.Counts.Purged = options.now, e.now(), purged
 		switch err = e.pass(ctx, s); {
 		case err == nil:

@@ -36,6 +36,12 @@ func addReport(total *memory.SleepReport, r memory.SleepReport) {
 	t := &total.SleepCounts
 	t.Reviewed, t.Merged, t.Summarized, t.Faded = t.Reviewed+r.Reviewed, t.Merged+r.Merged, t.Summarized+r.Summarized, t.Faded+r.Faded
 	t.Shortened, t.Resolved, t.Promoted, t.Purged = t.Shortened+r.Shortened, t.Resolved+r.Resolved, t.Promoted+r.Promoted, t.Purged+r.Purged
+	t.Inferred += r.Inferred
+	for _, warning := range r.Warnings {
+		if !slices.Contains(total.Warnings, warning) && len(total.Warnings) < consolidation.MaxListed {
+			total.Warnings = append(total.Warnings, warning)
+		}
+	}
 	t.CharsBefore, t.CharsAfter = t.CharsBefore+r.CharsBefore, t.CharsAfter+r.CharsAfter
 	total.Contract.OK = total.Contract.OK && r.Contract.OK
 	total.Contract.Checked += r.Contract.Checked

@@ -19,6 +19,7 @@ func (e *Engine) counters() []counter {
 		e.countUnsent,
 		e.countFacts,
 		e.countProcedures,
+		e.countLLMUsage,
 		countWarrants,
 	}
 }
@@ -82,6 +83,9 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		}
 		h.Backlogs["encoding"] = h.Pending
 		if err := e.countOutbox(tx, h.Backlogs); err != nil {
+			return err
+		}
+		if err := e.llmHealth(tx, &h); err != nil {
 			return err
 		}
 		return e.countWebhooks(tx, h.Backlogs)

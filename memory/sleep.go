@@ -18,6 +18,7 @@ type SleepCounts struct {
 	Shortened   int `json:"shortened" doc:"Messages that kept some passages."`
 	Resolved    int `json:"resolved" doc:"Contradictions that were settled."`
 	Promoted    int `json:"promoted" doc:"Candidate edges that joined the graph."`
+	Inferred    int `json:"inferred" doc:"Facts that an LLM proposed, and that passed the gate."`
 	Purged      int `json:"purged" doc:"Messages that a retention period erased, in whole or in part."`
 	CharsBefore int `json:"active_chars_before"`
 	CharsAfter  int `json:"active_chars_after"`

@@ -18,6 +18,8 @@ type Stats struct {
 	ActiveChars int    `json:"active_chars" doc:"The length of all text that the keyword and vector indexes cover."`
 	Model       string `json:"model" doc:"The embedding model, or none."`
 
+	LLM *LLMUsage `json:"llm,omitempty" doc:"Present if an LLM is configured, unless the key is bound to a user or to another tenant than the default."`
+
 	Warrants map[Warrant]int `json:"warrants" doc:"How many items of evidence have been served under each warrant."`
 }
 

@@ -68,9 +68,6 @@ func Read(e memory.Episode) (Note, bool) {
 		}
 		return n, true
 	}
-	if e.Archived {
-		return n, false // it was read while it was whole
-	}
 	if person || agent && e.Origin != "" {
 		if n.told = readRecipes(e.Text); len(n.told) > 0 {
 			n.kind = kindTold

@@ -120,6 +120,7 @@ func (a *app) root() *cobra.Command {
 	)
 	add("Measure:",
 		a.generateCommand(),
+		a.evalCommand(),
 	)
 	root.AddCommand(a.versionCommand())
 	return root

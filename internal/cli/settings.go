@@ -66,6 +66,10 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.StringVar(&cfg.Embedding.ModelDir, "model-dir", "", "`folder` with the local model's files, instead of a download")
 	flags.StringVar(&cfg.Embedding.ModelCache, "model-cache", "", "`folder` for downloaded models (default: the per-user cache folder)")
 	flags.StringVar(&cfg.Embedding.Precision, "model-precision", "int8", "the local models' arithmetic: int8 or fp32")
+	flags.StringVar(&cfg.LLM.URL, "llm-url", "", "an OpenAI-compatible base URL, for sleep to propose facts and write summaries with")
+	flags.StringVar(&cfg.LLM.Model, "llm-model", "", "that endpoint's model")
+	flags.IntVar(&cfg.LLM.MaxCalls, "llm-max-calls", 0, "requests to it in a day, retries included (default 200)")
+	flags.DurationVar(&cfg.LLM.Timeout, "llm-timeout", 0, "the limit for each of them (default 1m)")
 	flags.IntVar(&cfg.SessionTurns, "session-turns", 0, "turns that a session keeps (default 10)")
 	flags.DurationVar(&cfg.SessionTTL, "session-ttl", 0, "how long a session lasts after its last change (default 24h)")
 	flags.Var(rulesValue{&cfg.Rules}, "rules", "kinds of rule that users may set: all (default), none, or some of safety, access, diet, prohibition, instruction")
@@ -85,9 +89,18 @@ func (s *settings) declare(root *pflag.FlagSet) {
 
 // withConfig runs fn with the engine's settings, and releases what they hold afterwards.
 func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error {
-	logger, err := a.logger()
+	cfg, err := a.localConfig()
 	if err != nil {
 		return err
+	}
+	return a.withServers(cfg, fn)
+}
+
+// localConfig returns the engine's settings without its servers.
+func (a *app) localConfig() (engine.Config, error) {
+	logger, err := a.logger()
+	if err != nil {
+		return engine.Config{}, err
 	}
 	cfg := a.settings.engine
 	cfg.Redaction.Off = !a.settings.redact
@@ -100,8 +113,9 @@ func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error 
 		"openai": cmp.Or(key, os.Getenv("OPENAI_API_KEY")),
 		"voyage": cmp.Or(key, os.Getenv("VOYAGE_API_KEY")),
 	}
+	cfg.LLM.APIKey = os.Getenv("REMRAG_LLM_KEY")
 	cfg.Webhooks.Secret = os.Getenv("REMRAG_WEBHOOK_SECRET")
-	return a.withServers(cfg, fn)
+	return cfg, nil
 }
 
 func (a *app) logger() (*slog.Logger, error) {

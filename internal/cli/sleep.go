@@ -132,7 +132,7 @@ func describeCounts(n memory.SleepCounts) string {
 		n    int
 	}{
 		{"merged", n.Merged}, {"summarized", n.Summarized}, {"faded", n.Faded}, {"shortened", n.Shortened},
-		{"resolved", n.Resolved}, {"promoted", n.Promoted}, {"purged", n.Purged},
+		{"resolved", n.Resolved}, {"promoted", n.Promoted}, {"inferred", n.Inferred}, {"purged", n.Purged},
 	} {
 		if part.n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", part.n, part.verb))

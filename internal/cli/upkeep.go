@@ -23,7 +23,7 @@ func (a *app) statsCommand() *cobra.Command {
 }
 
 func (a *app) showStats(s memory.Stats) {
-	a.table([][]string{
+	rows := [][]string{
 		{"users", strconv.Itoa(s.Users)},
 		{"messages", strconv.Itoa(s.Messages)},
 		{"archived", strconv.Itoa(s.Archived)},
@@ -35,7 +35,17 @@ func (a *app) showStats(s memory.Stats) {
 		{"active chars", strconv.Itoa(s.ActiveChars)},
 		{"model", s.Model},
 		{"warrants served", tally(s.Warrants)},
-	})
+	}
+	if u := s.LLM; u != nil {
+		rows = append(rows,
+			[]string{"LLM", u.Model},
+			[]string{"LLM calls", fmt.Sprintf("%d of %d today; %d in all, with %s", u.CallsToday, u.MaxCalls, u.Calls, count(u.Failures, "failure"))},
+			[]string{"LLM tokens", fmt.Sprintf("%d in, %d out", u.InputTokens, u.OutputTokens)})
+		if u.Failure != "" {
+			rows = append(rows, []string{"LLM failure", u.Failure})
+		}
+	}
+	a.table(rows)
 }
 
 func (a *app) checkCommand() *cobra.Command {

@@ -10,3 +10,20 @@ CREATE TABLE task_notes (
     PRIMARY KEY (user_id, key),
     FOREIGN KEY (user_id, key) REFERENCES messages (user_id, key) ON DELETE CASCADE
 ) /*sqlite WITHOUT ROWID */;
+
+-- How far a language model has read a user's messages.
+CREATE TABLE llm_progress (
+    user_id  BIGINT PRIMARY KEY REFERENCES users (id) ON DELETE CASCADE,
+    last_key BIGINT NOT NULL,
+    refusals INTEGER NOT NULL -- replies that were refused for the messages after it
+) /*sqlite WITHOUT ROWID */;
+
+-- The whole store's use of a language model, by day in UTC. It holds the cap across processes.
+CREATE TABLE llm_usage (
+    day           TEXT PRIMARY KEY,
+    calls         BIGINT NOT NULL DEFAULT 0,
+    failures      BIGINT NOT NULL DEFAULT 0,
+    input_tokens  BIGINT NOT NULL DEFAULT 0,
+    output_tokens BIGINT NOT NULL DEFAULT 0,
+    failure       TEXT NOT NULL DEFAULT '' -- of the last call; '' if it went well
+) /*sqlite WITHOUT ROWID */;

@@ -1,0 +1,186 @@
+package bench
+
+import (
+	_ "embed" // the page
+	"fmt"
+	"html/template"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// A table is part of a report, for the terminal and the page alike.
+type table struct {
+	Title, Note string
+	Head        []string
+	Rows        []tableRow
+}
+
+type tableRow struct {
+	Name, Group string
+	Cells       []cell
+}
+
+// A cell is a figure or, without one, text.
+type cell struct {
+	Figure *Figure
+	Text   string
+}
+
+func figureCell(figures map[string]Figure, name string) cell {
+	f, ok := figures[name]
+	if !ok {
+		return cell{Text: "-"}
+	}
+	return cell{&f, fmt.Sprintf("%.1f", f.Mean)}
+}
+
+var figureNames = []string{"recall", "mrr", "in_block", "answer", "kept", "stale", "steps", "correct"}
+
+func (r *Report) label(figure string) string {
+	if figure == "recall" {
+		return fmt.Sprintf("recall@%d", r.K)
+	}
+	return figure
+}
+
+// grid is a table with a row for each system of the given groups.
+func (r *Report) grid(t table, cells func(Row) []cell, groups ...string) table {
+	t.Head = append([]string{"system"}, t.Head...)
+	for _, row := range r.Rows {
+		if slices.Contains(groups, row.Group) {
+			t.Rows = append(t.Rows, tableRow{row.System, row.Group, cells(row)})
+		}
+	}
+	return t
+}
+
+// figureGrid is a grid of those of the names that remrag has a figure for.
+func (r *Report) figureGrid(t table, names []string, of func(Row) map[string]Figure, groups ...string) table {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return of(r.Rows[0])[name].N == 0 })
+	for _, name := range names {
+		t.Head = append(t.Head, fmt.Sprintf("%s (%d)", r.label(name), of(r.Rows[0])[name].N))
+	}
+	return r.grid(t, func(row Row) (cells []cell) {
+		for _, name := range names {
+			cells = append(cells, figureCell(of(row), name))
+		}
+		return cells
+	}, groups...)
+}
+
+func (r *Report) tables() []table {
+	overall := func(row Row) map[string]Figure { return row.Figures }
+	var spans []string
+	for _, span := range ages {
+		spans = append(spans, span.name)
+	}
+	tables := []table{
+		r.figureGrid(table{Title: "Retrieval", Note: "Percentages with 95% intervals, over the number of questions in brackets. Only for stale is lower better."},
+			figureNames, overall, groupRemrag, groupBaseline),
+		r.grid(table{Title: "Cost", Head: []string{"characters", "tokens", "history / block", "p50 ms", "p95 ms"}}, func(row Row) []cell {
+			return []cell{
+				{Text: fmt.Sprint(row.Chars)}, {Text: fmt.Sprint(row.Tokens)}, {Text: fmt.Sprintf("%.1f×", row.PromptCompression)},
+				{Text: fmt.Sprintf("%.1f", row.P50)}, {Text: fmt.Sprintf("%.1f", row.P95)},
+			}
+		}, groupRemrag, groupBaseline),
+		r.figureGrid(table{Title: "Preference retention", Note: "How often the block quotes a preference or rule, by how long ago it was stated."},
+			spans, func(row Row) map[string]Figure { return row.Retention }, groupRemrag, groupBaseline),
+		r.kindTable(),
+		r.figureGrid(table{Title: "Ablations", Note: "remrag after sleep, with one thing switched off."},
+			slices.DeleteFunc(slices.Clone(figureNames), func(name string) bool { return name == "correct" }), overall, groupAblation),
+	}
+	return slices.DeleteFunc(tables, func(t table) bool { return len(t.Rows) == 0 || len(t.Head) == 1 })
+}
+
+// kindTable has a column for each system, since there are more kinds than systems.
+func (r *Report) kindTable() table {
+	t := table{Title: "By kind of question", Head: []string{"kind"}}
+	systems := slices.DeleteFunc(slices.Clone(r.Rows), func(row Row) bool { return row.Group == groupAblation })
+	for _, row := range systems {
+		t.Head = append(t.Head, row.System)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(r.Rows[0].Kinds)) {
+		for _, name := range figureNames {
+			n := r.Rows[0].Kinds[kind][name].N
+			if n == 0 || name == "mrr" || name == "answer" { // the JSON has those too
+				continue
+			}
+			line := tableRow{Name: fmt.Sprintf("%s: %s (%d)", kind, r.label(name), n)}
+			for _, row := range systems {
+				line.Cells = append(line.Cells, figureCell(row.Kinds[kind], name))
+			}
+			t.Rows = append(t.Rows, line)
+		}
+	}
+	return t
+}
+
+// summary says what was measured, and what a reader must know to weigh it.
+func (r *Report) summary() []string {
+	origin := "given"
+	if r.Synthetic {
+		origin = "generated"
+	}
+	s := r.Store
+	lines := []string{
+		fmt.Sprintf("%d %s messages of %d users, %d questions; model %s, effort %s, %d characters a block.",
+			r.Messages, origin, r.Users, r.Questions, r.Model, r.Effort, r.MaxChars),
+		fmt.Sprintf("Stored %.0f messages a second. A sleep dated %d days on took %.1f s, and compressed the active text %.2f× and the files %.2f×.",
+			s.IngestPerSecond, r.SleepDays, s.SleepSeconds, s.Compression, s.Disk),
+	}
+	if r.FittedUsers > 0 {
+		lines = append(lines, fmt.Sprintf("The ranking was fitted on %d of these users; --held-out scores each without that advantage.", r.FittedUsers))
+	}
+	if g := r.Grading; g != nil {
+		lines = append(lines, fmt.Sprintf("%s wrote and judged the answers behind \"correct\": %d calls, %d failed, %d tokens in, %d out.",
+			g.Model, g.Calls, g.Failures, g.InputTokens, g.OutputTokens))
+	} else {
+		lines = append(lines, "These are retrieval figures, not an LLM's answer accuracy.")
+	}
+	for _, warning := range r.Warnings {
+		lines = append(lines, "Warning: "+warning+".")
+	}
+	return lines
+}
+
+// String returns the report as tables for a terminal.
+func (r *Report) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n%s\n", r.Set, strings.Join(r.summary(), "\n"))
+	for _, t := range r.tables() {
+		fmt.Fprintf(&b, "\n%s\n", strings.TrimSpace(t.Title+". "+t.Note))
+		w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(w, strings.Join(t.Head, "\t"))
+		for _, row := range t.Rows {
+			fmt.Fprint(w, strings.Join(strings.Fields(row.Name), " "))
+			for _, c := range row.Cells {
+				if f := c.Figure; f != nil {
+					fmt.Fprintf(w, "\t%5s [%.0f-%.0f]", c.Text, f.Low, f.High)
+				} else {
+					fmt.Fprint(w, "\t", c.Text)
+				}
+			}
+			fmt.Fprintln(w)
+		}
+		_ = w.Flush() // a Builder never fails
+	}
+	return b.String()
+}
+
+//go:embed report.html
+var pageTemplate string
+
+// WriteHTML writes reports as one page that loads nothing else.
+func WriteHTML(w io.Writer, reports ...*Report) error {
+	page, err := template.New("report").Funcs(template.FuncMap{
+		"summary": (*Report).summary,
+		"tables":  (*Report).tables,
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	return page.Execute(w, reports)
+}
