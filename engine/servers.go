@@ -88,8 +88,11 @@ func (e *Engine) startFeeders() {
 }
 
 // finishFeeding is the last chance of a short-lived process to send what it wrote.
-func (e *Engine) finishFeeding() {
-	ctx, end := context.Background(), time.Now().Add(closeWait)
+func (e *Engine) finishFeeding() { e.feedBriefly(context.Background()) }
+
+// feedBriefly sends the servers what waits for them, and begins no step after closeWait.
+func (e *Engine) feedBriefly(ctx context.Context) {
+	end := time.Now().Add(closeWait)
 	together(e.feeders.all, func(_ int, f *outbox.Feeder) error {
 		if e.feeders.started && f.Link.Resting() == nil { // an outage has been reported already
 			e.warn(ctx, "send the latest changes to the "+string(f.Sink)+" server", f.Sweep(ctx, func() bool { return time.Now().Before(end) }))

@@ -31,6 +31,9 @@ func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.St
 		return stats, err
 	}
 	e.warn(ctx, "save traces", e.flushTraces(ctx))
+	if e.cfg.ShortLived {
+		e.feedBriefly(ctx)
+	}
 	stats.Model = "none"
 	if e.embedder != nil {
 		stats.Model = e.embedder.Model()
