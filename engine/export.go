@@ -73,13 +73,14 @@ type exporting struct {
 	out  *bufio.Writer
 	// ids holds the id that each message was written with.
 	ids map[memory.Key]string
-	// arrivals and corrected are gathered while the messages are written.
-	arrivals  []arrival
-	corrected []memory.Key
+	// The rest is gathered while the messages are written.
+	archivedBytes map[memory.Key]int
+	arrivals      []arrival
+	corrected     []memory.Key
 }
 
 func (x *exporting) write(w io.Writer) error {
-	x.out, x.ids = bufio.NewWriter(w), map[memory.Key]string{}
+	x.out, x.ids, x.archivedBytes = bufio.NewWriter(w), map[memory.Key]string{}, map[memory.Key]int{}
 	if err := x.writeMessages(); err != nil {
 		return err
 	}
@@ -141,6 +142,9 @@ func (x *exporting) freeID(episode memory.Episode) (string, error) {
 
 func (x *exporting) note(episode memory.Episode) {
 	x.ids[episode.Key] = episode.ID
+	if episode.Archived {
+		x.archivedBytes[episode.Key] = len(episode.Text)
+	}
 	if episode.Version > 1 {
 		x.corrected = append(x.corrected, episode.Key)
 	}

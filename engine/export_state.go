@@ -37,6 +37,11 @@ func sections() []section {
 		sectionOf("inferences", exportInferences, checkInference, restoreInference),
 		sectionOf("marks", exportMarks, checkMark, restoreMark),
 		sectionOf("associations", exportAssociations, nil, restoreAssociation),
+		sectionOf("archive", exportFades, checkFade, restoreFade),
+		sectionOf("summaries", exportSummaries, checkSummary, restoreSummary),
+		sectionOf("feedback", exportFeedback, checkFeedback, restoreFeedback),
+		sectionOf("candidates", exportCandidates, checkCandidate, restoreCandidate),
+		sectionOf("sleep", exportLastSleep, checkLastSleep, restoreLastSleep),
 		sectionOf("checkpoints", exportCheckpoints, checkCheckpoint, restoreCheckpoint),
 		sectionOf("sessions", exportSessions, checkLiveSession, restoreSession),
 		sectionOf("switch", exportSwitch, nil, restoreSwitch),
@@ -73,7 +78,7 @@ func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check fun
 					return err
 				}
 			}
-			return nil
+			return r.archive()
 		}, nil
 	}
 	return section{kind, export, read}
@@ -85,6 +90,7 @@ type restoring struct {
 	ctx     context.Context
 	w       *journal.Write
 	orphans int
+	fades   map[memory.Key]episodic.Fade
 }
 
 // keys returns the keys of messages, or [memory.ErrNotFound] if one is missing.
@@ -113,6 +119,7 @@ func (p *importPass) restore(ctx context.Context, record importer.Record) error 
 	if off, err := p.isOff(ctx, name); off || err != nil {
 		return err
 	}
+	p.restored = true
 	r := &restoring{Engine: p.Engine, ctx: ctx}
 	err = p.write(ctx, name, func(w *journal.Write) error {
 		r.w = w

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/enginetest"
 	"github.com/rem-rag/remrag/internal/sqldb"
@@ -32,11 +33,12 @@ var tables = map[string]string{
 
 	"archive_blocks":  "exported as the whole text of messages",
 	"archive":         "exported as the whole text of messages",
-	"fades":           "not yet exported",
-	"summaries":       "not yet exported",
-	"quotes":          "not yet exported",
-	"reinforcements":  "not yet exported",
-	"candidate_edges": "not yet exported",
+	"fades":           "exported as archive",
+	"summaries":       "exported as summaries",
+	"quotes":          "exported as summaries",
+	"reinforcements":  "exported as feedback",
+	"candidate_edges": "exported as candidates",
+	"sleepers":        "exported as sleep",
 
 	"importance":  "derived",
 	"backlog":     "derived",
@@ -49,7 +51,6 @@ var tables = map[string]string{
 	"task_notes":  "derived",
 
 	"staged":        "a log of this store's work",
-	"sleepers":      "a log of this store's work",
 	"sleep_reports": "a log of this store's work",
 	"traces":        "a log of this store's work",
 	"llm_usage":     "a log of this store's work",
@@ -133,7 +134,8 @@ func liveALife(t *testing.T, e *engine.Engine, clock *enginetest.Clock) {
 		{Text: "I keep bees."},
 		{Text: "Always use pnpm.", Project: "shop"},
 		{Text: "Steps to publish a release: tag the commit, then build the binaries, then upload them."},
-		{Text: "Prefers <b>short</b> replies.", Origin: memory.OriginNote},
+		{Text: "I love jazz."},
+		{Text: "Is that all?", Origin: memory.OriginNote},
 	} {
 		m.User, m.Session, m.Time = "u", "s", said.AddDate(0, 0, i)
 		enginetest.Remember(t, e, m)
@@ -147,6 +149,28 @@ func liveALife(t *testing.T, e *engine.Engine, clock *enginetest.Clock) {
 	ok(e.RetractFact(ctx, fact("oboe")))
 	ok(e.UpdateSession(ctx, memory.SessionChange{SessionRef: session, Goal: new("glaze the bowls"), Note: "celadon"}))
 	ok(e.Checkpoint(ctx, session))
+}
+
+// sleepOnAYear gives the user u a generated year of talk, feedback on it and a sleep.
+func sleepOnAYear(t *testing.T, e *engine.Engine) {
+	ctx, ok := t.Context(), succeeds(t)
+	set, err := bench.Generate(bench.Plan{Messages: 200, Seed: 1})
+	ok(nil, err)
+	for i := range set.Messages {
+		set.Messages[i].User = "u"
+	}
+	ids := enginetest.Remember(t, e, set.Messages...)
+	// Two messages become an edge once they have helped twice. The third stays a candidate.
+	for _, helped := range []int{2, 3} {
+		answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: set.Messages[0].Text + set.Messages[50].Text, Without: []memory.Signal{memory.SignalGraph, memory.SignalImportance}})
+		f := memory.Feedback{User: "u", TraceID: answer.TraceID, Wrong: []string{answer.Evidence[3].ID}}
+		for _, item := range answer.Evidence[:helped] {
+			f.Used = append(f.Used, item.ID)
+		}
+		ok(e.Feedback(ctx, f))
+	}
+	ok(e.PinMessage(ctx, memory.Item{User: "u", ID: ids[7]}))
+	ok(e.Consolidate(ctx, memory.SleepRequest{User: "u"}))
 }
 
 // observe returns all that a caller can see of a user.
@@ -168,9 +192,11 @@ func observe(t *testing.T, e *engine.Engine, user string) string {
 	add(e.History(ctx, memory.Item{User: user, ID: "kiln"}))
 	add(e.Facts(ctx, memory.FactQuery{User: user, Project: "shop", History: true}))
 	add(e.Procedures(ctx, memory.ProcedureQuery{User: user}))
+	add(e.Summaries(ctx, memory.Owner{User: user}))
+	add(e.Strengths(ctx, memory.StrengthListing{User: user, Paging: memory.Paging{Limit: 1000}}))
 	add(e.Checkpoints(ctx, memory.Owner{User: user}))
 	add(e.Session(ctx, memory.SessionRef{User: user, Session: "s"}))
-	for _, question := range []string{"Where do I live?", "kiln", "How do I publish a release?", "oboe", "ferry timetable", "tomato seedlings"} {
+	for _, question := range []string{"Where do I live?", "kiln", "How do I publish a release?", "oboe", "What do I eat for dinner?", "What happened at work?"} {
 		answer, err := e.Query(ctx, memory.Query{User: user, Text: question, Project: "shop", Now: exportDay})
 		answer.TraceID = ""
 		add(answer, err)
@@ -185,8 +211,15 @@ func TestAnExportRestoresEverything(t *testing.T) {
 	clock := enginetest.NewClock(exportDay)
 	original := openOn(t, clock)
 	liveALife(t, original, clock)
+	importText(t, original, `{"remrag": "inferences", "user": "u", "data": [{"source": "kiln", "quote": "My kiln", "text": "Is a potter.", "kind": "profile"}]}`, memory.Import{})
+	sleepOnAYear(t, original)
 	clock.Advance(time.Hour)
 	exported := exportOf(t, original, "u")
+	for _, kind := range []string{"arrivals", "history", "inferences", "marks", "associations", "archive", "summaries", "feedback", "candidates", "sleep", "checkpoints", "sessions"} {
+		if !strings.Contains(exported, `{"remrag":"`+kind+`"`) {
+			t.Errorf("the export has no %s", kind)
+		}
+	}
 	want := observe(t, original, "u")
 
 	messages := 0
@@ -226,6 +259,9 @@ func TestAnExportRestoresEverything(t *testing.T) {
 	}
 	if got := importText(t, original, exported, memory.Import{}); got.Added+got.Skipped != 0 {
 		t.Errorf("importing it where it came from gave %+v", got)
+	}
+	if report, err := restored.Consolidate(t.Context(), memory.SleepRequest{User: "v"}); err != nil || !report.Contract.OK || userStats(t, restored, "v").Summaries > userStats(t, original, "u").Summaries {
+		t.Errorf("the next sleep gave %+v, %v", report.SleepCounts, err)
 	}
 }
 

@@ -9,6 +9,8 @@ type Import struct {
 	DateOrder string   `json:"date_order,omitempty" enum:"dmy,mdy" doc:"How to read 01/02/2024, where the file's other dates do not tell."`
 	DryRun    bool     `json:"dry_run,omitempty" doc:"Check and count, but store nothing."`
 	Wait      bool     `json:"wait,omitempty" doc:"Reply only once the messages are in every index."`
+	// Defer leaves the encoding to a later process even where there are no workers.
+	Defer bool `json:"-"`
 }
 
 // Imported says what an [Import] did.

@@ -17,3 +17,9 @@ func EachInference(tx *sqldb.Tx, user int64, fn func(memory.Key, memory.Inferenc
 		return err
 	})
 }
+
+// HasSummary reports whether the user has a summary with this id, even one that waits to be rewritten or was retired.
+func HasSummary(tx *sqldb.Tx, user int64, id string) (bool, error) {
+	keys, err := sqldb.Column[memory.Key](tx, `SELECT key FROM summaries WHERE user_id = ? AND id = ?`, user, id)
+	return len(keys) > 0, err
+}

@@ -2,7 +2,11 @@ package cli
 
 import (
 	"context"
+	"io"
 	"maps"
+	"os"
+	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	_ "time/tzdata" // --zone works on Windows and in an empty container too
@@ -10,8 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/pages"
 	"github.com/rem-rag/remrag/memory"
 )
+
+// importMemory has the collector work harder before the process grows past it. It refuses nothing.
+const importMemory = 256 << 20
 
 func (a *app) importCommand() *cobra.Command {
 	var request memory.Import
@@ -29,6 +37,9 @@ func (a *app) importCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if os.Getenv("GOMEMLIMIT") == "" {
+				debug.SetMemoryLimit(importMemory)
+			}
 			run := func(e *engine.Engine, ctx context.Context, request memory.Import) (memory.Imported, error) {
 				if args[0] == "-" {
 					return e.Import(ctx, a.stdin, request)
@@ -44,6 +55,7 @@ func (a *app) importCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Zone, "zone", "", "the zone of times without an offset: Europe/Oslo, +02:00 or local (default UTC)")
 	choiceFlag(cmd, &request.DateOrder, "date-order", "how to read 01/02/2024", "dmy", "mdy")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "check and count, but store nothing")
+	cmd.Flags().BoolVar(&request.Defer, "defer", false, "only store; leave the encoding to serve, or to a rerun without this flag")
 	return cmd
 }
 
@@ -59,6 +71,9 @@ func (a *app) showImported(result memory.Imported, dryRun bool) {
 	if result.Corrected > 0 {
 		a.say("Corrected: %d", result.Corrected)
 	}
+	if result.Pending > 0 {
+		a.say("Found by keyword only, until they are encoded: %d", result.Pending)
+	}
 	for _, reason := range slices.Sorted(maps.Keys(result.Reasons)) {
 		a.say("Skipped %d: %s", result.Reasons[reason], reason)
 	}
@@ -72,12 +87,62 @@ func (a *app) showImported(result memory.Imported, dryRun bool) {
 
 func (a *app) exportCommand() *cobra.Command {
 	var owner memory.Owner
+	var folder string
 	cmd := &cobra.Command{
-		Use: "export --user USER", Short: "Print all that is stored of a user, as JSON Lines", Args: cobra.NoArgs,
+		Use: "export --user USER", Short: "Print all that is stored of a user as JSON Lines, or write Markdown to edit", Args: cobra.NoArgs,
+		Example: "  remrag export --user ana > ana.jsonl\n  remrag export --user ana --markdown memory/",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withEngine(cmd.Context(), func(e *engine.Engine) error { return e.Export(cmd.Context(), a.stdout, owner) })
+			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
+				if cmd.Flags().Changed("markdown") {
+					return a.exportMarkdown(cmd.Context(), e, owner, folder)
+				}
+				out := &watchedWriter{Writer: a.stdout}
+				err := e.Export(cmd.Context(), out, owner)
+				if err == nil && !out.written {
+					a.note("warning: nothing is stored for %q; `remrag users` lists who has memories", owner.User)
+				}
+				return err
+			})
 		},
 	}
 	userFlag(cmd, &owner.User)
+	cmd.Flags().StringVar(&folder, "markdown", "", "write the profile, rules, summaries and procedures to this `folder` instead")
 	return cmd
+}
+
+type watchedWriter struct {
+	io.Writer
+	written bool
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.written = true
+	return w.Writer.Write(p)
+}
+
+func (a *app) exportMarkdown(ctx context.Context, e *engine.Engine, owner memory.Owner, folder string) error {
+	if folder == "" {
+		return memory.Errorf(memory.ErrInvalid, "markdown", "it is blank; give a folder")
+	}
+	files, err := e.ExportMarkdown(ctx, owner)
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		path := filepath.Join(folder, name)
+		paths = append(paths, path)
+		if old, err := os.ReadFile(path); err == nil && !pages.Succeeds(files[name], old) {
+			return memory.Errorf(memory.ErrConflict, "markdown", "%s is not a page of this user's; move it, or name another folder", path)
+		}
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if err := os.WriteFile(path, files[filepath.Base(path)], 0o600); err != nil {
+			return err
+		}
+	}
+	return a.print(map[string][]string{"files": paths}, func() { a.say("%s", strings.Join(paths, "\n")) })
 }

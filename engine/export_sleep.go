@@ -1,0 +1,291 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// importedPass stands for a sleep in another store, which cannot be undone in this one.
+const importedPass = 0
+
+// A faded is what is active of an archived message.
+type faded struct {
+	Message string    `json:"message"`
+	Time    time.Time `json:"time"`
+	// Bytes is the length of the whole text, of which Kept are spans.
+	Bytes int      `json:"bytes"`
+	Kept  [][2]int `json:"kept,omitempty"`
+	Gist  string   `json:"gist,omitempty"`
+	// Twin is the message that it was merged into.
+	Twin string `json:"twin,omitempty"`
+}
+
+func exportFades(x *exporting) (all []faded, err error) {
+	fades, err := episodic.ChangedFades(x.tx, journal.Delta{User: x.user})
+	for _, f := range fades {
+		item := faded{Message: x.ids[f.Key], Time: f.Time, Bytes: x.archivedBytes[f.Key], Gist: f.Gist, Twin: x.ids[f.Twin]}
+		for _, span := range f.Kept {
+			item.Kept = append(item.Kept, [2]int{span.Start, span.End})
+		}
+		all = append(all, item)
+	}
+	return all, err
+}
+
+func checkFade(e *Engine, f *faded) error {
+	f.Gist = e.redactor.Text(f.Gist, nil)
+	return cmp.Or(requireTime("time", f.Time), checkText("gist", f.Gist, false, MaxTextBytes))
+}
+
+// restoreFade only notes a fade, since the archive takes many texts at a time.
+func restoreFade(r *restoring, f faded) error {
+	m, err := episodic.Find(r.w.Tx, r.w.User, f.Message)
+	if err != nil || m.Archived {
+		return err
+	}
+	fade := episodic.Fade{Key: m.Key, Pass: importedPass, Time: f.Time, Gist: f.Gist}
+	for _, span := range f.Kept {
+		fade.Kept = append(fade.Kept, memory.Span{Start: span[0], End: span[1]})
+	}
+	if f.Twin != "" {
+		if fade.Twin, err = episodic.Identify(r.w.Tx, r.w.User, f.Twin); err != nil {
+			return err
+		}
+	}
+	if len(m.Text) != f.Bytes || fade.Twin == m.Key || !fade.Kept.Fits(m.Text) || !utf8.ValidString(fade.Kept.Text(m.Text)) {
+		return memory.ErrNotFound // it stays whole
+	}
+	if r.fades == nil {
+		r.fades = map[memory.Key]episodic.Fade{}
+	}
+	r.fades[m.Key] = fade
+	return nil
+}
+
+// archive moves the noted messages to the archive, whether or not they are encoded yet.
+func (r *restoring) archive() error {
+	keys := slices.Sorted(maps.Keys(r.fades))
+	memories, err := readMemories(r.w.Tx, r.w.User, keys)
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	copied, err := episodic.Copied(r.w.Tx, r.w.User.ID, keys)
+	if err != nil {
+		return err
+	}
+	texts := episodic.Texts{}
+	for _, m := range memories {
+		if _, has := copied[m.Key]; !has {
+			texts[m.Key] = m.Text
+		}
+	}
+	blocks, err := episodic.Pack(texts)
+	if err == nil {
+		err = episodic.SaveBlocks(r.w, blocks)
+	}
+	for _, m := range memories {
+		if err == nil {
+			err = episodic.SetFade(r.w, r.fades[m.Key], m.Text)
+		}
+		if err == nil {
+			err = semantic.SetPassages(r.w, m.Key, r.fades[m.Key].Kept.Narrow(m.Passages))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.w.MarkErasure() // a pass that is running has not seen these copies, and must begin again
+}
+
+// A portableSummary is a summary with its sources named by id.
+type portableSummary struct {
+	ID       string          `json:"id"`
+	Title    string          `json:"title"`
+	Text     string          `json:"text"`
+	Inferred bool            `json:"inferred,omitempty"`
+	Session  string          `json:"session,omitempty"`
+	Project  string          `json:"project,omitempty"`
+	Tags     []string        `json:"tags,omitempty"`
+	Since    time.Time       `json:"since"`
+	Time     time.Time       `json:"time"`
+	Sources  []string        `json:"sources"`
+	Quotes   []portableQuote `json:"quotes,omitempty"`
+	// What follows lets a later sleep add to it.
+	Space    string  `json:"space,omitempty"`
+	Centroid []byte  `json:"centroid,omitempty"`
+	Cohesion float64 `json:"cohesion,omitempty"`
+	Formed   int     `json:"formed"`
+}
+
+type portableQuote struct {
+	Message string `json:"message"`
+	Text    string `json:"text"`
+}
+
+func exportSummaries(x *exporting) (all []portableSummary, err error) {
+	summaries, err := semantic.Summaries(x.tx, x.user)
+	for _, s := range summaries {
+		item := portableSummary{
+			ID: s.ID, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Session: s.Session, Project: s.Project, Tags: s.Tags,
+			Since: s.Since, Time: s.Time, Space: s.Space, Centroid: vec.Bytes(s.Centroid), Cohesion: s.Cohesion, Formed: s.Formed,
+		}
+		for _, key := range s.Sources {
+			item.Sources = append(item.Sources, x.ids[key])
+		}
+		for _, q := range s.Quotes {
+			item.Quotes = append(item.Quotes, portableQuote{x.ids[q.Source], q.Text})
+		}
+		all = append(all, item)
+	}
+	return all, err
+}
+
+// maxCentroidBytes is wider than any model's vectors.
+const maxCentroidBytes = 16 << 10
+
+func checkSummary(e *Engine, s *portableSummary) error {
+	s.Title, s.Text, s.Tags = e.redactor.Text(s.Title, nil), e.redactor.Text(s.Text, nil), e.redactor.Texts(s.Tags, nil)
+	for i, q := range s.Quotes {
+		if s.Quotes[i].Text = e.redactor.Text(q.Text, nil); !slices.Contains(s.Sources, q.Message) {
+			return invalid("quotes", "one is of a message that is not among the sources; export the user again")
+		}
+	}
+	if len(s.Sources) == 0 || len(s.Centroid) > maxCentroidBytes || s.Formed != int(int32(s.Formed)) {
+		return invalid("sources", "they are missing, or their figures are out of range; export the user again")
+	}
+	return cmp.Or(checkName("id", s.ID, true), checkText("title", s.Title, false, maxLabelBytes), checkText("text", s.Text, false, MaxTextBytes),
+		checkName("session", s.Session, false), e.redactor.Name("session", s.Session), checkName("project", s.Project, false),
+		e.redactor.Name("project", s.Project), checkTags(s.Tags), checkName("space", s.Space, false), requireTime("since", s.Since), requireTime("time", s.Time))
+}
+
+func restoreSummary(r *restoring, s portableSummary) error {
+	summary := semantic.Summary{
+		ID: s.ID, Pass: importedPass, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Session: s.Session, Project: s.Project, Tags: s.Tags,
+		Since: s.Since, Time: s.Time, Space: s.Space, Centroid: vec.FromBytes(s.Centroid), Cohesion: s.Cohesion, Formed: s.Formed,
+	}
+	taken, err := semantic.HasSummary(r.w.Tx, r.w.User.ID, s.ID)
+	if err != nil || taken {
+		return err
+	}
+	if summary.Sources, err = r.keys(s.Sources...); err != nil {
+		return err
+	}
+	for _, q := range s.Quotes {
+		source, err := findMessage(r.w.Tx, r.w.User, q.Message)
+		if err != nil {
+			return err
+		}
+		if !quotes(q.Text, source.Text) {
+			return memory.ErrNotFound
+		}
+		summary.Quotes = append(summary.Quotes, semantic.Quote{Source: source.Key, Text: q.Text})
+	}
+	return semantic.SaveSummary(r.w, summary, nil)
+}
+
+// quotes reports whether text holds the words of a quotation, which may have been put on one line.
+func quotes(quotation, text string) bool {
+	return strings.Contains(strings.Join(strings.Fields(text), " "), strings.Join(strings.Fields(quotation), " "))
+}
+
+// A feedback is one time that a message was recalled, judged, restored or pinned.
+type feedback struct {
+	Message  string `json:"message"`
+	Occasion string `json:"occasion"`
+	memory.Reinforcement
+}
+
+func exportFeedback(x *exporting) (all []feedback, err error) {
+	noted, err := consolidation.AllReinforcements(x.tx, x.user.ID)
+	for _, n := range noted {
+		all = append(all, feedback{x.ids[n.Key], n.Occasion, n.Reinforcement})
+	}
+	return all, err
+}
+
+func checkFeedback(_ *Engine, f *feedback) error {
+	return cmp.Or(checkName("kind", string(f.Kind), true), checkName("occasion", f.Occasion, false), requireTime("time", f.Time),
+		checkChoice("kind", f.Kind, memory.Recalled, memory.Used, memory.Wrong, memory.Unarchived, memory.PinnedByHand))
+}
+
+func restoreFeedback(r *restoring, f feedback) error {
+	keys, err := r.keys(f.Message)
+	if err == nil {
+		_, err = consolidation.Reinforce(r.w, keys[0], f.Reinforcement, f.Occasion)
+	}
+	return err
+}
+
+// A candidate is two messages that helped with one query.
+type candidate struct {
+	Messages [2]string `json:"messages"`
+	Occasion string    `json:"occasion"`
+}
+
+func exportCandidates(x *exporting) (all []candidate, err error) {
+	err = consolidation.EachCandidate(x.tx, x.user.ID, func(p consolidation.Pair, occasion string) {
+		all = append(all, candidate{[2]string{x.ids[p[0]], x.ids[p[1]]}, occasion})
+	})
+	return all, err
+}
+
+func checkCandidate(_ *Engine, c *candidate) error { return checkName("occasion", c.Occasion, false) }
+
+func restoreCandidate(r *restoring, c candidate) error {
+	keys, err := r.keys(c.Messages[:]...)
+	if err != nil || keys[0] == keys[1] {
+		return err
+	}
+	return consolidation.ProposeEdge(r.w, keys[0], keys[1], c.Occasion)
+}
+
+// A lastSleep keeps what a user has slept on from counting as new.
+type lastSleep struct {
+	Now time.Time `json:"now"`
+	Ran time.Time `json:"ran"`
+	// Through is the last message that it saw.
+	Through string `json:"through"`
+}
+
+func exportLastSleep(x *exporting) ([]lastSleep, error) {
+	sleeper, err := consolidation.LoadSleeper(x.tx, x.user.ID)
+	if err != nil {
+		return nil, err
+	}
+	seen, err := episodic.Before(x.tx, x.user, sleeper.Through+1, 1)
+	if err != nil || len(seen) == 0 || x.into.ID != 0 {
+		return nil, err
+	}
+	return []lastSleep{{sleeper.Now, sleeper.Ran, x.ids[seen[0].Key]}}, nil
+}
+
+func checkLastSleep(_ *Engine, s *lastSleep) error {
+	return cmp.Or(requireTime("now", s.Now), requireTime("ran", s.Ran))
+}
+
+func restoreLastSleep(r *restoring, s lastSleep) error {
+	sleeper, err := consolidation.LoadSleeper(r.w.Tx, r.w.User.ID)
+	if err != nil || !sleeper.Ran.IsZero() {
+		return err
+	}
+	through, err := episodic.Identify(r.w.Tx, r.w.User, s.Through)
+	if errors.Is(err, memory.ErrNotFound) {
+		return nil // all is then new to the next sleep, which loses nothing
+	}
+	if err != nil {
+		return err
+	}
+	return consolidation.Sleeper{Through: through, Now: s.Now, Ran: s.Ran}.Save(r.w)
+}
