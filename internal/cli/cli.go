@@ -105,6 +105,7 @@ func (a *app) root() *cobra.Command {
 		a.setupCommand(),
 		a.mcpCommand(),
 		a.serveCommand(),
+		a.hookCommand(),
 		a.importCommand(),
 		a.exportCommand(),
 	)

@@ -63,8 +63,8 @@ func joinText(blocks []block) string {
 	return strings.Join(parts, "\n\n")
 }
 
-// resultText returns the text of a tool's result, which may have any shape.
-func resultText(content json.RawMessage) string {
+// TextOf returns the text in content of any shape, such as a tool's result.
+func TextOf(content json.RawMessage) string {
 	blocks, _ := blocksOf(content) // a result of another shape has no text
 	return joinText(blocks)
 }
@@ -153,7 +153,7 @@ func turnsOf(m memory.Message, blocks []block) (turns []memory.Message) {
 		}
 		switch b.Type {
 		case "tool_result":
-			part.Role, part.Text = memory.RoleTool, resultText(b.Content)
+			part.Role, part.Text = memory.RoleTool, TextOf(b.Content)
 			turns = append(turns, part)
 		case "tool_use":
 			part.Role, part.Action, part.Text = memory.RoleAssistant, b.Name, describeCall(b.Name, b.Input)
@@ -171,7 +171,7 @@ func (f *file) readSystemPrompt(around object, shared memory.Message) error {
 	if around.get("system") == nil || around.get("messages") == nil {
 		return nil
 	}
-	shared.Role, shared.Text = memory.RoleSystem, resultText(around.get("system"))
+	shared.Role, shared.Text = memory.RoleSystem, TextOf(around.get("system"))
 	return f.addTurn(f.Place, shared)
 }
 

@@ -128,7 +128,7 @@ func (f *file) readChatGPT(o object) error {
 // chatGPTText joins the parts that are text, transcribed speech among them, without the marks of citations.
 func chatGPTText(parts json.RawMessage) string {
 	var kept strings.Builder
-	for text := resultText(parts); ; {
+	for text := TextOf(parts); ; {
 		before, rest, _ := strings.Cut(text, "\ue200")
 		_, after, closed := strings.Cut(rest, "\ue201")
 		if !closed {
@@ -180,7 +180,7 @@ func (f *file) readClaude(o object) error {
 	live := liveMessages(messages)
 	f.skip(skipBranch, len(messages)-len(live))
 	for _, m := range live {
-		if err := c.add(m.UUID, m.Sender, m.CreatedAt, cmp.Or(resultText(m.Content), m.Text)); err != nil {
+		if err := c.add(m.UUID, m.Sender, m.CreatedAt, cmp.Or(TextOf(m.Content), m.Text)); err != nil {
 			return err
 		}
 	}

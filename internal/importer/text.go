@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -156,22 +155,28 @@ func (f *file) addTurn(at Place, m memory.Message) error {
 		f.skip(skipNoText, 1)
 		return nil
 	}
-	id, rest := m.ID, m.Text
-	for part := 1; strings.TrimSpace(rest) != ""; part++ {
-		m.Text = rest
-		if len(rest) > f.maxText || part > 1 {
-			rest = strings.TrimLeftFunc(rest, unicode.IsSpace)
-			m.Text = opening(rest, f.maxText/2) // redaction may lengthen it
-		}
-		rest = rest[len(m.Text):]
-		if id != "" && part > 1 {
-			m.ID = id + "+" + strconv.Itoa(part)
-		}
-		if err := f.add(at, m, Keep); err != nil {
+	for _, part := range Split(m, f.maxText) {
+		if err := f.add(at, part, Keep); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Split returns m as messages whose texts have at most limit bytes.
+func Split(m memory.Message, limit int) (parts []memory.Message) {
+	if len(m.Text) <= limit {
+		return []memory.Message{m}
+	}
+	for rest := strings.TrimSpace(m.Text); rest != ""; {
+		part := m
+		part.Text = opening(rest, limit/2) // redaction may lengthen it
+		if m.ID != "" && len(parts) > 0 {
+			part.ID += "+" + strconv.Itoa(len(parts)+1)
+		}
+		parts, rest = append(parts, part), strings.TrimSpace(rest[len(part.Text):])
+	}
+	return parts
 }
 
 // Numbered returns the id of the message that comes after n others like it.

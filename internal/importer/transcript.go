@@ -61,9 +61,12 @@ func (f *file) readTranscriptLine(o object) error {
 	}
 	said := joinText(blocks)
 	usesTools := slices.ContainsFunc(blocks, func(b block) bool { return b.Type == "tool_use" || b.Type == "tool_result" })
-	switch turn := Turn(shared, role, said, o.text("promptId")); {
+	switch turn := Turn(shared, role, said); {
 	case turn.Text != "":
 		turn.ID = Numbered(turn.ID, f.repeats.Next("", turn.ID))
+		if id := o.text("promptId"); id != "" {
+			turn.Metadata = map[string]any{PromptIDField: id}
+		}
 		if err := f.addTurn(f.Place, turn); err != nil {
 			return err
 		}
@@ -99,7 +102,7 @@ func (f *file) readResult(shared memory.Message, result block) error {
 	if i >= 0 {
 		action = waiting[i].Message
 	}
-	action, output := Finish(action, resultText(result.Content), result.IsError)
+	action, output := Finish(action, TextOf(result.Content), result.IsError)
 	if i >= 0 {
 		if err := f.addTurn(waiting[i].Place, action); err != nil {
 			return err
@@ -132,24 +135,25 @@ const PromptIDField = "prompt_id"
 // Turn returns a prompt or a reply of the coding session that shared describes.
 // Its text is blank if nobody said it. Hooks do not learn a line's own id, so
 // the turn's comes from its words, and is to be [Numbered] if they are repeated.
-func Turn(shared memory.Message, role memory.Role, text, promptID string) memory.Message {
+func Turn(shared memory.Message, role memory.Role, text string) memory.Message {
 	m := shared
 	m.Role, m.Text = role, strings.TrimSpace(text)
 	if role == memory.RoleUser {
 		m.Text = withoutInjected(text)
-		if promptID != "" {
-			m.Metadata = map[string]any{PromptIDField: promptID}
-		}
 	}
 	m.ID = ids.Derive("cc", m.Session, string(role), strings.Join(strings.Fields(m.Text), " "))
 	return m
 }
 
 // Action returns the call of a tool in the coding session that shared describes.
+// A call of remrag's own tools has no text: it would outlast what it forgot or recalled.
 func Action(shared memory.Message, callID, tool string, input json.RawMessage) memory.Message {
 	m := shared
 	m.Role, m.Action, m.Text = memory.RoleAssistant, tool, describeCall(tool, input)
 	m.ID = ids.Derive("cc", m.Session, "action", cmp.Or(callID, m.Text))
+	if strings.HasPrefix(tool, "mcp__remrag__") {
+		m.Text = ""
+	}
 	return m
 }
 
@@ -161,7 +165,7 @@ var fileTools = []string{"Read", "Write", "Edit", "MultiEdit", "NotebookEdit", "
 func Finish(action memory.Message, text string, failed bool) (finished, output memory.Message) {
 	output = action
 	output.ID, output.Role, output.Action, output.Text = action.ID+"/output", memory.RoleTool, "", ""
-	if failed || !slices.Contains(fileTools, action.Action) {
+	if action.Text != "" && (failed || !slices.Contains(fileTools, action.Action)) {
 		output.Text = clipped(withoutInjected(text))
 	}
 	if action.Outcome = "success"; failed {

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Behind reports whether [Engine.CatchUp] has work to do for a user: messages
+// that are not yet in every index, or a sleep that is due.
+func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (behind bool, err error) {
+	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
+		waiting, err := episodic.Newest(tx, user.ID, e.openStage(), 0, 1)
+		if behind = len(waiting) > 0; behind || err != nil {
+			return err
+		}
+		var r rest
+		if r.Sleeper, err = consolidation.LoadSleeper(tx, user.ID); err == nil {
+			r.arrivals, r.lastArrival, err = consolidation.Arrivals(tx, user.ID, r.Through)
+		}
+		behind = e.overdue(r)
+		return err
+	})
+	return behind, err
+}
+
+// overdue stands in for the schedule where there is none. Besides the count of
+// new messages, it wakes to a day having passed since the last sleep.
+func (e *Engine) overdue(r rest) bool {
+	s := e.cfg.Sleep
+	return s.Every > 0 && (r.arrivals >= s.Every || s.Quiet > 0 && r.arrivals > 0 && !r.Ran.IsZero() && e.now().Sub(r.Ran) >= restTime)
+}
+
+// CatchUp does what a ShortLived engine has no workers for: it encodes the
+// backlog, and lets the user sleep if that is due. It returns at once if
+// another process is at it.
+func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
+	if err := e.mayWrite(owner.User); err != nil {
+		return err
+	}
+	unlock, err := e.db.TryLock(ctx, "catch-up")
+	if unlock == nil {
+		return err
+	}
+	defer unlock()
+	user, err := e.user(ctx, owner.User)
+	if err != nil {
+		return err
+	}
+	if err = e.Flush(ctx); err == nil {
+		err = e.embedSummaries(ctx, user)
+	}
+	return errors.Join(err, e.sleepIf(ctx, user.ID, e.overdue))
+}
