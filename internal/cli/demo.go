@@ -67,6 +67,13 @@ func (a *app) demoCommand() *cobra.Command {
 	cmd.Flags().IntVar(&options.port, "port", 8000, "the port for --serve, or 0 for any free one")
 	fromEnvironment(cmd.Flags(), "port")
 	options.host = "127.0.0.1"
+	options.announce = func(url string) {
+		tell := a.say
+		if a.json {
+			tell = a.note
+		}
+		tell("\nThe dashboard is at %s\nPress Ctrl-C to stop, which deletes the scratch store.", url)
+	}
 	return cmd
 }
 

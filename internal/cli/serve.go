@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rem-rag/remrag/dashboard"
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/httpapi"
 	"github.com/rem-rag/remrag/internal/mcp"
@@ -18,6 +19,8 @@ type serveOptions struct {
 	host      string
 	port      int
 	rateLimit float64
+	// announce, if set, is told the dashboard's address in place of the log.
+	announce func(url string)
 }
 
 func (o *serveOptions) declare(cmd *cobra.Command) {
@@ -30,7 +33,7 @@ func (o *serveOptions) declare(cmd *cobra.Command) {
 func (a *app) serveCommand() *cobra.Command {
 	var options serveOptions
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Serve the HTTP API", Args: cobra.NoArgs,
+		Use: "serve", Short: "Serve the HTTP API and the dashboard", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			return a.withConfig(ctx, func(cfg engine.Config) error {
@@ -56,10 +59,17 @@ func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, op
 	server := httpapi.New(e, httpapi.Config{Logger: cfg.Logger, Version: currentVersion(), RateLimit: options.rateLimit})
 	server.Mount("/mcp", mcp.Handler(mcp.Config{Logger: cfg.Logger, Version: currentVersion()}))
 	server.Mount(mem0.Prefix, mem0.Handler(cfg.Logger))
+	pages := dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Embedding: cfg.Embedding, Logger: cfg.Logger})
+	defer pages.Close()
+	server.Mount("/dashboard", pages)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(options.host, strconv.Itoa(options.port)))
 	if err != nil {
 		return fmt.Errorf("%w; choose another --port or --host", err)
 	}
-	cfg.Logger.Info("listening", "url", "http://"+listener.Addr().String())
+	if url := "http://" + listener.Addr().String(); options.announce != nil {
+		options.announce(url + "/dashboard/")
+	} else {
+		cfg.Logger.Info("listening", "url", url, "dashboard", url+"/dashboard/")
+	}
 	return server.Serve(ctx, listener)
 }

@@ -61,7 +61,10 @@ func (s *Store) Play(ctx context.Context, plan bench.Plan, progress memory.Progr
 		}
 		done, played = done+len(batch), played+1
 		if played%sleepEvery == 0 || done == total {
-			//SLEEP
+			if _, err := s.Engine.Consolidate(ctx, memory.SleepRequest{User: User}); err != nil {
+				return r, fmt.Errorf("sleep on the demo's history: %w", err)
+			}
+			r.Sleeps++
 		}
 		progress(Remembering, int64(done), int64(total))
 	}

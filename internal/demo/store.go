@@ -40,6 +40,7 @@ func Open(ctx context.Context, own engine.Config) (*Store, error) {
 			Provider: "none", ModelDir: own.Embedding.ModelDir, ModelCache: own.Embedding.ModelCache, Precision: own.Embedding.Precision,
 		},
 		ShortLived: true,
+		Sleep:      engine.Sleep{Every: -1},
 		Logger:     own.Logger,
 		Clock:      func() time.Time { return time.Now().Add(-time.Duration(s.lag.Load())) },
 	}

@@ -71,6 +71,7 @@ func (s *Server) addRoutes() {
 	s.addSleepRoutes()
 	s.addFactRoutes()
 	s.addGraphRoutes()
+	s.addGrowthRoute()
 	s.addProcedureRoutes()
 	s.addSwitchRoutes()
 	s.addTransferRoutes()

@@ -1,0 +1,142 @@
+// Draws each [data-chart], and follows a running demo. Stored text arrives only
+// in a chart's notes, and leaves only as canvas text or textContent.
+"use strict";
+
+{
+  const boxes = [...document.querySelectorAll("[data-chart]")];
+  let charts = boxes.map((box) => JSON.parse(box.dataset.chart));
+  const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
+  const live = document.querySelector("[data-live]");
+
+  const element = (tag, ...children) => {
+    const made = document.createElement(tag);
+    made.append(...children);
+    return made;
+  };
+
+  const color = (name) => {
+    const probe = document.body.appendChild(element("i"));
+    probe.style.color = `var(${name})`;
+    const found = getComputedStyle(probe).color;
+    probe.remove();
+    return found;
+  };
+
+  const themed = (option) => {
+    const colors = {};
+    return JSON.parse(JSON.stringify(option), (_, value) =>
+      typeof value === "string" && value.startsWith("--") ? (colors[value] ??= color(value)) : value,
+    );
+  };
+
+  const noteOf = (chart, point) => {
+    if (point.componentType !== "series") return undefined;
+    const notes = point.dataType === "edge" ? chart.links : chart.notes?.[point.seriesIndex];
+    return notes?.[point.dataIndex] ?? notes?.[0];
+  };
+
+  const clip = (text, most) => {
+    const points = [...text.replace(/\s+/g, " ")];
+    return points.length > most ? points.slice(0, most - 1).join("") + "…" : points.join("");
+  };
+
+  const tooltip = (chart, points) => {
+    const tip = element("div");
+    tip.className = "tip";
+    if (!Array.isArray(points)) {
+      const note = noteOf(chart, points);
+      if (!note) return "";
+      tip.append(element("strong", clip(note.title, 160)), element("p", note.text ?? ""));
+      return tip;
+    }
+    const day = new Date(points[0].value[0]).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" });
+    tip.append(element("strong", day));
+    // Both sides of a jump share a millisecond. The later one stays.
+    for (const point of new Map(points.map((p) => [p.seriesIndex, p])).values()) {
+      const dot = element("i");
+      dot.style.background = point.color;
+      tip.append(element("p", dot, point.seriesName, element("b", point.value[1].toLocaleString("en"))));
+    }
+    return tip;
+  };
+
+  const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+  // Adds to a chart's option the functions and settings that JSON from go-echarts cannot hold.
+  const optionOf = (chart) => {
+    const option = themed(chart.option);
+    Object.assign(option, {
+      useUTC: true,
+      animation: !still && !live,
+      animationDuration: 400,
+      textStyle: { fontFamily: getComputedStyle(document.body).fontFamily },
+    });
+    Object.assign(option.tooltip, { confine: true, formatter: (points) => tooltip(chart, points) });
+    for (const axis of option.yAxis ?? []) {
+      if (axis.type !== "category") axis.axisLabel.formatter = (value) => compact.format(value);
+    }
+    for (const series of option.series) {
+      if (series.markLine) Object.assign(series.markLine, { silent: true, animation: false });
+      if (series.force) series.force.layoutAnimation = false;
+      if (series.type === "bar") {
+        series.barMaxWidth = 18;
+        series.itemStyle = { borderRadius: [0, 4, 4, 0] };
+      }
+      if (series.type === "graph") {
+        series.roam = "move"; // the wheel keeps scrolling the page
+        series.emphasis = { focus: "adjacency" };
+      }
+      if (chart.notes && series.label?.show) {
+        series.label.formatter = (point) => clip(noteOf(chart, point)?.title ?? "", 24);
+        series.labelLayout = { hideOverlap: true };
+      }
+    }
+    return option;
+  };
+
+  const draw = () => boxes.forEach((box, i) => echarts.getInstanceByDom(box).setOption(optionOf(charts[i])));
+
+  const follow = async () => {
+    const status = document.getElementById("status");
+    try {
+      const reply = await fetch(location.origin + live.dataset.live);
+      if (!reply.ok) throw new Error(`status ${reply.status}`);
+      const state = await reply.json();
+      if (!state.running) return location.reload();
+      status.textContent = state.status;
+      document.getElementById("share").value = state.share;
+      document.querySelectorAll(".tile").forEach((tile, i) => {
+        tile.querySelector("strong").textContent = state.tiles[i].value;
+        tile.querySelector("small").textContent = state.tiles[i].hint;
+      });
+      charts = state.charts;
+      draw();
+      setTimeout(follow, 250);
+    } catch (error) {
+      status.textContent = `No word from the server (${error.message}). Trying again…`;
+      setTimeout(follow, 2000);
+    }
+  };
+
+  const start = () => {
+    boxes.forEach((box, i) => {
+      const drawn = echarts.init(box);
+      drawn.on("click", (point) => {
+        const href = noteOf(charts[i], point)?.href;
+        if (href) location.assign(href);
+      });
+      new ResizeObserver(() => {
+        if (box.clientWidth !== drawn.getWidth() || box.clientHeight !== drawn.getHeight()) drawn.resize();
+      }).observe(box);
+    });
+    draw();
+    addEventListener("themechange", draw);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+    if (live) follow();
+  };
+
+  // Pages without a chart do not load the library.
+  if (boxes.length > 0) {
+    document.head.append(Object.assign(element("script"), { src: document.currentScript.dataset.echarts, onload: start }));
+  }
+}

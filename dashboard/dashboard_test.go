@@ -1,0 +1,153 @@
+package dashboard_test
+
+import (
+	"encoding/json"
+	"html"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/memory"
+)
+
+func TestStoredTextStaysText(t *testing.T) {
+	s := newSite(t, enginetest.Config(t))
+	charts := 0
+	for _, page := range s.fill(markup) {
+		r := s.get(page).has(http.StatusOK).lacks("<img src=x", `</script>"`, "ZgotmplZ", "no longer stored")
+		if policy := r.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s has the policy %q", page, policy)
+		}
+		for _, match := range regexp.MustCompile(`data-chart="([^"]*)"`).FindAllStringSubmatch(r.body, -1) {
+			var chart struct{ Option json.RawMessage }
+			if err := json.Unmarshal([]byte(html.UnescapeString(match[1])), &chart); err != nil || strings.Contains(string(chart.Option), "__f__") {
+				t.Errorf("%s has stored text in a chart's option, or no JSON: %v", page, err)
+			}
+			charts++
+		}
+	}
+	if charts < 10 {
+		t.Errorf("found %d charts", charts)
+	}
+}
+
+func TestEveryPageHelpsWhenEmpty(t *testing.T) {
+	s := newSite(t, enginetest.Config(t))
+	pages := []string{"", "decay", "ask", "memories", "facts", "procedures", "graph", "topics", "sleep"}
+	for _, page := range pages {
+		s.get(page).has(http.StatusOK, "Nothing is remembered yet", "remrag ingest")
+		s.get(page+"?user=nobody").has(http.StatusOK, "empty")
+	}
+	s.send(ok(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/dashboard", nil))(t)).has(http.StatusOK, "Overview")
+	s.post("ask", "user", "nobody", "text", "Anything?").has(http.StatusOK, "nothing is relevant")
+}
+
+func TestBadInputIsExplained(t *testing.T) {
+	s := newSite(t, enginetest.Config(t))
+	enginetest.Remember(t, s.engine, memory.Message{User: "ana", ID: "m", Text: "I live in Porto."})
+	for page, want := range map[string]string{
+		"memories?from=May":               "from: it is not a date",
+		"memories?cursor=!":               "cursor:",
+		"memories?show=tool&text=x":       "show:",
+		"memories?show=archived&entity=x": "show:",
+		"graph?depth=deep":                "depth:",
+		"graph?depth=9":                   "depth:",
+		"decay?show=best":                 "show:",
+		"facts?kind=odd":                  "kind:",
+		"message":                         "id:",
+		"?user=%zz":                       "form:",
+	} {
+		s.get(page).has(http.StatusBadRequest, want)
+	}
+	for _, page := range []string{"nowhere", "message?id=x", "fact?id=x", "ask?id=x", "sleep?id=x", "topics?id=x", "?store=demo", "assets/none.js"} {
+		s.get(page).has(http.StatusNotFound)
+	}
+	s.post("ask", "user", "ana", "text", "kept in the form", "max_chars", "many").has(http.StatusBadRequest, "max_chars:", "kept in the form")
+	s.post("message", "id", "m", "action", "forget").has(http.StatusBadRequest, "user:")
+	s.post("message", "user", "ana", "id", "m", "action", "burn").has(http.StatusBadRequest, "action:")
+	s.post("message", "user", "ana", "id", "m", "action", "correct", "text", strings.Repeat("x", 5<<20)).has(http.StatusRequestEntityTooLarge)
+	s.get("message?user=ana&id=m&action=forget").has(http.StatusOK, "I live in Porto.")
+	s.get("?done=Call+this+number").has(http.StatusOK).lacks("Call this number")
+}
+
+func TestChangingMemories(t *testing.T) {
+	s := newSite(t, enginetest.Config(t))
+	long := time.Date(2022, time.May, 1, 0, 0, 0, 0, time.UTC)
+	enginetest.Remember(t, s.engine,
+		memory.Message{User: "ana", ID: "home", Text: "I live in Porto.", Time: long},
+		memory.Message{User: "ana", ID: "chat", Text: "Sure, happy to help!", Role: memory.RoleAssistant, Time: long})
+	act := func(page, id, action string, more ...string) reply {
+		t.Helper()
+		return s.post(page, append(more, "user", "ana", "id", id, "action", action)...).has(http.StatusOK)
+	}
+	archived := func(want int) {
+		t.Helper()
+		if got := ok(s.engine.Stats(t.Context(), memory.Scope{}))(t).Archived; got != want {
+			t.Fatalf("%d messages are archived, want %d", got, want)
+		}
+	}
+
+	act("sleep", "", "preview").has(http.StatusOK, "nothing was changed", "happy to help")
+	archived(0)
+	act("sleep", "", "sleep").has(http.StatusOK, "The sleep is over", "happy to help")
+	archived(1)
+	act("sleep", "", "undo").has(http.StatusOK, "undone")
+	archived(0)
+	act("sleep", "", "sleep")
+	s.get("memories?show=archived").has(http.StatusOK, "happy to help").lacks("Porto")
+	act("message", "chat", "restore").lacks(`value="restore"`)
+	archived(0)
+	act("message", "chat", "pin").has(http.StatusOK, `value="unpin"`)
+	act("message", "chat", "unpin").has(http.StatusOK, `value="pin"`)
+	act("message", "chat", "correct", "text", "Two\r\nlines").has(http.StatusOK, "Two\nlines", "Wordings")
+	act("message", "chat", "forget").has(http.StatusOK, "Forgotten", "Porto").lacks("lines")
+
+	old := ok(s.engine.Facts(t.Context(), memory.FactQuery{User: "ana"}))(t).Items[0].ID
+	id := act("fact", old, "correct", "text", "I live in Oslo.").has(http.StatusOK, "Porto", "replaced", "Oslo").at.Query().Get("id")
+	s.post("ask", "user", "ana", "text", "Where do I live?").has(http.StatusOK, "Oslo", "[outdated", "Candidates from keywords", "Timings", "Past questions (1)")
+	act("fact", id, "pin").has(http.StatusOK, `value="unpin"`)
+	act("fact", id, "retract").has(http.StatusOK, `value="restore"`)
+	act("fact", id, "restore").has(http.StatusOK, `value="retract"`)
+	act("fact", id, "forget").lacks("Oslo")
+}
+
+func TestAskWorksWithoutTraces(t *testing.T) {
+	cfg := enginetest.Config(t)
+	cfg.MaxTraces = -1
+	s := newSite(t, cfg)
+	enginetest.Remember(t, s.engine, memory.Message{User: "ana", Text: "I live in Porto."})
+	s.post("ask", "user", "ana", "text", "Where do I live?").has(http.StatusOK, "Porto", "No trace was kept")
+}
+
+func TestKeysLimitWhatIsSeenAndChanged(t *testing.T) {
+	s := newSite(t, enginetest.Config(t))
+	pages := s.fill("ana")
+	enginetest.Remember(t, s.engine, memory.Message{User: "ben", ID: "m", Text: "I live in Bergen."})
+	reader, ben, stranger := s.as(memory.Grant{ReadOnly: true}), s.as(memory.Grant{User: "ben"}), s.as(memory.Grant{Tenant: "other"})
+
+	if challenge := s.get("").has(http.StatusUnauthorized).header.Get("WWW-Authenticate"); !strings.HasPrefix(challenge, "Basic") {
+		t.Errorf("the challenge is %q", challenge)
+	}
+	for _, page := range pages {
+		reader.get(page).has(http.StatusOK, "read-only").lacks(`value="forget"`, `value="correct"`, `value="undo"`, `value="start"`)
+		stranger.get(page).lacks("peanuts", "Ghent", `value="ben"`)
+		if !strings.HasPrefix(page, "demo") {
+			ben.get(page).has(http.StatusForbidden).lacks("peanuts", "Ghent", `<option value="ana"`)
+		}
+	}
+	ben.get("memories").has(http.StatusOK, "Bergen")
+	for _, form := range [][2]string{
+		{"message", "correct"}, {"message", "pin"}, {"message", "restore"}, {"message", "forget"}, {"fact", "retract"},
+		{"procedures", "forget"}, {"sleep", "sleep"}, {"sleep", "undo"}, {"demo", "start"}, {"demo", "discard"},
+	} {
+		reader.post(form[0], "user", "ben", "id", "m", "text", "x", "action", form[1]).has(http.StatusForbidden, "read-only")
+	}
+
+	crossSite := ben.form("message", "user", "ben", "id", "m", "action", "forget")
+	crossSite.Header.Set("Sec-Fetch-Site", "cross-site")
+	ben.send(crossSite).has(http.StatusForbidden)
+	ben.get("memories").has(http.StatusOK, "Bergen")
+}

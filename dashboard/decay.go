@@ -1,0 +1,158 @@
+package dashboard
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-echarts/go-echarts/v2/charts"
+	"github.com/go-echarts/go-echarts/v2/opts"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+const (
+	// mixedFrom is how many of the strongest messages the mix is drawn from.
+	mixedFrom       = 1000
+	leastProjection = 120 * 24 * time.Hour
+)
+
+type decayView struct {
+	Chart    *chart
+	Memories []memory.Importance
+	Next     string
+}
+
+func decayPage(v *visit) (any, error) {
+	var view decayView
+	ids, next, err := decaying(v)
+	if err != nil {
+		return view, err
+	}
+	for _, id := range ids {
+		importance, err := v.engine.Importance(v.ctx, memory.Weighing{Item: v.item(id)})
+		if err != nil {
+			return nil, err
+		}
+		view.Memories = append(view.Memories, importance)
+	}
+	if view.Next = next; len(ids) > 0 {
+		view.Chart = decayChart(v, view.Memories...)
+	}
+	return view, nil
+}
+
+// decaying returns the ids of as many messages as the chart has colours.
+func decaying(v *visit) (ids []string, next string, err error) {
+	paging := memory.Paging{Limit: hues, Cursor: v.Param("cursor")}
+	switch show := v.Param("show"); show {
+	case "":
+		ids, err = mix(v)
+	case "newest":
+		var page memory.Page[memory.Episode]
+		page, err = v.engine.List(v.ctx, memory.Listing{User: v.User, Newest: true, Paging: paging})
+		for _, m := range page.Items {
+			ids = append(ids, m.ID)
+		}
+		next = page.Next
+	case "strongest", "weakest":
+		var page memory.Page[memory.Importance]
+		page, err = v.engine.Strengths(v.ctx, memory.StrengthListing{User: v.User, Weakest: show == "weakest", Paging: paging})
+		for _, m := range page.Items {
+			ids = append(ids, m.ID)
+		}
+		next = page.Next
+	default:
+		err = memory.Errorf(memory.ErrInvalid, "show", "%.40q is unknown; use strongest, weakest or newest", show)
+	}
+	return ids, next, err
+}
+
+// mix returns messages that decay differently: the strongest of each kind, and then others down the ranking.
+func mix(v *visit) (ids []string, err error) {
+	page, err := v.engine.Strengths(v.ctx, memory.StrengthListing{User: v.User, Paging: memory.Paging{Limit: mixedFrom}})
+	add := func(id string) {
+		if len(ids) < hues && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	kinds := map[string]bool{}
+	for _, m := range page.Items {
+		if !kinds[m.Kind] {
+			kinds[m.Kind] = true
+			add(m.ID)
+		}
+	}
+	for i := range min(hues, len(page.Items)) {
+		add(page.Items[len(page.Items)-1-i*max(len(page.Items)/hues, 1)].ID)
+	}
+	return ids, err
+}
+
+// decayChart draws each memory's past as a solid line and its future as a
+// dashed one, with a dot for each reinforcement.
+func decayChart(v *visit, memories ...memory.Importance) *chart {
+	now := v.engine.Now()
+	c := timeChart("item", false, opts.YAxis{Min: 0})
+	// The longest half-lives are years, which would leave the past no room.
+	earliest := slices.MinFunc(memories, func(a, b memory.Importance) int { return a.Time.Compare(b.Time) }).Time
+	latest := slices.MaxFunc(memories, func(a, b memory.Importance) int { return a.Time.Compare(b.Time) }).Time
+	c.XAxisList[0].Max = max(now.UnixMilli(), latest.UnixMilli()) + max(now.Sub(earliest)/2, leastProjection).Milliseconds()
+	var notes [][]note
+	for i, m := range memories {
+		about := note{
+			Title: clip(120, m.Text), Href: v.Link("message", "id", m.ID),
+			Text: fmt.Sprintf("Strength %.2f now, with a half-life of %.0f days", m.Strength, m.HalfLifeDays),
+		}
+		past, future := splitCurve(m, now)
+		var dots []opts.LineData
+		var dotNotes []note
+		for _, r := range m.Reinforcements {
+			dot, text := at(r.Time, strengthAt(m, r.Time)), string(r.Kind)+" on "+date(r.Time)
+			if r.Pending {
+				dot.Symbol, text = "emptyCircle", text+"; it counts from the next sleep"
+			}
+			dots, dotNotes = append(dots, dot), append(dotNotes, note{Title: about.Title, Text: text, Href: about.Href})
+		}
+		c.AddSeries("past", past, stroke(hue(i), "solid")...)
+		c.AddSeries("projected", future, stroke(hue(i), "dashed")...)
+		c.AddSeries("reinforced", dots,
+			charts.WithLineChartOpts(opts.LineChart{Symbol: "circle", SymbolSize: 9}),
+			charts.WithItemStyleOpts(opts.ItemStyle{Color: color(hue(i))}),
+			charts.WithLineStyleOpts(opts.LineStyle{Opacity: opts.Float(0)}))
+		notes = append(notes, []note{about}, []note{about}, dotNotes)
+	}
+	// Each mark has a point of its own, so that the axes reach it.
+	threshold := memories[0].Threshold
+	c.AddSeries("threshold", []opts.LineData{at(now, threshold)}, stroke("bad", "solid", markStyle("bad", "insideStartTop", true),
+		charts.WithMarkLineNameYAxisItemOpts(opts.MarkLineNameYAxisItem{Name: "fades below this", YAxis: threshold}))...)
+	c.AddSeries("now", []opts.LineData{at(now, 0)}, stroke("muted", "solid", markStyle("muted", "end", true),
+		charts.WithMarkLineNameXAxisItemOpts(opts.MarkLineNameXAxisItem{Name: "now", XAxis: now.UnixMilli()}))...)
+	drawn := newChart("Strength over time, past and projected", c)
+	drawn.Notes = notes
+	return drawn
+}
+
+// splitCurve returns a memory's curve up to now, and from now on.
+func splitCurve(m memory.Importance, now time.Time) (past, future []opts.LineData) {
+	if !m.Time.After(now) {
+		future = append(future, at(now, m.Strength))
+	}
+	joint := slices.Clone(future)
+	for _, p := range m.Curve {
+		if p.Time.Before(now) {
+			past = append(past, at(p.Time, p.Strength))
+		} else {
+			future = append(future, at(p.Time, p.Strength))
+		}
+	}
+	return append(past, joint...), future
+}
+
+// strengthAt returns the first point of a memory's curve that is not before t.
+func strengthAt(m memory.Importance, t time.Time) float64 {
+	if i := slices.IndexFunc(m.Curve, func(p memory.CurvePoint) bool { return !p.Time.Before(t) }); i >= 0 {
+		return m.Curve[i].Strength
+	}
+	return m.Strength
+}

@@ -1,0 +1,155 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-echarts/go-echarts/v2/charts"
+	"github.com/go-echarts/go-echarts/v2/opts"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+const (
+	drawnEdges  = 60
+	drawnTopics = 300
+	topicSample = 12
+)
+
+type graphView struct {
+	memory.Graph
+	Chart *chart
+	Names map[string]string
+}
+
+func graphPage(v *visit) (any, error) {
+	var view graphView
+	depth, err := v.number("depth")
+	if err != nil {
+		return view, err
+	}
+	view.Graph, err = v.engine.Graph(v.ctx, memory.GraphQuery{
+		User: v.User, Entity: strings.TrimSpace(v.Param("entity")), Depth: depth, Limit: drawnEdges, Project: v.Param("project"),
+	})
+	if err != nil || len(view.Edges) == 0 {
+		return view, err
+	}
+	view.Names = map[string]string{}
+	for _, node := range view.Nodes {
+		view.Names[node.ID] = node.Name
+	}
+	view.Chart = graphChart(v, view)
+	return view, nil
+}
+
+func graphChart(v *visit, g graphView) *chart {
+	kinds := []memory.EntityKind{memory.EntitySpeaker, memory.EntityName, memory.EntityRole, memory.EntityGoal, memory.EntityConcept}
+	var categories []*opts.GraphCategory
+	for i, kind := range kinds {
+		categories = append(categories, &opts.GraphCategory{Name: string(kind), ItemStyle: &opts.ItemStyle{Color: color(hue(i))}})
+	}
+	degree := map[string]int{}
+	for _, e := range g.Edges {
+		degree[e.From]++
+		degree[e.To]++
+	}
+	var (
+		nodes            []opts.GraphNode
+		links            []opts.GraphLink
+		notes, linkNotes []note
+	)
+	place := map[string]int{}
+	for i, node := range g.Nodes {
+		place[node.ID] = i
+		nodes = append(nodes, opts.GraphNode{
+			Name: "node" + strconv.Itoa(i), Category: max(0, slices.Index(kinds, node.Kind)), SymbolSize: min(40, 8+4*math.Sqrt(float64(degree[node.ID]))),
+		})
+		notes = append(notes, note{
+			Title: node.Name, Text: fmt.Sprintf("%s, %s", node.Kind, count(degree[node.ID], "edge")),
+			Href: v.Link("graph", "entity", node.Name, "project", v.Param("project")),
+		})
+	}
+	for _, e := range g.Edges {
+		links = append(links, opts.GraphLink{Source: place[e.From], Target: place[e.To]})
+		linkNotes = append(linkNotes, note{Title: g.Names[e.From] + " → " + e.Type + " → " + g.Names[e.To], Text: date(e.Time)})
+	}
+	c := charts.NewGraph()
+	c.SetGlobalOptions(frame("item", true)...)
+	c.AddSeries("graph", nodes, links,
+		charts.WithGraphChartOpts(opts.GraphChart{
+			Layout: "force", Force: &opts.GraphForce{InitLayout: "circular", Repulsion: 220, EdgeLength: 90, Gravity: 0.15},
+			Roam: opts.Bool(true), Categories: categories, EdgeSymbol: []string{"none", "arrow"}, EdgeSymbolSize: 6,
+		}),
+		charts.WithLabelOpts(opts.Label{Show: opts.Bool(true), Position: "right", Color: color("text"), FontSize: 11}),
+		charts.WithLineStyleOpts(opts.LineStyle{Color: color("muted"), Opacity: opts.Float(0.4), Curveness: 0.08}),
+	)
+	drawn := newChart("A graph of "+count(len(g.Edges), "edge")+", which the table below lists", c)
+	drawn.Notes, drawn.Links = [][]note{notes}, linkNotes
+	return drawn
+}
+
+type topicsView struct {
+	Chart *chart
+	// Topics are the largest of Total.
+	Topics []memory.Summary
+	Total  int
+	Chosen *memory.Summary
+	Said   []mention
+}
+
+func topicsPage(v *visit) (any, error) {
+	summaries, err := v.engine.Summaries(v.ctx, memory.Owner{User: v.User})
+	if err != nil {
+		return nil, err
+	}
+	topics := slices.DeleteFunc(summaries.Items, func(s memory.Summary) bool { return s.Session != "" })
+	slices.SortStableFunc(topics, func(a, b memory.Summary) int { return len(b.Sources) - len(a.Sources) })
+	view := topicsView{Topics: topics[:min(len(topics), drawnTopics)], Total: len(topics)}
+	id := v.Param("id")
+	if len(topics) > 0 {
+		id = cmp.Or(id, topics[0].ID)
+		view.Chart = topicChart(v, view.Topics, id)
+	}
+	if id == "" {
+		return view, nil
+	}
+	chosen, err := v.engine.Summary(v.ctx, v.item(id))
+	if err == nil {
+		view.Chosen = &chosen
+		view.Said, err = v.sources(chosen.Sources, topicSample)
+	}
+	return view, err
+}
+
+// topicChart places topics, which come largest first, as bubbles.
+func topicChart(v *visit, topics []memory.Summary, chosen string) *chart {
+	data, notes := make([][]opts.ScatterData, 2), make([][]note, 2)
+	largest := float64(max(len(topics[0].Sources), 1))
+	for _, s := range topics {
+		series := 0
+		if s.ID == chosen {
+			series = 1
+		}
+		data[series] = append(data[series], opts.ScatterData{Value: []float64{s.X, s.Y}, SymbolSize: int(8 + 40*math.Sqrt(float64(len(s.Sources))/largest))})
+		notes[series] = append(notes[series], note{
+			Title: s.Title, Text: count(len(s.Sources), "message") + ". " + clip(200, s.Text), Href: v.Link("topics", "id", s.ID),
+		})
+	}
+	c := charts.NewScatter()
+	c.SetGlobalOptions(append(frame("item", false),
+		charts.WithXAxisOpts(opts.XAxis{Type: "value", Show: opts.Bool(false), Min: -1.3, Max: 1.3}),
+		charts.WithYAxisOpts(opts.YAxis{Type: "value", Show: opts.Bool(false), Min: -1.2, Max: 1.1, AxisLabel: axisLabel()}),
+	)...)
+	for i, name := range []string{hue(0), hue(2)} {
+		c.AddSeries(name, data[i],
+			charts.WithItemStyleOpts(opts.ItemStyle{Color: color(name), Opacity: opts.Float(0.7), BorderColor: color("card"), BorderWidth: 1}),
+			charts.WithLabelOpts(opts.Label{Show: opts.Bool(true), Position: "bottom", Color: color("text"), FontSize: 11}))
+	}
+	drawn := newChart("A map of "+count(len(topics), "topic")+", which the table below lists", c)
+	drawn.Notes = notes
+	return drawn
+}

@@ -1,0 +1,177 @@
+package dashboard
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+type messagesView struct {
+	Rows []messageRow
+	Next string
+	// Found is the number of results, if the list is a search's.
+	Found    *int
+	Degraded []string
+	// Filtered is true if a filter behind "More filters" is set.
+	Filtered bool
+}
+
+// A messageRow is a memory in a list.
+type messageRow struct {
+	mention
+	Who                string
+	Warrant            memory.Warrant
+	Tags               []string
+	Archived, Outdated bool
+}
+
+func messagesPage(v *visit) (any, error) {
+	var (
+		view messagesView
+		err  error
+	)
+	text, tags := strings.TrimSpace(v.Param("text")), v.tags()
+	searching := cmp.Or(v.Param("entity"), v.Param("from"), v.Param("to")) != ""
+	view.Filtered = searching || len(tags) > 0 || cmp.Or(v.Param("session"), v.Param("project")) != ""
+	switch show := v.Param("show"); {
+	case show == "archived" && (searching || v.Param("session") != ""):
+		err = memory.Errorf(memory.ErrInvalid, "show", "the archive is searched by words, tags and project only; clear the other filters")
+	case show == "archived":
+		err = view.list(v)(v.engine.Archive(v.ctx, memory.ArchiveSearch{User: v.User, Text: text, Project: v.Param("project"), Tags: tags, Paging: v.paging()}))
+	case show != "" && (searching || text != ""):
+		err = memory.Errorf(memory.ErrInvalid, "show", "a search covers every role; choose Everything, or clear the words, entity and dates")
+	case searching || text != "":
+		err = view.search(v, text, tags)
+	default:
+		err = view.list(v)(v.engine.List(v.ctx, memory.Listing{
+			User: v.User, Session: v.Param("session"), Project: v.Param("project"), Role: memory.Role(show), Tags: tags, Newest: true, Paging: v.paging(),
+		}))
+	}
+	return view, err
+}
+
+func (v *visit) tags() (tags []string) {
+	for tag := range strings.SplitSeq(v.Param("tags"), ",") {
+		if tag = strings.TrimSpace(tag); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
+
+// list returns what takes a page of messages into the view.
+func (view *messagesView) list(v *visit) func(memory.Page[memory.Episode], error) error {
+	return func(page memory.Page[memory.Episode], err error) error {
+		view.Next = page.Next
+		for _, m := range page.Items {
+			view.Rows = append(view.Rows, messageRow{
+				mention: mention{m.Text, v.Link("message", "id", m.Ref), m.Time},
+				Who:     cmp.Or(m.Speaker, string(m.Role)), Tags: m.Tags, Archived: m.Archived,
+			})
+		}
+		return err
+	}
+}
+
+func (view *messagesView) search(v *visit, text string, tags []string) error {
+	from, badFrom := v.day("from")
+	to, badTo := v.dayEnd("to")
+	if err := cmp.Or(badFrom, badTo); err != nil {
+		return err
+	}
+	found, err := v.engine.Search(v.ctx, memory.Search{
+		User: v.User, Text: text, Entity: v.Param("entity"), From: from, To: to, Tags: tags,
+		Session: v.Param("session"), Project: v.Param("project"), Limit: pageSize, Cursor: v.Param("cursor"),
+	})
+	if err != nil {
+		return err
+	}
+	view.Found, view.Next, view.Degraded = &found.Total, found.Next, found.Degraded
+	for _, group := range found.Groups {
+		for _, hit := range group.Items {
+			m, err := v.mentions([]string{hit.ID})
+			if err != nil {
+				return err
+			}
+			view.Rows = append(view.Rows, messageRow{
+				mention: mention{hit.Text, m[hit.ID].Href, hit.Time},
+				Who:     cmp.Or(hit.Speaker, string(hit.Role), string(hit.Layer)), Warrant: hit.Warrant, Outdated: hit.Outdated,
+			})
+		}
+	}
+	return nil
+}
+
+type messageView struct {
+	memory.Detail
+	Importance memory.Importance
+	Chart      *chart
+	History    []memory.Revision
+}
+
+func messagePage(v *visit) (any, error) {
+	var (
+		view messageView
+		item = v.item(v.Param("id"))
+		err  error
+	)
+	if view.Detail, err = v.engine.Get(v.ctx, item); err != nil {
+		return nil, err
+	}
+	history, err := v.engine.History(v.ctx, item)
+	if err != nil {
+		return nil, err
+	}
+	if view.Importance, err = v.engine.Importance(v.ctx, memory.Weighing{Item: item}); err != nil {
+		return nil, err
+	}
+	view.History, view.Chart = history.Items, decayChart(v, view.Importance)
+	return view, nil
+}
+
+func changeMessage(v *visit) (any, error) {
+	var (
+		item = v.item(v.Param("id"))
+		err  error
+	)
+	switch v.Param("action") {
+	case "correct":
+		_, err = v.engine.Correct(v.ctx, memory.Correction{Item: item, Text: v.text()})
+	case "pin":
+		_, err = v.engine.PinMessage(v.ctx, item)
+	case "unpin":
+		_, err = v.engine.UnpinMessage(v.ctx, item)
+	case "restore":
+		_, err = v.engine.Restore(v.ctx, memory.Restoration{User: v.User, IDs: []string{item.ID}})
+	case "forget":
+		return v.forget("memories")
+	default:
+		err = v.unknownAction()
+	}
+	if err != nil {
+		return v.again(messagePage, err)
+	}
+	return v.done("message", item.ID), nil
+}
+
+// text returns the form's text without the carriage returns that browsers add.
+func (v *visit) text() string { return strings.ReplaceAll(v.Param("text"), "\r\n", "\n") }
+
+// forget erases the form's memory, and goes on to a list.
+func (v *visit) forget(page string) (any, error) {
+	erased, err := v.engine.Erase(v.ctx, v.item(v.Param("id")))
+	if len(erased.Pending) > 0 {
+		return redirect(v.Link(page, "done", "forget-later")), err
+	}
+	return v.done(page, ""), err
+}
+
+// again shows a page under the failure of its form, which keeps what was typed.
+func (v *visit) again(load loader, failure error) (any, error) {
+	data, err := load(v)
+	if err != nil {
+		return nil, failure
+	}
+	return data, failure
+}

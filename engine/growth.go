@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// growthSteps is how many parts a history is cut into: once by time, and once
+// by amount, so that both a long silence and a busy day keep their shape.
+const growthSteps = 80
+
+// Now returns the time by the engine's clock.
+func (e *Engine) Now() time.Time { return e.now() }
+
+// Growth returns the size of each layer of a user's memory over time.
+func (e *Engine) Growth(ctx context.Context, owner memory.Owner) (memory.Growth, error) {
+	var (
+		g    growth
+		user journal.User
+	)
+	err := e.read(ctx, owner.User, func(tx *sqldb.Tx, found journal.User) error {
+		user = found
+		for _, add := range []func(*sqldb.Tx, journal.User) error{g.addSleeps, g.addMessages, g.addFades, g.addSummaries, g.addEdges} {
+			if err := add(tx, user); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && user.ID != 0 {
+		err = e.addLearned(ctx, &g, user)
+	}
+	if err != nil {
+		return memory.Growth{}, err
+	}
+	shown := memory.Growth{Points: g.points(), Sleeps: []time.Time{}}
+	for _, at := range g.sleeps {
+		shown.Sleeps = append(shown.Sleeps, time.UnixMicro(at).UTC())
+	}
+	return shown, nil
+}
+
+// A growth is the changes that made a user's memory. Its times are Unix microseconds.
+type growth struct {
+	changes []growthChange
+	sleeps  []int64 // in order
+}
+
+type growthChange struct {
+	at    int64
+	apply func(p *memory.GrowthPoint, n int)
+	n     int
+}
+
+func (g *growth) add(at int64, n int, apply func(*memory.GrowthPoint, int)) {
+	g.changes = append(g.changes, growthChange{at, apply, n})
+}
+
+func (g *growth) addSleeps(tx *sqldb.Tx, user journal.User) error {
+	reports, err := consolidation.Reports(tx, user.ID)
+	for _, r := range reports {
+		if !r.Undone && r.Contract.OK {
+			g.sleeps = append(g.sleeps, r.Now.UnixMicro())
+			g.add(r.Now.UnixMicro(), 0, func(*memory.GrowthPoint, int) {})
+		}
+	}
+	slices.Sort(g.sleeps)
+	return err
+}
+
+// addMessages counts each message at its active length. addFades adds what it has lost.
+func (g *growth) addMessages(tx *sqldb.Tx, user journal.User) error {
+	var (
+		at      int64
+		chars   int
+		session string
+		begun   = map[string]int64{}
+	)
+	err := tx.Each(`SELECT at, chars, session FROM messages WHERE user_id = ?`, []any{user.ID}, func(row sqldb.Row) error {
+		if err := row.Scan(&at, &chars, &session); err != nil {
+			return err
+		}
+		g.add(at, chars, func(p *memory.GrowthPoint, n int) {
+			p.Messages, p.SaidChars, p.ActiveChars = p.Messages+1, p.SaidChars+n, p.ActiveChars+n
+		})
+		if first, seen := begun[session]; session != "" && (!seen || at < first) {
+			begun[session] = at
+		}
+		return nil
+	})
+	for _, at := range begun {
+		g.add(at, 1, func(p *memory.GrowthPoint, n int) { p.Sessions += n })
+	}
+	return err
+}
+
+func (g *growth) addFades(tx *sqldb.Tx, user journal.User) error {
+	var (
+		said, faded int64
+		lost, gist  int
+	)
+	return tx.Each(`SELECT m.at, f.at, a.chars - m.chars, LENGTH(f.gist) FROM fades f
+		JOIN archive a ON a.user_id = f.user_id AND a.key = f.key
+		JOIN messages m ON m.user_id = f.user_id AND m.key = f.key
+		WHERE f.user_id = ? AND f.prior = 0`, []any{user.ID}, func(row sqldb.Row) error {
+		if err := row.Scan(&said, &faded, &lost, &gist); err != nil {
+			return err
+		}
+		g.add(said, lost, func(p *memory.GrowthPoint, n int) { p.SaidChars, p.ActiveChars = p.SaidChars+n, p.ActiveChars+n })
+		g.add(max(said, faded), gist-lost, func(p *memory.GrowthPoint, n int) { p.Archived, p.ActiveChars = p.Archived+1, p.ActiveChars+n })
+		return nil
+	})
+}
+
+// addSummaries shares the summaries' indexed length equally among them.
+func (g *growth) addSummaries(tx *sqldb.Tx, user journal.User) error {
+	since, err := sqldb.Column[int64](tx, `SELECT since FROM summaries WHERE user_id = ? AND retired = 0 AND text <> '' ORDER BY since`, user.ID)
+	if err != nil || len(since) == 0 {
+		return err
+	}
+	_, chars, err := semantic.CountSummaries(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name})
+	for i, at := range since {
+		if next, _ := slices.BinarySearch(g.sleeps, at); next < len(g.sleeps) {
+			at = g.sleeps[next]
+		}
+		g.add(at, (chars+i)/len(since), func(p *memory.GrowthPoint, n int) { p.Summaries, p.ActiveChars = p.Summaries+1, p.ActiveChars+n })
+	}
+	return err
+}
+
+func (g *growth) addEdges(tx *sqldb.Tx, user journal.User) error {
+	first := map[memory.Relation]int64{}
+	err := graphmem.Changed(tx, journal.Delta{User: user}, func(s graphmem.Source) {
+		for _, r := range s.Relations {
+			if at, seen := first[r]; !seen || s.Time.UnixMicro() < at {
+				first[r] = s.Time.UnixMicro()
+			}
+		}
+	})
+	for _, at := range first {
+		g.add(at, 1, func(p *memory.GrowthPoint, n int) { p.Edges += n })
+	}
+	return err
+}
+
+// addLearned adds facts and procedures, which have no rows of their own.
+func (e *Engine) addLearned(ctx context.Context, g *growth, user journal.User) error {
+	m, err := e.hold(ctx, user, factsPart, proceduresPart)
+	if err != nil {
+		return err
+	}
+	defer m.release()
+	countFact := func(p *memory.GrowthPoint, n int) { p.Facts += n }
+	m.facts.Lives(func(from, until time.Time, holds bool) {
+		g.add(from.UnixMicro(), 1, countFact)
+		if !holds {
+			g.add(max(from.UnixMicro(), until.UnixMicro()), -1, countFact)
+		}
+	})
+	for _, since := range m.procedures.Since() {
+		g.add(since.UnixMicro(), 1, func(p *memory.GrowthPoint, n int) { p.Procedures += n })
+	}
+	return nil
+}
+
+// points adds the changes up. It keeps a point at each step, and on both sides of each sleep.
+func (g *growth) points() []memory.GrowthPoint {
+	points := []memory.GrowthPoint{}
+	if len(g.changes) == 0 {
+		return points
+	}
+	slices.SortFunc(g.changes, func(a, b growthChange) int { return cmp.Compare(a.at, b.at) })
+	var (
+		p        memory.GrowthPoint
+		last     = len(g.changes) - 1
+		timeStep = (g.changes[last].at - g.changes[0].at) / growthSteps
+		keptAt   int64
+		keptN    int
+	)
+	keep := func(at int64, n int) {
+		p.Time, keptAt, keptN = time.UnixMicro(at).UTC(), at, n
+		points = append(points, p)
+	}
+	for i, c := range g.changes {
+		_, sleep := slices.BinarySearch(g.sleeps, c.at)
+		// Without the point before it, a jump would be drawn as a slope.
+		if i > 0 && c.at-1 > keptAt && c.at > g.changes[i-1].at && (sleep || c.at-g.changes[i-1].at > timeStep) {
+			keep(c.at-1, i)
+		}
+		c.apply(&p, c.n)
+		if i < last && g.changes[i+1].at == c.at {
+			continue
+		}
+		if i == last || sleep || len(points) == 0 || c.at-keptAt > timeStep || i-keptN > last/growthSteps {
+			keep(c.at, i)
+		}
+	}
+	return points
+}
