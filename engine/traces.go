@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -60,28 +62,53 @@ func (e *Engine) flushTraces(ctx context.Context) error {
 	b.byUser, b.count = nil, 0
 	b.mu.Unlock()
 	served, recalls := e.warrants.take(), e.recalls.take()
-	users := slices.SortedFunc(maps.Keys(byUser), func(a, b int64) int { return journal.LockOrder(byUser[a][0].user, byUser[b][0].user) })
+	users := map[int64]journal.User{}
+	for id, traces := range byUser {
+		users[id] = traces[0].user
+	}
+	if err := e.addUsers(ctx, users, slices.Collect(maps.Keys(served))); err != nil {
+		return err
+	}
+	recallsOf := map[int64]recalled{}
+	for message, at := range recalls {
+		if recallsOf[message.User] == nil {
+			recallsOf[message.User] = recalled{}
+		}
+		recallsOf[message.User][message] = at
+	}
 	// A few users at a time, since their writers wait meanwhile.
-	for chunk := range slices.Chunk(users, 32) {
-		if err := e.writeBuffered(ctx, func(tx *sqldb.Tx) error {
+	for chunk := range slices.Chunk(slices.SortedFunc(maps.Values(users), journal.LockOrder), 32) {
+		err := e.writeBuffered(ctx, func(tx *sqldb.Tx) error {
 			for _, user := range chunk {
-				if err := e.saveTraces(tx, user, byUser[user]); err != nil {
+				// saveTraces comes first, since it locks the user against an erasure.
+				err := cmp.Or(e.saveTraces(tx, user.ID, byUser[user.ID]), served.save(tx, user.ID), recallsOf[user.ID].save(tx))
+				if err != nil {
 					return err
 				}
 			}
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
-	if len(served) == 0 {
+	return nil
+}
+
+// addUsers looks up those of ids that users lacks, and passes over any who are gone.
+func (e *Engine) addUsers(ctx context.Context, users map[int64]journal.User, ids []int64) error {
+	if ids = slices.DeleteFunc(ids, func(id int64) bool { return users[id].ID != 0 }); len(ids) == 0 {
 		return nil
 	}
-	return e.writeBuffered(ctx, func(tx *sqldb.Tx) error {
-		if err := served.save(tx); err != nil {
-			return err
+	return e.db.Read(context.WithoutCancel(ctx), func(tx *sqldb.Tx) error {
+		for _, id := range ids {
+			if user, err := journal.Get(tx, id); err == nil {
+				users[id] = user
+			} else if !errors.Is(err, memory.ErrNotFound) {
+				return err
+			}
 		}
-		return recalls.save(tx)
+		return nil
 	})
 }
 
@@ -99,7 +126,7 @@ func (e *Engine) writeBuffered(ctx context.Context, fn func(*sqldb.Tx) error) er
 func (e *Engine) saveTraces(tx *sqldb.Tx, user int64, traces []bufferedTrace) error {
 	// The update locks the user's row against a concurrent erasure.
 	erasures, err := sqldb.Column[int64](tx, `UPDATE users SET erasures = erasures WHERE id = ? RETURNING erasures`, user)
-	if err != nil || len(erasures) == 0 {
+	if err != nil || len(erasures) == 0 || len(traces) == 0 {
 		return err
 	}
 	var n int64

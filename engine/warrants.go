@@ -39,15 +39,13 @@ func (t *warrantTally) take() served {
 	return counts
 }
 
-// save passes over users who have been forgotten meanwhile.
-func (s served) save(tx *sqldb.Tx) error {
-	for _, user := range slices.Sorted(maps.Keys(s)) {
-		for _, warrant := range slices.Sorted(maps.Keys(s[user])) {
-			err := tx.Exec(`INSERT INTO warrants (user_id, warrant, served) SELECT id, CAST(? AS TEXT), CAST(? AS BIGINT) FROM users WHERE id = ?
-				ON CONFLICT (user_id, warrant) DO UPDATE SET served = warrants.served + excluded.served`, string(warrant), s[user][warrant], user)
-			if err != nil {
-				return err
-			}
+// save adds one user's counts, unless they have been forgotten meanwhile.
+func (s served) save(tx *sqldb.Tx, user int64) error {
+	for _, warrant := range slices.Sorted(maps.Keys(s[user])) {
+		err := tx.Exec(`INSERT INTO warrants (user_id, warrant, served) SELECT id, CAST(? AS TEXT), CAST(? AS BIGINT) FROM users WHERE id = ?
+			ON CONFLICT (user_id, warrant) DO UPDATE SET served = warrants.served + excluded.served`, string(warrant), s[user][warrant], user)
+		if err != nil {
+			return err
 		}
 	}
 	return nil
