@@ -1,6 +1,7 @@
 package semantic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -35,7 +36,7 @@ type linkerRow struct {
 
 func (l *Linker) add(c *claim, sketch claims.Sketch, vector []int8) {
 	said := claims.Claim{Kind: c.kind, Rule: c.rule, Negative: c.is(flagNegative), Done: c.is(flagDone), Sketch: sketch}
-	l.append(linkerRow{claims.Prepare(said, c.speaker, vector), c.at.UnixMicro(), c}, vector)
+	l.append(linkerRow{claims.Prepare(said, c.speaker, len(vector) > 0), c.at.UnixMicro(), c}, vector)
 }
 
 func (l *Linker) append(row linkerRow, vector []int8) {
@@ -97,7 +98,7 @@ type Said struct {
 // vectorOf returns the vector of the passage that holds a sentence, or nil.
 func (s Said) vectorOf(sentence memory.Span) []int8 {
 	for _, p := range s.Passages {
-		if p.Start <= sentence.Start && sentence.Start < p.End && len(p.Vector) == claims.ProbeWidth {
+		if p.Start <= sentence.Start && sentence.Start < p.End {
 			return p.Vector
 		}
 	}
@@ -165,41 +166,86 @@ func (p *planner) link() {
 		}
 	}
 	for _, i := range orphans {
-		p.compare(p.base, i, p.base, false)
+		p.compare(&p.base.rows[i], p.base.vectors.Row(i), false)
 	}
 	for i, row := range p.added.rows {
 		p.links[row.claim] = nil
-		p.compare(&p.added, i, &p.added, false)
-		p.compare(&p.added, i, p.base, true)
+		p.compare(&p.added.rows[i], p.added.vectors.Row(i), true)
 	}
 }
 
-// compare offers row i of one linker a link to each earlier claim of another
-// and, if both is set, offers each later claim there a link to it.
-func (p *planner) compare(from *Linker, i int, others *Linker, both bool) {
-	row := &from.rows[i]
-	p.cosines = others.vectors.Cosines(from.vectors.Row(i), p.cosines)
-	for j := range others.rows {
-		other := &others.rows[j]
-		if !claims.Near(&other.prepared, &row.prepared, p.cosines[j]) || other.claim == nil {
-			continue
-		}
-		old, later := other, row
-		if other.micros > row.micros || other.micros == row.micros && compareClaims(other.claim, row.claim) > 0 {
-			if old, later = row, other; !both {
+// maxJudged is how many earlier claims a claim is judged against, and how many
+// later ones. It bounds the cost of a claim among thousands that are alike.
+const maxJudged = 64
+
+type neighbour struct {
+	*linkerRow
+	cosine, closeness float32
+}
+
+// compare offers a claim a link to the earlier ones that are near it and, if it
+// is new, offers the later ones a link to it.
+func (p *planner) compare(row *linkerRow, vector []int8, isNew bool) {
+	earlier, later := nearest{row: row}, nearest{row: row}
+	for _, others := range []*Linker{p.base, &p.added} {
+		stored := others == p.base
+		p.cosines = others.vectors.Cosines(vector, p.cosines)
+		for j := range others.rows {
+			other := &others.rows[j]
+			closeness := row.prepared.Closeness(&other.prepared, p.cosines[j])
+			if closeness == 0 || other.claim == nil {
 				continue
 			}
-		}
-		verdict := claims.Judge(&old.prepared, &later.prepared, p.cosines[j])
-		if verdict.Relation != claims.Unrelated && (others != p.base || !p.dropped[other.key]) {
-			p.offer(old.claim, later.claim, verdict)
+			list := &earlier
+			if other.micros > row.micros || other.micros == row.micros && compareClaims(other.claim, row.claim) > 0 {
+				// A later claim that is new too finds this one by itself.
+				if list = &later; !isNew || !stored {
+					continue
+				}
+			}
+			if closeness >= list.floor && other.key != row.key && (!stored || !p.dropped[other.key]) {
+				list.add(neighbour{other, p.cosines[j], closeness})
+			}
 		}
 	}
+	for _, n := range earlier.trimmed() {
+		p.offer(n.claim, row.claim, claims.Judge(&n.prepared, &row.prepared, n.cosine))
+	}
+	for _, n := range later.trimmed() {
+		p.offer(row.claim, n.claim, claims.Judge(&row.prepared, &n.prepared, n.cosine))
+	}
+}
+
+// nearest keeps the maxJudged neighbours that are closest to a row.
+type nearest struct {
+	row   *linkerRow
+	list  []neighbour
+	floor float32 // nothing less close can get in
+}
+
+func (n *nearest) add(next neighbour) {
+	if n.list = append(n.list, next); len(n.list) == 3*maxJudged {
+		n.floor = n.trimmed()[maxJudged-1].closeness
+	}
+}
+
+func (n *nearest) trimmed() []neighbour {
+	if len(n.list) > maxJudged {
+		gap := func(other neighbour) int64 { return max(other.micros-n.row.micros, n.row.micros-other.micros) }
+		slices.SortFunc(n.list, func(a, b neighbour) int {
+			if order := cmp.Or(cmp.Compare(b.closeness, a.closeness), cmp.Compare(gap(a), gap(b))); order != 0 {
+				return order
+			}
+			return compareClaims(b.claim, a.claim)
+		})
+		n.list = n.list[:maxJudged]
+	}
+	return n.list
 }
 
 // offer links later to old, unless it has a better link into old's project.
 func (p *planner) offer(old, later *claim, verdict claims.Verdict) {
-	if old.key == later.key || old.project != later.project && old.project != "" && later.project != "" {
+	if verdict.Relation == claims.Unrelated || old.project != later.project && old.project != "" && later.project != "" {
 		return
 	}
 	// Nothing orders two statements of one instant, and a general rule leaves a project's own alone.

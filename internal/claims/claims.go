@@ -29,6 +29,8 @@ const (
 	// briefBytes is the most that a message can hold and still be taken as the
 	// speaker's own words throughout. Longer ones often carry pasted text.
 	briefBytes = 320
+	// chattyBytes is the most that a message can hold and still be taken as making one point.
+	chattyBytes = 200
 )
 
 // A Claim is one thing that a message asserts.
@@ -47,6 +49,7 @@ type Claim struct {
 type setting struct {
 	memory.Message
 	brief    bool
+	chatty   bool // it says several things, or is one side of a talk between people
 	roleplay bool
 	task     bool // some sentence asks for a piece of work
 }
@@ -64,6 +67,7 @@ func Extract(m memory.Message) []Claim {
 	}
 	in := setting{Message: m, brief: len(m.Text) <= briefBytes}
 	spans := prose(m.Text)
+	in.chatty = len(spans) > 2 || len(m.Text) > chattyBytes || m.Speaker != "" && len(spans) > 1
 	sentences := make([][]clause, len(spans))
 	for i, span := range spans {
 		words := scan(m.Text, span)
@@ -140,7 +144,7 @@ func looksLikeCode(s string) bool {
 			symbols++
 		}
 	}
-	return symbols > 2 && symbols*16 > len(s)
+	return symbols > 2 && symbols*16 > len(s) || s[0] == '[' && s[len(s)-1] == ']'
 }
 
 // manual takes the whole message as one fact, whatever its grammar or language.

@@ -98,7 +98,39 @@ func newClause(words []word, join string) clause {
 	if isImperative(c.words) {
 		c.cues |= cueImperative
 	}
+	if isAnothers(c) {
+		c.cues |= cueOther
+	}
 	return c
+}
+
+// isAnothers reports whether a clause is about a third person or what is theirs:
+// "my sister has...", "Ana's flat is...", "Ana keeps her...".
+func isAnothers(c clause) bool {
+	words := c.words
+	subject := words[:findVerb(c)]
+	for i, w := range subject {
+		// Not "my client list", where the person only qualifies a thing, nor "for my son".
+		if in("preposition", w.text) && w.text != "of" {
+			break
+		}
+		if last := i+1 == len(subject); in("kin", w.text) && (last || subject[i+1].name || !isTerm(subject[i+1]) || in("kin", subject[i+1].text) || i+2 == len(subject) && i > 0) {
+			return true
+		}
+	}
+	for i, w := range words {
+		switch {
+		case w.text == "i" || w.text == "we" || w.text == "me" || w.text == "us":
+			return false
+		case w.text == "his" || w.text == "her" || w.text == "their":
+			return !in("order", words[0].text) && words[0].text != "my" && words[0].text != "our" || i > 2 && words[i-2].name
+		case w.name && i == 0 && len(words) > 3 && words[1].text == "'s":
+			next := words[2].text
+			return !in("determiner", next) && !in("preposition", next) && !isPast(next) && !isAdverb(next) && !words[2].number() && !in("common", next) &&
+				slices.ContainsFunc(words[3:], func(w word) bool { return in("aux", w.text) })
+		}
+	}
+	return false
 }
 
 // preambles lead into a clause and leave its meaning alone.

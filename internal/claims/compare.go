@@ -1,6 +1,9 @@
 package claims
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // The features of a pair of claims, in the order of pairNames.
 const (
@@ -46,6 +49,58 @@ const (
 	fBothPreferences
 	fBothOrders
 	fNewLength
+	fOldLength
+	fSharesRare
+	fSharesTwoRare
+	fPrefix
+	fSharesLast
+	fOldLastKept
+	fOldValueKept
+	fNewValue
+	fSubjectNarrowed
+	fKeyKept
+	fOneSlot
+	fOneSlotSingle
+	fOneSlotPlural
+	fChangeOfValue
+	fEndsOld
+	fSoleShared
+	fNoEvidence
+	fSlotsNone
+	fSlotsOne
+	fSlotsMore
+	fSubjectSwapped
+	fVerbSwapped
+	fVerbKept
+	fObjectSwapped
+	fObjectKept
+	fPlaceSwapped
+	fPurposeSwapped
+	fParallelOnce
+	fParallelTwice
+	fHeadsMatch
+	fHeadsClash
+	fOldHeadKept
+	fNewHeadKnown
+	fNewHeadUnknown
+	fQuantities
+	fSameUnit
+	fClocks
+	fDates
+	fTwoValues
+	fTargetShared
+	fTargetUnshared
+	fKeyInValueOut
+	fCosineChange
+	fCosineValues
+	fLeavesSelf
+	fMirrorsOther
+	fForeignSubject
+	fForeignOwner
+	fMyOther
+	fRewording
+	fEventOnTopic
+	fKeyQualifiersClash
 	pairFeatures
 )
 
@@ -56,6 +111,13 @@ var pairNames = [pairFeatures]string{
 	"new subject known", "new subject unknown", "subjects clash", "qualifiers clash", "differs twice", "differs once",
 	"new person", "old person lost", "polarity flips", "ends shared", "ends unshared", "break in topic", "parallel",
 	"parallel single", "parallel plural", "old is remark", "new is remark", "both preferences", "both orders", "new length",
+	"old length", "shares rare", "shares two rare", "prefix", "shares last", "old last kept", "old value kept", "new value",
+	"subject narrowed", "key kept", "one slot", "one slot single", "one slot plural", "change of value", "ends old", "sole shared",
+	"no evidence", "slots none", "slots one", "slots more", "subject swapped", "verb swapped", "verb kept", "object swapped",
+	"object kept", "place swapped", "purpose swapped", "parallel once", "parallel twice", "heads match", "heads clash", "old head kept",
+	"new head known", "new head unknown", "quantities", "same unit", "clocks", "dates", "two values", "target shared", "target unshared",
+	"key in value out", "cosine change", "cosine values", "leaves self", "mirrors other",
+	"foreign subject", "foreign owner", "my other", "rewording", "event on topic", "key qualifiers clash",
 }
 
 // A side is how the terms of one claim fare in another.
@@ -63,6 +125,7 @@ type side struct {
 	terms  []term
 	shared uint32 // bit i: the other claim has terms[i]
 	count  int    // of shared terms
+	rare   int    // of those, the ones that are not common words
 	kept   term   // the flags of the shared terms
 	own    term   // the flags of the others
 }
@@ -71,7 +134,7 @@ func align(old, later []term) (a, b side) {
 	a.terms, b.terms = old, later
 	for i, t := range old {
 		for j, u := range later {
-			if t^u <= termFlags {
+			if t.same(u) {
 				a.shared |= 1 << i
 				b.shared |= 1 << j
 				a.count++
@@ -88,13 +151,16 @@ func (s *side) gatherFlags() {
 	for i, t := range s.terms {
 		if s.has(i) {
 			s.kept |= t & termFlags
+			if t&termCommon == 0 {
+				s.rare++
+			}
 		} else {
 			s.own |= t & termFlags
 		}
 	}
 }
 
-func (s *side) has(i int) bool { return s.shared>>i&1 != 0 }
+func (s *side) has(i int) bool { return i >= 0 && s.shared>>i&1 != 0 }
 
 func (s *side) whole() bool { return s.count == len(s.terms) }
 
@@ -113,7 +179,7 @@ func (s *side) gaps() (n int) {
 func qualifiesOtherwise(a, b *side) bool {
 	qualified := func(s *side, i int) bool { return i > 0 && s.has(i) && !s.has(i-1) && s.terms[i]&termJoined != 0 }
 	for i, t := range a.terms {
-		if qualified(a, i) && qualified(b, slices.IndexFunc(b.terms, func(u term) bool { return t^u <= termFlags })) {
+		if qualified(a, i) && qualified(b, slices.IndexFunc(b.terms, t.same)) {
 			return true
 		}
 	}
@@ -128,9 +194,12 @@ func flag(b bool) float32 {
 }
 
 // describe fills f with the features of a pair. cosine is 0 without vectors.
-func describe(f *[pairFeatures]float32, old, later *Prepared, a, b *side, cosine float32) {
+func describe(f *Features, old, later *Prepared, a, b *side, cosine float32) {
 	single := topics().single
 	common := old.topics & later.topics
+	if cosine != 0 && cosine < nearCosine {
+		common = 0 // a word of the topic was used in another sense
+	}
 	oldSubject, newSubject := (a.kept|a.own)&termSubject != 0, (b.kept|b.own)&termSubject != 0
 	first := a.has(0) && b.has(0)
 	ends := later.cues.has(cuesOfEnding)
@@ -171,7 +240,60 @@ func describe(f *[pairFeatures]float32, old, later *Prepared, a, b *side, cosine
 	f[fOldIsRemark], f[fNewIsRemark] = flag(old.kind == Remark), flag(later.kind == Remark)
 	f[fBothPreferences] = flag(old.taste && later.taste && old.negative == later.negative)
 	f[fBothOrders] = flag((old.cues & later.cues).has(cueImperative))
-	f[fNewLength] = float32(min(len(b.terms), 12)) / 12
+	f[fNewLength], f[fOldLength] = float32(min(len(b.terms), 12))/12, float32(min(len(a.terms), 12))/12
+	f[fSharesRare], f[fSharesTwoRare] = flag(a.rare > 0), flag(a.rare > 1)
+	f[fPrefix] = float32(min(bits.TrailingZeros32(^(a.shared&b.shared)), 3)) / 3
+	f[fSharesLast] = flag(a.has(len(a.terms)-1) && b.has(len(b.terms)-1))
+	f[fOldLastKept] = flag(a.has(len(a.terms)-1) && !later.cues.has(cuesOfBreak))
+	f[fOldValueKept] = flag(a.kept&termValue != 0 && a.own&termValue == 0 && !later.cues.has(cuesOfBreak))
+	f[fNewValue] = flag(b.own&termValue != 0)
+	f[fSubjectNarrowed] = flag(b.kept&termSubject != 0 && b.own&termSubject != 0 && a.kept&termSubject != 0)
+	f[fKeyKept] = flag(a.has(0) && a.own&termSubject == 0 && b.own&termSubject == 0)
+	oneSlot := f[fKeyKept] == 1 && first && a.gaps() == 1 && b.gaps() == 1 && !(old.cues | later.cues).has(cueChatter|cueEvent)
+	f[fOneSlot] = flag(oneSlot)
+	f[fOneSlotSingle] = flag(oneSlot && (oldSubject || common&single != 0 || (old.cues & later.cues).has(cueSingle)))
+	f[fOneSlotPlural] = flag(oneSlot && (old.cues & later.cues).has(cuePlural))
+	f[fChangeOfValue] = flag(later.cues.has(cuesOfBreak|cueNow|cueLasting) && a.own&b.own&termValue != 0)
+	f[fEndsOld] = flag(ends) * f[fShareOfOld]
+	f[fSoleShared] = flag(later.cues.has(cueSole) && a.count > 0)
+	f[fNoEvidence] = flag(!later.cues.has(cuesOfBreak|cueNow|cueLasting|cueSole) && a.own&b.own&termValue == 0 && !oneSlot && old.negative == later.negative)
+	swapped := a.own & b.own & termRoles &^ termAside
+	slots := bits.OnesCount64(uint64(swapped))
+	f[fSlotsNone], f[fSlotsOne], f[fSlotsMore] = flag(slots == 0), flag(slots == 1), flag(slots > 1)
+	f[fSubjectSwapped], f[fVerbSwapped] = flag(swapped&termSubject != 0), flag(swapped&termVerb != 0)
+	f[fVerbKept], f[fObjectKept] = flag(a.kept&b.kept&termVerb != 0), flag(a.kept&b.kept&termObject != 0 && a.own&termObject == 0)
+	f[fObjectSwapped], f[fPlaceSwapped], f[fPurposeSwapped] = flag(swapped&termObject != 0), flag(swapped&(termAt|termTo|termWith|termFrom) != 0), flag(swapped&(termFor|termOf) != 0)
+	mirrored := a.count > 0 && inSameOrder(a, b) && ((a.own|a.kept)^(b.own|b.kept))&termRoles&^termAside == 0
+	f[fParallelOnce], f[fParallelTwice] = flag(mirrored && slots == 1 && swapped != termSubject), flag(mirrored && (slots > 1 || swapped == termSubject))
+	f[fHeadsMatch], f[fHeadsClash] = flag(a.kept&b.kept&termHead != 0), flag(a.own&b.own&termHead != 0)
+	f[fOldHeadKept], f[fNewHeadKnown], f[fNewHeadUnknown] = flag(a.kept&termHead != 0), flag(b.kept&termHead != 0), flag(b.own&termHead != 0)
+	values := a.own & b.own & termValue
+	f[fQuantities], f[fClocks], f[fDates] = flag(values&termQuantity != 0), flag(values&termClock != 0), flag(values&termCalendar != 0)
+	f[fSameUnit] = flag(a.countsShared() && b.countsShared())
+	f[fTwoValues] = flag(values&termName != 0 && values&termNumber != 0)
+	f[fTargetShared], f[fTargetUnshared] = flag(b.kept&termTarget != 0 && b.own&termTarget == 0), flag(b.kept&termTarget == 0 && b.own&termTarget != 0)
+	f[fKeyInValueOut] = flag(a.count > 0 && a.own&(termSubject) == 0 && values != 0 && swapped&termSubject == 0 && f[fParallelTwice] == 0)
+	f[fCosineChange], f[fCosineValues] = cosine*flag(later.cues.has(cuesOfBreak|cueSole)), cosine*flag(values != 0)
+	f[fLeavesSelf] = flag(old.cues.has(cueSelf) && !later.cues.has(cueSelf|cueGroup))
+	f[fMirrorsOther] = flag(old.cues.has(cueFirstPerson) && b.own&termSubject != 0 && a.kept&b.kept&termVerb != 0)
+	foreign := b.own&termHead != 0 && !later.cues.has(cueInvolves)
+	f[fForeignSubject] = flag(foreign && old.cues.has(cueSelf|cueGroup))
+	f[fForeignOwner] = flag(later.cues.has(cueOwned) && !later.cues.has(cueInvolves) && b.own&termSubject != 0 && !old.cues.has(cueOwned|cueOther))
+	f[fMyOther] = flag(foreign && old.cues.has(cueFirstPerson) && later.cues.has(cueSelf|cueGroup) && !later.cues.has(cueCopula))
+	f[fRewording] = cosine * flag(!mirrored && !first && !later.cues.has(cueEvent))
+	// The qualifier is then part of what is spoken of, and no value: "chemistry teacher", "English teacher".
+	f[fKeyQualifiersClash] = f[fQualifiersClash] * flag(swapped&termSubject != 0 || a.gaps() > 1 && b.gaps() > 1 && mirrored)
+	f[fEventOnTopic] = flag(later.cues.has(cueEvent) && !later.cues.has(cuesOfBreak) && values == 0)
+}
+
+// countsShared reports whether a quantity of the claim's own comes before a shared term, its unit.
+func (s *side) countsShared() bool {
+	for i, t := range s.terms {
+		if t&termQuantity != 0 && !s.has(i) && s.has(i+1) && s.terms[i+1]&termJoined != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // inSameOrder reports whether the shared terms come in one order in both claims.
@@ -184,7 +306,7 @@ func inSameOrder(a, b *side) bool {
 		for !b.has(j) {
 			j++
 		}
-		if t^b.terms[j] > termFlags {
+		if !t.same(b.terms[j]) {
 			return false
 		}
 		j++

@@ -1,6 +1,8 @@
 package claims
 
 import (
+	"math/bits"
+
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -40,25 +42,35 @@ type Prepared struct {
 	done      bool
 	taste     bool
 	embedded  bool
-	// leanings holds, by model, what the claim alone adds to each stage's logit.
-	leanings [models]leaning
 }
 
-// Prepare readies a speaker's claim. vector is that of its passage under the
-// local model, or nil.
-func Prepare(c Claim, speaker string, vector []int8) Prepared {
+// Prepare readies a speaker's claim. embedded says that it has a vector of the local model.
+func Prepare(c Claim, speaker string, embedded bool) Prepared {
 	p := Prepared{
 		Sketch: c.Sketch, kind: c.Kind, rule: c.Rule, speaker: speaker, negative: c.Negative, done: c.Done,
-		taste: c.Sketch.cues.has(cuePrefers | cueDislikes), embedded: len(vector) == ProbeWidth,
+		taste: c.Sketch.cues.has(cuePrefers | cueDislikes), embedded: embedded,
 	}
 	for _, t := range p.terms {
-		p.signature[t>>30] |= 1 << (t >> 24 & 63)
-	}
-	p.leanings[wordsModel] = fitted()[wordsModel].lean(p.cues, nil)
-	if p.embedded {
-		p.leanings[vectorsModel] = fitted()[vectorsModel].lean(p.cues, vector)
+		p.signature[t>>32&3] |= 1 << (t >> 34 & 63)
 	}
 	return p
+}
+
+// Closeness ranks the claims that p could be judged against, from 0 to 1. It is
+// quick, and the same both ways. It is 0 for a pair that is not [Near].
+func (p *Prepared) Closeness(q *Prepared, cosine float32) float32 {
+	if !Near(p, q, cosine) {
+		return 0
+	}
+	if p.embedded && q.embedded {
+		return min(cosine, 1)
+	}
+	shared := bits.OnesCount64(p.topics & q.topics)
+	all := shared + len(p.terms) + len(q.terms)
+	for i, word := range p.signature {
+		shared += 2 * bits.OnesCount64(word&q.signature[i])
+	}
+	return float32(shared) / float32(all)
 }
 
 func (p *Prepared) mayShareTerm(q *Prepared) bool {
@@ -72,7 +84,7 @@ const (
 	// paraphraseCosine is where two wordings mean the same.
 	paraphraseCosine = 0.88
 	// doubtAbove is the least chance of a replacement that is worth recording.
-	doubtAbove = 0.25
+	doubtAbove = 0.15
 )
 
 // Judge returns how later bears on old. cosine is that of their vectors, and is
@@ -81,9 +93,9 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 	if !Near(old, later, cosine) || !sameSubject(old, later) {
 		return Verdict{}
 	}
-	model := vectorsModel
+	model := &fitted().Vectors
 	if !old.embedded || !later.embedded {
-		model, cosine = wordsModel, 0
+		model, cosine = &fitted().Words, 0
 	}
 	a, b := align(old.terms, later.terms)
 	switch {
@@ -94,11 +106,15 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 	case !mayReplace(old, later, &a, &b):
 		return Verdict{}
 	}
-	var f [pairFeatures]float32
+	var f Features
 	describe(&f, old, later, &a, &b, cosine)
-	m := &fitted()[model]
-	switch chance := m.chance(&f, old.leanings[model], later.leanings[model]); {
-	case chance >= m.threshold:
+	related := model.Related.Chance(&f)
+	if related < doubtAbove {
+		return Verdict{}
+	}
+	f.addCues(old.cues, later.cues)
+	switch chance := related * model.displaces(&f); {
+	case chance >= model.Threshold:
 		return Verdict{Replaces, chance}
 	case chance >= doubtAbove:
 		return Verdict{Doubts, chance}
@@ -124,11 +140,8 @@ func sameSubject(old, later *Prepared) bool {
 		!(old.cues|later.cues).has(cueSelf|cueGroup|cueOther|cueReaction) && later.cues.has(cuesOfBreak) && old.kind != memory.FactCommitment
 }
 
-const (
-	termValue = termName | termNumber
-	// cuesOfTime place a claim somewhere other than the lasting present.
-	cuesOfTime = cueBackThen | cueUsedTo | cueFuture | cueTemporary | cueGoal
-)
+// cuesOfTime place a claim somewhere other than the lasting present.
+const cuesOfTime = cueBackThen | cueUsedTo | cueFuture | cueTemporary | cueGoal
 
 // restates reports whether later says again what old says, and nothing more.
 func restates(old, later *Prepared, a, b *side, cosine float32) bool {
@@ -161,12 +174,39 @@ func mayReplace(old, later *Prepared, a, b *side) bool {
 		return ends && !later.cues.has(cueOther|cueGoal|cueFuture|cueStill) && later.rule == "" && namesCondition(old, later, a, b)
 	case later.rule.Vital() && !old.negative:
 		return false
-	case later.kind == memory.FactGoal && old.kind != memory.FactGoal && !later.cues.has(cuesOfBreak):
+	case later.kind == memory.FactGoal && old.kind != memory.FactGoal && !later.cues.has(cuesOfBreak) && a.own&b.own&termQuantity == 0:
 		return false
-	case old.kind == Remark && old.cues.has(cueEvent) && !old.cues.has(cuesOfChange|cueNumber):
+	case old.cues.has(cueEvent) && (old.cues.has(cueBackThen) || old.kind == Remark && old.cues.has(cueRecent|cueAside) && !old.cues.has(cuesOfBreak|cueStart|cueAcquire|cueNumber)):
 		return false // what happened stays true
+	case old.taste && later.taste && old.negative && later.negative && !later.cues.has(cuesOfBreak):
+		return false // dislikes add up
+	case later.cues.has(cueMention) && !later.cues.has(cuesOfChange|cueRecent), old.cues.has(cueMention) && !old.cues.has(cuesOfChange) && !later.cues.has(cuesOfBreak):
+		return false // a question that only mentions a thing
+	case later.cues.has(cueUsedTo) && !later.cues.has(cueNow|cuesOfBreak) && !a.whole():
+		return false
+	case later.cues.has(cueBackThen) && later.cues.has(cueEvent) && !later.cues.has(cueNow|cueLasting|cueNoLonger|cueSwitch):
+		return false
+	case later.cues.has(cueAlso|cueStill|cueTemporary) && !later.cues.has(cuesOfBreak|cueSole) && (later.cues.has(cueAlso) || !later.cues.has(cueLasting)) && a.own&b.own&termNumber == 0:
+		return false
+	case later.cues.has(cueOwned) && !later.cues.has(cueInvolves) && !b.has(0) && b.terms[0]&termSubject != 0 && a.kept&b.kept&termHead != 0:
+		return false // "my teacher's car" is not "my car"
+	case later.cues.has(cueOther) && !later.cues.has(cueRelation|cueInvolves) && b.own&termSubject != 0 && !namesSubject(a, b) &&
+		(!old.cues.has(cueOther) || b.own&termPerson != 0):
+		// Someone else's affair, unless it is put as a change to the speaker's: "the landlord raised the rent".
+		mirrors := later.cues.has(cueOwned) || a.kept&b.kept&termVerb != 0
+		return !mirrors && (!later.cues.has(cueCopula|cueSelf|cueGroup) || later.cues.has(cuesOfEnding) && b.kept&termGivenUp == 0 && a.count > 0 && b.terms[0]&termPerson == 0)
 	}
 	return true
+}
+
+// namesSubject reports whether the earlier claim mentions the person that the later is about.
+func namesSubject(a, b *side) bool {
+	for i, t := range b.terms {
+		if b.has(i) && t&termSubject != 0 && (t&termPerson != 0 || (t|a.kept)&termName != 0 && b.own&termName == 0 && i == 0) {
+			return true
+		}
+	}
+	return false
 }
 
 // namesCondition reports whether later is about the very thing that a vital rule is.

@@ -22,7 +22,7 @@ func (s setting) read(group []clause) (Claim, bool) {
 		switch {
 		case c.mood == asserted:
 			said, cues = append(said, c), cues|c.cues
-		case c.mood == asked && mentionsChange(c):
+		case c.mood == asked && mentionsChange(c), c.mood == asked && len(group) == 1 && !s.chatty && slices.ContainsFunc(c.words, isPossessive):
 			said, cues = append(said, c), cues|c.cues&^cueAsks|cueMention
 		}
 	}
@@ -41,13 +41,17 @@ func (s setting) read(group []clause) (Claim, bool) {
 		said = group // the condition is part of the instruction
 	}
 	// Whom it is about, and whether it denies, are read from the clause that carries it.
-	const ofHead = cueOther | cueNegation | cueImperative | cueTask | cueReaction | cueGoal | cueFuture | cueSingle | cuePlural
+	const ofHead = cueOther | cueAsks | cueNegation | cueImperative | cueTask | cueReaction | cueGoal | cueFuture | cueSingle | cuePlural
 	cues = cues&^ofHead | head.cues&ofHead
-	if isEvent(head) {
-		cues |= cueEvent
+	cues |= grammar(head)
+	if s.chatty {
+		cues |= cueAside
+	}
+	if head.join == "and" {
+		cues |= cueContinues
 	}
 	claim.Sketch = sketch(said, cues)
-	if n := len(claim.Sketch.terms); n == 0 || n == 1 && claim.Kind == Remark && !cues.has(cuesOfChange) {
+	if n := len(claim.Sketch.terms); n == 0 || n == 1 && claim.Kind == Remark && !cues.has(cuesOfChange|cueSelf|cueGroup) && claim.Sketch.topics == 0 {
 		return claim, false
 	}
 	claim.Done = cues.has(cuesOfEnding) && !cues.has(cueSwitch|cueInstead|cueStart|cueAcquire|cueAmount|cueNew)
@@ -60,6 +64,37 @@ func (s setting) read(group []clause) (Claim, bool) {
 	}
 	return claim, true
 }
+
+// grammar returns the cues that follow from a clause's form.
+func grammar(c clause) (cues Cues) {
+	switch {
+	case c.cues.has(cueImperative):
+		return 0
+	case isEvent(c):
+		cues |= cueEvent
+	case isState(c):
+		cues |= cueState
+	}
+	if rest := predicate(c); isChatter(c) || len(rest) > 2 && slices.ContainsFunc(rest[1:min(len(rest), 4)], isMusing) {
+		cues |= cueChatter
+	}
+	for i, w := range c.words {
+		switch {
+		case w.text == "i" || w.text == "we" || w.text == "me" || w.text == "us" || isPossessive(w) && i > findVerb(c):
+			cues |= cueInvolves
+		case w.text == "his" || w.text == "her" || w.text == "their" || w.text == "'s" && i < findVerb(c):
+			cues |= cueOwned
+		}
+	}
+	if len(predicate(c)) > 0 {
+		cues |= cueFirstPerson
+	} else if slices.ContainsFunc(c.words, func(w word) bool { return in("copula", w.text) }) {
+		cues |= cueCopula
+	}
+	return cues
+}
+
+func isMusing(w word) bool { return in("mood", w.text) && strings.HasSuffix(w.text, "ing") }
 
 // weight ranks what the clauses of one statement may be taken for.
 func weight(kind memory.FactKind, rule memory.RuleKind) int {
@@ -100,7 +135,8 @@ func (s setting) classify(c clause, cues Cues) (memory.FactKind, memory.RuleKind
 		return memory.FactRule, rule
 	}
 	if c.cues.has(cueImperative) {
-		if s.brief && !c.cues.has(cueIdiom) && (!c.cues.has(cueTask) || cues.has(cuesOfBreak)) {
+		// A request tells something too, if it announces a change or is about the speaker's own affairs.
+		if s.brief && s.Speaker == "" && (!c.cues.has(cueTask) || cues.has(cuesOfBreak|cueLasting|cueGroup|cueSole) || slices.ContainsFunc(c.words, isPossessive) || isGeneric(c)) {
 			return Remark, ""
 		}
 		return "", ""
@@ -110,7 +146,7 @@ func (s setting) classify(c clause, cues Cues) (memory.FactKind, memory.RuleKind
 	}
 	own := c.cues.has(cueSelf | cueGroup)
 	switch {
-	case c.cues.has(cueTask | cuePassing), isChatter(c) && !c.cues.has(cuesOfBreak|cueNow):
+	case c.cues.has(cueTask) && !c.personal(), c.cues.has(cueTask) && !s.brief, isChatter(c) && !c.cues.has(cuesOfBreak|cueNow) && (s.chatty || s.Speaker != "" || c.cues.has(cueReaction) && !own && !c.cues.has(cueDirects) && !slices.ContainsFunc(c.words, isValue)):
 		return "", ""
 	case s.Origin == memory.OriginNote && !c.cues.has(cueOther):
 		return memory.FactProfile, ""
@@ -121,6 +157,24 @@ func (s setting) classify(c clause, cues Cues) (memory.FactKind, memory.RuleKind
 	}
 	return "", ""
 }
+
+// isGeneric reports whether an imperative is about a kind of thing, as "write
+// dates in full" is, and so holds beyond one request.
+func isGeneric(c clause) bool {
+	for i, w := range c.words[1:min(len(c.words), 4)] {
+		if !isTerm(w) && w.text != "things" || w.number() {
+			return false
+		}
+		if w.text != plainVerb(w.text) && !w.name {
+			return in("order", c.first()) && (i+2 == len(c.words) && i > 0 || i+2 < len(c.words) && in("manner", c.words[i+2].text))
+		}
+	}
+	return false
+}
+
+func isValue(w word) bool { return w.name || w.number() }
+
+func isPossessive(w word) bool { return w.text == "my" || w.text == "our" }
 
 func isLinking(w word) bool { return in("copula", w.text) || w.text == "uses" || w.text == "runs" }
 
@@ -170,7 +224,7 @@ func (s setting) instructs(c clause, cues Cues) bool {
 	case c.cues.has(cueDirects):
 		return !c.cues.has(cueTask) || cues.has(cueEvery)
 	case c.cues.has(cueTask):
-		return false
+		return s.Project != "" && isGeneric(c)
 	case c.cues.has(cueForbids):
 		return in("contact", verb) || in("habitual", verb) || cues.has(cueNoLonger)
 	}
@@ -225,7 +279,7 @@ func isState(c clause) bool {
 		rest = skipAdverbs(rest[2:])
 	}
 	if len(rest) < 2 {
-		return false
+		return len(rest) == 1 && in("habit", rest[0].text) && !in("aux", rest[0].text) && !in("mental", rest[0].text)
 	}
 	verb, after := rest[0].text, skipAdverbs(rest[1:])
 	if len(after) > 1 && after[0].text == "not" {
@@ -251,7 +305,13 @@ func isEvent(c clause) bool {
 			return true
 		case in("copula", w.text) && w.text != "'s", w.text == "been" && i+1 < len(c.words) && strings.HasSuffix(c.words[i+1].text, "ing"):
 			return false
-		case w.text == "got" && i > 0 && c.words[i-1].text == "have", w.text == "been":
+		case w.text == "got" && slices.ContainsFunc(c.words[max(i-2, 0):i], func(w word) bool { return w.text == "have" }):
+			return false
+		case w.text == "been":
+		case in("modal", w.text):
+			return false
+		case w.text == "put" || w.text == "cut" || w.text == "used" || w.text == "named" || w.text == "called" && i > 1:
+			// These tell no tense.
 		case isPast(w.text):
 			return i == 0 || !in("determiner", c.words[i-1].text)
 		case i > 0 && w.text != "have" && in("habit", w.text) && (c.words[i-1].text == "i" || c.words[i-1].text == "we"):

@@ -71,6 +71,14 @@ const (
 	cueMention
 	cueNumber
 	cueName
+	cueChatter
+	cueState
+	cueCopula
+	cueContinues
+	cueAside
+	cueInvolves
+	cueOwned
+	cueFirstPerson
 )
 
 var cueNames = [...]string{
@@ -79,6 +87,7 @@ var cueNames = [...]string{
 	"other", "relation", "self", "group", "negation", "now", "new", "switch", "instead", "end", "nolonger", "amount",
 	"correction", "start", "acquire", "sole", "lasting", "also", "still", "temporary", "backthen", "usedto", "future",
 	"recent", "occasion", "single", "plural", "promise", "done", "imperative", "event", "mention", "number", "name",
+	"chatter", "state", "copula", "continues", "aside", "involves", "owned", "first person",
 }
 
 const (

@@ -12,20 +12,43 @@ import (
 // maxTerms bounds the terms of a sketch, and so the cost of comparing two.
 const maxTerms = 24
 
-// A term is a hashed word stem, with flags in its low bits.
-type term uint32
+// A term is a hashed word stem in its high half, and what is known of the word in its low half.
+type term uint64
 
 const (
-	termName    term = 1 << iota
-	termNumber       // a quantity, a weekday or a month
-	termPerson       // "sister", "landlord"
-	termSubject      // in the subject of the first clause
-	termGivenUp      // after "instead of", "no longer", "sold"...
-	termJoined       // straight after another term, as "alerts" is in "cost alerts"
-	termFlags   = termJoined<<1 - 1
+	termName term = 1 << iota
+	termQuantity
+	termClock
+	termCalendar
+	termPerson  // "sister", "landlord"
+	termCommon  // "day", "use"
+	termJoined  // straight after another term, as "alerts" is in "cost alerts"
+	termHead    // the last word of the subject's noun phrase
+	termGivenUp // after "instead of", "no longer", "sold"...
+	termTarget  // what a verb of change acts on
+	termCue     // the verb of change itself
+
+	// A term has one of these roles.
+	termSubject
+	termVerb
+	termObject
+	termAt // after in, on, at...
+	termTo
+	termFor
+	termWith
+	termFrom
+	termOf
+	termAside // in a clause after the first
+
+	termFlags  = 1<<32 - 1
+	termNumber = termQuantity | termClock | termCalendar
+	termValue  = termName | termNumber
+	termRoles  = termAside<<1 - termSubject
 )
 
 func (t term) stem() term { return t &^ termFlags }
+
+func (t term) same(u term) bool { return t^u <= termFlags }
 
 // A Sketch is what comparing claims needs of their words.
 type Sketch struct {
@@ -42,40 +65,28 @@ func (s Sketch) Changes() bool { return s.cues.has(cuesOfChange) }
 
 func sketch(said []clause, cues Cues) Sketch {
 	s := Sketch{cues: cues}
+	main := slices.IndexFunc(said, func(c clause) bool { return len(c.words) > 2 })
 	for n, c := range said {
-		inSubject := n == 0 && !c.cues.has(cueImperative)
-		givenUp, joined := 0, false
+		flags := parse(c)
 		for i, w := range c.words {
-			if endsSubject(c.words, i) {
-				inSubject = false
-			}
-			if in("givesup", w.text) {
-				givenUp = 4
-			} else if givenUp--; w.text == "to" || w.text == "for" || w.text == "and" || w.text == "with" {
-				givenUp = 0
-			}
-			if text.IsStopword(w.text) || in("empty", w.text) {
-				joined = false
+			if !isTerm(w) {
 				continue
 			}
-			stem := text.Stem(strings.ReplaceAll(w.text, ",", ""))
-			t := hashStem(stem)
-			number := w.number() || in("calendar", w.text)
-			for flag, set := range [...]bool{w.name && !number, number, in("kin", w.text), inSubject, givenUp > 0 && givenUp < 4, joined} {
-				if set {
-					t |= 1 << flag
-				}
+			if n != main && len(said) > 1 {
+				flags[i] = flags[i]&^(termRoles|termHead) | termAside
 			}
-			s.add(t)
+			stem := text.Stem(strings.ReplaceAll(w.text, ",", ""))
+			s.add(hashStem(stem) | flags[i])
 			s.topics |= topics().byStem[stem]
-			joined = true
 		}
 	}
 	return s
 }
 
+func isTerm(w word) bool { return !text.IsStopword(w.text) && !in("empty", w.text) }
+
 func (s *Sketch) add(t term) {
-	if len(s.terms) == maxTerms || slices.ContainsFunc(s.terms, func(u term) bool { return u.stem() == t.stem() }) {
+	if len(s.terms) == maxTerms || slices.ContainsFunc(s.terms, t.same) {
 		return
 	}
 	s.terms = append(s.terms, t)
@@ -87,19 +98,13 @@ func (s *Sketch) add(t term) {
 	}
 }
 
-// endsSubject guesses whether words[i] is the first word after a clause's subject.
-func endsSubject(words []word, i int) bool {
-	w := words[i].text
-	return i > 5 || w == "i" || w == "we" || w == "now" || in("aux", w) || isPast(w) || i > 0 && in("preposition", w) && w != "of" && w != "for"
-}
-
 // hashStem is FNV-1a.
 func hashStem(stem string) term {
 	h := uint32(2166136261)
 	for i := range len(stem) {
 		h = (h ^ uint32(stem[i])) * 16777619
 	}
-	return term(h ^ h<<26).stem()
+	return term(h) << 32
 }
 
 // AppendBinary appends the stored form of s to b.
@@ -107,20 +112,20 @@ func (s Sketch) AppendBinary(b []byte) ([]byte, error) {
 	b = binary.LittleEndian.AppendUint64(b, uint64(s.cues))
 	b = binary.LittleEndian.AppendUint64(b, s.topics)
 	for _, t := range s.terms {
-		b = binary.LittleEndian.AppendUint32(b, uint32(t))
+		b = binary.LittleEndian.AppendUint64(b, uint64(t))
 	}
 	return b, nil
 }
 
 // UnmarshalBinary reverses [Sketch.AppendBinary].
 func (s *Sketch) UnmarshalBinary(b []byte) error {
-	if len(b) < 16 || len(b)%4 != 0 || len(b) > 16+4*maxTerms {
+	if len(b) < 16 || len(b)%8 != 0 || len(b) > 16+8*maxTerms {
 		return errors.New("a claim's sketch is damaged")
 	}
 	s.cues, s.topics = Cues(binary.LittleEndian.Uint64(b)), binary.LittleEndian.Uint64(b[8:])
-	s.terms = make([]term, len(b)/4-4)
+	s.terms = make([]term, len(b)/8-2)
 	for i := range s.terms {
-		s.terms[i] = term(binary.LittleEndian.Uint32(b[16+4*i:]))
+		s.terms[i] = term(binary.LittleEndian.Uint64(b[16+8*i:]))
 	}
 	return nil
 }

@@ -41,6 +41,16 @@ func scan(s string, span memory.Span) []word {
 		}
 		i = end
 	}
+	// A capital that opens a sentence marks a name only before "'s" or "and I".
+	if len(words) > 2 && !in("kin", words[0].text) && (words[1].text == "'s" || words[1].text == "and" && words[2].text == "i") {
+		first, _ := utf8.DecodeRuneInString(s[words[0].Start:])
+		words[0].name = unicode.IsUpper(first)
+	}
+	// Or before a verb that no bare common noun would take: "Pavel looks after...".
+	if len(words) > 2 && isTerm(words[0]) && !strings.HasSuffix(words[0].text, "s") && !in("kin", words[0].text) && in("personal", words[1].text) {
+		first, _ := utf8.DecodeRuneInString(s[words[0].Start:])
+		words[0].name = unicode.IsUpper(first)
+	}
 	return words
 }
 

@@ -53,13 +53,26 @@ func readPersonas() ([]persona, error) {
 				if line[0] == '=' {
 					matter++
 				}
-				s := &statement{text: line[2:], mark: line[0], matter: matter}
+				s := &statement{text: varyNow(line[2:], line[0], i), mark: line[0], matter: matter}
 				s.claims = claims.Extract(memory.Message{Text: s.text})
 				personas[len(personas)-1] = append(personas[len(personas)-1], s)
 			}
 		}
 	}
 	return personas, nil
+}
+
+// varyNow takes "now" out of some compatible statements and adds it to some
+// replacing ones. The files use it far more in the first, as a trap, and a model
+// fitted to them as they stand would take it as a sign that nothing changed.
+func varyNow(text string, mark byte, line int) string {
+	switch {
+	case mark == '+' && line%2 == 0:
+		return strings.Replace(strings.Replace(text, " now ", " ", 1), " now.", ".", 1)
+	case mark == '>' && line%5 == 0 && !strings.Contains(text, "now") && !strings.Contains(text, ",") && strings.HasSuffix(text, "."):
+		return strings.TrimSuffix(text, ".") + " now."
+	}
+	return text
 }
 
 func embedAll(ctx context.Context, embedder memory.Embedder, personas []persona) error {
@@ -83,6 +96,7 @@ type label int
 
 const (
 	unrelated label = iota
+	chatter         // from a chat, and presumed compatible
 	compatible
 	replaced
 )
@@ -93,7 +107,7 @@ type pair struct {
 	label      label
 	persona    int
 	// features is nil if the model is not consulted, and so nothing is replaced.
-	features []float32
+	features *claims.Features
 }
 
 func makePairs(personas []persona, withVectors bool) []pair {
@@ -120,15 +134,15 @@ func makePairs(personas []persona, withVectors bool) []pair {
 }
 
 // features describes the first two claims of the statements that the model is consulted on.
-func features(old, later *statement, withVectors bool) []float32 {
+func features(old, later *statement, withVectors bool) *claims.Features {
 	var oldVector, newVector []int8
 	if withVectors {
 		oldVector, newVector = old.vector, later.vector
 	}
 	for _, a := range old.claims {
 		for _, b := range later.claims {
-			x, y := claims.Prepare(a, "", oldVector), claims.Prepare(b, "", newVector)
-			if f, consulted := claims.Features(&x, &y, vec.Cosine(oldVector, newVector)); consulted {
+			x, y := claims.Prepare(a, "", withVectors), claims.Prepare(b, "", withVectors)
+			if f, consulted := claims.Describe(&x, &y, vec.Cosine(oldVector, newVector)); consulted {
 				return f
 			}
 		}
