@@ -127,6 +127,9 @@ func (v *View) bestLink(c *claim) (to *claim, verdict claims.Verdict) {
 			to, verdict = old, l.Verdict
 		}
 	}
+	if verdict.Relation == claims.Replaces {
+		verdict = verdict.Among(v.ledger.before(c))
+	}
 	return to, verdict
 }
 

@@ -24,6 +24,7 @@ type Ledger struct {
 	corrects   map[memory.Key][]memory.Key // from a correction to the messages that it marks
 	inferences map[memory.Key][]inference
 	ruled      map[memory.Key]bool // the messages with a rule or a pin
+	times      []int64             // of every claim, in order
 	bytes      int
 }
 
@@ -54,6 +55,7 @@ func (l *Ledger) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 		l.remove(key)
 	}
 	err = changedClaims(tx, d, false, func(c *claim, _ claims.Sketch, _ []int8) { l.add(c) })
+	slices.Sort(l.times)
 	if err == nil {
 		err = l.loadMarks(tx, d)
 	}
@@ -71,6 +73,7 @@ const claimBytes = 380
 
 func (l *Ledger) add(c *claim) {
 	l.claims[c.key] = append(l.claims[c.key], c)
+	l.times = append(l.times, c.at.UnixMicro())
 	l.bytes += claimBytes + len(c.text)
 	for _, link := range c.links {
 		l.incoming[link.to.key] = append(l.incoming[link.to.key], c)
@@ -82,6 +85,8 @@ func (l *Ledger) add(c *claim) {
 
 func (l *Ledger) remove(key memory.Key) {
 	for _, c := range l.claims[key] {
+		i := l.before(c)
+		l.times = slices.Delete(l.times, i, i+1)
 		l.bytes -= claimBytes + len(c.text)
 		for _, link := range c.links {
 			l.incoming[link.to.key] = slices.DeleteFunc(l.incoming[link.to.key], func(other *claim) bool { return other == c })
@@ -122,6 +127,12 @@ func (l *Ledger) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
 		}
 		return nil
 	})
+}
+
+// before counts the claims that are earlier than c.
+func (l *Ledger) before(c *claim) int {
+	n, _ := slices.BinarySearch(l.times, c.at.UnixMicro())
+	return n
 }
 
 // Bytes estimates the memory that l takes.

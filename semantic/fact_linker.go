@@ -19,7 +19,8 @@ import (
 //
 // A claim's link depends on the set of earlier claims alone, and a plan mends
 // every link that its additions and removals affect. So the links are the same
-// in whatever order messages come and go.
+// in whatever order messages come and go, but for the rare one that is not
+// among the [maxJudged] nearest claims at both of its ends.
 type Linker struct {
 	epoch   int64
 	rows    []linkerRow // claim is nil in a removed row
@@ -284,7 +285,7 @@ func (p *planner) offer(old, later *claim, verdict claims.Verdict) {
 
 // prefer reports whether a link to a is better than one to b. Of equals, the more recent is.
 func prefer(toA claims.Verdict, a *claim, toB claims.Verdict, b *claim) bool {
-	return toA.Beats(toB) || toA == toB && compareClaims(a, b) > 0
+	return toA.Beats(toB) || !toB.Beats(toA) && compareClaims(a, b) > 0
 }
 
 // Save stores the plan, or returns [ErrStalePlan].

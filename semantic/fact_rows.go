@@ -142,12 +142,12 @@ func changedClaims(tx *sqldb.Tx, d journal.Delta, whole bool, fn func(*claim, cl
 func changedLinks(tx *sqldb.Tx, d journal.Delta) (map[claimID][]link, error) {
 	where, args := d.Where()
 	links := map[claimID][]link{}
-	return links, tx.Each(`SELECT key, n, to_key, to_n, relation, score FROM claim_links WHERE `+where, args, func(row sqldb.Row) error {
-		var key, n, toKey, toN, relation int64
+	return links, tx.Each(`SELECT key, n, to_key, to_n, relation, score, crowd FROM claim_links WHERE `+where, args, func(row sqldb.Row) error {
+		var key, n, toKey, toN, relation, crowd int64
 		var score float64
-		err := row.Scan(&key, &n, &toKey, &toN, &relation, &score)
+		err := row.Scan(&key, &n, &toKey, &toN, &relation, &score, &crowd)
 		from := claimID{memory.Key(key), int(n)}
-		verdict := claims.Verdict{Relation: claims.Relation(relation), Score: float32(score)}
+		verdict := claims.Verdict{Relation: claims.Relation(relation), Score: float32(score), Crowd: int32(crowd)}
 		links[from] = append(links[from], link{claimID{memory.Key(toKey), int(toN)}, verdict})
 		return err
 	})
@@ -165,8 +165,8 @@ func insertClaim(w *journal.Write, c *claim, sketch claims.Sketch, vector []int8
 
 func insertLinks(w *journal.Write, from claimID, links []link) error {
 	for _, l := range links {
-		err := w.Exec(`INSERT INTO claim_links (user_id, key, n, to_key, to_n, relation, score) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			w.User.ID, from.key, from.n, l.to.key, l.to.n, int(l.Relation), float64(l.Score))
+		err := w.Exec(`INSERT INTO claim_links (user_id, key, n, to_key, to_n, relation, score, crowd) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+			w.User.ID, from.key, from.n, l.to.key, l.to.n, int(l.Relation), float64(l.Score), int(l.Crowd))
 		if err != nil {
 			return err
 		}

@@ -53,6 +53,15 @@ func clauses(words []word, question bool) []clause {
 			start, join = i+1, words[i].text
 		}
 	}
+	for i := 1; i < len(all); i++ {
+		// In "the dogs bark and never tire", the second verb shares the first one's subject.
+		before := all[i-1]
+		shared := all[i].join == "and" && !before.cues.has(cueImperative) && !before.personal() ||
+			!slices.ContainsFunc(all[:i], func(c clause) bool { return hasVerb(c.words) }) && len(all[0].words) > 2 && isTerm(all[0].words[0]) && all[i].join == ","
+		if first := all[i].first(); shared && (first == "always" || first == "never") {
+			all[i].cues &^= cueImperative | cueStanding
+		}
+	}
 	setMoods(all, question)
 	return all
 }
@@ -170,7 +179,7 @@ func withSubject(words []word) []word {
 	switch words[0].text {
 	case "been":
 		missing = []string{"i", "have"}
-	case "allergic", "living", "vegan", "vegetarian":
+	case "allergic", "living":
 		missing = []string{"i", "am"}
 	case "severely", "deathly", "highly":
 		if words[1].text == "allergic" {
@@ -244,7 +253,7 @@ func statements(all []clause) [][]clause {
 	var groups [][]clause
 	start, complete := 0, false
 	for i, c := range all {
-		stands := c.mood == asserted && (c.personal() || c.cues.has(cueImperative) && c.cues.has(cueStanding))
+		stands := c.mood == asserted && (c.personal() || c.cues.has(cueRelation) || c.cues.has(cueImperative) && c.cues.has(cueStanding))
 		if stands && complete && (c.join == "and" || c.join == ";" || c.join == "but" && !c.cues.has(cuesOfChange)) {
 			groups, start, complete = append(groups, all[start:i]), i, false
 		}

@@ -101,6 +101,7 @@ const (
 	fRewording
 	fEventOnTopic
 	fKeyQualifiersClash
+	fNewValueInTopic
 	pairFeatures
 )
 
@@ -117,7 +118,7 @@ var pairNames = [pairFeatures]string{
 	"object kept", "place swapped", "purpose swapped", "parallel once", "parallel twice", "heads match", "heads clash", "old head kept",
 	"new head known", "new head unknown", "quantities", "same unit", "clocks", "dates", "two values", "target shared", "target unshared",
 	"key in value out", "cosine change", "cosine values", "leaves self", "mirrors other",
-	"foreign subject", "foreign owner", "my other", "rewording", "event on topic", "key qualifiers clash",
+	"foreign subject", "foreign owner", "my other", "rewording", "event on topic", "key qualifiers clash", "new value in topic",
 }
 
 // A side is how the terms of one claim fare in another.
@@ -283,6 +284,7 @@ func describe(f *Features, old, later *Prepared, a, b *side, cosine float32) {
 	f[fRewording] = cosine * flag(!mirrored && !first && !later.cues.has(cueEvent))
 	// The qualifier is then part of what is spoken of, and no value: "chemistry teacher", "English teacher".
 	f[fKeyQualifiersClash] = f[fQualifiersClash] * flag(swapped&termSubject != 0 || a.gaps() > 1 && b.gaps() > 1 && mirrored)
+	f[fNewValueInTopic] = flag(common&single != 0 && values != 0 && later.cues.has(cuesOfChange) && (old.cues & later.cues).has(cueSelf|cueGroup))
 	f[fEventOnTopic] = flag(later.cues.has(cueEvent) && !later.cues.has(cuesOfBreak) && values == 0)
 }
 

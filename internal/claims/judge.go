@@ -2,6 +2,7 @@ package claims
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/rem-rag/remrag/memory"
 )
@@ -24,6 +25,28 @@ const (
 type Verdict struct {
 	Relation Relation
 	Score    float32
+	// Crowd is, for a replacement, the most earlier claims among which it holds.
+	// The more there are, the likelier it is that one resembles a claim by chance.
+	Crowd int32
+}
+
+// Among returns v as it stands when its claim has n earlier ones.
+func (v Verdict) Among(n int) Verdict {
+	if v.Relation == Replaces && n > int(v.Crowd) {
+		v.Relation = Doubts
+	}
+	return v
+}
+
+// smallCrowd is the number of earlier claims up to which a model's chances hold
+// as they are. Beyond it, the odds that two claims are related fall with its root.
+const smallCrowd = 40
+
+// crowd solves for the number at which a replacement's chance falls to threshold.
+func crowd(related, displaces, threshold float32) int32 {
+	odds := func(chance float32) float64 { return float64(chance) / max(1-float64(chance), 1e-9) }
+	margin := odds(related) / odds(threshold/displaces)
+	return int32(min(smallCrowd*margin*margin, 1e9))
 }
 
 // Beats reports whether v is a better link than other.
@@ -102,7 +125,7 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 	case old.kind == memory.FactCommitment:
 		return judgeCommitment(old, later, &a, &b)
 	case restates(old, later, &a, &b, cosine):
-		return Verdict{Restates, float32(2*a.count+1) / float32(len(a.terms)+len(b.terms)+1)}
+		return Verdict{Relation: Restates, Score: float32(2*a.count+1) / float32(len(a.terms)+len(b.terms)+1)}
 	case !mayReplace(old, later, &a, &b):
 		return Verdict{}
 	}
@@ -113,11 +136,12 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 		return Verdict{}
 	}
 	f.addCues(old.cues, later.cues)
-	switch chance := related * model.displaces(&f); {
+	displaces := model.displaces(&f)
+	switch chance := related * displaces; {
 	case chance >= model.Threshold:
-		return Verdict{Replaces, chance}
+		return Verdict{Relation: Replaces, Score: chance, Crowd: crowd(related, displaces, model.Threshold)}
 	case chance >= doubtAbove:
-		return Verdict{Doubts, chance}
+		return Verdict{Relation: Doubts, Score: chance}
 	}
 	return Verdict{}
 }
@@ -145,7 +169,7 @@ const cuesOfTime = cueBackThen | cueUsedTo | cueFuture | cueTemporary | cueGoal
 
 // restates reports whether later says again what old says, and nothing more.
 func restates(old, later *Prepared, a, b *side, cosine float32) bool {
-	if old.negative != later.negative || (old.cues ^ later.cues).has(cuesOfTime|cueOther|cueNegation) || b.own&(termValue|termPerson) != 0 ||
+	if old.negative != later.negative || (old.cues ^ later.cues).has(cuesOfTime|cueOther|cueNegation) || b.own&(termValue|termPerson|termLabel) != 0 ||
 		a.count == 0 || (old.kind == memory.FactRule) != (later.kind == memory.FactRule) && !a.whole() {
 		return false
 	}
@@ -171,15 +195,19 @@ func mayReplace(old, later *Prepared, a, b *side) bool {
 	case old.rule.Vital():
 		// One more allergy never cancels another: the claim must name this one and end it.
 		ends := later.negative || later.cues.has(cuesOfEnding|cueUsedTo) || later.cues.has(cueCorrection) && later.cues.has(cueNegation)
-		return ends && !later.cues.has(cueOther|cueGoal|cueFuture|cueStill) && later.rule == "" && namesCondition(old, later, a, b)
+		return ends && !later.cues.has(cueOther|cueGoal|cueFuture|cueStill) && later.rule == "" && namesCondition(a, b)
+	case a.own&b.own&termLabel != 0:
+		return false // locker 31 is not locker 37
+	case later.kind == Remark && later.cues.has(cueImperative) && !old.cues.has(cueImperative) && b.own&termValue == 0 && !later.cues.has(cuesOfChange|cueSole|cueEvery):
+		return false // a request that brings no news
 	case later.rule.Vital() && !old.negative:
 		return false
 	case later.kind == memory.FactGoal && old.kind != memory.FactGoal && !later.cues.has(cuesOfBreak) && a.own&b.own&termQuantity == 0:
 		return false
 	case old.cues.has(cueEvent) && (old.cues.has(cueBackThen) || old.kind == Remark && old.cues.has(cueRecent|cueAside) && !old.cues.has(cuesOfBreak|cueStart|cueAcquire|cueNumber)):
 		return false // what happened stays true
-	case old.taste && later.taste && old.negative && later.negative && !later.cues.has(cuesOfBreak):
-		return false // dislikes add up
+	case (old.cues & later.cues).has(cuePrefers|cueDislikes|cueForbids) && old.negative && later.negative && !later.cues.has(cuesOfBreak) && a.own&b.own&termNumber == 0:
+		return false // dislikes and prohibitions add up
 	case later.cues.has(cueMention) && !later.cues.has(cuesOfChange|cueRecent), old.cues.has(cueMention) && !old.cues.has(cuesOfChange) && !later.cues.has(cuesOfBreak):
 		return false // a question that only mentions a thing
 	case later.cues.has(cueUsedTo) && !later.cues.has(cueNow|cuesOfBreak) && !a.whole():
@@ -209,36 +237,28 @@ func namesSubject(a, b *side) bool {
 	return false
 }
 
-// namesCondition reports whether later is about the very thing that a vital rule is.
-func namesCondition(old, later *Prepared, a, b *side) bool {
+// namesCondition reports whether the later claim is about the very condition
+// that a vital rule is, and not merely about the food or thing that it names.
+func namesCondition(a, b *side) bool {
+	thing, condition := false, slices.ContainsFunc(b.terms, func(t term) bool { return conditionWords()[t.stem()] })
 	for i, t := range a.terms {
-		if a.has(i) && !conditionWords()[t.stem()] {
-			return later.cues.has(cuesOfEnding|cueUsedTo) || b.kept&termGivenUp != 0 && sharesCondition(a)
-		}
+		thing = thing || a.has(i) && !conditionWords()[t.stem()] && t&termCommon == 0
 	}
-	return a.whole() && old.rule != ""
-}
-
-func sharesCondition(a *side) bool {
-	for i, t := range a.terms {
-		if a.has(i) && conditionWords()[t.stem()] {
-			return true
-		}
-	}
-	return a.whole()
+	return a.whole() || thing && condition
 }
 
 // judgeCommitment links the report of a deed to its promise, and a repeated
 // promise or report to the first.
 func judgeCommitment(old, later *Prepared, a, b *side) Verdict {
+	const id = termNumber | termLabel
 	overlap := float32(a.count) / float32(max(min(len(a.terms), len(b.terms)), 1))
 	switch {
-	case a.own&b.own&termNumber != 0 && a.kept&termNumber == 0, a.own&b.own&termName != 0:
+	case a.own&id != 0 && b.own&id != 0 && a.kept&id == 0, a.own&b.own&termName != 0:
 		return Verdict{}
 	case old.done == later.done && a.whole() && b.whole():
-		return Verdict{Restates, 1}
-	case !old.done && later.done && (a.count > 1 && overlap >= 0.5 || a.count > 0 && a.kept&termNumber != 0 || a.has(0) && b.has(0) && overlap >= 0.5):
-		return Verdict{Fulfils, overlap}
+		return Verdict{Relation: Restates, Score: 1}
+	case !old.done && later.done && (a.count > 1 && overlap >= 0.5 || a.kept&id != 0 && a.count > 1 || a.has(0) && b.has(0) && overlap >= 0.5):
+		return Verdict{Relation: Fulfils, Score: overlap}
 	}
 	return Verdict{}
 }

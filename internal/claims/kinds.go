@@ -218,7 +218,7 @@ func (s setting) instructs(c clause, cues Cues) bool {
 	}
 	switch {
 	case cues.has(cueStanding):
-		return true
+		return s.brief || !s.task || cues.has(cueLasting) // a long prompt's "always" is about its own task
 	case !s.brief || cues.has(cueDeictic|cueTemporary) || s.task && !c.cues.has(cueTask):
 		return false
 	case c.cues.has(cueDirects):

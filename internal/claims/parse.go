@@ -96,6 +96,10 @@ func findVerb(c clause) int {
 		case afterNoun && !w.name && in("verb", plainVerb(w.text)) && (w.text != plainVerb(w.text) || strings.HasSuffix(c.words[i-1].text, "s")) &&
 			(i+1 == len(c.words) || !in("aux", c.words[i+1].text)):
 			return i
+		case i > 0 && in("kin", c.words[i-1].text) && !w.name && w.text != plainVerb(w.text) && w.text != "'s":
+			return i
+		case i > 1 && c.words[i-1].number() && isTerm(c.words[i-2]) && w.text != plainVerb(w.text) && !in("period", w.text):
+			return i // "locker 31 contains"
 		case firstPreposition < 0 && i > 0 && in("preposition", w.text):
 			firstPreposition = i
 		}

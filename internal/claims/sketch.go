@@ -26,6 +26,7 @@ const (
 	termHead    // the last word of the subject's noun phrase
 	termGivenUp // after "instead of", "no longer", "sold"...
 	termTarget  // what a verb of change acts on
+	termLabel   // a number that names a thing, as in "locker 31"
 	termCue     // the verb of change itself
 
 	// A term has one of these roles.
@@ -65,7 +66,10 @@ func (s Sketch) Changes() bool { return s.cues.has(cuesOfChange) }
 
 func sketch(said []clause, cues Cues) Sketch {
 	s := Sketch{cues: cues}
-	main := slices.IndexFunc(said, func(c clause) bool { return len(c.words) > 2 })
+	main := slices.IndexFunc(said, func(c clause) bool { return len(c.words) > 2 && hasVerb(c.words) })
+	if main < 0 {
+		main = slices.IndexFunc(said, func(c clause) bool { return len(c.words) > 2 })
+	}
 	for n, c := range said {
 		flags := parse(c)
 		for i, w := range c.words {
@@ -74,6 +78,9 @@ func sketch(said []clause, cues Cues) Sketch {
 			}
 			if n != main && len(said) > 1 {
 				flags[i] = flags[i]&^(termRoles|termHead) | termAside
+			}
+			if i > 0 && flags[i]&termQuantity != 0 && flags[i]&termJoined != 0 && (flags[i]&termSubject != 0 || n == 0 && len(c.words) <= 3 && len(said) > 1) {
+				flags[i] ^= termQuantity | termLabel
 			}
 			stem := text.Stem(strings.ReplaceAll(w.text, ",", ""))
 			s.add(hashStem(stem) | flags[i])

@@ -26,6 +26,7 @@ CREATE TABLE claim_links (
     to_n     INTEGER NOT NULL,
     relation INTEGER NOT NULL, -- 1: doubts, 2: replaces, 3: fulfils, 4: restates
     score    DOUBLE PRECISION NOT NULL,
+    crowd    INTEGER NOT NULL, -- a replacement is only a doubt if its claim has more earlier ones
     PRIMARY KEY (user_id, key, n, to_key, to_n),
     FOREIGN KEY (user_id, key, n) REFERENCES claims (user_id, key, n) ON DELETE CASCADE
 ) /*sqlite WITHOUT ROWID */;
