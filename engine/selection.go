@@ -3,10 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 
+	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -41,7 +41,7 @@ func (e *Engine) Select(ctx context.Context, s memory.Selection) (memory.Selecte
 	if err := cmp.Or(e.mayRead(s.Query.User), validateQuery(s.Query)); err != nil {
 		return memory.Selected{}, err
 	}
-	only, err := e.passing(ctx, s)
+	only, standsFor, err := e.passing(ctx, s)
 	if err != nil || only != nil && len(only) == 0 {
 		return memory.Selected{}, err
 	}
@@ -58,40 +58,55 @@ func (e *Engine) Select(ctx context.Context, s memory.Selection) (memory.Selecte
 			return item.Layer != memory.LayerEpisodic || item.Score == 0 || s.Current && item.Outdated
 		})
 		if len(matches) >= want || exhausted {
-			messages, err := e.messagesOf(ctx, q.User, matches[:min(want, len(matches))])
+			messages, err := e.messagesOf(ctx, q.User, matches[:min(want, len(matches))], standsFor)
 			return memory.Selected{Messages: messages, Degraded: answer.Degraded}, err
 		}
 	}
 }
 
-// passing returns the keys that pass a selection's test, or nil if it has none.
-func (e *Engine) passing(ctx context.Context, s memory.Selection) (map[memory.Key]bool, error) {
+// passing returns the keys to rank for a selection, or nil if it has no test.
+// A message that passes may have been merged into one that does not. That one is
+// then ranked in its place, and standsFor leads back.
+func (e *Engine) passing(ctx context.Context, s memory.Selection) (keys map[memory.Key]bool, standsFor map[memory.Key]memory.Key, err error) {
 	if s.Where == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
-	keys := map[memory.Key]bool{}
+	keys, standsFor = map[memory.Key]bool{}, map[memory.Key]memory.Key{}
+	var archived []memory.Key
 	for episode, err := range e.Messages(ctx, s.Query.User) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if s.Where(episode) {
-			keys[episode.Key] = true
+		if !s.Where(episode) {
+			continue
+		}
+		if keys[episode.Key] = true; episode.Archived {
+			archived = append(archived, episode.Key)
 		}
 	}
-	return keys, nil
+	err = e.read(ctx, s.Query.User, func(tx *sqldb.Tx, user journal.User) error {
+		fades, err := episodic.Fades(tx, user.ID, archived)
+		for _, key := range archived {
+			if twin := fades[key].Twin; twin != 0 && !keys[twin] {
+				keys[twin], standsFor[twin] = true, key
+			}
+		}
+		return err
+	})
+	return keys, standsFor, err
 }
 
-func (e *Engine) messagesOf(ctx context.Context, name string, evidence []memory.Evidence) (messages []memory.ScoredMessage, err error) {
+func (e *Engine) messagesOf(ctx context.Context, name string, evidence []memory.Evidence, standsFor map[memory.Key]memory.Key) (messages []memory.ScoredMessage, err error) {
 	err = e.read(ctx, name, func(tx *sqldb.Tx, user journal.User) error {
 		for _, item := range evidence {
-			episode, err := findMessage(tx, user, item.ID)
-			if errors.Is(err, memory.ErrNotFound) {
-				continue // erased since the query
-			}
+			// There is none if it was erased since the query.
+			episodes, err := episodic.Get(tx, user, cmp.Or(standsFor[item.Key], item.Key))
 			if err != nil {
 				return err
 			}
-			messages = append(messages, memory.ScoredMessage{Episode: episode, Score: item.Score, Outdated: item.Outdated})
+			for _, episode := range episodes {
+				messages = append(messages, memory.ScoredMessage{Episode: episode, Score: item.Score, Outdated: item.Outdated})
+			}
 		}
 		return nil
 	})

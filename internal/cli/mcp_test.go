@@ -3,7 +3,6 @@ package cli_test
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -168,9 +167,9 @@ func TestScenarioConcurrency(t *testing.T) {
 	note := func(writer, i int) string { return fmt.Sprintf("Parcel w%dn%d went to the depot.", writer, i) }
 
 	var writers, sleeper sync.WaitGroup
-	writing, stop := context.WithCancel(t.Context())
+	tired := make(chan struct{})
 	sleeper.Go(func() {
-		for writing.Err() == nil {
+		for range tired {
 			m.run("consolidate", "--user", "ana")
 		}
 	})
@@ -178,6 +177,9 @@ func TestScenarioConcurrency(t *testing.T) {
 	for writer, p := range []*mcpProcess{killed, survivor, nil} {
 		writers.Go(func() {
 			for i := range acknowledged[writer] {
+				if i%(notes/5) == 1 {
+					tired <- struct{}{} // a sleep starts as the next note does
+				}
 				if p == nil {
 					m.run("ingest", "--user", "ana", "--text", note(writer, i))
 				} else if _, err := p.call("remember", note(writer, i)); err != nil {
@@ -193,7 +195,7 @@ func TestScenarioConcurrency(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	stop()
+	close(tired)
 	sleeper.Wait()
 
 	stored := m.run("list", "--user", "ana", "--limit", "1000", "--json")

@@ -329,6 +329,29 @@ func TestSearchMarksOrDropsWhatWasReplaced(t *testing.T) {
 	}
 }
 
+func TestSleepLosesNoMatch(t *testing.T) {
+	c := newClient(t)
+	agents := []string{"cook", "coach", "clerk"}
+	for _, agent := range agents {
+		for _, text := range []string{"The green tea is on the top shelf.", "ok thanks"} {
+			c.add(text, `"user_id": "ana", "timestamp": "2020-01-01", "metadata": {"by": "`+agent+`"}`)
+		}
+	}
+	if _, err := c.engine.Consolidate(t.Context(), memory.SleepRequest{User: "ana"}); err != nil {
+		t.Fatal(err)
+	}
+	if stats, err := c.engine.Stats(t.Context(), memory.Scope{}); err != nil || stats.Archived == 0 {
+		t.Fatalf("nothing faded: %+v, %v", stats, err)
+	}
+	for _, agent := range agents {
+		filters := `"filters": {"user_id": "ana", "metadata": {"by": "` + agent + `"}}`
+		c.want(200, `"memory":"The green tea is on the top shelf."`, search, `{"query": "green tea", `+filters+`}`)
+		if got := c.ok(list, `{`+filters+`}`).initials(); got != "To" {
+			t.Errorf("%s lists %q", agent, got)
+		}
+	}
+}
+
 func TestRepliesShowWhatWasStored(t *testing.T) {
 	c := newClient(t)
 	status, reply := c.send(add, `{"user_id": "ana", "messages": "Staging is at postgres://app:hunter2secret@db/app"}`)

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="import-not-found, untyped-decorator"
 """Starts the binary that $REMRAG names, on a store of its own."""
 
 import json

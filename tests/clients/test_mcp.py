@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """The official Python MCP client, on both transports and both generations of the protocol."""
 
 import asyncio

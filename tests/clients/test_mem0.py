@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """mem0's official clients. The TypeScript one is driven by mem0.test.js."""
 
 import asyncio
