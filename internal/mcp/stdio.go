@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,7 +42,8 @@ func ServeStdio(ctx context.Context, cfg Config, caller Caller, in io.Reader, ou
 	}
 	_ = conn.Close() // never fails; it cancels the requests that are left
 	select {
-	case <-over:
+	case failure := <-over:
+		return cmp.Or(err, failure)
 	case <-time.After(cancelWait):
 	}
 	return err

@@ -5,6 +5,7 @@ import asyncio
 import inspect
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -167,7 +168,7 @@ def test_typescript_client(url):
     subprocess.run(["node", "--test", "mem0.test.js"], cwd=Path(__file__).parent, env=env, check=True)
 
 
-def test_the_manuals_example(url, capsys):
+def test_the_manuals_example(url):
     page = (Path(__file__).parents[2] / "docs" / "mem0.md").read_text()
-    exec(page.split("```python\n")[1].split("```")[0].replace("http://localhost:8000", url), {})
-    assert capsys.readouterr().out == "I keep bees on the roof.\n"
+    example = page.split("```python\n")[1].split("```")[0].replace("http://localhost:8000", url)
+    assert subprocess.check_output([sys.executable, "-c", example], text=True) == "I keep bees on the roof.\n"
