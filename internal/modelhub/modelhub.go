@@ -135,11 +135,14 @@ func (h Hub) fill(ctx context.Context, folder string, m Model) error {
 	if err := os.MkdirAll(folder, 0o750); err != nil {
 		return fmt.Errorf("create the model cache: %w; name a cache folder that can be written", err)
 	}
-	lock := flock.New(filepath.Join(folder, "download.lock"))
-	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
-		return fmt.Errorf("lock the model cache %s: %w", folder, err)
+	// An offline process downloads nothing, and must not wait for another that does.
+	if !offline() {
+		lock := flock.New(filepath.Join(folder, "download.lock"))
+		if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
+			return fmt.Errorf("lock the model cache %s: %w", folder, err)
+		}
+		defer func() { _ = lock.Unlock() }() // the lock ends with the process in any case
 	}
-	defer func() { _ = lock.Unlock() }() // the lock ends with the process in any case
 
 	for _, f := range m.Files {
 		problem := h.verify(folder, m, f)
