@@ -2,16 +2,19 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/hook"
+	"github.com/rem-rag/remrag/internal/mcp"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -45,12 +48,13 @@ func (a *app) hookCommand() *cobra.Command {
 			if catchUp {
 				return a.catchUp(cmd.Context(), handler.User)
 			}
-			return tell(a.answerHook(cmd.Context(), handler, timeout))
+			run := &hookRun{app: a, handler: handler, timeout: timeout, start: time.Now()}
+			return tell(run.answer(cmd.Context()))
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return tell(err) })
 	flags := cmd.Flags()
-	flags.StringVarP(&handler.User, "user", "u", "default", "whose memory")
+	flags.StringVarP(&handler.User, "user", "u", mcp.DefaultUser, "whose memory")
 	flags.StringVar(&handler.Project, "project", "", "the project (default: that of the event's folder)")
 	flags.IntVar(&handler.MaxChars, "max-chars", 0, "the block's budget (default 2000)")
 	flags.DurationVar(&timeout, "timeout", 3*time.Second, "how long the agent may be kept waiting")
@@ -59,76 +63,119 @@ func (a *app) hookCommand() *cobra.Command {
 	return cmd
 }
 
-// answerHook returns by the timeout, whatever is still under way. The store is safe to be left so.
-func (a *app) answerHook(ctx context.Context, handler hook.Handler, timeout time.Duration) error {
+// A hookRun is one event being answered.
+type hookRun struct {
+	*app
+	handler hook.Handler
+	timeout time.Duration
+	start   time.Time
+
+	// event is set once it is read, stored once nothing of it is left to store,
+	// and upToDate if the user has no backlog and no sleep due.
+	event            atomic.Pointer[hook.Event]
+	stored, upToDate atomic.Bool
+}
+
+// answer returns by the timeout, whatever is still under way. The store is safe to be left so.
+func (r *hookRun) answer(ctx context.Context) (err error) {
 	environment := os.Environ()
 	// A download is left to the process that catches up.
 	if err := os.Setenv("HF_HUB_OFFLINE", "1"); err != nil {
 		return err
 	}
-	type outcome struct {
-		behind bool
-		err    error
-	}
-	var (
-		deadline = time.Now().Add(timeout)
-		events   = make(chan hook.Event, 1)
-		done     = make(chan outcome, 1)
-	)
+	done := make(chan error, 1)
 	go func() {
-		var o outcome
 		defer func() {
-			if r := recover(); r != nil { // a panic's exit code would block the prompt
-				o.err = fmt.Errorf("panic: %v", r)
+			if cause := recover(); cause != nil { // a panic's exit code would block the prompt
+				done <- fmt.Errorf("panic: %v", cause)
 			}
-			done <- o
 		}()
-		var event hook.Event
-		if event, o.err = hook.Read(a.stdin); o.err == nil && event.Wanted() {
-			events <- event
-			o.behind, o.err = a.handleEvent(ctx, handler, event, deadline)
-		}
+		done <- r.handle(ctx)
 	}()
-	var o outcome
 	select {
-	case o = <-done:
-	case <-time.After(timeout):
-		o = outcome{true, fmt.Errorf("gave up after %s; if the turn was not stored, importing the transcript adds it", timeout)}
+	case err = <-done:
+	case <-time.After(r.timeout):
+		err = fmt.Errorf("the hook is out of time after %s: %w", r.timeout, context.DeadlineExceeded)
 	}
-	if o.behind && len(events) > 0 && !(<-events).IsToolCall() {
-		return errors.Join(o.err, startCatchUp(environment))
+	late := errors.Is(err, context.DeadlineExceeded)
+	switch event := r.event.Load(); {
+	case event == nil || r.timeout >= catchUpTime || err != nil && !late:
+	case !r.stored.Load():
+		r.note("remrag: there was no time to store the turn, so it is stored in the background")
+		return errors.Join(err, startAgain(environment, event, "--timeout="+catchUpTime.String()))
+	case !r.upToDate.Load() && !event.IsToolCall():
+		return errors.Join(err, startAgain(environment, nil, "--catch-up"))
 	}
-	return o.err
+	return err
 }
 
-func (a *app) handleEvent(ctx context.Context, handler hook.Handler, event hook.Event, deadline time.Time) (behind bool, err error) {
-	err = a.withEngine(ctx, func(e *engine.Engine) error {
-		handler.Engine = e
-		// Half of the time is kept for storing the turn.
-		recalling, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
-		defer cancel()
-		block, failure := handler.Recall(recalling, event)
-		failure = errors.Join(failure, event.WriteBlock(a.stdout, block), handler.Store(ctx, event))
-		behind, err = e.Behind(ctx, memory.Owner{User: handler.User})
-		if failure != nil {
-			return failure
-		}
+// within returns a context that ends once some tenths of the time are gone.
+func (r *hookRun) within(ctx context.Context, tenths time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(ctx, r.start.Add(r.timeout/10*tenths))
+}
+
+func (r *hookRun) handle(ctx context.Context) error {
+	event, err := hook.Read(r.stdin)
+	if err != nil || !event.Wanted() {
 		return err
+	}
+	r.event.Store(&event)
+	slow := false
+	err = r.withEngine(ctx, func(e *engine.Engine) error {
+		recalling, cancel := r.within(ctx, 5)
+		defer cancel()
+		r.handler.Engine = e
+		block, failure := r.handler.Recall(recalling, event)
+		if slow = failure != nil && recalling.Err() != nil; slow {
+			return nil
+		}
+		if err := errors.Join(event.WriteBlock(r.stdout, block), r.store(ctx, event)); err != nil {
+			return errors.Join(failure, err)
+		}
+		behind, err := e.Behind(ctx, memory.Owner{User: r.handler.User})
+		r.upToDate.Store(!behind)
+		return errors.Join(failure, err)
 	})
-	return behind, err
+	if err != nil || !slow {
+		return err
+	}
+	// The embedder is the likely cause, and keywords still find the rules.
+	r.settings.engine.Embedding.Provider = "none"
+	return r.withEngine(ctx, func(e *engine.Engine) error {
+		r.handler.Engine = e
+		block, err := r.handler.Recall(ctx, event)
+		return errors.Join(err, event.WriteBlock(r.stdout, block), r.store(ctx, event))
+	})
 }
 
-// startCatchUp runs this same command with --catch-up, apart from the agent.
-func startCatchUp(environment []string) error {
+func (r *hookRun) store(ctx context.Context, event hook.Event) error {
+	ctx, cancel := r.within(ctx, 9)
+	defer cancel()
+	r.stored.Store(true) // if the time runs out in the midst of it, the turn may be committed, and must not be sent again
+	err := r.handler.Store(ctx, event)
+	r.stored.Store(err == nil)
+	return err
+}
+
+// startAgain runs this same command apart from the agent, with one more flag, and with any event on its stdin.
+func startAgain(environment []string, event *hook.Event, flag string) error {
 	self, err := os.Executable()
-	if err == nil {
-		child := exec.Command(self, append(os.Args[1:], "--catch-up")...)
-		child.Env, child.SysProcAttr = environment, detached()
-		if err = child.Start(); err == nil {
-			return child.Process.Release()
-		}
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("start `remrag hook --catch-up`: %w", err)
+	child := exec.Command(self, append(os.Args[1:], flag)...)
+	child.Env, child.SysProcAttr = environment, detached()
+	stdin, err := child.StdinPipe()
+	if err == nil {
+		err = child.Start()
+	}
+	if err != nil {
+		return fmt.Errorf("start `remrag hook %s`: %w", flag, err)
+	}
+	if event != nil {
+		err = json.NewEncoder(stdin).Encode(event)
+	}
+	return errors.Join(err, stdin.Close(), child.Process.Release())
 }
 
 func (a *app) catchUp(ctx context.Context, user string) error {
