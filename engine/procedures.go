@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -33,7 +34,15 @@ func deriveTaskNotes(_ context.Context, _ journal.User, batch []encoded) (func(*
 			notes = append(notes, note)
 		}
 	}
-	return func(w *journal.Write) error { return procedural.Save(w, keys, notes) }, nil
+	return func(w *journal.Write) error {
+		return procedural.Save(w, keys, notes, func(key memory.Key) (string, error) {
+			episodes, err := episodic.Get(w.Tx, w.User, key)
+			if len(episodes) == 0 {
+				return "", err
+			}
+			return episodes[0].Text, err
+		})
+	}, nil
 }
 
 var proceduresPart = &part{

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -156,6 +157,17 @@ func TestProceduresOutlastSleep(t *testing.T) {
 	report, err := e.Consolidate(t.Context(), request)
 	if unchanged("a sleep", err); report.Faded+report.Merged == 0 {
 		t.Errorf("nothing faded: %+v", report)
+	}
+	var exported bytes.Buffer
+	if err := e.Export(t.Context(), &exported, memory.Owner{User: "ana"}); err != nil {
+		t.Fatal(err)
+	}
+	elsewhere := enginetest.New(t)
+	if _, err := elsewhere.Import(t.Context(), &exported, memory.Import{}); err != nil {
+		t.Fatal(err)
+	}
+	if got := proceduresOf(t, elsewhere); len(got) != 2 || got[1].Name != want[1].Name {
+		t.Errorf("after export and import: %+v, want %+v", got, want)
 	}
 	_, err = e.Undo(t.Context(), memory.Owner{User: "ana"})
 	unchanged("undo", err)

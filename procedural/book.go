@@ -21,6 +21,8 @@ const (
 	// they are when their number changes in its first settledBits bits, so a new
 	// run costs the same on average however many there are.
 	alwaysSettled, settledBits = 256, 5
+	// unsettled is how many of the latest runs, which may still be growing, are then left out.
+	unsettled = 16
 	// noteOverhead is what a note is reckoned to cost beyond its text, with its share of a run.
 	noteOverhead = 400
 )
@@ -157,6 +159,7 @@ func (b *Book) entries(f memory.Filter) []*entry {
 				}
 			}
 		}
+		runs = withoutOneOffs(runs)
 		slices.SortFunc(runs, func(a, b *run) int {
 			if a.start != b.start {
 				return cmp.Compare(a.start, b.start)
@@ -171,6 +174,7 @@ func (b *Book) entries(f memory.Filter) []*entry {
 func (v *view) learn(runs []*run) (entries []*entry) {
 	n := len(runs)
 	if n > alwaysSettled {
+		n -= unsettled
 		n &^= 1<<(bits.Len(uint(n))-settledBits) - 1
 	}
 	if v.settled == nil || !slices.Equal(v.settled.runs, runs[:n]) {

@@ -199,7 +199,7 @@ func TestProceduresDependOnlyOnTheNotes(t *testing.T) {
 			}
 		}
 	}
-	if len(clusterings) > 4 {
+	if len(clusterings) > 5 {
 		t.Errorf("100 new runs had all runs clustered %d times", len(clusterings))
 	}
 	notes := slices.Clone(d.written)

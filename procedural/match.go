@@ -17,7 +17,7 @@ const (
 	// A second procedure is offered only if it fits nearly as well as the first.
 	maxMatches, runnerUp = 2, 0.92
 	// Cosines between these count from nothing to a perfect fit.
-	unrelatedCosine, sameCosine = 0.15, 0.65
+	unrelatedCosine, sameCosine = 0.12, 0.58
 	// maxDescribed bounds the procedures that one query has embedded.
 	maxDescribed = 64
 	// maxQueryBytes is how much of a query is read.

@@ -15,7 +15,7 @@ const (
 	maxNameWords = 16
 	// typicalShare is the share of a task's requests from which a word is about
 	// the task, and not about one occasion.
-	typicalShare = 0.3
+	typicalShare = 0.25
 	// stepWordWeight is how surely a word of one step points to its procedure.
 	stepWordWeight = 0.35
 )
@@ -46,13 +46,18 @@ func (e *entry) name(runs []*run) {
 	}
 }
 
+func (e *entry) isTypical(term string) bool { return e.terms[term] >= typicalShare }
+
+// belongs reports whether a word within a request is about the task. A name must be in most requests.
+func (e *entry) belongs(word string) bool {
+	isName := word != strings.ToLower(word)
+	return slices.ContainsFunc(taskTerms(word), func(term string) bool { return e.isTypical(term) && (!isName || e.terms[term] >= requiredShare) })
+}
+
 // trim takes from a request its polite opening, and the details of one occasion at its end.
 func (e *entry) trim(request string) string {
 	words := strings.Fields(requestOpener().ReplaceAllString(request, ""))
-	typical := func(word string) bool {
-		return slices.ContainsFunc(taskTerms(word), func(term string) bool { return e.terms[term] >= typicalShare })
-	}
-	for i := len(words) - 1; i >= 2 && !typical(words[i]); i-- {
+	for i := len(words) - 1; i >= 2 && !e.belongs(words[i]); i-- {
 		if oneOf(words[i], "at for from on with to in by and please") || strings.HasSuffix(words[i-1], ",") {
 			words = words[:i]
 		}
@@ -68,6 +73,9 @@ func (e *entry) typicality(name string) (score float64) {
 		return 0
 	}
 	terms := appendNew(nil, taskTerms(name), maxNameWords)
+	if !slices.ContainsFunc(terms, e.isTypical) {
+		return 0
+	}
 	for _, term := range terms {
 		score += e.terms[term]
 	}

@@ -95,7 +95,9 @@ func (n *Note) readReport(m memory.Message) {
 			outcome = v
 		}
 		object := slices.DeleteFunc(text.Words(event.Object), func(w string) bool { return text.IsStopword(w) || strings.ContainsAny(w, "0123456789") })
-		if isDeed(m, event) && len(object) <= maxObjectWords && (len(object) > 0 || event.Object == "") {
+		// An assistant's bare verb, such as "Noted", only acknowledges.
+		whole := len(object) > 0 || event.Object == "" && m.Role == memory.RoleUser
+		if isDeed(m, event) && whole && len(object) <= maxObjectWords {
 			n.steps = append(n.steps, tidy(event.Action+" "+strings.Join(object, " "), maxStepBytes))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/sqldb"
@@ -18,8 +19,8 @@ const (
 )
 
 // Save stores the notes of the messages with these keys, and keeps the requests
-// of the sessions that they show to be tasks.
-func Save(w *journal.Write, keys []memory.Key, notes []Note) error {
+// of the sessions that they show to be tasks. original gives an archived message's whole text.
+func Save(w *journal.Write, keys []memory.Key, notes []Note, original func(memory.Key) (string, error)) error {
 	for _, n := range notes {
 		var body any = n.steps
 		if n.kind == kindTold {
@@ -36,18 +37,45 @@ func Save(w *journal.Write, keys []memory.Key, notes []Note) error {
 			return err
 		}
 	}
-	return keepRequests(w, slices.Min(keys)-nearby, slices.Max(keys)+nearby, keys)
+	requests, err := unkeptRequests(w, keys)
+	if err != nil {
+		return err
+	}
+	for _, r := range requests {
+		if r.archived != 0 {
+			if r.text, err = original(r.key); err != nil {
+				return err
+			}
+		}
+		err := w.Exec(`INSERT INTO task_notes (user_id, key, kind, outcome, body, request) VALUES (?, ?, 0, 0, '', ?)
+			ON CONFLICT (user_id, key) DO UPDATE SET request = excluded.request`, w.User.ID, r.key, tidy(r.text, maxRequestBytes))
+		if err != nil {
+			return err
+		}
+		if err := w.Touch(r.key); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// keepRequests copies the start of a person's turns, so that a procedure keeps
-// its name after they fade. It looks at the sessions of keys, between two keys.
-func keepRequests(w *journal.Write, from, to memory.Key, keys []memory.Key) error {
-	// wanted is how many turns to keep of each session.
-	wanted := map[string]int{}
-	err := w.Each(`SELECT m.session, MAX(n.kind), COUNT(*) FROM task_notes n JOIN messages m USING (user_id, key)
+// A request is a person's turn in a session that is a task. Its start is
+// copied, so that a procedure keeps its name after the turn fades.
+type request struct {
+	key      memory.Key
+	text     string
+	archived int
+}
+
+// unkeptRequests returns the requests near keys, and of their sessions, that have no copy yet.
+func unkeptRequests(w *journal.Write, keys []memory.Key) (requests []request, err error) {
+	first, last := slices.Min(keys), slices.Max(keys)
+	from, to := first-nearby, last+nearby
+	wanted := map[string]int{} // how many turns of each session
+	err = w.Each(`SELECT m.session, MAX(n.kind), COUNT(*) FROM task_notes n JOIN messages m USING (user_id, key)
 		WHERE user_id = ? AND key BETWEEN ? AND ? AND n.kind IN (1, 2)
 		AND m.session IN (SELECT session FROM messages WHERE user_id = ? AND key BETWEEN ? AND ?) GROUP BY m.session`,
-		[]any{w.User.ID, from, to, w.User.ID, slices.Min(keys), slices.Max(keys)}, func(row sqldb.Row) error {
+		[]any{w.User.ID, from, to, w.User.ID, first, last}, func(row sqldb.Row) error {
 			var session string
 			var kind, notes int
 			err := row.Scan(&session, &kind, &notes)
@@ -59,31 +87,20 @@ func keepRequests(w *journal.Write, from, to memory.Key, keys []memory.Key) erro
 			return err
 		})
 	if err != nil || len(wanted) == 0 {
-		return err
+		return nil, err
 	}
-	var fresh []Note
-	err = w.Each(`SELECT key, m.session, SUBSTR(m.text, 1, 400), COALESCE(n.request, '') FROM messages m LEFT JOIN task_notes n USING (user_id, key)
+	err = w.Each(`SELECT key, m.session, m.archived, SUBSTR(m.text, 1, 800), COALESCE(n.request, '')
+		FROM messages m LEFT JOIN task_notes n USING (user_id, key)
 		WHERE user_id = ? AND key BETWEEN ? AND ? AND m.role = 'user' ORDER BY key`, []any{w.User.ID, from, to}, func(row sqldb.Row) error {
-		var n Note
-		var kept string
-		err := row.Scan(&n.key, &n.session, &n.request, &kept)
-		if wanted[n.session]--; wanted[n.session] >= 0 && kept == "" {
-			if n.request = tidy(n.request, maxRequestBytes); n.request != "" {
-				fresh = append(fresh, n)
-			}
+		var r request
+		var session, kept string
+		err := row.Scan(&r.key, &session, &r.archived, &r.text, &kept)
+		if wanted[session]--; wanted[session] >= 0 && kept == "" && (r.archived != 0 || strings.TrimSpace(r.text) != "") {
+			requests = append(requests, r)
 		}
 		return err
 	})
-	for _, n := range fresh {
-		if err == nil {
-			err = w.Exec(`INSERT INTO task_notes (user_id, key, kind, outcome, body, request) VALUES (?, ?, 0, 0, '', ?)
-				ON CONFLICT (user_id, key) DO UPDATE SET request = excluded.request`, w.User.ID, n.key, n.request)
-		}
-		if err == nil {
-			err = w.Touch(n.key)
-		}
-	}
-	return err
+	return requests, err
 }
 
 // Drop removes the notes of messages whose text is about to change.

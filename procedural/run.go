@@ -43,6 +43,31 @@ func (r *run) longEnough() bool {
 	return len(r.steps) >= leastReportedSteps || !r.reported && len(r.steps) >= leastActions
 }
 
+// withoutOneOffs drops the runs read from text that have too few recurring
+// steps to be part of any procedure, as most conversations do.
+func withoutOneOffs(runs []*run) []*run {
+	takers := map[string]int{}
+	for _, r := range runs {
+		if r.reported {
+			for _, step := range r.steps {
+				takers[step]++
+			}
+		}
+	}
+	return slices.DeleteFunc(runs, func(r *run) bool {
+		if !r.reported {
+			return false
+		}
+		recurring := 0
+		for _, step := range r.steps {
+			if takers[step] >= leastRuns {
+				recurring++
+			}
+		}
+		return recurring < leastReportedSteps
+	})
+}
+
 func compareNotes(a, b *Note) int { return cmp.Or(a.time.Compare(b.time), cmp.Compare(a.key, b.key)) }
 
 // cutRuns divides a session's notes, which are in order, at long pauses and
