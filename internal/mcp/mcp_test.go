@@ -196,11 +196,8 @@ func TestRepliesAreCappedAndPaged(t *testing.T) {
 	e := enginetest.New(t)
 	for i := range 120 {
 		rule := fmt.Sprintf("Leave crate %d alone, %s.", i, strings.Repeat(fmt.Sprintf("żółw%d ", i), 12))
-		fact, err := e.AssertFact(t.Context(), memory.Assertion{User: "ana", Text: rule, Rule: memory.RuleInstruction})
-		if err == nil {
-			_, err = e.PinFact(t.Context(), memory.Item{User: "ana", ID: fact.ID})
-		}
-		if err != nil {
+		// With a speaker each, none replaces another.
+		if _, err := e.AssertFact(t.Context(), memory.Assertion{User: "ana", Speaker: fmt.Sprint("p", i), Text: rule, Rule: memory.RuleInstruction}); err != nil {
 			t.Fatal(err)
 		}
 	}
