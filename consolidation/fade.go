@@ -29,6 +29,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 		return
 	}
 	passages := importance.Passages(c.Message)
+	c.Threshold = c.Worth.Kind.Threshold(p.PeopleShare)
 	handle := -1
 	if len(c.Text) >= longMessage {
 		handle = bestPassage(passages, c.Kept)
@@ -43,7 +44,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 		}
 		worth := c.Worth
 		worth.Content, worth.Upcoming = passage.Features.Content(), passage.Upcoming
-		at, fades := worth.FadesAt()
+		at, fades := worth.FadesAt(c.Threshold)
 		switch {
 		case !fades || i == handle:
 		case slices.ContainsFunc(c.Footings, func(f semantic.Footing) bool { return protects(f) && overlap(f.Span, passage.Span) }):
@@ -82,8 +83,7 @@ func bestPassage(passages []importance.Passage, kept episodic.Kept) int {
 
 // How many indexed memories must still hold a word for a message to let it go.
 const (
-	personHolders  = 3
-	machineHolders = 1
+	personHolders, machineHolders = 2, 1
 	// machineGist bounds the gist of an assistant or a tool, whose output may be all noise.
 	machineGist = 16
 )

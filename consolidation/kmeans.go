@@ -17,10 +17,12 @@ const (
 	maxRounds  = 8
 	// minSilhouette is how much better than one cluster a split must be.
 	minSilhouette = 0.03
+	// nearBest is the share of the best silhouette at which a finer split is preferred to it.
+	nearBest = 0.85
 )
 
 // kMeans splits vectors into clusters by spherical k-means, and returns their
-// indexes. k is the one with the best silhouette, at least minK if the vectors
+// indexes. k is the largest whose silhouette is near the best, at least minK if the vectors
 // differ, and grows at most as the root of their number. It is seeded: the same
 // vectors give the same clusters.
 func kMeans(vectors [][]int8, minK int) [][]int {
@@ -37,14 +39,14 @@ func kMeans(vectors [][]int8, minK int) [][]int {
 	seeds := seedCentres(points, maxK, random)
 
 	var best blas32.General
-	bestScore := minSilhouette
+	bestScore := minSilhouette / nearBest
 	if minK > 1 {
 		bestScore = math.Inf(-1)
 	}
 	for k := max(2, minK); k <= len(seeds); k += max(1, k/3) {
 		centres, sizes, norms, homes := lloyd(points, seeds[:k])
-		if score := silhouette(points, centres, sizes, norms, homes); score > bestScore {
-			best, bestScore = centres, score
+		if score := silhouette(points, centres, sizes, norms, homes); score >= nearBest*bestScore {
+			best, bestScore = centres, max(bestScore, score)
 		}
 	}
 	return assign(vectors, best)

@@ -23,6 +23,7 @@ type Memory struct {
 	// Kept and Gist are what the indexes cover so far.
 	Kept     episodic.Kept
 	Gist     string
+	Faint    []byte
 	Passages []memory.Passage
 	Footings []semantic.Footing
 	// Worth leaves the facts out, since they hold for single passages.
@@ -44,6 +45,8 @@ type Input struct {
 	// Frequencies says how many of the Indexed memories hold each term.
 	Frequencies map[string]int
 	Indexed     int
+	// PeopleShare is how much of the history's text people said.
+	PeopleShare float64
 	// Tasks is the task state of the live sessions, by name.
 	Tasks map[string]memory.Task
 	// LongSession is the number of new turns at which a live session is folded.
@@ -74,8 +77,9 @@ type Change struct {
 	// Twin is the message that it is merged into, or 0.
 	Twin memory.Key
 	// Lost is the strongest passage that fades, and Strength is that passage's.
-	Lost     memory.Span
-	Strength float64
+	Lost      memory.Span
+	Strength  float64
+	Threshold float64
 }
 
 // never is the review time of a message that has nothing left to fade.

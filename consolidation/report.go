@@ -40,14 +40,15 @@ type Report struct {
 
 // A Loss is a message that went to the archive. Its names are short, since reports hold many.
 type Loss struct {
-	Key      memory.Key      `json:"k"`
-	Version  int             `json:"v"`
-	Twin     memory.Key      `json:"t,omitempty"`
-	Span     [2]int          `json:"p"`
-	Kind     importance.Kind `json:"c"`
-	Strength float64         `json:"s"`
-	Days     int             `json:"d"`
-	Kept     int             `json:"n,omitempty"`
+	Key       memory.Key      `json:"k"`
+	Version   int             `json:"v"`
+	Twin      memory.Key      `json:"t,omitempty"`
+	Span      [2]int          `json:"p"`
+	Kind      importance.Kind `json:"c"`
+	Strength  float64         `json:"s"`
+	Threshold float64         `json:"h"`
+	Days      int             `json:"d"`
+	Kept      int             `json:"n,omitempty"`
 }
 
 // Reason says why the message went.
@@ -59,7 +60,7 @@ func (l Loss) Reason() string {
 	if what == "" {
 		what = "a remark"
 	}
-	return fmt.Sprintf("%s that states no fact, %d days old, with strength %.3f under %.3f", what, l.Days, l.Strength, importance.Threshold)
+	return fmt.Sprintf("%s that states no fact, %d days old, with strength %.4f under %.4f", what, l.Days, l.Strength, l.Threshold)
 }
 
 // Tally fills in what r says of a plan.
@@ -82,7 +83,8 @@ func (r *Report) Tally(plan *Plan) {
 		if len(*list) < MaxListed {
 			*list = append(*list, Loss{
 				Key: c.Key, Version: c.Version, Twin: c.Twin, Span: [2]int{c.Lost.Start, c.Lost.End}, Kind: c.Worth.Kind,
-				Strength: math.Floor(1000*c.Strength) / 1000, Days: max(0, int(r.Now.Sub(c.Time).Hours()/24)), Kept: utf8.RuneCountInString(c.Left.Text(c.Text)),
+				Strength: math.Floor(1e4*c.Strength) / 1e4, Threshold: math.Ceil(1e4*c.Threshold) / 1e4,
+				Days: max(0, int(r.Now.Sub(c.Time).Hours()/24)), Kept: utf8.RuneCountInString(c.Left.Text(c.Text)),
 			})
 		}
 	}

@@ -83,13 +83,15 @@ func Unstage(w *journal.Write) error {
 // Stage stores changes where no reader looks, until [Apply].
 func Stage(w *journal.Write, changes []*Change) error {
 	for _, c := range changes {
-		var kept, passages []byte
+		var kept, faint, passages []byte
 		var text string
 		if c.Fades {
 			kept, passages, text = c.Left.Bytes(), semantic.PassageBytes(c.Left.Narrow(c.Passages)), c.Left.Text(c.Text)
+			faint = slices.Concat(c.Faint, semantic.Faint(c.Left.Lost(c.Passages)))
 		}
-		err := w.Exec(`INSERT INTO staged (user_id, key, due, loose, fades, twin, kept, gist, text, passages) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			w.User.ID, c.Key, c.Next, int(flag(c.Waits)), int(flag(c.Fades)), c.Twin, kept, c.Words, text, passages)
+		err := w.Exec(`INSERT INTO staged (user_id, key, due, loose, fades, twin, kept, gist, faint, text, passages)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			w.User.ID, c.Key, c.Next, int(flag(c.Waits)), int(flag(c.Fades)), c.Twin, kept, c.Words, faint, text, passages)
 		if err != nil {
 			return err
 		}
@@ -130,8 +132,8 @@ func Apply(w *journal.Write, pass int64, now time.Time) error {
 		args      []any
 	}{
 		{`UPDATE fades SET prior = 1 WHERE user_id = ? AND key IN (SELECT key` + fading + `)`, []any{user, user}},
-		{`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist)
-			SELECT user_id, key, 0, CAST(? AS BIGINT), CAST(? AS BIGINT), twin, kept, gist` + fading, []any{pass, now.UnixMicro(), user}},
+		{`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint)
+			SELECT user_id, key, 0, CAST(? AS BIGINT), CAST(? AS BIGINT), twin, kept, gist, faint` + fading, []any{pass, now.UnixMicro(), user}},
 		{`UPDATE messages SET text = s.text, chars = LENGTH(s.text), archived = 1 FROM staged s
 			WHERE s.user_id = ? AND s.fades = 1 AND messages.user_id = s.user_id AND messages.key = s.key`, []any{user}},
 		{`UPDATE encodings SET passages = s.passages FROM staged s
@@ -192,7 +194,20 @@ func (p *Plan) MessageChars() (change int) {
 	return change
 }
 
-// SummaryChars estimates the same for summaries, taking all that they quote to be active.
+// FreedBytes returns the size of the text and vectors that the plan takes out of their rows.
+func (p *Plan) FreedBytes() (freed int) {
+	for _, c := range p.Changes {
+		if c.Fades {
+			freed += len(c.Kept.Text(c.Text)) - len(c.Left.Text(c.Text))
+			for _, passage := range c.Left.Lost(c.Passages) {
+				freed += len(passage.Vector)
+			}
+		}
+	}
+	return freed
+}
+
+// SummaryChars estimates the change in active characters of summaries, taking all that they quote to be active.
 func (p *Plan) SummaryChars(before []semantic.Summary) (change int) {
 	own := func(s semantic.Summary) int {
 		n := utf8.RuneCountInString(s.Text)

@@ -143,9 +143,9 @@ func opening(m *Memory) string { return strings.ToValidUTF8(m.Text[:min(len(m.Te
 // titleOf returns the words that are common among members, and rare elsewhere.
 func (p *planner) titleOf(members []*Memory) string {
 	type term struct {
-		word          string
-		holders, last int
-		score         float64
+		word                string
+		holders, last, lead int
+		score               float64
 	}
 	terms, names := map[string]*term{}, map[string]bool{}
 	for i, m := range members {
@@ -154,8 +154,15 @@ func (p *planner) titleOf(members []*Memory) string {
 			if terms[stem] == nil {
 				terms[stem] = &term{word: string(word), last: -1}
 			}
-			if t := terms[stem]; t.last != i {
+			t := terms[stem]
+			if t.last != i {
 				t.holders, t.last = t.holders+1, i
+			}
+			// A majority vote picks the spelling to show.
+			if t.word == string(word) {
+				t.lead++
+			} else if t.lead--; t.lead < 0 {
+				t.word, t.lead = string(word), 1
 			}
 		})
 	}
@@ -235,7 +242,10 @@ func (p *planner) offers(m *Memory, title map[string]bool, base float64) []quote
 			continue
 		}
 		p.eachTerm(q.text, func(_ []byte, stem string) { q.terms[stem] = true })
-		q.score = base + 0.6*float64(min(2, shared(title, q.terms))) + 0.1*float64(min(8, len(q.terms))) +
+		said := m.Message
+		said.Text = q.text
+		content, _ := importance.Content(said)
+		q.score = base + 0.6*float64(min(2, shared(title, q.terms))) + 0.1*float64(min(8, len(q.terms))) + 0.6*content +
 			0.5*flag(isFact >= 0) + 1.5*flag(kept.Holds(span)) + flag(byPerson(m.Message)) - flag(strings.ContainsAny(q.text, "?:"))
 		offers = append(offers, q)
 	}

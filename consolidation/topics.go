@@ -16,7 +16,7 @@ import (
 const (
 	// A topic has from minTopic to maxTopic sources.
 	minTopic = 3
-	maxTopic = 256
+	maxTopic = 128
 	// minTerms is how many terms a message needs to have a topic at all.
 	minTerms = 3
 	// minFit is the least cosine with the rest of its topic that a new message may have.

@@ -21,13 +21,27 @@ import (
 )
 
 func (e *Engine) gatherArchive(_ context.Context, a *asking) error {
+	read := func(ctx context.Context, fn func(*sqldb.Tx) error) error {
+		err := e.db.Read(ctx, fn)
+		e.warn(ctx, "open the archive for a query, which went on without", err)
+		return err
+	}
 	a.Open = func(ctx context.Context, keys []memory.Key) (texts map[memory.Key]string, err error) {
-		err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		err = read(ctx, func(tx *sqldb.Tx) (err error) {
 			texts, err = episodic.Open(tx, a.user.ID, keys)
 			return err
 		})
-		e.warn(ctx, "open the archive for a query, which went on without", err)
 		return texts, err
+	}
+	a.Faded = func(ctx context.Context, keys []memory.Key) (matches []memory.Match, err error) {
+		err = read(ctx, func(tx *sqldb.Tx) error {
+			return episodic.EachFaint(tx, a.user.ID, keys, func(key memory.Key, faint []byte) error {
+				found, err := semantic.FaintMatches(key, faint, a.vector)
+				matches = append(matches, found...)
+				return err
+			})
+		})
+		return matches, err
 	}
 	return nil
 }
@@ -236,8 +250,9 @@ func narrowToActive(w *journal.Write, batch []encoded) ([]encoded, error) {
 	fades, err := episodic.Fades(w.Tx, w.User.ID, keys)
 	batch = slices.Clone(batch)
 	for i, m := range batch {
-		if fade, faded := fades[m.Key]; faded {
+		if fade, faded := fades[m.Key]; faded && err == nil {
 			batch[i].passages = fade.Kept.Narrow(m.passages)
+			err = episodic.SetFaint(w, m.Key, semantic.Faint(fade.Kept.Lost(m.passages)))
 		}
 	}
 	return batch, err

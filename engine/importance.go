@@ -99,6 +99,7 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 		user    journal.User
 		episode memory.Episode
 		noted   []consolidation.Noted
+		sizes   episodic.Sizes
 	)
 	e.warn(ctx, "save traces", e.flushTraces(ctx))
 	err := e.read(ctx, w.User, func(tx *sqldb.Tx, found journal.User) (err error) {
@@ -106,6 +107,9 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 			return err
 		}
 		user = found
+		if sizes, err = episodic.Measure(tx, user.ID); err != nil {
+			return err
+		}
 		noted, err = consolidation.Reinforcements(tx, user.ID, episode.Key)
 		return err
 	})
@@ -118,7 +122,7 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 	}
 	defer m.release()
 	now, worth := cmp.Or(w.Now, e.now()), m.worthOf(m.facts.Views(), episode)
-	shown := showImportance(episode, worth, now)
+	shown := showImportance(episode, worth, sizes, now)
 	for _, n := range noted {
 		shown.Reinforcements = append(shown.Reinforcements, n.Reinforcement)
 	}
@@ -128,11 +132,12 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 
 func rounded(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 
-func showImportance(e memory.Episode, worth importance.Memory, now time.Time) memory.Importance {
+func showImportance(e memory.Episode, worth importance.Memory, sizes episodic.Sizes, now time.Time) memory.Importance {
 	parts := worth.Parts(now)
 	shown := memory.Importance{
 		ID: e.ID, Text: excerpt(e.Text), Time: e.Time, Kind: string(worth.Kind), Archived: e.Archived, Pinned: worth.Pinned,
-		Importance: rounded(parts.Importance()), Strength: rounded(worth.Strength(now)), Threshold: importance.Threshold,
+		Importance: rounded(parts.Importance()), Strength: rounded(worth.Strength(now)),
+		Threshold:    rounded(worth.Kind.Threshold(sizes.PeopleShare())),
 		HalfLifeDays: rounded(worth.HalfLife().Hours() / 24),
 	}
 	for i, weight := range importance.Weights() {
@@ -187,10 +192,14 @@ func (e *Engine) Strengths(ctx context.Context, l memory.StrengthListing) (memor
 		keys[i] = r.key
 	}
 	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		sizes, err := episodic.Measure(tx, user.ID)
+		if err != nil {
+			return err
+		}
 		episodes, err := episodic.ByKey(tx, user, keys)
 		for _, r := range ranked {
 			if episode, found := episodes[r.key]; found {
-				page.Items = append(page.Items, showImportance(episode, r.worth, now))
+				page.Items = append(page.Items, showImportance(episode, r.worth, sizes, now))
 			}
 		}
 		return err

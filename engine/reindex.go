@@ -53,6 +53,7 @@ func (e *Engine) beginReindex(tx *sqldb.Tx) error {
 	for _, step := range []func(*sqldb.Tx) error{
 		e.recordModel,
 		semantic.DropAllVectors,
+		episodic.DropAllFaint,
 		episodic.EnqueueAll,
 	} {
 		if err := step(tx); err != nil {

@@ -215,9 +215,7 @@ func (e *Engine) pass(ctx context.Context, s *sleeping) (err error) {
 func (e *Engine) finishPass(ctx context.Context, s *sleeping) (memory.SleepReport, error) {
 	if !s.dryRun {
 		e.warn(ctx, "embed summaries, which are found by keyword meanwhile", e.embedSummaries(ctx, s.user))
-		if n := s.report.Counts; n.Merged+n.Faded+n.Shortened > 0 {
-			e.warn(ctx, "give free space back after sleep", e.db.Reclaim(ctx))
-		}
+		e.warn(ctx, "give free space back after sleep", e.db.Reclaim(ctx, s.plan.FreedBytes(), s.hurried))
 	}
 	titles := map[string]string{}
 	for _, draft := range s.plan.Summaries {

@@ -100,11 +100,12 @@ func (s *sleeping) readStanding(tx *sqldb.Tx) (err error) {
 		}
 	}
 	owner := journal.Owners{Tenant: s.user.Tenant, Name: s.user.Name}
-	totals, err := episodic.Count(tx, owner)
+	sizes, err := episodic.Measure(tx, s.user.ID)
 	if err != nil {
 		return err
 	}
-	stats := memory.Stats{ActiveChars: totals.ActiveChars}
+	s.input.PeopleShare = sizes.PeopleShare()
+	stats := memory.Stats{ActiveChars: sizes.Active}
 	err = countSleep(tx, owner, &stats)
 	s.report.Counts.CharsBefore = stats.ActiveChars
 	return err
@@ -132,7 +133,7 @@ func readMemories(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]*consol
 			if !fade.Kept.Fits(m.Text) {
 				return nil, episodic.ErrMisfit
 			}
-			m.Kept, m.Gist, m.Passages = fade.Kept, fade.Gist, fade.Kept.Widen(m.Passages)
+			m.Kept, m.Gist, m.Faint, m.Passages = fade.Kept, fade.Gist, fade.Faint, fade.Kept.Widen(m.Passages)
 		}
 		memories[i] = m
 	}

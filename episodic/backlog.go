@@ -31,10 +31,9 @@ func Enqueue(w *journal.Write, due time.Time, keys ...memory.Key) error {
 	return nil
 }
 
-// EnqueueAll puts every message that has active text in the backlog, as one
-// that lacks vectors.
+// EnqueueAll puts every message in the backlog, as one that lacks vectors.
 func EnqueueAll(tx *sqldb.Tx) error {
-	return tx.Exec(`INSERT INTO backlog (user_id, key, stage, due) SELECT user_id, key, 1, 0 FROM messages WHERE chars > 0
+	return tx.Exec(`INSERT INTO backlog (user_id, key, stage, due) SELECT user_id, key, 1, 0 FROM messages WHERE true
 		ON CONFLICT DO NOTHING`)
 }
 

@@ -63,6 +63,11 @@ func (k Kept) Narrow(passages []memory.Passage) []memory.Passage {
 	return move(passages, k, k.inActive())
 }
 
+// Lost takes passages of the whole text, and returns those that are not active.
+func (k Kept) Lost(passages []memory.Passage) []memory.Passage {
+	return slices.DeleteFunc(slices.Clone(passages), func(p memory.Passage) bool { return k.Holds(p.Span) })
+}
+
 // Widen takes passages of the active text, and returns them with their spans in the whole text.
 func (k Kept) Widen(passages []memory.Passage) []memory.Passage {
 	return move(passages, k.inActive(), k)
@@ -99,14 +104,16 @@ type Fade struct {
 	Kept Kept
 	// Gist is rare words of what faded, which the keyword index still covers.
 	Gist string
+	// Faint is coarse vectors of what faded, in no index.
+	Faint []byte
 }
 
-const selectFades = `SELECT key, pass, at, twin, kept, gist FROM fades`
+const selectFades = `SELECT key, pass, at, twin, kept, gist, faint FROM fades`
 
 func scanFade(row sqldb.Row) (f Fade, err error) {
 	var key, at, twin int64
 	var kept []byte
-	if err := row.Scan(&key, &f.Pass, &at, &twin, &kept, &f.Gist); err != nil {
+	if err := row.Scan(&key, &f.Pass, &at, &twin, &kept, &f.Gist, &f.Faint); err != nil {
 		return f, err
 	}
 	f.Key, f.Time, f.Twin = memory.Key(key), sqldb.JoinTime(at, 0), memory.Key(twin)
@@ -120,7 +127,7 @@ func scanFade(row sqldb.Row) (f Fade, err error) {
 // Fades returns the fades of those of keys that are archived.
 func Fades(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key]Fade, error) {
 	fades := map[memory.Key]Fade{}
-	err := journal.EachOf(tx, `SELECT key, pass, at, twin, kept, gist FROM (SELECT * FROM fades WHERE prior = 0) AS f`, user, keys,
+	err := journal.EachOf(tx, `SELECT key, pass, at, twin, kept, gist, faint FROM (SELECT * FROM fades WHERE prior = 0) AS f`, user, keys,
 		func(row sqldb.Row) error {
 			f, err := scanFade(row)
 			fades[f.Key] = f
@@ -201,13 +208,33 @@ func SetFade(w *journal.Write, f Fade, whole string) error {
 	if err := w.Exec(`DELETE FROM fades WHERE user_id = ? AND key = ?`, w.User.ID, f.Key); err != nil {
 		return err
 	}
-	err := w.Exec(`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist) VALUES (?, ?, 0, ?, ?, ?, ?, ?)`,
-		w.User.ID, f.Key, f.Pass, f.Time.UnixMicro(), f.Twin, f.Kept.Bytes(), f.Gist)
+	err := w.Exec(`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint) VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?)`,
+		w.User.ID, f.Key, f.Pass, f.Time.UnixMicro(), f.Twin, f.Kept.Bytes(), f.Gist, f.Faint)
 	if err != nil {
 		return err
 	}
 	return setText(w, f.Key, f.Kept.Text(whole), 1)
 }
+
+// EachFaint calls fn with the coarse vectors of those of keys that are archived.
+func EachFaint(tx *sqldb.Tx, user int64, keys []memory.Key, fn func(memory.Key, []byte) error) error {
+	var key int64
+	var faint []byte
+	return journal.EachOf(tx, `SELECT key, faint FROM (SELECT * FROM fades WHERE prior = 0) AS f`, user, keys, func(row sqldb.Row) error {
+		if err := row.Scan(&key, &faint); err != nil {
+			return err
+		}
+		return fn(memory.Key(key), faint)
+	})
+}
+
+// SetFaint replaces the coarse vectors of an archived message.
+func SetFaint(w *journal.Write, key memory.Key, faint []byte) error {
+	return w.Exec(`UPDATE fades SET faint = ? WHERE user_id = ? AND key = ? AND prior = 0`, faint, w.User.ID, key)
+}
+
+// DropAllFaint removes every coarse vector in the store.
+func DropAllFaint(tx *sqldb.Tx) error { return tx.Exec(`UPDATE fades SET faint = NULL`) }
 
 // SetWhole makes text all that there is of a message. The caller drops its copy from the archive.
 func SetWhole(w *journal.Write, key memory.Key, text string) error { return setText(w, key, text, 0) }

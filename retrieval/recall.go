@@ -37,6 +37,7 @@ type candidate struct {
 	hit    hit
 
 	matches    []memory.Match // its passages among the similar ones, best first
+	faded      []memory.Match // its faded passages that would have been among them
 	cosine     float32
 	names      []string // the entities through which it is linked
 	linked     float32

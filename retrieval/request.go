@@ -45,6 +45,9 @@ type Request struct {
 	Rerank func(ctx context.Context, query string, passages []string) ([]float32, error)
 	// Open returns the original texts of archived messages.
 	Open func(ctx context.Context, keys []memory.Key) (map[memory.Key]string, error)
+	// Faded returns the faded passages of archived messages, each with its likeness
+	// to the query and its span in the original. It is used only beside Open.
+	Faded func(ctx context.Context, keys []memory.Key) ([]memory.Match, error)
 }
 
 // A Link is a memory that the graph ties to the query.

@@ -47,14 +47,7 @@ func (s *search) read(c *candidate) []sentence {
 func (s *search) worth(c *candidate, n *sentence) float32 {
 	h, t := s.keywords.match(s.Index, n.text)
 	worth := 2*ratio(s.keywords.coverage(h.terms), s.keywords.coverage(c.hit.terms)) + 1.5*lengthOf(t.terms)
-	for _, match := range c.matches {
-		// Spans point into the active text, and c.text may be the original.
-		if match.End <= len(c.Text) && match.Start <= match.End && strings.Contains(c.Text[match.Start:match.End], n.text) {
-			closeness := 1 - (c.matches[0].Score-match.Score)/minCosineRange
-			worth += max(0, closeness) * (0.2 + 0.8*flag(c.byPerson()))
-			break
-		}
-	}
+	worth += c.closeness(n.text) * (0.2 + 0.8*flag(c.byPerson()))
 	worth += 0.4*t.has(cueFirstPerson) + 0.3*flag(t.names > 0) + 0.3*flag(n.fact) - 0.8*t.asks - 0.3*t.has(cueSecondPerson)
 	worth += t.has(cueTime)*(0.2+0.6*flag(s.wantsTime)) + 0.8*t.has(cueNumber)*flag(s.wantsAmount)
 	if slices.ContainsFunc(c.names, func(name string) bool { return strings.Contains(n.text, name) }) {

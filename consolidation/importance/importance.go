@@ -15,8 +15,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// Threshold is the strength below which a passage may fade.
-	Threshold = 0.02
+	// threshold is the strength below which a passage may fade: see [Kind.Threshold].
+	threshold = 0.026
 	// floor is the share of its importance that a memory never loses, so that
 	// what mattered outlasts any number of half-lives.
 	floor = 0.5
@@ -183,21 +183,31 @@ func (m Memory) Standing(now time.Time) float64 {
 	return min(1, max(0, 0.5+0.05*math.Log(m.Strength(now)/typical)+0.35*m.Parts(now)[PartUtility]))
 }
 
+// Threshold returns the strength below which a passage of this kind may fade, in
+// a history where people said this share of the text. Where assistants and tools
+// said nearly all of it, little is gained by fading people's words, and few do.
+func (k Kind) Threshold(peopleShare float64) float64 {
+	if k == Reply || k == Output {
+		return threshold
+	}
+	return threshold * min(1, max(peopleShare, 0.25))
+}
+
 // FadesAt returns when m may first fade: once it is one half-life old, and
-// weaker than [Threshold]. It reports false if that never happens.
-func (m Memory) FadesAt() (time.Time, bool) {
+// weaker than the threshold. It reports false if that never happens.
+func (m Memory) FadesAt(threshold float64) (time.Time, bool) {
 	at := func(halfLives float64) time.Time {
 		return m.since().Add(time.Duration(halfLives * float64(m.HalfLife())))
 	}
 	early, late := 1.0, 10.0
-	if m.Pinned || m.Kind == Rule || m.Strength(at(late)) >= Threshold {
+	if m.Pinned || m.Kind == Rule || m.Strength(at(late)) >= threshold {
 		return time.Time{}, false
 	}
-	if m.Strength(at(early)) < Threshold {
+	if m.Strength(at(early)) < threshold {
 		return at(early), true
 	}
 	for late-early > 1.0/32 {
-		if middle := (early + late) / 2; m.Strength(at(middle)) < Threshold {
+		if middle := (early + late) / 2; m.Strength(at(middle)) < threshold {
 			late = middle
 		} else {
 			early = middle

@@ -1,19 +1,46 @@
 package sqldb
 
-import "context"
+import (
+	"context"
+	"strconv"
+)
 
-// Reclaim gives free space back once a twentieth of SQLite's file is free, so
-// that its cost is in proportion to what was deleted.
-func (db *DB) Reclaim(ctx context.Context) error {
-	if !db.Embedded() {
+// slackSetting counts the bytes by which rows have shrunk since the file was last rewritten for that.
+const slackSetting = "slack"
+
+// patientRewriteLimit is the size up to which [DB.Reclaim] rewrites the file for a caller who can wait.
+const patientRewriteLimit = 256 << 20
+
+// Reclaim notes that rows have shrunk by some bytes. That leaves their pages
+// part empty, and only a rewrite gives the space back; Reclaim does one when a
+// sixteenth of SQLite's file is slack, so its cost is in proportion to the gain.
+// A large file is left for [DB.Compact], and reuses the space meanwhile.
+func (db *DB) Reclaim(ctx context.Context, bytes int, hurried bool) error {
+	if !db.Embedded() || bytes <= 0 {
 		return nil
 	}
-	var free, pages int64
-	err := db.Read(ctx, func(tx *Tx) error {
-		return tx.Row(`SELECT freelist_count, page_count FROM pragma_freelist_count, pragma_page_count`).Scan(&free, &pages)
+	due := false
+	err := db.Write(ctx, func(tx *Tx) error {
+		noted, err := Setting(tx, slackSetting)
+		if err != nil {
+			return err
+		}
+		var size int64
+		if err := tx.Row(`SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`).Scan(&size); err != nil {
+			return err
+		}
+		slack, _ := strconv.ParseInt(noted, 10, 64) // blank at first
+		slack += int64(bytes)
+		if due = 16*slack >= size; due {
+			slack = 0
+		}
+		return SetSetting(tx, slackSetting, strconv.FormatInt(slack, 10))
 	})
-	if err != nil || free*20 < pages {
+	switch {
+	case err != nil || !due:
 		return err
+	case hurried:
+		return db.Scrub(ctx)
 	}
-	return db.Scrub(ctx)
+	return db.compact(ctx, patientRewriteLimit)
 }

@@ -63,6 +63,7 @@ CREATE TABLE fades (
     twin    BIGINT NOT NULL, -- the message that it was merged into, or 0
     kept    BYTEA,           -- the active spans of its whole text, as uvarints
     gist    TEXT NOT NULL,   -- rare words of the rest, which the keyword index still covers
+    faint   BYTEA,           -- coarse vectors of the rest, read only for a message near the top
     PRIMARY KEY (user_id, key, prior),
     FOREIGN KEY (user_id, key) REFERENCES archive (user_id, key) ON DELETE CASCADE
 ) /*sqlite WITHOUT ROWID */;
@@ -77,6 +78,7 @@ CREATE TABLE staged (
     twin     BIGINT NOT NULL,
     kept     BYTEA,
     gist     TEXT NOT NULL,
+    faint    BYTEA,
     text     TEXT NOT NULL,
     passages BYTEA,
     PRIMARY KEY (user_id, key),
