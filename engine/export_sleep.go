@@ -96,11 +96,13 @@ func (r *restoring) archive() error {
 		err = episodic.SaveBlocks(r.w, blocks)
 	}
 	for _, m := range memories {
+		fade := r.fades[m.Key]
 		if err == nil {
-			err = episodic.SetFade(r.w, r.fades[m.Key], m.Text)
+			fade.Faint = semantic.Faint(fade.Kept.Lost(m.Passages))
+			err = episodic.SetFade(r.w, fade, m.Text)
 		}
 		if err == nil {
-			err = semantic.SetPassages(r.w, m.Key, r.fades[m.Key].Kept.Narrow(m.Passages))
+			err = semantic.SetPassages(r.w, m.Key, fade.Kept.Narrow(m.Passages))
 		}
 	}
 	if err != nil {

@@ -69,10 +69,11 @@ func (e *Engine) Session(ctx context.Context, ref memory.SessionRef) (memory.Ses
 	if err = cmp.Or(err, checkName("session", ref.Session, true)); err != nil {
 		return memory.Session{}, err
 	}
-	return e.loadSession(ctx, user, ref.Session)
+	return e.loadSession(ctx, user, ref.Session, nil)
 }
 
-func (e *Engine) loadSession(ctx context.Context, user journal.User, name string) (memory.Session, error) {
+// loadSession reads working memory, for a query if a is set.
+func (e *Engine) loadSession(ctx context.Context, user journal.User, name string, a *asking) (memory.Session, error) {
 	var state working.State
 	err := e.readWorking(ctx, func(store working.Store) (err error) {
 		state, err = e.session(store, user.ID, name).Load(ctx)
@@ -83,6 +84,13 @@ func (e *Engine) loadSession(ctx context.Context, user journal.User, name string
 	}
 	session := memory.Session{Session: name, Task: state.Task, Scratchpad: state.Scratchpad, Expires: state.Expires}
 	err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		if state.Expires.IsZero() {
+			session.Turns = []memory.Episode{}
+			return nil
+		}
+		if session.Earlier, err = earlier(tx, user.ID, name, a); err != nil {
+			return err
+		}
 		session.Turns, err = episodic.Get(tx, user, state.Keys()...)
 		return err
 	})
@@ -93,7 +101,7 @@ func (e *Engine) gatherSession(ctx context.Context, a *asking) error {
 	if a.Query.Session == "" {
 		return nil
 	}
-	session, err := e.loadSession(ctx, a.user, a.Query.Session)
+	session, err := e.loadSession(ctx, a.user, a.Query.Session, a)
 	if err == nil {
 		filter := a.Query.Filter()
 		session.Turns = slices.DeleteFunc(session.Turns, func(t memory.Episode) bool { return !filter.Admits(t.Project, t.Tags, t.Time) })

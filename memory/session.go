@@ -15,6 +15,7 @@ type Task struct {
 type Session struct {
 	Session    string    `json:"session"`
 	Turns      []Episode `json:"turns" doc:"The last turns, oldest first."`
+	Earlier    []string  `json:"earlier,omitempty" doc:"What folding kept of all its turns."`
 	Task       Task      `json:"task"`
 	Scratchpad string    `json:"scratchpad,omitempty"`
 	Expires    time.Time `json:"expires,omitzero" required:"false"`

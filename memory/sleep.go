@@ -117,3 +117,10 @@ type Restored struct {
 	Missing  []string `json:"missing,omitempty" doc:"The given ids that name no message of this user's."`
 	Pending  int      `json:"pending" doc:"How many are found by keyword only, until the embedder is back."`
 }
+
+// Folded is a session after its turns were summed up.
+type Folded struct {
+	Session
+	Checkpoint string   `json:"checkpoint,omitempty" doc:"Holds the whole scratchpad, if that was cut."`
+	Contract   Contract `json:"contract"`
+}

@@ -128,6 +128,7 @@ func (s *search) packTask(b *block, limit size, turns []*candidate) {
 	for _, turn := range turns {
 		b.quote(sectionSession, turn, s.quotation(turn, ""), limit)
 	}
+	state("earlier: ", s.Session.Earlier...)
 	for _, turn := range turns {
 		for i := range min(len(turn.sentences), maxFurther) {
 			if b.holds(sectionSession, turn.Key) {

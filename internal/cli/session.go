@@ -47,6 +47,12 @@ func (a *app) sessionCommand() *cobra.Command {
 			},
 		},
 		&cobra.Command{
+			Use: "fold", Short: "Sum up a long session, and cut its scratchpad", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return call(a, cmd, (*engine.Engine).Fold, ref, a.showFolded)
+			},
+		},
+		&cobra.Command{
 			Use: "checkpoints", Short: "List a user's checkpoints", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				return call(a, cmd, (*engine.Engine).Checkpoints, memory.Owner{User: ref.User}, a.showCheckpoints)
@@ -112,6 +118,7 @@ func (a *app) showSession(s memory.Session) {
 	add("pending approval", s.Task.Approvals...)
 	add("touched path", s.Task.Paths...)
 	add("constraint", s.Task.Constraints...)
+	add("earlier", s.Earlier...)
 	add("expires", minute(s.Expires)+" UTC")
 	a.table(rows)
 	if s.Scratchpad != "" {

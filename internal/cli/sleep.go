@@ -238,3 +238,13 @@ func (a *app) summariesCommand() *cobra.Command {
 	userFlag(cmd, &owner.User)
 	return cmd
 }
+
+func (a *app) showFolded(f memory.Folded) {
+	for _, reason := range f.Contract.Broken {
+		a.note("Not folded: %s.", reason)
+	}
+	if f.Checkpoint != "" {
+		a.note("The whole scratchpad is in checkpoint %s.", f.Checkpoint)
+	}
+	a.showSession(f.Session)
+}

@@ -11,6 +11,7 @@ func (s *Server) addSleepRoutes() {
 	route(s, http.MethodPost, "/consolidate/undo", "Reverse a user's last pass", (*engine.Engine).Undo)
 	route(s, http.MethodGet, "/sleeps", "List the reports of a user's latest passes", (*engine.Engine).Sleeps)
 	route(s, http.MethodGet, "/sleeps/:id", "See what a pass did, and why", (*engine.Engine).SleepReport)
+	route(s, http.MethodPost, "/sessions/:session/fold", "Sum up a long session, and cut its scratchpad", (*engine.Engine).Fold)
 	route(s, http.MethodGet, "/summaries", "List a user's summaries", (*engine.Engine).Summaries)
 	route(s, http.MethodGet, "/summaries/:id", "Get a summary", (*engine.Engine).Summary)
 	route(s, http.MethodGet, "/archive", "List or search a user's archived messages", (*engine.Engine).Archive)

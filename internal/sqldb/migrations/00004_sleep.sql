@@ -107,6 +107,7 @@ CREATE TABLE summaries (
     centroid   BYTEA,
     PRIMARY KEY (user_id, key)
 );
+CREATE INDEX summaries_by_session ON summaries (user_id, session);
 
 -- The sentences that a summary quotes.
 CREATE TABLE quotes (
