@@ -120,12 +120,7 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 	}
 	in.receipt.Pending = len(in.jobs)
 	if in.turns && e.cfg.Working != nil {
-		for user, episodes := range in.added {
-			if err := e.addTurns(ctx, e.cfg.Working, user, episodes); err != nil {
-				in.warn("stored, but not added to working memory: %v", err)
-				break
-			}
-		}
+		e.sendTurns(ctx, in)
 	}
 	return in, nil
 }

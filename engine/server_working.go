@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/journal"
 	"github.com/rem-rag/remrag/internal/outbox"
 	"github.com/rem-rag/remrag/internal/servers"
+	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -46,4 +49,51 @@ type workingServer struct{ working.Store }
 func (s workingServer) State(ctx context.Context) (outbox.State, error) {
 	_, err := s.Load(ctx, 0, "", time.Time{})
 	return outbox.Present, err
+}
+
+// sendTurns adds stored messages to their sessions on the server. If that
+// fails it parks them in the record, from where [Engine.sendParked] takes them on.
+func (e *Engine) sendTurns(ctx context.Context, in *intake) {
+	var failure, lost error
+	for user, episodes := range in.added {
+		err := e.addTurns(ctx, e.cfg.Working, user, episodes)
+		if err == nil {
+			continue
+		}
+		failure = err
+		lost = cmp.Or(lost, e.db.Write(ctx, func(tx *sqldb.Tx) error {
+			if _, err := journal.Begin(tx, user); err != nil {
+				return err
+			}
+			return e.addTurns(ctx, working.InRecord(tx), user, episodes)
+		}))
+	}
+	if lost != nil {
+		in.warn("stored, but not added to working memory: %v", lost)
+	} else if failure != nil {
+		in.warn("stored, and added to working memory once its server is back: %v", failure)
+	}
+}
+
+// sendParked moves the sessions that lie in the record to the server, for as long as more says.
+func (e *Engine) sendParked(ctx context.Context, more func() bool) error {
+	for more() {
+		var sessions []working.Parked
+		err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+			sessions, err = working.ListParked(tx, 100)
+			return err
+		})
+		if err != nil || len(sessions) == 0 {
+			return err
+		}
+		for _, parked := range sessions {
+			if err := parked.MoveTo(ctx, e.cfg.Working, e.now(), e.cfg.SessionTurns); err != nil {
+				return err
+			}
+			if err := e.db.Write(ctx, parked.Remove); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/internal/outbox"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/working"
 )
 
 // feeders keep the servers in step with the record. One is nil if its layer is embedded.
@@ -72,7 +73,7 @@ func (e *Engine) startFeeders() {
 				err = f.Prepare(ctx)
 			}
 			if err == nil {
-				err = f.Sweep(ctx, nil)
+				err = e.sweep(ctx, f, func() bool { return true })
 			}
 			// An outage is logged when it begins and when it ends.
 			switch was := failing; {
@@ -87,6 +88,14 @@ func (e *Engine) startFeeders() {
 	}
 }
 
+// sweep sends a server what waits for it, for as long as more says.
+func (e *Engine) sweep(ctx context.Context, f *outbox.Feeder, more func() bool) error {
+	if err := f.Sweep(ctx, more); err != nil || f.Sink != outbox.Working {
+		return err
+	}
+	return e.sendParked(ctx, more)
+}
+
 // finishFeeding is the last chance of a short-lived process to send what it wrote.
 func (e *Engine) finishFeeding() { e.feedBriefly(context.Background()) }
 
@@ -95,7 +104,7 @@ func (e *Engine) feedBriefly(ctx context.Context) {
 	end := time.Now().Add(closeWait)
 	together(e.feeders.all, func(_ int, f *outbox.Feeder) error {
 		if e.feeders.started && f.Link.Resting() == nil { // an outage has been reported already
-			e.warn(ctx, "send the latest changes to the "+string(f.Sink)+" server", f.Sweep(ctx, func() bool { return time.Now().Before(end) }))
+			e.warn(ctx, "send the latest changes to the "+string(f.Sink)+" server", e.sweep(ctx, f, func() bool { return time.Now().Before(end) }))
 		}
 		return nil
 	})
@@ -213,7 +222,12 @@ func (e *Engine) countOutbox(tx *sqldb.Tx, backlogs map[string]int) (err error) 
 			return err
 		}
 	}
-	return nil
+	if e.cfg.Working == nil {
+		return nil
+	}
+	parked, err := working.CountParked(tx)
+	backlogs[string(outbox.Working)] += parked
+	return err
 }
 
 // checkServers reports on each server. One that is down leaves the engine ready.

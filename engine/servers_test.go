@@ -118,6 +118,19 @@ func TestEachServerWorksAlone(t *testing.T) {
 	}
 }
 
+func TestSessionsFollowAStoreThatGetsRedis(t *testing.T) {
+	cfg, ref := enginetest.Embedded(t), memory.SessionRef{User: "u", Session: "s"}
+	withRedis := onServers(t, cfg, enginetest.Servers(t, servertest.Redis))
+	before := enginetest.Open(t, cfg)
+	rememberFamily(t, before)
+	want := must(before.UpdateSession(t.Context(), memory.SessionChange{SessionRef: ref, Goal: new("plan the wedding"), Note: "June"}))(t)
+	after := enginetest.Open(t, withRedis)
+	awaitRecovery(t, after)
+	if diff := cmp.Diff(want, must(after.Session(t.Context(), ref))(t)); diff != "" {
+		t.Errorf("(-before +after):\n%s", diff)
+	}
+}
+
 // frozenVectors and frozenGraph answer readings, and take no more changes.
 type frozenVectors struct{ semantic.Server }
 
@@ -289,7 +302,7 @@ func TestScenarioEraseAndCarryOnWhileTheServersAreOut(t *testing.T) {
 				t.Errorf("block:\n%s", block)
 			}
 			h := e.Health(ctx)
-			if report := fmt.Sprint(h); h.Status != "degraded" || !h.Ready || h.Backlogs["graph"] != 3 || h.Backlogs["working"] != 1 ||
+			if report := fmt.Sprint(h); h.Status != "degraded" || !h.Ready || h.Backlogs["graph"] != 3 || h.Backlogs["working"] != 2 ||
 				h.Parts["vectors"] == "ok" || h.Parts["record"] != "ok" || strings.Contains(report, "remrag-test") {
 				t.Errorf("health = %+v", h)
 			}
@@ -306,7 +319,11 @@ func TestScenarioEraseAndCarryOnWhileTheServersAreOut(t *testing.T) {
 			if points != 5 || len(sessions) > 0 || strings.Contains(relations, "Wrenfield") || !strings.Contains(relations, "Thornmere") || !strings.Contains(relations, "Odalys") {
 				t.Errorf("the servers hold %d points, the sessions %q, and:\n%s", points, sessions, relations)
 			}
-			wantHealthy(t, enginetest.Open(t, direct))
+			e = enginetest.Open(t, direct)
+			if turns := must(e.Session(ctx, memory.SessionRef{User: "u", Session: "s"}))(t).Turns; len(turns) != 2 || !strings.Contains(turns[1].Text, "Odalys") {
+				t.Errorf("the session's turns are %+v", turns)
+			}
+			wantHealthy(t, e)
 		})
 	}
 }

@@ -75,7 +75,7 @@ func (f *Feeder) behind(ctx context.Context, users []int64, goals map[int64]int6
 }
 
 // Sweep delivers for every user who is behind, passing over those whom another
-// process has in hand. It begins no step once more, if set, returns false.
+// process has in hand. It begins no step once more returns false.
 func (f *Feeder) Sweep(ctx context.Context, more func() bool) (err error) {
 	var refused error // by a server that is up; the other users go on
 	defer func() {
@@ -83,7 +83,7 @@ func (f *Feeder) Sweep(ctx context.Context, more func() bool) (err error) {
 		defer f.mu.Unlock()
 		f.failure, err = refused, cmp.Or(err, refused)
 	}()
-	for after := int64(0); more == nil || more(); {
+	for after := int64(0); more(); {
 		users, err := f.owing(ctx, after)
 		if err != nil || len(users) == 0 {
 			return err
