@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -279,59 +278,4 @@ func (e *Engine) markFact(ctx context.Context, item memory.Item, change func(*jo
 		return memory.Fact{}, err
 	}
 	return e.Fact(ctx, item)
-}
-
-// FactMarks returns a user's pins, retractions and corrections. With the
-// user's messages, they are all that another store needs to hold the same facts.
-func (e *Engine) FactMarks(ctx context.Context, owner memory.Owner) (marks []memory.FactMark, err error) {
-	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) (err error) {
-		marks, err = semantic.Marks(tx, user.ID)
-		return err
-	})
-	return marks, err
-}
-
-// RestoreFactMarks stores marks, all or none, and returns how many were new.
-// Their messages must be stored, but need not be encoded yet.
-func (e *Engine) RestoreFactMarks(ctx context.Context, in memory.FactMarks) (added int, err error) {
-	err = e.write(ctx, in.User, func(w *journal.Write) error {
-		added = 0
-		for i, m := range in.Marks {
-			isNew, err := e.restoreMark(w, m)
-			if err != nil {
-				return within(err, fmt.Sprintf("marks[%d]", i))
-			}
-			if isNew {
-				added++
-			}
-		}
-		return nil
-	})
-	return added, err
-}
-
-func (e *Engine) restoreMark(w *journal.Write, m memory.FactMark) (bool, error) {
-	err := cmp.Or(checkName("mark", string(m.Mark), true), checkChoice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected),
-		checkText("quote", m.Quote, true, MaxTextBytes), checkTime("time", m.Time))
-	if err != nil {
-		return false, err
-	}
-	if (m.Mark == memory.MarkCorrected) != (m.By != "") {
-		return false, invalid("by", "a correction names the message that makes it, and no other mark does")
-	}
-	var keys [2]memory.Key
-	for i, id := range []string{m.Message, m.By} {
-		if i == 1 && id == "" {
-			break
-		}
-		episode, err := episodic.Find(w.Tx, w.User, id)
-		if errors.Is(err, memory.ErrNotFound) {
-			return false, memory.Errorf(memory.ErrNotFound, [...]string{"message", "by"}[i], "this user has no message %.80q; store it first", id)
-		}
-		if err != nil {
-			return false, err
-		}
-		keys[i] = episode.Key
-	}
-	return semantic.SaveMark(w, keys[0], m.Quote, m.Mark, keys[1], cmp.Or(m.Time, e.now()))
 }

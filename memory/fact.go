@@ -104,12 +104,6 @@ type FactCorrection struct {
 	Time time.Time `json:"time,omitzero" required:"false" doc:"Since when. The default is now."`
 }
 
-// FactMarks are marks to restore on a user's facts.
-type FactMarks struct {
-	User  string     `json:"user"`
-	Marks []FactMark `json:"marks"`
-}
-
 // An Assertion is a fact entered by hand. User and Text are required.
 type Assertion struct {
 	User    string    `json:"user"`

@@ -193,7 +193,7 @@ func (l *Ledger) resolve(id string) *claim {
 // Count returns how many facts about people hold, in any project, and how many
 // of the assistant's commitments are open.
 func (l *Ledger) Count() (facts, open int) {
-	l.eachOwn(nil, func(f *fact) {
+	l.eachOwn(func(f *fact) {
 		switch {
 		case !f.holds() || !f.listed():
 		case f.kind != memory.FactCommitment:
@@ -206,62 +206,18 @@ func (l *Ledger) Count() (facts, open int) {
 }
 
 // eachOwn calls fn for every fact once, as seen from the project that it was first said in.
-func (l *Ledger) eachOwn(allowed []memory.RuleKind, fn func(*fact)) {
-	views := map[string]*View{}
-	viewOf := func(project string) *View {
-		if views[project] == nil {
-			views[project] = l.View(project, time.Time{}, allowed)
-		}
-		return views[project]
-	}
+func (l *Ledger) eachOwn(fn func(*fact)) {
+	views := l.Views()
 	for _, all := range l.claims {
 		for _, c := range all {
-			if f := viewOf(c.project).factOf(c); f.sources[0] == c {
+			if f := views.of(c).factOf(c); f.sources[0] == c {
 				fn(f)
 			}
 		}
 	}
 	for _, all := range l.inferences {
 		for _, in := range all {
-			fn(viewOf(in.project).inferred(in))
+			fn(views.of(in.claim).inferred(in))
 		}
 	}
-}
-
-// An Anchor is a sentence that states a fact, or once did.
-type Anchor struct {
-	// Span is the whole sentence, in the message as it was said.
-	memory.Span
-	// Text is the sentence, or the clause that states the fact.
-	Text   string
-	Kind   memory.FactKind
-	Rule   memory.RuleKind
-	Status memory.FactStatus
-	Pinned bool
-	// Repeat is set where a later message states the same fact.
-	Repeat bool
-	// Replaces is set where the fact closed an earlier one.
-	Replaces bool
-}
-
-// Anchors returns, by message, the sentences that facts rest on, in any project.
-// A goal is open while its status is current.
-func (l *Ledger) Anchors() map[memory.Key][]Anchor {
-	anchors := map[memory.Key][]Anchor{}
-	views := map[string]*View{}
-	for key, all := range l.claims {
-		project := all[0].project
-		if views[project] == nil {
-			views[project] = l.View(project, time.Time{}, nil)
-		}
-		for _, c := range all {
-			if f := views[project].factOf(c); f.listed() || f.replaces != nil {
-				anchors[key] = append(anchors[key], Anchor{
-					Span: c.sentence, Text: c.text, Kind: f.shownKind(), Rule: f.rule, Status: f.status(), Pinned: f.pinned,
-					Repeat: c != f.best(), Replaces: f.replaces != nil,
-				})
-			}
-		}
-	}
-	return anchors
 }

@@ -163,6 +163,16 @@ func (s *side) gatherFlags() {
 
 func (s *side) has(i int) bool { return i >= 0 && s.shared>>i&1 != 0 }
 
+// ownsAll reports whether one term that the other claim lacks has all of these flags.
+func (s *side) ownsAll(flags term) bool {
+	for i, t := range s.terms {
+		if t&flags == flags && !s.has(i) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *side) whole() bool { return s.count == len(s.terms) }
 
 // gaps counts the runs of terms that the other claim lacks.

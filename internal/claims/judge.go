@@ -196,15 +196,18 @@ func mayReplace(old, later *Prepared, a, b *side) bool {
 		// One more allergy never cancels another: the claim must name this one and end it.
 		ends := later.negative || later.cues.has(cuesOfEnding|cueUsedTo) || later.cues.has(cueCorrection) && later.cues.has(cueNegation)
 		return ends && !later.cues.has(cueOther|cueGoal|cueFuture|cueStill) && later.rule == "" && namesCondition(a, b)
-	case a.own&b.own&termLabel != 0:
-		return false // locker 31 is not locker 37
+	case a.own&b.own&termLabel != 0, a.ownsAll(termName|termSubject) && b.ownsAll(termName|termSubject) && !(old.cues | later.cues).has(cueInvolves):
+		return false // locker 31 is not locker 37, nor one firm another
+	case a.count == 0 && old.cues.has(cueSelf) && !later.cues.has(cueSelf|cueGroup|cueImperative|cuesOfBreak|cueSole|cueNumber) && b.ownsAll(termName|termSubject):
+		return false // news of someone else
 	case later.kind == Remark && later.cues.has(cueImperative) && !old.cues.has(cueImperative) && b.own&termValue == 0 && !later.cues.has(cuesOfChange|cueSole|cueEvery):
 		return false // a request that brings no news
 	case later.rule.Vital() && !old.negative:
 		return false
 	case later.kind == memory.FactGoal && old.kind != memory.FactGoal && !later.cues.has(cuesOfBreak) && a.own&b.own&termQuantity == 0:
 		return false
-	case old.cues.has(cueEvent) && (old.cues.has(cueBackThen) || old.kind == Remark && old.cues.has(cueRecent|cueAside) && !old.cues.has(cuesOfBreak|cueStart|cueAcquire|cueNumber)):
+	case old.cues.has(cueEvent) && (old.cues.has(cueBackThen) || old.kind == Remark && !old.cues.has(cueSwitch|cueInstead|cueAmount|cueNow|cueLasting)),
+		old.kind == Remark && old.cues.has(cueRecent|cueTemporary) && !old.cues.has(cuesOfChange):
 		return false // what happened stays true
 	case (old.cues & later.cues).has(cuePrefers|cueDislikes|cueForbids) && old.negative && later.negative && !later.cues.has(cuesOfBreak) && a.own&b.own&termNumber == 0:
 		return false // dislikes and prohibitions add up

@@ -30,6 +30,9 @@ func (s setting) read(group []clause) (Claim, bool) {
 	var head clause
 	for _, c := range said {
 		kind, rule := s.classify(c, cues|all&cueEvery)
+		if kind == Remark && all.has(cueTask|cueAsks) && len(group) > 1 && in("preposition", c.first()) && !hasVerb(c.words) {
+			continue // the tail of a request
+		}
 		if weight(kind, rule) > weight(claim.Kind, claim.Rule) {
 			claim.Kind, claim.Rule, head = kind, rule, c
 		}

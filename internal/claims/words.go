@@ -47,7 +47,8 @@ func scan(s string, span memory.Span) []word {
 		words[0].name = unicode.IsUpper(first)
 	}
 	// Or before a verb that no bare common noun would take: "Pavel looks after...".
-	if len(words) > 2 && isTerm(words[0]) && !strings.HasSuffix(words[0].text, "s") && !in("kin", words[0].text) && in("personal", words[1].text) {
+	if len(words) > 2 && isTerm(words[0]) && !strings.HasSuffix(words[0].text, "s") && !in("kin", words[0].text) &&
+		(in("personal", words[1].text) || words[1].name && in("personal", words[2].text) || words[1].text == "now" && in("personal", words[2].text)) {
 		first, _ := utf8.DecodeRuneInString(s[words[0].Start:])
 		words[0].name = unicode.IsUpper(first)
 	}
