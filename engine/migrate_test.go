@@ -31,7 +31,9 @@ func TestMigrationThereAndBackChangesNothing(t *testing.T) {
 		enginetest.Remember(t, e.As(engine.Access{Tenant: "other"}), memory.Message{User: "u\x00", Text: "nul \x00 and \x01"})
 		key := must(e.CreateKey(ctx, memory.Grant{}))(t)
 		all := func(e *engine.Engine) string {
-			return observe(t, e, "u") + exportOf(t, e, "u") + exportOf(t, e.As(engine.Access{Tenant: "other"}), "u\x00")
+			seen := observe(t, e, "u")
+			must(e.Traces(ctx, memory.Owner{User: "u"}))(t) // saves what those queries recalled, which an export shows
+			return seen + exportOf(t, e, "u") + exportOf(t, e.As(engine.Access{Tenant: "other"}), "u\x00")
 		}
 		want := all(e)
 		for i := 1; i < len(stores); i++ {
