@@ -15,6 +15,7 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/enginetest"
 	"github.com/rem-rag/remrag/internal/llm/llmtest"
+	"github.com/rem-rag/remrag/internal/rank"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/figures.txt")
@@ -92,6 +93,26 @@ func TestAnswersAreWrittenAndJudgedUnderTheCap(t *testing.T) {
 	}
 	if papers != 5*len(set.Questions) || graded != 15 || report.Rows[0].Figures["correct"].N != 3 {
 		t.Errorf("%d blocks, %d graded; %+v", papers, graded, report.Rows[0].Figures)
+	}
+}
+
+func TestHeldOutUsersAreRankedByOtherWeights(t *testing.T) {
+	folds, err := rank.Folds()
+	if err != nil || len(folds) == 0 {
+		t.Fatalf("%d folds, %v", len(folds), err)
+	}
+	set, user := smallSet(), folds[1].Users[0]
+	for i := range set.Messages {
+		set.Messages[i].User = user
+	}
+	for _, heldOut := range []bool{false, true} {
+		x, err := newExam(set, Options{HeldOut: heldOut})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if cmp.Equal(x.heldOut[user], folds[1].Model) != heldOut || (x.report.FittedUsers == 0) != heldOut {
+			t.Errorf("held out %v: %d fitted users", heldOut, x.report.FittedUsers)
+		}
 	}
 }
 

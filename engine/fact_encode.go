@@ -67,6 +67,9 @@ func (e *Engine) gatherFacts(_ context.Context, a *asking) error {
 	for _, rule := range view.Rules() {
 		a.Rules = append(a.Rules, retrieval.Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital})
 	}
+	view.Implied(a.Query.Text, func(key memory.Key, share float64) {
+		a.Linked = append(a.Linked, retrieval.Link{Key: key, Score: share})
+	})
 	a.Standing = func(key memory.Key) []retrieval.Statement {
 		var statements []retrieval.Statement
 		for _, s := range view.Standing(key) {

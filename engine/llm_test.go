@@ -111,6 +111,22 @@ func TestTheLLMProposesFactsAndWritesSummaries(t *testing.T) {
 	}
 }
 
+func TestAnInferredFactLeadsToItsSource(t *testing.T) {
+	cfg, _ := llmConfig(t, func(llmtest.Request) (int, string) {
+		return http.StatusOK, `{"facts": [{"source": 1, "quote": "hives need feeding", "text": "Keeps bees.", "kind": "profile"}]}`
+	})
+	e := enginetest.Open(t, cfg)
+	enginetest.Remember(t, e, hiveTalk()[1])
+	q := memory.Query{User: "ana", Text: "Any bees?", Without: []memory.Signal{memory.SignalVectors}}
+	if before := enginetest.Ask(t, e, q).Prompt; before != "" {
+		t.Errorf("before the LLM, the block is %q", before)
+	}
+	sleepWithLLM(t, e, false)
+	if after := enginetest.Ask(t, e, q).Prompt; !strings.Contains(after, "hives need feeding") || strings.Contains(after, "bees") {
+		t.Errorf("the block is %q", after)
+	}
+}
+
 func TestScenarioCost(t *testing.T) {
 	t.Run("writes do not wait for a slow model", func(t *testing.T) {
 		called, release := make(chan bool, 100), make(chan bool)
