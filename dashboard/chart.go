@@ -76,7 +76,7 @@ func frame(trigger string, legend bool) []charts.GlobalOpts {
 			Show: opts.Bool(legend), Top: "0", Left: "0", Icon: "circle", ItemWidth: 9, ItemHeight: 9,
 			InactiveColor: color("border"), TextStyle: &opts.TextStyle{Color: color("text")},
 		}),
-		charts.WithGridOpts(opts.Grid{Left: "4", Right: "16", Top: top, Bottom: "4"}),
+		charts.WithGridOpts(opts.Grid{Left: "4", Right: "16", Top: top, Bottom: "28"}),
 	}
 }
 
@@ -113,7 +113,7 @@ func markStyle(name, position string, labelled bool) charts.SeriesOpts {
 	return charts.WithMarkLineStyleOpts(opts.MarkLineStyle{
 		Symbol:    []string{"none", "none"},
 		Label:     &opts.Label{Show: opts.Bool(labelled), Formatter: "{b}", Color: color(name), Position: position, FontSize: 11},
-		LineStyle: &opts.LineStyle{Color: color(name), Type: "dashed", Opacity: opts.Float(0.6)},
+		LineStyle: &opts.LineStyle{Color: color(name), Type: "dashed"},
 	})
 }
 

@@ -1,7 +1,9 @@
 package dashboard
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 )
 
 const (
-	// mixedFrom is how many of the strongest messages the mix is drawn from.
+	// mixedFrom is how many of the strongest messages, and of the weakest, the mix is drawn from.
 	mixedFrom       = 1000
 	leastProjection = 120 * 24 * time.Hour
 )
@@ -68,25 +70,32 @@ func decaying(v *visit) (ids []string, next string, err error) {
 	return ids, next, err
 }
 
-// mix returns messages that decay differently: the strongest of each kind, and then others down the ranking.
+// mix returns messages whose curves lie apart: from the strongest down to the
+// threshold, each a fixed share weaker than the one before.
 func mix(v *visit) (ids []string, err error) {
-	page, err := v.engine.Strengths(v.ctx, memory.StrengthListing{User: v.User, Paging: memory.Paging{Limit: mixedFrom}})
-	add := func(id string) {
-		if len(ids) < hues && !slices.Contains(ids, id) {
-			ids = append(ids, id)
+	var ranked []memory.Importance
+	for _, weakest := range []bool{false, true} {
+		page, err := v.engine.Strengths(v.ctx, memory.StrengthListing{User: v.User, Weakest: weakest, Paging: memory.Paging{Limit: mixedFrom}})
+		if err != nil {
+			return nil, err
+		}
+		if ranked = append(ranked, page.Items...); page.Next == "" || ranked[len(ranked)-1].Strength < ranked[0].Threshold {
+			break
 		}
 	}
-	kinds := map[string]bool{}
-	for _, m := range page.Items {
-		if !kinds[m.Kind] {
-			kinds[m.Kind] = true
-			add(m.ID)
-		}
+	if len(ranked) == 0 {
+		return nil, nil
 	}
-	for i := range min(hues, len(page.Items)) {
-		add(page.Items[len(page.Items)-1-i*max(len(page.Items)/hues, 1)].ID)
+	strongest, weakest := max(ranked[0].Strength, ranked[0].Threshold), 0.8*ranked[0].Threshold
+	for i := 0; i < hues && len(ranked) > 0; i++ {
+		want := strongest * math.Pow(weakest/strongest, float64(i)/(hues-1))
+		nearest := slices.MinFunc(ranked, func(a, b memory.Importance) int {
+			return cmp.Compare(math.Abs(a.Strength-want), math.Abs(b.Strength-want))
+		})
+		ids = append(ids, nearest.ID)
+		ranked = slices.DeleteFunc(ranked, func(m memory.Importance) bool { return m.ID == nearest.ID })
 	}
-	return ids, err
+	return ids, nil
 }
 
 // decayChart draws each memory's past as a solid line and its future as a

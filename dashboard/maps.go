@@ -62,11 +62,12 @@ func graphChart(v *visit, g graphView) *chart {
 		links            []opts.GraphLink
 		notes, linkNotes []note
 	)
-	place := map[string]int{}
+	place, spots := map[string]int{}, radial(g.Graph)
 	for i, node := range g.Nodes {
 		place[node.ID] = i
 		nodes = append(nodes, opts.GraphNode{
-			Name: "node" + strconv.Itoa(i), Category: max(0, slices.Index(kinds, node.Kind)), SymbolSize: min(40, 8+4*math.Sqrt(float64(degree[node.ID]))),
+			Name: "node" + strconv.Itoa(i), X: spots[node.ID][0], Y: spots[node.ID][1],
+			Category: max(0, slices.Index(kinds, node.Kind)), SymbolSize: min(40, 8+4*math.Sqrt(float64(degree[node.ID]))),
 		})
 		notes = append(notes, note{
 			Title: node.Name, Text: fmt.Sprintf("%s, %s", node.Kind, count(degree[node.ID], "edge")),
@@ -81,15 +82,59 @@ func graphChart(v *visit, g graphView) *chart {
 	c.SetGlobalOptions(frame("item", true)...)
 	c.AddSeries("graph", nodes, links,
 		charts.WithGraphChartOpts(opts.GraphChart{
-			Layout: "force", Force: &opts.GraphForce{InitLayout: "circular", Repulsion: 220, EdgeLength: 90, Gravity: 0.15},
-			Roam: opts.Bool(true), Categories: categories, EdgeSymbol: []string{"none", "arrow"}, EdgeSymbolSize: 6,
+			Layout: "none", Categories: categories, EdgeSymbol: []string{"none", "arrow"}, EdgeSymbolSize: 6,
 		}),
-		charts.WithLabelOpts(opts.Label{Show: opts.Bool(true), Position: "right", Color: color("text"), FontSize: 11}),
+		charts.WithLabelOpts(opts.Label{Show: opts.Bool(true), Position: "bottom", Color: color("text"), FontSize: 11}),
 		charts.WithLineStyleOpts(opts.LineStyle{Color: color("muted"), Opacity: opts.Float(0.4), Curveness: 0.08}),
 	)
 	drawn := newChart("A graph of "+count(len(g.Edges), "edge")+", which the table below lists", c)
 	drawn.Notes, drawn.Links = [][]note{notes}, linkNotes
 	return drawn
+}
+
+// radial puts the centre of a graph, which has edges, in the middle and each
+// further hop on a wider ring. A branch's angle grows with its leaves.
+func radial(g memory.Graph) map[string][2]float32 {
+	// Edges come nearest first, so each joins the tree that those before it made.
+	children, reached := map[string][]string{}, map[string]bool{g.Nodes[0].ID: true}
+	for _, e := range g.Edges {
+		for _, pair := range [][2]string{{e.From, e.To}, {e.To, e.From}} {
+			if parent, child := pair[0], pair[1]; reached[parent] && !reached[child] {
+				children[parent], reached[child] = append(children[parent], child), true
+			}
+		}
+	}
+	centre := g.Nodes[0].ID
+	for _, node := range g.Nodes {
+		if !reached[node.ID] {
+			children[centre] = append(children[centre], node.ID)
+		}
+	}
+	leaves := 0
+	for _, node := range g.Nodes {
+		if len(children[node.ID]) == 0 {
+			leaves++
+		}
+	}
+	spots, placed := map[string][2]float32{}, 0
+	var place func(id string, depth int)
+	place = func(id string, depth int) {
+		first := placed
+		for _, child := range children[id] {
+			place(child, depth+1)
+		}
+		placed = max(placed, first+1)
+		// Neighbours on a ring take turns to stand further out, which leaves room for their labels.
+		radius := math.Sqrt(float64(depth)) * (1 - 0.2*float64(first%3))
+		if depth > 1 {
+			radius = 0.6 + 0.35*float64(depth) - 0.12*float64(first%2)
+		}
+		y, x := math.Sincos(math.Pi*float64(first+placed)/float64(leaves) + 0.3)
+		// go-echarts leaves a coordinate of zero out, so the middle is elsewhere.
+		spots[id] = [2]float32{float32(1000 + 200*radius*x), float32(1000 + 100*radius*y)}
+	}
+	place(centre, 0)
+	return spots
 }
 
 type topicsView struct {
@@ -134,14 +179,14 @@ func topicChart(v *visit, topics []memory.Summary, chosen string) *chart {
 		if s.ID == chosen {
 			series = 1
 		}
-		data[series] = append(data[series], opts.ScatterData{Value: []float64{s.X, s.Y}, SymbolSize: int(8 + 40*math.Sqrt(float64(len(s.Sources))/largest))})
+		data[series] = append(data[series], opts.ScatterData{Value: []float64{s.X, s.Y}, SymbolSize: int(8 + 30*math.Sqrt(float64(len(s.Sources))/largest))})
 		notes[series] = append(notes[series], note{
 			Title: s.Title, Text: count(len(s.Sources), "message") + ". " + clip(200, s.Text), Href: v.Link("topics", "id", s.ID),
 		})
 	}
 	c := charts.NewScatter()
 	c.SetGlobalOptions(append(frame("item", false),
-		charts.WithXAxisOpts(opts.XAxis{Type: "value", Show: opts.Bool(false), Min: -1.3, Max: 1.3}),
+		charts.WithXAxisOpts(opts.XAxis{Type: "value", Show: opts.Bool(false), Min: -1.2, Max: 1.2}),
 		charts.WithYAxisOpts(opts.YAxis{Type: "value", Show: opts.Bool(false), Min: -1.2, Max: 1.1, AxisLabel: axisLabel()}),
 	)...)
 	for i, name := range []string{hue(0), hue(2)} {

@@ -77,17 +77,15 @@
     }
     for (const series of option.series) {
       if (series.markLine) Object.assign(series.markLine, { silent: true, animation: false });
-      if (series.force) series.force.layoutAnimation = false;
       if (series.type === "bar") {
         series.barMaxWidth = 18;
         series.itemStyle = { borderRadius: [0, 4, 4, 0] };
       }
       if (series.type === "graph") {
-        series.roam = "move"; // the wheel keeps scrolling the page
-        series.emphasis = { focus: "adjacency" };
+        Object.assign(series, { left: 48, right: 48, top: 56, bottom: 36, emphasis: { focus: "adjacency" } });
       }
       if (chart.notes && series.label?.show) {
-        series.label.formatter = (point) => clip(noteOf(chart, point)?.title ?? "", 24);
+        series.label.formatter = (point) => clip(noteOf(chart, point)?.title ?? "", 20);
         series.labelLayout = { hideOverlap: true };
       }
     }

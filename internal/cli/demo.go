@@ -99,7 +99,7 @@ func (a *app) showDemo(r demo.Report, serving bool) {
 	s := r.Stats
 	paragraph("remrag heard %s from %s to %s, and drew %s and %s from them. In %s it wrote %d summaries and archived all or part of %s, so it now searches %d%% of the text.",
 		count(s.Messages, "message"), r.From.Format("January"), r.To.Format("January 2006"), count(s.Facts, "fact"), count(s.Procedures, "procedure"),
-		count(r.Sleeps, "sleep"), s.Summaries, count(s.Archived, "message"), 100*s.ActiveChars/r.SaidChars)
+		count(r.Sleeps, "sleep"), s.Summaries, count(s.Archived, "message"), (100*s.ActiveChars+r.SaidChars/2)/r.SaidChars)
 	paragraph("Before each reply an agent gets a block of at most %d characters. Below are some, beside what the best search of the raw chat finds. "+
 		"+ marks a line that is needed, and ! one that is no longer true.", r.MaxChars)
 	for i, example := range r.Examples[:min(len(r.Examples), demoExamples)] {

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Opens every page of the dashboard in headless Chromium, which it installs if needed.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+if ! command -v chromium chromium-browser google-chrome >/dev/null; then
+  as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [[ $(id -u) == 0 ]] || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
+fi
+
+go test -count=1 -run '^TestBrowser' ./dashboard -browser
