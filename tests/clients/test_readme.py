@@ -1,0 +1,60 @@
+"""Runs every snippet of the README, in order, as a new user would."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text()
+
+
+def test_snippets(store, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    programs = tmp_path / "bin"
+    env = store.env | {"REMRAG_EMBEDDER": "local", "GOBIN": str(programs), "PATH": f"{programs}:{os.environ['PATH']}"}
+
+    def run(*command, cwd=tmp_path):
+        return subprocess.run(command, cwd=cwd, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    server, printed, everything = None, "", ""
+    try:
+        for language, snippet in re.findall(r"^```(\w*)\n(.*?)^```", README.replace("8000", port), re.DOTALL | re.MULTILINE):
+            if language == "text":
+                assert snippet in printed
+            elif language == "python":
+                printed = run(sys.executable, "-c", snippet)
+                assert "I keep bees" in printed
+            elif language == "go":
+                (tmp_path / "main.go").write_text(snippet)
+                run("go", "mod", "init", "example")
+                run("go", "mod", "edit", "-replace", f"github.com/rem-rag/remrag={ROOT}")
+                run("go", "mod", "tidy")
+                printed = run("go", "run", ".")
+                assert "dark mode" in printed
+            elif snippet.startswith("remrag serve"):
+                server = subprocess.Popen(["bash", "-c", f"exec {snippet}"], env=env, stderr=subprocess.PIPE, text=True)
+                assert server.stderr and any("listening" in line for line in server.stderr)
+            else:
+                assert language == "sh"
+                # CI runs the test command as a step of its own.
+                script = snippet.replace("go test ./...", "grep -q 'step go test ./...' .ci/run")
+                printed = run("bash", "-euc", script, cwd=ROOT if snippet.startswith("go ") else tmp_path)
+            everything += printed
+    finally:
+        if server:
+            server.send_signal(signal.SIGTERM)
+            assert server.wait(30) == 0
+    assert "user: My kiln fires at cone 6." in everything
+    assert "mcpServers" in everything
+    assert "Ghent" in store.run("list", "--user", "ana-copy")
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
