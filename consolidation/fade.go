@@ -12,7 +12,8 @@ import (
 )
 
 // longMessage is the length from which a message always keeps its best passage,
-// by which a query can find it and open the rest.
+// by which a query can find it and open the rest. An assistant's reply needs none:
+// the turn that it answers leads to it.
 const longMessage = 600
 
 // protects reports whether a fact's sentence must stay active. One that was
@@ -31,7 +32,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 	passages := importance.Passages(c.Message)
 	c.Threshold = c.Worth.Kind.Threshold(p.PeopleShare)
 	handle := -1
-	if len(c.Text) >= longMessage {
+	if len(c.Text) >= longMessage && c.Worth.Kind != importance.Reply {
 		handle = bestPassage(passages, c.Kept)
 	}
 	mentioned := mentions(c.Text, taskItems)

@@ -140,6 +140,12 @@ func (p *planner) rarity(stem string) float32 {
 
 func opening(m *Memory) string { return strings.ToValidUTF8(m.Text[:min(len(m.Text), readBytes)], "") }
 
+// telling reports whether a word that is no stopword could name a topic.
+func telling(word string) bool {
+	first, _ := utf8.DecodeRuneInString(word)
+	return len(word) >= 3 && unicode.IsLetter(first) && !importance.Empty(word)
+}
+
 // titleOf returns the words that are common among members, and rare elsewhere.
 func (p *planner) titleOf(members []*Memory) string {
 	type term struct {
@@ -166,10 +172,7 @@ func (p *planner) titleOf(members []*Memory) string {
 			}
 		})
 	}
-	maps.DeleteFunc(terms, func(stem string, t *term) bool {
-		first, _ := utf8.DecodeRuneInString(t.word)
-		return names[stem] || len(t.word) < 3 || !unicode.IsLetter(first) || importance.Empty(t.word)
-	})
+	maps.DeleteFunc(terms, func(stem string, t *term) bool { return names[stem] || !telling(t.word) })
 	for stem, t := range terms {
 		share := float64(t.holders) / float64(max(t.holders, p.Frequencies[stem]))
 		t.score = (float64(t.holders) - 0.9) * float64(p.rarity(stem)) * math.Sqrt(share)
@@ -200,7 +203,7 @@ func (p *planner) quotesOf(d *Draft) []quote {
 		offers = append(offers, p.offers(m, title, -float64(rank)/maxTypical)...)
 	}
 	slices.SortStableFunc(offers, func(a, b quote) int { return cmp.Compare(b.score, a.score) })
-	limit := min(maxQuotes, 1+len(d.Sources)/2)
+	limit := min(maxQuotes, 2+len(d.Sources)/8)
 	if d.Session != "" {
 		limit *= 2
 	}

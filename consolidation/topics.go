@@ -18,9 +18,9 @@ const (
 	minTopic = 3
 	maxTopic = 128
 	// minTerms is how many terms a message needs to have a topic at all.
-	minTerms = 3
+	minTerms = 2
 	// minFit is the least cosine with the rest of its topic that a new message may have.
-	minFit = 0.2
+	minFit = 0.25
 	// joinShare is the share of a topic's cohesion that a message must reach to join it.
 	joinShare = 0.8
 	// termSpace names the vectors that stand in when a store has no model, and termWidth is their length.
@@ -53,7 +53,7 @@ func (p *planner) vectorOf(m *Memory) []int8 {
 // hasTopic leaves out small talk, and tools, whose output must not pose as a summary's own words.
 func (p *planner) hasTopic(c *Change) bool {
 	terms := 0
-	p.eachTerm(c.Text[:min(len(c.Text), 200)], func([]byte, string) { terms++ })
+	p.eachTerm(c.Text[:min(len(c.Text), 200)], func(word []byte, _ string) { terms += int(flag(telling(string(word)))) })
 	return c.Twin == 0 && terms >= minTerms && importance.KindOf(c.Message) != importance.Output &&
 		(len(c.Kept) > 0 || p.Model == "") && len(p.vectorOf(c.Memory)) > 0
 }
@@ -193,6 +193,7 @@ func (p *planner) split(ctx context.Context, pool []*Memory) error {
 		minK = min(16, 1+len(pool)/maxTopic)
 	}
 	groups := kMeans(vectorsOf(pool), minK)
+	groups = joinAlike(vectorsOf(pool), groups)
 	if len(groups) == 1 && len(pool) > maxTopic { // all alike, so split by time
 		for part := range slices.Chunk(pool, maxTopic) {
 			p.form(part)
@@ -211,6 +212,28 @@ func (p *planner) split(ctx context.Context, pool []*Memory) error {
 		}
 	}
 	return nil
+}
+
+// sameTopic is the cosine from which two clusters' centres are taken for one topic.
+const sameTopic = 0.9
+
+// joinAlike joins the clusters that k-means told apart by details.
+func joinAlike(vectors [][]int8, groups [][]int) (joined [][]int) {
+	var centroids [][]int8
+	for _, group := range groups {
+		members := make([][]int8, len(group))
+		for i, j := range group {
+			members[i] = vectors[j]
+		}
+		centroid, _ := centre(members)
+		if i := slices.IndexFunc(centroids, func(other []int8) bool { return vec.Cosine(centroid, other) >= sameTopic }); i >= 0 {
+			joined[i] = append(joined[i], group...)
+			slices.Sort(joined[i])
+		} else {
+			joined, centroids = append(joined, group), append(centroids, centroid)
+		}
+	}
+	return joined
 }
 
 // form makes a topic of a cluster. Newcomers that do not fit it, or are too few, go on waiting.

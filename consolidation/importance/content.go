@@ -17,6 +17,7 @@ import (
 const (
 	featureBias = iota
 	featureMachine
+	featureIdle
 	featureSubstance
 	featureTelling
 	featureFirstPerson
@@ -39,7 +40,7 @@ const (
 
 // FeatureNames names the features.
 var FeatureNames = [NumFeatures]string{
-	"bias", "machine", "substance", "telling", "first_person", "second_person", "asks", "pleasantry", "vague", "past",
+	"bias", "machine", "idle", "substance", "telling", "first_person", "second_person", "asks", "pleasantry", "vague", "past",
 	"dated", "time_word", "number", "names", "preference", "owns", "opening", "whole",
 }
 
@@ -82,7 +83,8 @@ func Passages(m memory.Message) []Passage {
 		p.Features.read(said)
 		p.Features[featureOpening], p.Features[featureWhole] = flag(i == 0), flag(len(spans) == 1)
 		for _, date := range dates.Find(said, m.Time) {
-			p.Features[featureDated] = 1
+			// A date counts where something was done or is planned, and not in "nice day today".
+			p.Features[featureDated] = flag(!date.Relative || p.Features[featureFirstPerson]+p.Features[featureOwns]+p.Features[featurePast] > 0 || date.From.After(m.Time))
 			if date.From.After(m.Time) && date.From.Sub(m.Time) < maxUpcoming {
 				p.Upcoming = later(p.Upcoming, date.To)
 			}
@@ -212,6 +214,7 @@ func (f *Features) read(said string) {
 	amount := func(n int) float64 { return min(1, math.Log1p(float64(n))/math.Log(25)) }
 	upTo := func(n, limit int) float64 { return float64(min(n, limit)) / float64(limit) }
 	f[featureSubstance], f[featureTelling], f[featureAsks] = amount(all.substance), amount(told), share(asked)
+	f[featureIdle] = flag(all.substance <= 2)
 	f[featureFirstPerson], f[featureOwns] = upTo(all.of[firstPerson], 2), upTo(all.of[owns], 1)
 	f[featureSecondPerson] = upTo(all.of[secondPerson], 2)
 	f[featurePleasantry], f[featureVague] = min(1, 4*share(all.of[pleasantry])), min(1, 3*share(all.of[vague]))

@@ -16,7 +16,7 @@ import (
 const (
 	day = 24 * time.Hour
 	// threshold is the strength below which a passage may fade: see [Kind.Threshold].
-	threshold = 0.026
+	threshold = 0.0215
 	// floor is the share of its importance that a memory never loses, so that
 	// what mattered outlasts any number of half-lives.
 	floor = 0.5
@@ -190,7 +190,7 @@ func (k Kind) Threshold(peopleShare float64) float64 {
 	if k == Reply || k == Output {
 		return threshold
 	}
-	return threshold * min(1, max(peopleShare, 0.25))
+	return threshold * min(1, max(peopleShare, 0.4))
 }
 
 // FadesAt returns when m may first fade: once it is one half-life old, and

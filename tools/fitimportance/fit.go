@@ -57,7 +57,7 @@ func newton(examples []example, prior, stiffness []float64) []float64 {
 			if copy(x, e.values[:]); e.set > 0 {
 				x[width+e.set-1] = 1
 			}
-			p := 1 / (1 + math.Exp(-floats.Dot(weights, x)-e.exposure()))
+			p := 1 / (1 + math.Exp(-floats.Dot(weights, x)))
 			hessian.SymRankOne(hessian, p*(1-p), mat.NewVecDense(size, x))
 			if e.asked {
 				p--
@@ -70,10 +70,6 @@ func newton(examples []example, prior, stiffness []float64) []float64 {
 	}
 	return weights
 }
-
-// exposure is added to the logit while fitting and left out afterwards, so that
-// the model gives worth for length: a long passage must earn its room.
-func (e example) exposure() float64 { return math.Log(float64(min(max(e.chars, 60), 400)) / 100) }
 
 // unprompted returns an example's logit without any feedback.
 func (e example) unprompted(weights []float64) float64 {
