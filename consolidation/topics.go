@@ -192,8 +192,8 @@ func (p *planner) split(ctx context.Context, pool []*Memory) error {
 	if len(pool) > maxTopic {
 		minK = min(16, 1+len(pool)/maxTopic)
 	}
-	groups := kMeans(vectorsOf(pool), minK)
-	groups = joinAlike(vectorsOf(pool), groups)
+	vectors := vectorsOf(pool)
+	groups := adoptStrays(vectors, joinAlike(vectors, kMeans(vectors, minK)), func(i int) bool { return !p.waits(pool[i]) })
 	if len(groups) == 1 && len(pool) > maxTopic { // all alike, so split by time
 		for part := range slices.Chunk(pool, maxTopic) {
 			p.form(part)
@@ -221,11 +221,7 @@ const sameTopic = 0.9
 func joinAlike(vectors [][]int8, groups [][]int) (joined [][]int) {
 	var centroids [][]int8
 	for _, group := range groups {
-		members := make([][]int8, len(group))
-		for i, j := range group {
-			members[i] = vectors[j]
-		}
-		centroid, _ := centre(members)
+		centroid := centroidOf(vectors, group)
 		if i := slices.IndexFunc(centroids, func(other []int8) bool { return vec.Cosine(centroid, other) >= sameTopic }); i >= 0 {
 			joined[i] = append(joined[i], group...)
 			slices.Sort(joined[i])
@@ -236,19 +232,65 @@ func joinAlike(vectors [][]int8, groups [][]int) (joined [][]int) {
 	return joined
 }
 
+func centroidOf(vectors [][]int8, group []int) []int8 {
+	members := make([][]int8, len(group))
+	for i, j := range group {
+		members[i] = vectors[j]
+	}
+	centroid, _ := centre(members)
+	return centroid
+}
+
+// adoptStrays moves the messages that had a topic, and are now too few to be
+// one, to the nearest cluster that is. With no such cluster, all become one.
+func adoptStrays(vectors [][]int8, groups [][]int, hadTopic func(int) bool) [][]int {
+	var topics, small [][]int
+	var strays []int
+	for _, group := range groups {
+		switch {
+		case len(group) >= minTopic:
+			topics = append(topics, group)
+		case slices.ContainsFunc(group, hadTopic):
+			strays = append(strays, group...)
+		default:
+			small = append(small, group)
+		}
+	}
+	if len(strays) == 0 {
+		return groups
+	}
+	if len(topics) == 0 {
+		return append(small, slices.Sorted(slices.Values(strays)))
+	}
+	var centroids vec.Matrix
+	for _, group := range topics {
+		centroids.Append(centroidOf(vectors, group))
+	}
+	for _, stray := range strays {
+		i := argMax(centroids.Cosines(vectors[stray], nil))
+		topics[i] = append(topics[i], stray)
+	}
+	for _, group := range topics {
+		slices.Sort(group)
+	}
+	return append(topics, small...)
+}
+
+// waits reports whether m is a newcomer that has no topic yet.
+func (p *planner) waits(m *Memory) bool { return p.changes[m.Key] != nil && p.changes[m.Key].Waits }
+
 // form makes a topic of a cluster. Newcomers that do not fit it, or are too few, go on waiting.
 func (p *planner) form(cluster []*Memory) {
-	waits := func(m *Memory) bool { return p.changes[m.Key] != nil && p.changes[m.Key].Waits }
 	_, fits := centre(vectorsOf(cluster))
 	fit, cohesion := map[*Memory]float64{}, 0.0
 	var members []*Memory
 	for i, m := range cluster {
-		if fits[i] >= minFit || !waits(m) {
+		if fits[i] >= minFit || !p.waits(m) {
 			members, fit[m], cohesion = append(members, m), fits[i], cohesion+fits[i]
 		}
 	}
 	reason := ReasonNew
-	if slices.ContainsFunc(members, func(m *Memory) bool { return !waits(m) }) {
+	if slices.ContainsFunc(members, func(m *Memory) bool { return !p.waits(m) }) {
 		reason = ReasonDrifted
 	} else if len(members) < minTopic {
 		return

@@ -291,10 +291,10 @@ func TestASummaryKeepsToItsProjectTagsAndTime(t *testing.T) {
 		q    memory.Query
 		want bool
 	}{
-		"its project":           {memory.Query{Project: "allotment"}, true},
-		"a tag of all":          {memory.Query{Project: "allotment", Tags: []string{"outdoors"}}, true},
-		"no project":            {memory.Query{}, false},
-		"a tag of one":          {memory.Query{Project: "allotment", Tags: []string{"bed1"}}, false},
+		"its project":            {memory.Query{Project: "allotment"}, true},
+		"a tag of all":           {memory.Query{Project: "allotment", Tags: []string{"outdoors"}}, true},
+		"no project":             {memory.Query{}, false},
+		"a tag of one":           {memory.Query{Project: "allotment", Tags: []string{"bed1"}}, false},
 		"before its last source": {memory.Query{Project: "allotment", AsOf: spring.AddDate(0, 0, 4)}, false},
 	} {
 		c.q.User, c.q.Text = "sam", "give me an overview of the garden beds"
@@ -334,7 +334,7 @@ func TestReindexKeepsTheArchiveAndTheSummaries(t *testing.T) {
 	e = enginetest.Open(t, cfg)
 	wantSameMind(t, "after reindex", before, strings.Replace(samsMind(t, e), "renamed", "hashed", 1))
 	if report := sleepAt(t, e, yearOn); report.Summarized != 2 || report.Merged+report.Faded+report.Shortened > 0 {
-		t.Errorf("the next pass gives %+v", report.SleepCounts)
+		t.Errorf("the next pass gives %+v and %+v", report.SleepCounts, report.Summaries)
 	}
 	wantHealthy(t, e)
 }
