@@ -23,7 +23,9 @@ func (s *search) gatherFeedback(seeds []offer) {
 		return
 	}
 	shared := s.shared
-	for place, seed := range seeds[:min(len(seeds), feedbackSeeds)] {
+	for _, seed := range seeds[:min(len(seeds), feedbackSeeds)] {
+		// Equals share a place. Otherwise the second would gain more from the first than it gives, and overtake it.
+		place := slices.IndexFunc(seeds, func(o offer) bool { return o.score == seed.score })
 		weight := 1 / float32(2+place) / float32(math.Sqrt(float64(1+seed.traits.terms)))
 		for _, term := range s.rareTerms(seed.Text) {
 			rarity := idf(len(s.postings[term]), s.Len())
