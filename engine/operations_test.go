@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -67,6 +68,44 @@ func TestWebhooksAreSignedAndRetried(t *testing.T) {
 	}
 	if body := bodies[1]; !strings.Contains(body, `"message.stored"`) || !strings.Contains(body, "note-1") || strings.Contains(body, "ok ta") {
 		t.Errorf("body = %s", body)
+	}
+}
+
+func TestAWebhookTellsOfEachSleepThatChangedAnything(t *testing.T) {
+	type event struct {
+		Type string
+		Data struct {
+			ID            string
+			Merged, Faded int
+		}
+	}
+	var mu sync.Mutex
+	var sleeps []event
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var got event
+		if err := json.NewDecoder(r.Body).Decode(&got); err != nil {
+			t.Error(err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if got.Type == "sleep.finished" {
+			sleeps = append(sleeps, got)
+		}
+	}))
+	defer receiver.Close()
+	cfg := enginetest.Config(t)
+	cfg.Webhooks = engine.Webhooks{URLs: []string{receiver.URL}, Secret: "shared secret"}
+	e := awakeSam(t, cfg)
+	must(e.Consolidate(t.Context(), memory.SleepRequest{Now: yearOn, DryRun: true}))(t)
+	report := sleepAt(t, e, yearOn)
+	sleepAt(t, e, yearOn)
+	if err := e.Close(); err != nil {
+		t.Fatal(err)
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if len(sleeps) != 1 || sleeps[0].Data.ID != report.ID || sleeps[0].Data.Merged != 1 || sleeps[0].Data.Faded != report.Faded {
+		t.Errorf("got %+v for the pass %s", sleeps, report.ID)
 	}
 }
 
