@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -47,6 +48,15 @@ func (e *Engine) Search(ctx context.Context, s memory.Search) (memory.Findings, 
 	err = e.withSources(ctx, a, func() (err error) {
 		if criteria.Request = a.Request; s.Cursor == "" {
 			criteria.Cursor = retrieval.Start(a.user.LastKey, digestOf(s))
+		}
+		if s.Archive {
+			err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+				criteria.Originals, err = episodic.OpenAll(tx, a.user.ID)
+				return err
+			})
+			if err != nil {
+				return err
+			}
 		}
 		found, err = a.mind.index.Find(ctx, criteria)
 		return err
@@ -94,7 +104,7 @@ func validateSearch(s memory.Search) error {
 // digestOf is the same for every page of one search.
 func digestOf(s memory.Search) uint16 {
 	names := []string{s.User, s.Text, s.Entity, s.Edge, string(s.Layer), s.Pattern, s.Session, s.Project}
-	return uint16(crc32.ChecksumIEEE(fmt.Appendf(nil, "%q%q%v", names, s.Tags, s.Regexp)))
+	return uint16(crc32.ChecksumIEEE(fmt.Appendf(nil, "%q%q%v%v", names, s.Tags, s.Regexp, s.Archive)))
 }
 
 func criteriaOf(s memory.Search) (c retrieval.Criteria, err error) {

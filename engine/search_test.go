@@ -106,6 +106,53 @@ func TestSearchShowsWhereALongMessageMatches(t *testing.T) {
 	}
 }
 
+func TestSearchReachesSummariesProceduresAndTheArchive(t *testing.T) {
+	withAndWithoutVectors(t, func(t *testing.T, e *engine.Engine) {
+		messages := append(samsSpring(),
+			memory.Message{ID: "told", Text: "To release: first run the tests, then push the tag.", Time: yearOn},
+			memory.Message{ID: "tool", Text: "Ilse sent form X-17.", Role: memory.RoleTool, Time: spring.AddDate(0, 1, 0)},
+			memory.Message{ID: "sister", Text: "My sister is Ilse.", Time: yearOn})
+		for i := range messages {
+			messages[i].User = "u"
+		}
+		enginetest.Remember(t, e, messages...)
+		must(e.Consolidate(t.Context(), memory.SleepRequest{Now: yearOn}))(t)
+
+		for _, c := range []struct {
+			search memory.Search
+			layer  memory.Layer
+			want   string
+		}{
+			{memory.Search{Text: "bicycle", Layer: memory.LayerSemantic, Pattern: "(2024-"}, memory.LayerSemantic, "brake pads"},
+			{memory.Search{Text: "how do I release?", Layer: memory.LayerProcedural}, memory.LayerProcedural, "push the tag"},
+		} {
+			found, _ := searchPage(t, e, c.search)
+			if found.Total != 1 || found.Groups[0].Items[0].Layer != c.layer || !strings.Contains(found.Groups[0].Items[0].Text, c.want) {
+				t.Errorf("%+v finds %+v", c.search, found)
+			}
+		}
+		for _, c := range []struct {
+			search       memory.Search
+			closed, open string
+		}{
+			{memory.Search{Text: "comfrey", From: spring.AddDate(0, 0, 13), To: spring.AddDate(0, 1, 0)}, "", "reply"},
+			{memory.Search{Pattern: "tune a zither"}, "", "zither"},
+			{memory.Search{Entity: "my sister"}, "sister", "sister tool"},
+			{memory.Search{From: spring.AddDate(0, 1, 0), To: spring.AddDate(0, 2, 0)}, "", "tool"},
+			{memory.Search{Text: "comfrey", AsOf: spring}, "", ""},
+		} {
+			closed := strings.Join(searchIDs(t, e, c.search), " ")
+			c.search.Archive = true
+			if open := strings.Join(searchIDs(t, e, c.search), " "); closed != c.closed || open != c.open {
+				t.Errorf("%+v\nfinds %q, and without the archive %q; want %q and %q", c.search, open, closed, c.open, c.closed)
+			}
+		}
+		if found, _ := searchPage(t, e, memory.Search{Pattern: "comfrey", Archive: true}); !strings.Contains(found.Groups[0].Items[0].Text, "comfrey leaves") {
+			t.Errorf("the original is shown as %+v", found)
+		}
+	})
+}
+
 func TestSearchPagesWhileMoreArrive(t *testing.T) {
 	const notes = 237
 	note := func(i int) memory.Message {

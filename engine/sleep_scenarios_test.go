@@ -113,7 +113,9 @@ func TestWhatHappensDuringAPassIsRespected(t *testing.T) {
 		t.Errorf("with a pin during the pass, %v are archived", archivedIDs(t, e, ""))
 	}
 	must(e.Undo(t.Context(), sam))(t)
-	hook.fn.Store(new(func() { must(e.Forget(t.Context(), memory.Erasure{User: "sam", IDs: []string{"zither", "garden3"}}))(t) }))
+	hook.fn.Store(new(func() {
+		must(e.Forget(t.Context(), memory.Erasure{User: "sam", IDs: []string{"zither", "garden3"}}))(t)
+	}))
 	sleepAt(t, e, yearOn)
 	if all := exportOf(t, e, "sam"); strings.Contains(all, "tune a zither") || strings.Contains(all, "bamboo") || userStats(t, e, "sam").Summaries != 2 {
 		t.Errorf("with an erasure during the pass, the export is:\n%s", all)

@@ -203,6 +203,12 @@ func whole(tx *sqldb.Tx, user journal.User, episodes []memory.Episode, err error
 	return episodes, nil
 }
 
+// OpenAll returns every text in a user's archive.
+func OpenAll(tx *sqldb.Tx, user int64) (Texts, error) {
+	texts := Texts{}
+	return texts, eachCopy(tx, user, func(key memory.Key, text string) { texts[key] = text })
+}
+
 // eachCopy calls fn for every text in a user's archive. fn must not use tx.
 func eachCopy(tx *sqldb.Tx, user int64, fn func(memory.Key, string)) error {
 	return tx.Each(`SELECT body FROM archive_blocks WHERE user_id = ? ORDER BY n`, []any{user}, func(row sqldb.Row) error {

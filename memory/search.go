@@ -15,6 +15,7 @@ type Search struct {
 	Layer   Layer     `json:"layer,omitempty" enum:"working,episodic,semantic,procedural,graph"`
 	Pattern string    `json:"pattern,omitempty" doc:"Text that the memory holds exactly, in the same case."`
 	Regexp  bool      `json:"regexp,omitempty" doc:"Read pattern as an RE2 regular expression."`
+	Archive bool      `json:"archive,omitempty" doc:"Match the words that have faded too. This reads the whole archive."`
 	Session string    `json:"session,omitempty" doc:"Only this session's messages."`
 	Project string    `json:"project,omitempty" doc:"See this project's memories too."`
 	AsOf    time.Time `json:"as_of,omitzero" required:"false" doc:"Search what had been said by then."`

@@ -30,6 +30,8 @@ type Criteria struct {
 	// Edges, unless nil, admits only the messages in it, and those that hold one of Names.
 	Edges map[memory.Key][]memory.Relation
 	Names []string
+	// Originals holds whole texts, which are matched in place of what is left of faded messages.
+	Originals map[memory.Key]string
 
 	Limit int
 	// Cursor is where the page before ended, or else [Start].
@@ -69,6 +71,7 @@ func (x *Index) Find(ctx context.Context, c Criteria) (memory.Findings, error) {
 	f := finder{search: x.newSearch(ctx, c.Request), c: c, named: x.holding(c.Names), rules: map[memory.Key]bool{}, working: map[memory.Key]bool{}}
 	defer f.release()
 	f.only = f.admits
+	f.openOriginals()
 	for _, rule := range f.Rules {
 		f.rules[rule.Key] = true
 	}
@@ -113,10 +116,43 @@ func (x *Index) Find(ctx context.Context, c Criteria) (memory.Findings, error) {
 	return found, nil
 }
 
+// An original is the whole text of a faded message.
+type original struct {
+	text   string
+	traits traits
+}
+
+// openOriginals matches the criteria's originals as if the index held them.
+func (f *finder) openOriginals() {
+	f.opened = make(map[*entry]original, len(f.c.Originals))
+	for key, whole := range f.c.Originals {
+		e := f.entry(key)
+		if e == nil || !e.Archived {
+			continue
+		}
+		h, traits := f.keywords.match(f.Index, whole)
+		if h.terms != 0 {
+			if f.hits[e.slot].terms == 0 {
+				f.matched = append(f.matched, e.slot)
+			}
+			f.hits[e.slot] = h
+		}
+		f.opened[e] = original{whole, traits}
+		if len(f.c.Names) > 0 {
+			words := phrase(whole)
+			f.named[e.slot] = slices.ContainsFunc(f.c.Names, func(name string) bool { return strings.Contains(words, phrase(name)) })
+		}
+	}
+}
+
+// said returns the text of e that the criteria are held to.
+func (f *finder) said(e *entry) string { return cmp.Or(f.opened[e].text, e.Text) }
+
+func phrase(s string) string { return " " + strings.Join(text.Words(s), " ") + " " }
+
 // holding returns the slots of the memories that hold one of names, word for word.
 func (x *Index) holding(names []string) map[int32]bool {
 	slots := map[int32]bool{}
-	phrase := func(s string) string { return " " + strings.Join(text.Words(s), " ") + " " }
 	for _, name := range names {
 		terms := x.queryTerms(name, nil)
 		if len(terms) == 0 || terms[0].id == noTerm {
@@ -135,11 +171,11 @@ func (x *Index) holding(names []string) map[int32]bool {
 // admits applies every criterion but the text, the cheap ones first.
 func (f *finder) admits(e *entry) bool {
 	c := &f.c
-	return e.Key <= c.Cursor.newest && e.Text != "" &&
+	return e.Key <= c.Cursor.newest && f.said(e) != "" &&
 		(c.Query.Session == "" || e.Session == c.Query.Session) &&
 		(c.Edges == nil || c.Edges[e.Key] != nil || f.named[e.slot]) &&
 		f.inLayer(e) && (f.within(e.Time) || f.tellsOfRange(e)) &&
-		(c.Locate == nil || c.Locate(e.Text) != nil)
+		(c.Locate == nil || c.Locate(f.said(e)) != nil)
 }
 
 func (f *finder) inLayer(e *entry) bool {
@@ -163,10 +199,10 @@ func (f *finder) within(at time.Time) bool {
 // tellsOfRange reports whether a person's message names days of which most are
 // in the range, or which are not much more than the range.
 func (f *finder) tellsOfRange(e *entry) bool {
-	if !e.byPerson() || e.traits.cues&(cueTime|cueNumber) == 0 {
+	if !e.byPerson() || (e.traits.cues|f.opened[e].traits.cues)&(cueTime|cueNumber) == 0 {
 		return false
 	}
-	return slices.ContainsFunc(dates.Find(e.Text, e.Time), func(m dates.Mention) bool {
+	return slices.ContainsFunc(dates.Find(f.said(e), e.Time), func(m dates.Mention) bool {
 		from, to := m.From.Unix(), m.To.Unix()
 		if !f.c.From.IsZero() {
 			from = max(from, f.c.From.Unix())

@@ -64,6 +64,9 @@ func (s *search) consider(e *entry) *candidate {
 	}
 	c := s.newCandidate(e)
 	c.text, c.traits, c.hit = e.Text, e.traits, s.hits[e.slot]
+	if o, isOpen := s.opened[e]; isOpen {
+		c.text, c.traits = o.text, o.traits
+	}
 	if s.Standing != nil {
 		c.statements = s.Standing(e.Key)
 	}

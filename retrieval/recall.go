@@ -17,7 +17,8 @@ type search struct {
 	Request
 	question
 	filter   memory.Filter
-	only     func(*entry) bool // a search's further criteria, or nil
+	only     func(*entry) bool   // a search's further criteria, or nil
+	opened   map[*entry]original // a search's faded messages, or nil
 	trial    rank.Trial
 	keywords keywords
 

@@ -36,6 +36,7 @@ func (a *app) searchCommand() *cobra.Command {
 	choiceFlag(cmd, &s.Layer, "layer", "only this layer's", "working", "episodic", "semantic", "procedural", "graph")
 	flags.StringVar(&s.Pattern, "pattern", "", "text that it holds exactly")
 	flags.BoolVar(&s.Regexp, "regexp", false, "read --pattern as a regular expression")
+	flags.BoolVar(&s.Archive, "archive", false, "match the words that have faded too")
 	flags.StringVar(&s.Session, "session", "", "only this session's messages")
 	flags.StringVar(&s.Project, "project", "", "see this project's memories too")
 	timeFlag(cmd, &s.AsOf, "as-of", "search what had been said by then")

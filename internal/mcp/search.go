@@ -22,6 +22,7 @@ type searchInput struct {
 	From    time.Time `json:"from,omitzero" doc:"Said or happened at or after this time, such as 2025-03-01."`
 	To      time.Time `json:"to,omitzero" doc:"Said or happened before this time."`
 	Tags    []string  `json:"tags,omitempty" doc:"Only memories that have all of these."`
+	Archive bool      `json:"archive,omitempty" doc:"Also look through old text that has faded. Slower."`
 	Limit   int       `json:"limit,omitempty" doc:"Results on a page. The default is 10, and the most is 25."`
 	ID      string    `json:"id,omitempty" doc:"Read this one memory in full, instead of searching."`
 	Cursor  string    `json:"cursor,omitempty" doc:"The next of the page before. Repeat the other arguments with it."`
@@ -48,7 +49,7 @@ func (c Caller) search(ctx context.Context, in searchInput) ([]string, error) {
 	}
 	found, err := c.Engine.Search(ctx, memory.Search{
 		User: c.User, Project: c.Project, Text: in.Text, Entity: in.Entity, Pattern: in.Pattern, From: in.From, To: in.To,
-		Tags: in.Tags, Limit: min(cmp.Or(in.Limit, defaultResults), maxResults), Cursor: in.Cursor,
+		Tags: in.Tags, Archive: in.Archive, Limit: min(cmp.Or(in.Limit, defaultResults), maxResults), Cursor: in.Cursor,
 	})
 	if err != nil {
 		return nil, err
