@@ -195,11 +195,20 @@ func (e *Engine) encodeTail(ctx context.Context, jobs []episodic.Job) {
 // If the embedder fails it does all that can be done without, and returns an error
 // that is a [memory.ErrUnavailable].
 func (e *Engine) Flush(ctx context.Context) error {
-	var total, done int
+	var total int
 	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		total, err = episodic.Backlog(tx, e.openStage())
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	return e.flush(ctx, total, func(episodic.Job) bool { return false })
+}
+
+// flush is [Engine.Flush] without the jobs that it is told to leave. About total remain.
+func (e *Engine) flush(ctx context.Context, total int, leave func(episodic.Job) bool) (err error) {
+	done := 0
 	run := &encodeRun{Engine: e}
 	for after := (episodic.Job{}); err == nil; {
 		var jobs []episodic.Job
@@ -210,9 +219,11 @@ func (e *Engine) Flush(ctx context.Context) error {
 		if err != nil || len(jobs) == 0 {
 			break
 		}
-		err = run.encode(ctx, jobs)
-		after, done = jobs[len(jobs)-1], done+len(jobs)
-		e.cfg.Progress("encoding", int64(done), int64(max(done, total)))
+		after = jobs[len(jobs)-1]
+		if jobs = slices.DeleteFunc(jobs, leave); len(jobs) > 0 {
+			err, done = run.encode(ctx, jobs), done+len(jobs)
+			e.cfg.Progress("encoding", int64(done), int64(max(done, total)))
+		}
 	}
 	if err == nil {
 		// A server that is down is no error here: queries do without it, and Stats counts what it lacks.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,9 +23,6 @@ const (
 	importBatch      = 1000
 	importBatchBytes = 2 << 20
 )
-
-// importSleepBytes is the most text that an import ends by sleeping on.
-const importSleepBytes = 16 << 20
 
 // Import reads memories in any format that remrag knows, plain or packed. It
 // checks them all before it stores any. It then stores them in batches, and
@@ -61,6 +57,9 @@ func (e *Engine) importFrom(ctx context.Context, request memory.Import, open fun
 	}
 	pass := e.newImportPass(request, true)
 	if _, err := pass.run(ctx, reader, "importing"); err != nil {
+		if pass.result.Added > 0 {
+			err = fmt.Errorf("%w; %d messages are stored, and the same import will go on from there", err, pass.result.Added)
+		}
 		return pass.result, err
 	}
 	err = pass.finish(ctx)
@@ -83,15 +82,17 @@ type importPass struct {
 	untimed time.Time
 	// texts holds a checksum of the text that each id came with, while checking.
 	texts importer.Tally
-	// named are the users that the records name, and users those whom they are stored under.
-	named, users map[string]bool
+	// named are the users that the records name.
+	named map[string]bool
+	// users are those whom they are stored under, each with the length of their own words.
+	users map[string]int
 	// empty says of each user who has a Markdown page whether they had no memories before the first.
 	empty map[string]bool
 }
 
 func (e *Engine) newImportPass(request memory.Import, storing bool) *importPass {
 	return &importPass{
-		Engine: e, request: request, storing: storing, untimed: e.now(), named: map[string]bool{}, users: map[string]bool{}, empty: map[string]bool{},
+		Engine: e, request: request, storing: storing, untimed: e.now(), named: map[string]bool{}, users: map[string]int{}, empty: map[string]bool{},
 		result: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}},
 	}
 }
@@ -135,7 +136,7 @@ func (p *importPass) add(ctx context.Context, r importer.Record) error {
 	if err := p.mayWrite(m.User); err != nil {
 		return err
 	}
-	p.users[m.User] = true
+	p.users[m.User] += ownBytes(*m)
 	if r.Kind != "" {
 		if err := p.endBatch(ctx); err != nil {
 			return err
@@ -270,50 +271,4 @@ func (p *importPass) sortOut(tx *sqldb.Tx) (fresh, changed []memory.Message, err
 		err = nil
 	}
 	return fresh, changed, nil
-}
-
-// finish does the work that the new messages bring, or leaves it to the
-// workers, and counts what still waits.
-func (p *importPass) finish(ctx context.Context) error {
-	encodes := p.request.Wait || p.cfg.ShortLived && !p.request.Defer
-	if p.wakeEncoder(); encodes {
-		if err := p.Flush(ctx); errors.Is(err, memory.ErrUnavailable) {
-			p.warn("stored, but %v", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.users)) {
-		user, err := p.user(ctx, name)
-		if err != nil {
-			return err
-		}
-		if p.restored && p.embedSummaries(ctx, user) != nil {
-			p.warn("the embedder failed, so summaries are found by keyword until a later sleep")
-		}
-		if err := p.sleepAfter(ctx, user, encodes); err != nil {
-			p.warn("stored, but the sleep that was due failed: %v", err)
-		}
-		err = p.db.Read(ctx, func(tx *sqldb.Tx) error {
-			n, err := episodic.Pending(tx, journal.Owners{Tenant: user.Tenant, Name: name}, p.openStage())
-			p.result.Pending += n
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// sleepAfter lets a user sleep who has enough new messages. An export is left
-// as it was, and a very large import does not wait for its indexes to load.
-func (p *importPass) sleepAfter(ctx context.Context, user journal.User, encoded bool) error {
-	if p.cfg.Sleep.Every < 0 || p.restored || p.result.Added == 0 {
-		return nil
-	}
-	if p.drowsy.add(user.ID); !p.cfg.ShortLived || !encoded || p.storedBytes > importSleepBytes {
-		return nil
-	}
-	return p.sleepDrowsy(ctx)
 }

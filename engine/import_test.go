@@ -97,12 +97,28 @@ func TestAnInterruptedImportResumes(t *testing.T) {
 		}
 		return nil
 	})
-	if imported, err := e.Import(ctx, strings.NewReader(content), memory.Import{}); err == nil || imported.Added != 1000 {
+	if imported, err := e.Import(ctx, strings.NewReader(content), memory.Import{}); err == nil || imported.Added != 1000 || !strings.Contains(err.Error(), "1000 messages are stored") {
 		t.Fatalf("got %+v, %v", imported, err)
 	}
 	imported, stats := importText(t, e, content, memory.Import{}), userStats(t, e, "u")
 	if imported.Added != 10 || imported.Duplicates != 1000 || stats.Messages != 1010 || stats.Pending != 0 {
 		t.Errorf("got %+v and %+v", imported, stats)
+	}
+}
+
+func TestAVeryLargeHistoryIsEncodedOnlyOnRequest(t *testing.T) {
+	e := enginetest.New(t)
+	large := strings.Repeat(`{"user": "large", "text": "ok`+strings.Repeat(" ", engine.MaxTextBytes-2)+`"}`+"\n", 17)
+	got := importText(t, e, large+`{"user": "small", "text": "I keep bees."}`, memory.Import{})
+	if got.Added != 18 || got.Pending != 17 || len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], `"large" has so much text`) {
+		t.Errorf("got %+v", got)
+	}
+	importText(t, e, `{"user": "small", "text": "I play oboe."}`, memory.Import{})
+	if stats := userStats(t, e, ""); stats.Pending != 17 || stats.Facts != 2 {
+		t.Errorf("after another user's import, got %+v", stats)
+	}
+	if got := importText(t, e, large, memory.Import{Wait: true}); got.Duplicates != 17 || got.Pending != 0 || len(got.Warnings) > 0 {
+		t.Errorf("with wait, got %+v", got)
 	}
 }
 

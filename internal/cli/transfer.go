@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -18,8 +19,12 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// importMemory has the collector work harder before the process grows past it. It refuses nothing.
-const importMemory = 256 << 20
+const (
+	// importMemory has the collector work harder before the process grows past it. It refuses nothing.
+	importMemory = 220 << 20
+	// importCacheMB is small because an import is done with one user before it turns to the next.
+	importCacheMB = 32
+)
 
 func (a *app) importCommand() *cobra.Command {
 	var request memory.Import
@@ -40,6 +45,7 @@ func (a *app) importCommand() *cobra.Command {
 			if os.Getenv("GOMEMLIMIT") == "" {
 				debug.SetMemoryLimit(importMemory)
 			}
+			a.settings.cacheMB = cmp.Or(a.settings.cacheMB, importCacheMB)
 			run := func(e *engine.Engine, ctx context.Context, request memory.Import) (memory.Imported, error) {
 				if args[0] == "-" {
 					return e.Import(ctx, a.stdin, request)
@@ -56,6 +62,8 @@ func (a *app) importCommand() *cobra.Command {
 	choiceFlag(cmd, &request.DateOrder, "date-order", "how to read 01/02/2024", "dmy", "mdy")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "check and count, but store nothing")
 	cmd.Flags().BoolVar(&request.Defer, "defer", false, "only store; leave the encoding to serve, or to a rerun without this flag")
+	cmd.Flags().BoolVar(&request.Wait, "wait", false, "encode it all now, even a history so large that this is otherwise left for later")
+	cmd.MarkFlagsMutuallyExclusive("defer", "wait")
 	return cmd
 }
 
