@@ -167,6 +167,7 @@ func TestOtherShapes(t *testing.T) {
 		{"other letter case", `{"User": "ana", "TEXT": "hi", "Role": "Assistant", "Session ID": 7}`, "ana 7 assistant | hi"},
 		{"sender as role", `[{"from": "gpt", "value": "hi"}]`, "chat assistant | hi"},
 		{"joined files", "\uFEFF{\"text\": \"a\"}\n\uFEFF{\"text\": \"b\"}", " | a; | b"},
+		{"mem0 listing that opens without text", `[{"id": "1", "memory": null}, {"id": "2", "memory": "Likes tea"}]`, "note | Likes tea"},
 		{"mem0 items", `{"items": [{"memory": "Likes tea"}, {"id": "2", "memory": null}]}`, "note | Likes tea"},
 		{"no current node", `{"id": "c", "mapping": {
 			"a": {"message": {"author": {"role": "user"}, "create_time": 1700000001, "content": {"parts": ["new"]}}},

@@ -287,7 +287,7 @@ func (f *file) readObject(o object, raw []byte, shared memory.Message, depth int
 		return f.readMessage(o, shared)
 	case o.get("entitytype", "relationtype") != nil:
 		return f.readGraphItem(o)
-	case begins(o.get("memory"), '"'), f.format == formatMem0 && o["id"] != nil:
+	case begins(o.get("memory"), '"'), o["id"] != nil && (f.format == formatMem0 || string(o["memory"]) == "null"):
 		return f.readMem0(o, shared)
 	case isChatMessage(o):
 		return f.readChatMessage(o, shared)

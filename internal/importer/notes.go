@@ -51,13 +51,13 @@ func (f *file) readGraphItem(o object) error {
 	}
 	var notes []string
 	if relation := words("relationtype"); relation != "" {
-		notes = append(notes, subject+" "+relation+" "+words("to")+".")
+		notes = append(notes, sentence(subject+" "+relation+" "+words("to")))
 	} else if kind := words("entitytype"); kind != "" {
 		article := " is a "
 		if strings.ContainsAny(kind[:1], "aeioAEIO") {
 			article = " is an "
 		}
-		notes = append(notes, subject+article+kind+".")
+		notes = append(notes, sentence(subject+article+kind))
 	}
 	var observations []string
 	if err := parse("observations", o.get("observations"), &observations); err != nil {
@@ -77,6 +77,8 @@ func (f *file) readGraphItem(o object) error {
 	}
 	return nil
 }
+
+func sentence(s string) string { return strings.TrimSuffix(s, ".") + "." }
 
 // maxSessionName bounds the name of a session that is taken from a title.
 const maxSessionName = 200
