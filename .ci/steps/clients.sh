@@ -1,18 +1,40 @@
 #!/usr/bin/env bash
-# Runs the official MCP and mem0 clients against the binary. It needs Python 3.11
-# and Node.js 20, or later ones. Arguments go to pytest.
+# Runs the README's snippets, and the official MCP and mem0 clients against the binary.
+# It needs Python 3.11 and Node.js 20, or later ones. Arguments go to pytest.
+#
+# `clients.sh install` only installs the clients. It may run in the background:
+# a later run waits for it, and installs nothing that is there already.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/remrag-ci/clients
-python3 -m venv "$tools"
-"$tools/bin/pip" install --quiet --disable-pip-version-check --no-compile -r tests/clients/requirements.txt &
-python_packages=$!
-(cd tests/clients && npm ci --silent --no-audit --no-fund) &
-node_packages=$!
+mkdir -p "$tools"
+
+# Each installer ends by keeping a copy of the list that it installed.
+install_python() {
+  cmp -s requirements.txt "$tools/requirements.txt" && return
+  python3 -m venv "$tools"
+  "$tools/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps -r requirements.txt
+  cp requirements.txt "$tools"
+}
+
+install_node() {
+  cmp -s package-lock.json node_modules/installed.json && return
+  npm ci --silent --no-audit --no-fund
+  cp package-lock.json node_modules/installed.json
+}
+
+(
+  flock 9
+  cd tests/clients
+  install_node &
+  install_python
+  wait $!
+) 9>"$tools/lock"
+if [[ ${1:-} == install ]]; then
+  exit
+fi
 
 export REMRAG=$tools/remrag
 go build -o "$REMRAG" .
-wait "$python_packages"
-wait "$node_packages"
 "$tools/bin/pytest" --quiet -p no:cacheprovider tests/clients "$@"
