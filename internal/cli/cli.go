@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type app struct {
 	settings       settings
 	json           bool
 	bars           *progressBars
+	// unwritten is the first failure to print the result.
+	unwritten error
 }
 
 // Main runs the command that the process was started with, and returns its exit code.
@@ -35,15 +38,15 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, bars: &progressBars{out: os.Stderr}}
-	err := a.root().ExecuteContext(ctx)
+	cmd, err := a.root().ExecuteContextC(ctx)
 	a.bars.finish()
-	if err == nil {
+	if err = cmp.Or(err, a.unwritten); err == nil {
 		return 0
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		err = errors.New("interrupted; what was stored is kept, so run it again to go on")
 	}
-	fmt.Fprintln(a.stderr, "remrag:", printable(err.Error()))
+	fmt.Fprintln(a.stderr, "remrag:", printable(withFlagName(cmd, err)))
 	return 1
 }
 
@@ -60,9 +63,6 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	a.settings.declare(root.PersistentFlags())
 	add := func(title string, commands ...*cobra.Command) {
@@ -124,6 +124,7 @@ func (a *app) root() *cobra.Command {
 		a.evalCommand(),
 	)
 	root.AddCommand(a.versionCommand())
+	explainUsage(root)
 	return root
 }
 

@@ -29,7 +29,7 @@ func itemCommand[Out any](a *app, name, short string, method func(*engine.Engine
 
 func oneID(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return memory.Errorf(memory.ErrInvalid, "id", "give exactly one, as in `%s`", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		return memory.Errorf(memory.ErrInvalid, "id", "give exactly one, as in `%s`", synopsis(cmd))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -29,7 +30,8 @@ func (a *app) print(v any, show func()) error {
 
 // say prints a line of the result.
 func (a *app) say(format string, args ...any) {
-	fmt.Fprintln(a.stdout, printable(fmt.Sprintf(format, args...)))
+	_, err := fmt.Fprintln(a.stdout, printable(fmt.Sprintf(format, args...)))
+	a.unwritten = cmp.Or(a.unwritten, err)
 }
 
 // note prints a line that is not part of the result.
@@ -40,7 +42,8 @@ func (a *app) note(format string, args ...any) {
 
 // table prints rows in aligned columns, each row on one line.
 func (a *app) table(rows [][]string) {
-	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	var aligned strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
@@ -48,7 +51,10 @@ func (a *app) table(rows [][]string) {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	_ = w.Flush() // a closed pipe has ended the process by now
+	_ = w.Flush() // a builder cannot fail
+	if aligned.Len() > 0 {
+		a.say("%s", strings.TrimSuffix(aligned.String(), "\n"))
+	}
 }
 
 // printable escapes the characters that could steer a terminal. The escapes are JSON's.

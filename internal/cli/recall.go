@@ -102,10 +102,13 @@ func (a *app) showAnswer(answer memory.Answer, explain bool) {
 	if len(answer.Degraded) > 0 {
 		a.note("warning: degraded: %s", strings.Join(answer.Degraded, ", "))
 	}
-	if answer.Prompt == "" {
-		a.note("Nothing relevant is stored for this user.")
-	} else {
+	switch {
+	case answer.Prompt != "":
 		a.say("%s", strings.TrimSuffix(answer.Prompt, "\n"))
+	case len(answer.Evidence) > 0:
+		a.note("The block is empty, though something was found; see it with --explain, or raise --max-chars or --max-tokens.")
+	default:
+		a.note("Nothing relevant is stored for this user.")
 	}
 	if !explain {
 		return

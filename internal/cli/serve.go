@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -47,6 +48,9 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve answers requests until ctx ends.
 func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, options serveOptions) error {
+	if options.rateLimit < 0 {
+		return errors.New("rate-limit: it is negative; give requests a second, or 0 for no limit")
+	}
 	if !httpapi.IsLoopback(options.host) {
 		_, hasKeys, err := e.Authenticate(ctx, "")
 		if err != nil {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -101,6 +102,9 @@ func (a *app) localConfig() (engine.Config, error) {
 	logger, err := a.logger()
 	if err != nil {
 		return engine.Config{}, err
+	}
+	if a.settings.cacheMB < 0 {
+		return engine.Config{}, errors.New("cache-mb: it is negative; give megabytes, or 0 for the default")
 	}
 	cfg := a.settings.engine
 	cfg.Redaction.Off = !a.settings.redact

@@ -50,6 +50,9 @@ func (a *app) setupCommand() *cobra.Command {
 			if !slices.Contains(clients, client) {
 				return fmt.Errorf("client: %.40q is not one that remrag knows; use one of %s", client, strings.Join(clients, ", "))
 			}
+			if options.user != "" && strings.TrimSpace(options.user) == "" {
+				return errors.New("user: it is blank; give one, or leave the flag out")
+			}
 			if options.hooks && (client != "claude-code" || options.url != "") {
 				return errors.New("hooks: they are for claude-code with a store on this machine; leave out --hooks")
 			}

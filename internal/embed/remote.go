@@ -78,7 +78,7 @@ func newRemote(cfg RemoteConfig, p provider) (*Remote, error) {
 	cfg.BatchSize = cmp.Or(cfg.BatchSize, defaultBatchSize)
 	switch {
 	case cfg.APIKey == "" && cfg.BaseURL == "":
-		return nil, fmt.Errorf("the %s embedder has no API key; set one, or the base URL of a server that needs none", p.name)
+		return nil, fmt.Errorf("the %s embedder has no API key; set REMRAG_EMBEDDER_KEY, or the base URL of a server that needs none", p.name)
 	case cfg.BatchSize < 0:
 		return nil, fmt.Errorf("the BatchSize is %d, want a positive number", cfg.BatchSize)
 	case cfg.Timeout < 0:

@@ -28,7 +28,8 @@ func Decode(data []byte, v any) error {
 	if !utf8.Valid(data) {
 		return invalid("", "it is not UTF-8; save it in that encoding")
 	}
-	return decode(data, reflect.ValueOf(v).Elem(), "")
+	// PowerShell and Notepad begin a file with a byte order mark.
+	return decode(bytes.TrimPrefix(data, []byte("\uFEFF")), reflect.ValueOf(v).Elem(), "")
 }
 
 func invalid(path, format string, args ...any) error {
@@ -173,6 +174,9 @@ func DecodeQuery(query url.Values, v any) error {
 		}
 		if len(values) > 1 && t.Kind() != reflect.Slice {
 			return invalid(name, "it is given %d times; give it once", len(values))
+		}
+		if slices.ContainsFunc(values, func(s string) bool { return !utf8.ValidString(s) }) {
+			return invalid(name, "it is not UTF-8; percent-encode it in that encoding")
 		}
 		data := []byte(values[0])
 		switch {

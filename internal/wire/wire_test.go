@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"net/url"
 	"testing"
 	"time"
 
@@ -23,6 +24,16 @@ func TestParseTime(t *testing.T) {
 		if (err != nil) != (want == "") || err == nil && got.Format(time.RFC3339Nano) != want {
 			t.Errorf("ParseTime(%q) = %v, %v; want %q", in, got, err, want)
 		}
+	}
+}
+
+func TestEncodings(t *testing.T) {
+	var owner memory.Owner
+	if err := Decode([]byte("\uFEFF"+`{"user": "Zoë"}`), &owner); err != nil || owner.User != "Zoë" {
+		t.Errorf("after a byte order mark, got %q, %v", owner.User, err)
+	}
+	if err := DecodeQuery(url.Values{"user": {"Zo\xeb"}}, &owner); !errors.Is(err, memory.ErrInvalid) {
+		t.Errorf("from Latin-1, got %q, %v", owner.User, err)
 	}
 }
 
