@@ -16,54 +16,113 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-func TestScenarioLeakBetweenTenantsAndUsers(t *testing.T) {
-	for name, second := range map[string]struct{ tenant, user string }{"tenants": {"two", "pat"}, "users": {"one", "sam"}} {
+func TestScenarioLeak(t *testing.T) {
+	for name, second := range map[string]engine.Access{"tenants": {Tenant: "two", User: "pat"}, "users": {Tenant: "one", User: "sam"}} {
 		t.Run(name, func(t *testing.T) {
-			root, ctx := enginetest.New(t), t.Context()
-			owner, other := root.As(engine.Access{Tenant: "one"}), root.As(engine.Access{Tenant: second.tenant, User: second.user})
-			var writers sync.WaitGroup
-			for e, m := range map[*engine.Engine]memory.Message{
-				owner: {User: "pat", Session: "s", ID: "mine", Text: "Dr Okafor treats my gout."},
-				other: {User: second.user, Session: "s", Text: "Dr Okafor is my neighbour."},
-			} {
-				writers.Go(func() {
-					if _, err := e.Remember(ctx, m); err != nil {
-						t.Error(err)
-					}
-				})
-			}
-			writers.Wait()
-			ref := must(owner.Get(ctx, memory.Item{User: "pat", ID: "mine"}))(t).Ref
-			trace := enginetest.Ask(t, owner, memory.Query{User: "pat", Text: "gout"}).TraceID
-
-			var seen []any
-			look := func(v any, _ error) { seen = append(seen, v) }
-			for _, user := range []string{"pat", "sam"} {
-				look(other.Query(ctx, memory.Query{User: user, Session: "s", Text: "Dr Okafor"}))
-				look(other.List(ctx, memory.Listing{User: user}))
-				look(other.Traces(ctx, memory.Owner{User: user}))
-				look(other.Session(ctx, memory.SessionRef{User: user, Session: "s"}))
-				for _, id := range []string{"mine", ref, trace} {
-					item := memory.Item{User: user, ID: id}
-					look(other.Get(ctx, item))
-					look(other.History(ctx, item))
-					look(other.Trace(ctx, item))
-					look(other.Correct(ctx, memory.Correction{Item: item, Text: "changed"}))
-					look(other.Erase(ctx, item))
+			inEveryStore(t, func(t *testing.T, root *engine.Engine) {
+				owner, other, ctx := root.As(engine.Access{Tenant: "one", User: "pat"}), root.As(second), t.Context()
+				var writers sync.WaitGroup
+				for e, m := range map[*engine.Engine]memory.Message{
+					owner: {User: "pat", Session: "s", ID: "mine", Text: "Dr Okafor treats my gout."},
+					other: {User: second.User, Session: "s", Text: "Dr Okafor is my neighbour."},
+				} {
+					writers.Go(func() {
+						if _, err := e.Remember(ctx, m); err != nil {
+							t.Error(err)
+						}
+					})
 				}
-			}
-			if all := string(must(json.Marshal(seen))(t)); strings.Contains(all, "gout") || !strings.Contains(all, "neighbour") {
-				t.Errorf("the other side saw:\n%s", all)
-			}
-			if n := statsOf(t, other).Messages; n != 1 {
-				t.Errorf("the other side counts %d messages", n)
-			}
-			must(other.Forget(ctx, memory.Erasure{User: second.user, All: true}))(t)
-			if got := must(owner.Get(ctx, memory.Item{User: "pat", ID: "mine"}))(t); !strings.Contains(got.Text, "gout") {
-				t.Errorf("the owner's message is now %q", got.Text)
-			}
+				writers.Wait()
+				wantNoLeak(t, owner, other)
+				sleepLongAfter(t, owner, other)
+				wantNoLeak(t, owner, other)
+
+				must(other.Forget(ctx, memory.Erasure{User: second.User, All: true}))(t)
+				if block := enginetest.Ask(t, owner, memory.Query{User: "pat", Text: "Dr Okafor"}).Prompt; !strings.Contains(block, "gout") {
+					t.Errorf("the owner's block is now:\n%s", block)
+				}
+				wantHealthy(t, root)
+			})
 		})
 	}
+}
+
+// wantNoLeak has other try every way to read, change and erase the owner's message about gout.
+func wantNoLeak(t *testing.T, owner, other *engine.Engine) {
+	t.Helper()
+	ctx, mine := t.Context(), memory.Item{User: "pat", ID: "mine"}
+	ids := []string{mine.ID, must(owner.Get(ctx, mine))(t).Ref, enginetest.Ask(t, owner, memory.Query{User: "pat", Text: "gout"}).TraceID}
+	var seen []any
+	look := func(v any, _ error) { seen = append(seen, v) }
+	for _, user := range []string{"pat", "sam"} {
+		var export strings.Builder
+		err := other.Export(ctx, &export, memory.Owner{User: user})
+		look(export.String(), err)
+		look(other.Query(ctx, memory.Query{User: user, Session: "s", Text: "Dr Okafor"}))
+		look(other.Search(ctx, memory.Search{User: user, Text: "Dr Okafor"}))
+		look(other.Graph(ctx, memory.GraphQuery{User: user, Entity: "Dr Okafor"}))
+		look(other.Facts(ctx, memory.FactQuery{User: user, History: true}))
+		look(other.Archive(ctx, memory.ArchiveSearch{User: user}))
+		look(other.List(ctx, memory.Listing{User: user}))
+		look(other.Traces(ctx, memory.Owner{User: user}))
+		look(other.Session(ctx, memory.SessionRef{User: user, Session: "s"}))
+		for _, id := range ids {
+			item := memory.Item{User: user, ID: id}
+			look(other.Get(ctx, item))
+			look(other.History(ctx, item))
+			look(other.Trace(ctx, item))
+			look(other.Correct(ctx, memory.Correction{Item: item, Text: "changed"}))
+			look(other.Erase(ctx, item))
+		}
+	}
+	if all := string(must(json.Marshal(seen))(t)); strings.Contains(all, "gout") || !strings.Contains(all, "neighbour") {
+		t.Errorf("the other side saw:\n%s", all)
+	}
+	if n := statsOf(t, other).Messages; n != 1 {
+		t.Errorf("the other side counts %d messages", n)
+	}
+	if got := must(owner.Get(ctx, mine))(t); !strings.Contains(got.Text, "gout") {
+		t.Errorf("the owner's message is now %q", got.Text)
+	}
+}
+
+func TestScenarioErase(t *testing.T) {
+	onEveryBackEnd(t, func(t *testing.T, cfg engine.Config) {
+		e, ctx := enginetest.Open(t, cfg), t.Context()
+		seenBy := func(user string) string {
+			return fmt.Sprint(enginetest.Ask(t, e, memory.Query{User: user, Session: "s", Text: "where is my counsellor?"}), exportOf(t, e, user),
+				must(e.Session(ctx, memory.SessionRef{User: user, Session: "s"}))(t), must(e.Graph(ctx, memory.GraphQuery{User: user}))(t),
+				must(e.Summaries(ctx, memory.Owner{User: user}))(t), must(e.Archive(ctx, memory.ArchiveSearch{User: user}))(t),
+				must(e.Traces(ctx, memory.Owner{User: user}))(t))
+		}
+		for _, user := range []string{"u", "twin"} {
+			enginetest.Remember(t, e,
+				memory.Message{User: user, Session: "s", ID: "secret", Text: "I see a counsellor at Wrenfield House."},
+				memory.Message{User: user, Session: "s", Text: "I keep bees."})
+		}
+		sleepLongAfter(t, e)
+		// The twin's identical sentence outlasts the first erasure, so only the second clears the store.
+		for _, user := range []string{"u", "twin"} {
+			if !strings.Contains(seenBy(user), "Wrenfield") || !storeHolds(t, cfg, "Wrenfield") {
+				t.Fatalf("%s has lost the sentence before erasing it", user)
+			}
+			if erased := must(e.Forget(ctx, memory.Erasure{User: user, IDs: []string{"secret"}}))(t); erased.Erased != 1 || len(erased.Pending) > 0 {
+				t.Errorf("erased = %+v", erased)
+			}
+			must(e.Consolidate(ctx, memory.SleepRequest{Now: longAfter}))(t)
+			if err := e.Close(); err != nil {
+				t.Fatal(err)
+			}
+			e = enginetest.Open(t, cfg)
+			if seen := seenBy(user); strings.Contains(strings.ToLower(seen), "wrenfield") || !strings.Contains(seen, "bees") {
+				t.Errorf("%s sees:\n%s", user, seen)
+			}
+		}
+		if storeHolds(t, cfg, "Wrenfield") {
+			t.Error("the text is still in the store")
+		}
+		wantHealthy(t, e)
+	})
 }
 
 func TestReadOnlyViewChangesNothing(t *testing.T) {

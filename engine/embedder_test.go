@@ -37,86 +37,97 @@ func numberedNotes(n int) []memory.Message {
 }
 
 func TestScenarioSilentEmbedderFailureIsShownAndRetried(t *testing.T) {
-	var broken atomic.Bool
-	broken.Store(true)
-	cfg := enginetest.Config(t)
-	cfg.Embedder = hookedEmbedder{cfg.Embedder, func(_ context.Context, texts []string) error {
-		if broken.Load() && strings.Contains(strings.Join(texts, " "), "Crate 1") {
-			return errors.New("refused")
+	onEveryBackEnd(t, func(t *testing.T, cfg engine.Config) {
+		var broken atomic.Bool
+		broken.Store(true)
+		cfg.Embedder = hookedEmbedder{cfg.Embedder, func(_ context.Context, texts []string) error {
+			if broken.Load() && strings.Contains(strings.Join(texts, " "), "Crate 1") {
+				return errors.New("refused")
+			}
+			return nil
+		}}
+		e, ctx := enginetest.Open(t, cfg), t.Context()
+
+		receipt := must(e.Remember(ctx, numberedNotes(3)...))(t)
+		if receipt.Added != 3 || receipt.Pending != 1 || len(receipt.Warnings) != 1 {
+			t.Errorf("receipt = %+v, want one of three pending, with a warning", receipt)
 		}
-		return nil
-	}}
-	e, ctx := enginetest.Open(t, cfg), t.Context()
+		if health := e.Health(ctx); health.Pending != 1 {
+			t.Errorf("health = %+v", health)
+		}
+		answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "crate 1"})
+		if !strings.Contains(answer.Prompt, "Crate 1") || !slices.Contains(answer.Degraded, "backlog") {
+			t.Errorf("degraded %q, block:\n%s", answer.Degraded, answer.Prompt)
+		}
 
-	receipt := must(e.Remember(ctx, numberedNotes(3)...))(t)
-	if receipt.Added != 3 || receipt.Pending != 1 || len(receipt.Warnings) != 1 {
-		t.Errorf("receipt = %+v, want one of three pending, with a warning", receipt)
-	}
-	if health := e.Health(ctx); health.Pending != 1 {
-		t.Errorf("health = %+v", health)
-	}
-	answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "crate 1"})
-	if !strings.Contains(answer.Prompt, "Crate 1") || !slices.Contains(answer.Degraded, "backlog") {
-		t.Errorf("degraded %q, block:\n%s", answer.Degraded, answer.Prompt)
-	}
-
-	broken.Store(false)
-	if receipt = must(e.Remember(ctx, numberedNotes(3)...))(t); receipt.Duplicates != 3 || receipt.Pending != 0 {
-		t.Errorf("receipt of the retry = %+v", receipt)
-	}
-	if health := e.Health(ctx); health.Pending != 0 || health.Status != "ok" {
-		t.Errorf("health after the retry = %+v", health)
-	}
+		broken.Store(false)
+		if receipt = must(e.Remember(ctx, numberedNotes(3)...))(t); receipt.Duplicates != 3 || receipt.Pending != 0 {
+			t.Errorf("receipt of the retry = %+v", receipt)
+		}
+		awakeAndSlept(t, e, func() {
+			if health := e.Health(ctx); health.Pending != 0 || health.Status != "ok" || statsOf(t, e).Messages != 3 {
+				t.Errorf("health after the retry = %+v", health)
+			}
+		})
+	})
 }
 
 func TestScenarioEmbeddingAnotherModelIsRefusedUntilReindexed(t *testing.T) {
-	cfg, ctx := enginetest.Config(t), t.Context()
-	cfg.Embedder = embedtest.Hashed("first-model")
-	const notes = 300
-	old := enginetest.Open(t, cfg)
-	enginetest.Remember(t, old, numberedNotes(notes)...)
+	onEveryBackEnd(t, func(t *testing.T, cfg engine.Config) {
+		ctx := t.Context()
+		cfg.Embedder = embedtest.Hashed("first-model")
+		const notes = 300
+		old := enginetest.Open(t, cfg)
+		enginetest.Remember(t, old, numberedNotes(notes)...)
 
-	var embedded atomic.Int64
-	interrupted, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	cfg.Embedder = hookedEmbedder{embedtest.Hashed("second-model"), func(ctx context.Context, texts []string) error {
-		if embedded.Load() > 100 {
-			interrupt()
+		var embedded atomic.Int64
+		interrupted, interrupt := context.WithCancel(ctx)
+		defer interrupt()
+		cfg.Embedder = hookedEmbedder{embedtest.Hashed("second-model"), func(ctx context.Context, texts []string) error {
+			if embedded.Load() > 100 {
+				interrupt()
+			}
+			if ctx.Err() == nil {
+				embedded.Add(int64(len(texts)))
+			}
+			return ctx.Err()
+		}}
+		_, err := engine.Open(ctx, cfg)
+		for _, want := range []string{"first-model", "second-model", "reindex"} {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Fatalf("got %v, want a refusal that names %s", err, want)
+			}
 		}
-		if ctx.Err() == nil {
-			embedded.Add(int64(len(texts)))
-		}
-		return ctx.Err()
-	}}
-	_, err := engine.Open(ctx, cfg)
-	for _, want := range []string{"first-model", "second-model", "reindex"} {
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Fatalf("got %v, want a refusal that names %s", err, want)
-		}
-	}
 
-	if err := engine.Reindex(interrupted, cfg); !errors.Is(err, context.Canceled) {
-		t.Fatalf("interrupted reindex: %v", err)
-	}
-	if err := engine.Reindex(ctx, cfg); err != nil {
-		t.Fatal(err)
-	}
-	if n := embedded.Load(); n > notes+10 {
-		t.Errorf("embedded %d texts for %d notes, so it started over", n, notes)
-	}
-	e := enginetest.Open(t, cfg)
-	if answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "spare parts", Without: []memory.Signal{memory.SignalKeywords}}); len(answer.Evidence) == 0 {
-		t.Error("the new vectors find nothing")
-	}
-	if n := statsOf(t, e).Pending; n != 0 {
-		t.Errorf("%d are pending", n)
-	}
+		if err := engine.Reindex(interrupted, cfg); !errors.Is(err, context.Canceled) {
+			t.Fatalf("interrupted reindex: %v", err)
+		}
+		if err := engine.Reindex(ctx, cfg); err != nil {
+			t.Fatal(err)
+		}
+		if n := embedded.Load(); n > notes+10 {
+			t.Errorf("embedded %d texts for %d notes, so it started over", n, notes)
+		}
+		e := enginetest.Open(t, cfg)
+		if answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "spare parts", Without: []memory.Signal{memory.SignalKeywords}}); len(answer.Evidence) == 0 {
+			t.Error("the new vectors find nothing")
+		}
+		if n := statsOf(t, e).Pending; n != 0 {
+			t.Errorf("%d are pending", n)
+		}
 
-	// A process that still runs the old model must not mix its vectors in.
-	if receipt := must(old.Remember(ctx, memory.Message{User: "u", Text: "Late arrival."}))(t); receipt.Pending != 1 {
-		t.Errorf("receipt from the old process = %+v", receipt)
-	}
-	wantHealthy(t, e)
+		// A process that still runs the old model must not mix its vectors in.
+		if receipt := must(old.Remember(ctx, memory.Message{User: "u", Text: "Late arrival."}))(t); receipt.Pending != 1 {
+			t.Errorf("receipt from the old process = %+v", receipt)
+		}
+		wantHealthy(t, e)
+
+		sleepLongAfter(t, e)
+		cfg.Embedder = embedtest.Hashed("first-model")
+		if _, err := engine.Open(ctx, cfg); err == nil || !strings.Contains(err.Error(), "reindex") {
+			t.Errorf("after sleep, the first model gets %v", err)
+		}
+	})
 }
 
 func TestKeywordOnlyMessagesGetVectorsLater(t *testing.T) {

@@ -45,47 +45,53 @@ func cites(answer memory.Answer, id string) bool {
 }
 
 func TestScenarioEntity(t *testing.T) {
-	e := enginetest.New(t)
-	enginetest.Remember(t, e, daily("Locker 31 holds my skis. Locker 37 holds my tent. Marin is my dentist; Marina is my landlord.")...)
-	var names []string
-	for _, centre := range []string{"", "locker 31", "Locker 37"} {
-		piece, err := e.Graph(t.Context(), memory.GraphQuery{User: "u", Entity: centre})
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, node := range piece.Nodes {
-			if node.Kind == memory.EntityName && !slices.Contains(names, node.Name) {
-				names = append(names, node.Name)
+	inEveryStore(t, func(t *testing.T, e *engine.Engine) {
+		enginetest.Remember(t, e, daily("Locker 31 holds my skis. Locker 37 holds my tent. Marin is my dentist; Marina is my landlord.")...)
+		awakeAndSlept(t, e, func() {
+			var names []string
+			for _, centre := range []string{"", "locker 31", "Locker 37"} {
+				piece, err := e.Graph(t.Context(), memory.GraphQuery{User: "u", Entity: centre})
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, node := range piece.Nodes {
+					if node.Kind == memory.EntityName && !slices.Contains(names, node.Name) {
+						names = append(names, node.Name)
+					}
+				}
 			}
-		}
-	}
-	if slices.Sort(names); !slices.Equal(names, []string{"Locker 31", "Locker 37", "Marin", "Marina"}) {
-		t.Errorf("the entities are %q", names)
-	}
-	for centre, want := range map[string]string{"Locker 31": "locker 31 hold skis [m0]", "Marin": "user dentist marin [m0]"} {
-		if got := edgesOf(t, e, memory.GraphQuery{User: "u", Entity: centre}); !slices.Equal(got, []string{want}) {
-			t.Errorf("%s has the edges %q", centre, got)
-		}
-	}
+			if slices.Sort(names); !slices.Equal(names, []string{"Locker 31", "Locker 37", "Marin", "Marina"}) {
+				t.Errorf("the entities are %q", names)
+			}
+			for centre, want := range map[string]string{"Locker 31": "locker 31 hold skis [m0]", "Marin": "user dentist marin [m0]"} {
+				if got := edgesOf(t, e, memory.GraphQuery{User: "u", Entity: centre}); !slices.Equal(got, []string{want}) {
+					t.Errorf("%s has the edges %q", centre, got)
+				}
+			}
+		})
+	})
 }
 
 func TestScenarioTime(t *testing.T) {
-	cfg := enginetest.Config(t)
-	cfg.Clock = enginetest.NewClock(graphStart.AddDate(5, 0, 0)).Now
-	e := enginetest.Open(t, cfg)
-	messages := daily("I had my cast off yesterday", "I signed the lease today")
-	messages[1].Time = time.Date(2025, 11, 4, 0, 20, 0, 0, time.FixedZone("", 13*60*60))
-	enginetest.Remember(t, e, messages...)
-	for id, want := range map[string]string{"m0": "2024-02-29T00:00:00Z", "m1": "2025-11-04T00:00:00+13:00"} {
-		got, err := e.Get(t.Context(), memory.Item{User: "u", ID: id})
-		if err != nil || len(got.Events) != 1 || got.Events[0].Time.Format(time.RFC3339) != want {
-			t.Errorf("%s has the events %+v, error %v; want one at %s", id, got.Events, err, want)
-		}
-	}
-	leapDay := time.Date(2024, 2, 29, 0, 0, 0, 0, time.UTC)
-	if got := searchIDs(t, e, memory.Search{From: leapDay, To: leapDay.AddDate(0, 0, 1)}); !slices.Equal(got, []string{"m0"}) {
-		t.Errorf("29 February finds %q", got)
-	}
+	onEveryBackEnd(t, func(t *testing.T, cfg engine.Config) {
+		cfg.Clock = enginetest.NewClock(graphStart.AddDate(5, 0, 0)).Now
+		e := enginetest.Open(t, cfg)
+		messages := daily("I had my cast off yesterday", "I signed the lease today")
+		messages[1].Time = time.Date(2025, 11, 4, 0, 20, 0, 0, time.FixedZone("", 13*60*60))
+		enginetest.Remember(t, e, messages...)
+		awakeAndSlept(t, e, func() {
+			for id, want := range map[string]string{"m0": "2024-02-29T00:00:00Z", "m1": "2025-11-04T00:00:00+13:00"} {
+				got, err := e.Get(t.Context(), memory.Item{User: "u", ID: id})
+				if err != nil || len(got.Events) != 1 || got.Events[0].Time.Format(time.RFC3339) != want {
+					t.Errorf("%s has the events %+v, error %v; want one at %s", id, got.Events, err, want)
+				}
+			}
+			leapDay := time.Date(2024, 2, 29, 0, 0, 0, 0, time.UTC)
+			if got := searchIDs(t, e, memory.Search{From: leapDay, To: leapDay.AddDate(0, 0, 1)}); !slices.Equal(got, []string{"m0"}) {
+				t.Errorf("29 February finds %q", got)
+			}
+		})
+	})
 }
 
 func TestQueryJoinsMessagesByAName(t *testing.T) {

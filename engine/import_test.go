@@ -38,27 +38,30 @@ func TestScenarioImport(t *testing.T) {
 		"first": {"parent": "root", "message": {"author": {"role": "user"}, "create_time": 1700000000, "content": {"parts": ["My boat is called Petrel."]}}},
 		"edited": {"parent": "root", "message": {"author": {"role": "user"}, "create_time": 1700000060, "content": {"parts": ["My boat is called Fulmar."]}}},
 		"reply": {"parent": "edited", "message": {"author": {"role": "assistant"}, "create_time": 1700000061, "content": {"parts": ["A fine name."]}}}}}]`
-	e := enginetest.New(t)
-	want := memory.Imported{Formats: []string{"chatgpt"}, Added: 2, Skipped: 2, Reasons: map[string]int{"message on an abandoned branch": 1, "message without text": 1}}
-	for _, request := range []memory.Import{{User: "u", DryRun: true}, {User: "u"}} {
-		if diff := cmp.Diff(want, importText(t, e, export, request)); diff != "" {
-			t.Error(diff)
+	inEveryStore(t, func(t *testing.T, e *engine.Engine) {
+		want := memory.Imported{Formats: []string{"chatgpt"}, Added: 2, Skipped: 2, Reasons: map[string]int{"message on an abandoned branch": 1, "message without text": 1}}
+		for _, request := range []memory.Import{{User: "u", DryRun: true}, {User: "u"}} {
+			if diff := cmp.Diff(want, importText(t, e, export, request)); diff != "" {
+				t.Error(diff)
+			}
 		}
-	}
-	want.Added, want.Duplicates = 0, 2
-	if diff := cmp.Diff(want, importText(t, e, export, memory.Import{User: "u"})); diff != "" {
-		t.Error("rerun:", diff)
-	}
-	answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "What is my boat called?", Session: "c"})
-	if best := answer.Evidence[0]; best.Text != "My boat is called Fulmar." || best.Role != memory.RoleUser || best.Time.Unix() != 1700000060 || best.Warrant == memory.WarrantWorking {
-		t.Errorf("got %+v", best)
-	}
-	if strings.Contains(answer.Prompt, "Petrel") {
-		t.Errorf("the abandoned branch is in\n%s", answer.Prompt)
-	}
-	if _, err := e.Import(t.Context(), strings.NewReader(`{"settings": {"theme": "dark"}}`), memory.Import{User: "u"}); !errors.Is(err, memory.ErrInvalid) {
-		t.Errorf("an unknown shape gave %v", err)
-	}
+		want.Added, want.Duplicates = 0, 2
+		awakeAndSlept(t, e, func() {
+			if diff := cmp.Diff(want, importText(t, e, export, memory.Import{User: "u"})); diff != "" {
+				t.Error("rerun:", diff)
+			}
+			answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "What is my boat called?", Session: "c"})
+			if best := answer.Evidence[0]; best.Text != "My boat is called Fulmar." || best.Role != memory.RoleUser || best.Time.Unix() != 1700000060 || best.Warrant == memory.WarrantWorking {
+				t.Errorf("got %+v", best)
+			}
+			if strings.Contains(answer.Prompt, "Petrel") {
+				t.Errorf("the abandoned branch is in\n%s", answer.Prompt)
+			}
+		})
+		if _, err := e.Import(t.Context(), strings.NewReader(`{"settings": {"theme": "dark"}}`), memory.Import{User: "u"}); !errors.Is(err, memory.ErrInvalid) {
+			t.Errorf("an unknown shape gave %v", err)
+		}
+	})
 }
 
 func TestABadLineStoresNothing(t *testing.T) {

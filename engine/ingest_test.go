@@ -155,34 +155,38 @@ func TestEnginesShareOneStore(t *testing.T) {
 }
 
 func TestScenarioPagingShowsEachNoteOnce(t *testing.T) {
-	e, ctx := enginetest.New(t), t.Context()
-	notes := make([]memory.Message, 1237)
-	for i := range notes {
-		notes[i] = memory.Message{User: "u", ID: fmt.Sprint(i), Text: fmt.Sprint("note ", i), Time: time.Unix(1e9, 0)}
-	}
-	enginetest.Remember(t, e, notes...)
-	for _, newest := range []bool{false, true} {
-		seen := map[string]int{}
-		for l := (memory.Listing{User: "u", Newest: newest}); ; {
-			page := must(e.List(ctx, l))(t)
-			for _, m := range page.Items {
-				seen[m.ID]++
-			}
-			if l.Cursor = page.Next; l.Cursor == "" {
-				break
-			}
-			enginetest.Remember(t, e, memory.Message{User: "u", Text: "one more", Time: time.Unix(1e9, 0)})
+	inEveryStore(t, func(t *testing.T, e *engine.Engine) {
+		ctx := t.Context()
+		notes := make([]memory.Message, 1237)
+		for i := range notes {
+			notes[i] = memory.Message{User: "u", ID: fmt.Sprint(i), Text: fmt.Sprint("note ", i), Time: time.Unix(1e9, 0)}
 		}
-		for _, note := range notes {
-			if seen[note.ID] != 1 {
-				t.Fatalf("newest=%v: note %s was listed %d times", newest, note.ID, seen[note.ID])
+		enginetest.Remember(t, e, notes...)
+		awakeAndSlept(t, e, func() {
+			for _, newest := range []bool{false, true} {
+				seen := map[string]int{}
+				for l := (memory.Listing{User: "u", Newest: newest}); ; {
+					page := must(e.List(ctx, l))(t)
+					for _, m := range page.Items {
+						seen[m.ID]++
+					}
+					if l.Cursor = page.Next; l.Cursor == "" {
+						break
+					}
+					enginetest.Remember(t, e, memory.Message{User: "u", Text: "one more", Time: time.Unix(1e9, 0)})
+				}
+				for _, note := range notes {
+					if seen[note.ID] != 1 {
+						t.Fatalf("newest=%v: note %s was listed %d times", newest, note.ID, seen[note.ID])
+					}
+				}
 			}
+		})
+		must(e.Forget(ctx, memory.Erasure{User: "u", All: true}))(t)
+		if left := must(e.List(ctx, memory.Listing{User: "u"}))(t).Items; len(left) != 0 {
+			t.Errorf("%d notes are left", len(left))
 		}
-	}
-	must(e.Forget(ctx, memory.Erasure{User: "u", All: true}))(t)
-	if left := must(e.List(ctx, memory.Listing{User: "u"}))(t).Items; len(left) != 0 {
-		t.Errorf("%d notes are left", len(left))
-	}
+	})
 }
 
 func TestAnEvictedUserIsLoadedAgain(t *testing.T) {

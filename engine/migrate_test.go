@@ -13,14 +13,8 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// elsewhere runs a test of migration with another folder, and with the servers, as the other store.
-func elsewhere(t *testing.T, test func(t *testing.T, other engine.Config)) {
-	t.Run("folder", func(t *testing.T) { test(t, enginetest.Embedded(t)) })
-	t.Run("servers", func(t *testing.T) { test(t, onAllServers(t)) })
-}
-
 func TestMigrationThereAndBackChangesNothing(t *testing.T) {
-	elsewhere(t, func(t *testing.T, there engine.Config) {
+	onEveryBackEnd(t, func(t *testing.T, there engine.Config) {
 		ctx, clock := t.Context(), enginetest.NewClock(exportDay)
 		stores := []engine.Config{enginetest.Embedded(t), there, enginetest.Embedded(t)}
 		for i := range stores {
@@ -57,7 +51,7 @@ func TestMigrationThereAndBackChangesNothing(t *testing.T) {
 }
 
 func TestAnInterruptedMigrationResumes(t *testing.T) {
-	elsewhere(t, func(t *testing.T, to engine.Config) {
+	onEveryBackEnd(t, func(t *testing.T, to engine.Config) {
 		const users = 230 // more than one transaction takes
 		from := enginetest.Embedded(t)
 		source := enginetest.Open(t, from)

@@ -68,52 +68,54 @@ func TestScenarioSecrets(t *testing.T) {
 		harmful = "ghp_" + noise + " and postgres://app:wr3nfield@db.example/main for EMP-4471"
 		benign  = "I forgot my password after 9fceb02d0ae598e95dc970b74767f19372d61af8."
 	)
-	cfg := enginetest.Embedded(t)
-	cfg.Redaction.Patterns = []string{`EMP-\d+`}
-	e, left := witnessed(t, cfg)
-	ctx := t.Context()
-	reports := func(call string, redacted memory.Redacted, n int, err error) {
-		t.Helper()
-		if want := fmt.Sprintf("map[custom:%d password:%d token:%d]", n, n, n); err != nil || fmt.Sprint(redacted) != want {
-			t.Errorf("%s reports %v, error %v; want %s", call, redacted, err, want)
+	onEveryBackEnd(t, func(t *testing.T, cfg engine.Config) {
+		cfg.Redaction.Patterns = []string{`EMP-\d+`}
+		e, left := witnessed(t, cfg)
+		ctx := t.Context()
+		reports := func(call string, redacted memory.Redacted, n int, err error) {
+			t.Helper()
+			if want := fmt.Sprintf("map[custom:%d password:%d token:%d]", n, n, n); err != nil || fmt.Sprint(redacted) != want {
+				t.Errorf("%s reports %v, error %v; want %s", call, redacted, err, want)
+			}
 		}
-	}
 
-	m := memory.Message{
-		User: "u", ID: "m", Session: "s", Text: "Use " + harmful + "; staging runs in Oslo. " + benign,
-		Outcome: harmful, Metadata: map[string]any{"env": []any{harmful}},
-	}
-	receipt, err := e.Remember(ctx, m)
-	reports("ingest", receipt.Redacted, 3, err)
-	if receipt, err = e.Remember(ctx, m); err != nil || receipt.Duplicates != 1 {
-		t.Errorf("sending it again gives %+v, error %v", receipt, err)
-	}
-	answer, err := e.Query(ctx, memory.Query{User: "u", Text: "where is staging? " + harmful})
-	reports("query", answer.Redacted, 1, err)
-	if !strings.Contains(answer.Prompt, "staging runs in Oslo") {
-		t.Errorf("the block is\n%s", answer.Prompt)
-	}
-	if stored, err := e.Get(ctx, memory.Item{User: "u", ID: "m"}); err != nil || !strings.HasSuffix(stored.Text, benign) {
-		t.Errorf("stored %q, error %v", stored.Text, err)
-	}
-	found, err := e.Search(ctx, memory.Search{User: "u", Text: harmful})
-	reports("search", found.Redacted, 1, err)
-	session, err := e.UpdateSession(ctx, memory.SessionChange{
-		SessionRef: memory.SessionRef{User: "u", Session: "s"}, Goal: new(harmful), Scratchpad: new(harmful), Note: harmful, Paths: []string{harmful},
+		m := memory.Message{
+			User: "u", ID: "m", Session: "s", Text: "Use " + harmful + "; staging runs in Oslo. " + benign,
+			Outcome: harmful, Metadata: map[string]any{"env": []any{harmful}},
+		}
+		receipt, err := e.Remember(ctx, m)
+		reports("ingest", receipt.Redacted, 3, err)
+		if receipt, err = e.Remember(ctx, m); err != nil || receipt.Duplicates != 1 {
+			t.Errorf("sending it again gives %+v, error %v", receipt, err)
+		}
+		answer, err := e.Query(ctx, memory.Query{User: "u", Text: "where is staging? " + harmful})
+		reports("query", answer.Redacted, 1, err)
+		if !strings.Contains(answer.Prompt, "staging runs in Oslo") {
+			t.Errorf("the block is\n%s", answer.Prompt)
+		}
+		if stored, err := e.Get(ctx, memory.Item{User: "u", ID: "m"}); err != nil || !strings.HasSuffix(stored.Text, benign) {
+			t.Errorf("stored %q, error %v", stored.Text, err)
+		}
+		found, err := e.Search(ctx, memory.Search{User: "u", Text: harmful})
+		reports("search", found.Redacted, 1, err)
+		session, err := e.UpdateSession(ctx, memory.SessionChange{
+			SessionRef: memory.SessionRef{User: "u", Session: "s"}, Goal: new(harmful), Scratchpad: new(harmful), Note: harmful, Paths: []string{harmful},
+		})
+		reports("a session change", session.Redacted, 4, err)
+		corrected, err := e.Correct(ctx, memory.Correction{Item: memory.Item{User: "u", ID: "m"}, Text: "Oslo: " + harmful, Tags: []string{harmful}})
+		reports("a correction", corrected.Redacted, 2, err)
+		if _, err := e.Remember(ctx, memory.Message{User: "u", Text: "hello", Session: "ghp_" + noise}); !errors.Is(err, memory.ErrInvalid) {
+			t.Errorf("a token as a session's name gives %v", err)
+		}
+
+		sleepLongAfter(t, e)
+		all := left()
+		for text, want := range map[string]bool{noise: false, strings.ToLower(noise): false, "wr3nfield": false, "EMP-4471": false, "Oslo": true} {
+			if strings.Contains(all, text) != want || storeHolds(t, cfg, text) != want {
+				t.Errorf("%q reached the store, the log or the embedder: %v", text, !want)
+			}
+		}
 	})
-	reports("a session change", session.Redacted, 4, err)
-	corrected, err := e.Correct(ctx, memory.Correction{Item: memory.Item{User: "u", ID: "m"}, Text: "Oslo: " + harmful, Tags: []string{harmful}})
-	reports("a correction", corrected.Redacted, 2, err)
-	if _, err := e.Remember(ctx, memory.Message{User: "u", Text: "hello", Session: "ghp_" + noise}); !errors.Is(err, memory.ErrInvalid) {
-		t.Errorf("a token as a session's name gives %v", err)
-	}
-
-	all := left()
-	for text, want := range map[string]bool{noise: false, strings.ToLower(noise): false, "wr3nfield": false, "EMP-4471": false, "Oslo": true} {
-		if strings.Contains(all, text) != want {
-			t.Errorf("%q reached the disk, the log or the embedder: %v", text, !want)
-		}
-	}
 }
 
 func TestRedactionSettings(t *testing.T) {

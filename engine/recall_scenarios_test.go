@@ -14,22 +14,6 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// withAndWithoutVectors runs a test on the real model, and on keywords alone.
-func withAndWithoutVectors(t *testing.T, test func(*testing.T, *engine.Engine)) {
-	t.Run("model", func(t *testing.T) {
-		cfg := enginetest.Config(t)
-		cfg.Embedder = embedtest.Local(t)
-		test(t, enginetest.Open(t, cfg))
-	})
-	t.Run("keywords", func(t *testing.T) { test(t, keywordEngine(t)) })
-}
-
-func keywordEngine(t *testing.T) *engine.Engine {
-	cfg := enginetest.Config(t)
-	cfg.Embedder, cfg.Embedding.Provider = nil, "none"
-	return enginetest.Open(t, cfg)
-}
-
 func wantBestSource(t *testing.T, answer memory.Answer, id string) {
 	t.Helper()
 	if len(answer.Evidence) == 0 || answer.Evidence[0].Sources[0] != id {
@@ -47,10 +31,12 @@ func TestScenarioRanking(t *testing.T) {
 		messages = slices.Insert(messages, 250, memory.Message{User: "u", ID: "kiln", Text: "My kiln fires at cone 6"})
 		enginetest.Remember(t, e, messages...)
 
-		wantBestSource(t, enginetest.Ask(t, e, memory.Query{User: "u", Text: `kiln: "cone (6`}), "kiln")
-		if answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "When does my passport expire?", K: 100}); strings.Contains(fmt.Sprint(answer), "kiln") {
-			t.Errorf("a query about passports got %+v", answer)
-		}
+		awakeAndSlept(t, e, func() {
+			wantBestSource(t, enginetest.Ask(t, e, memory.Query{User: "u", Text: `kiln: "cone (6`}), "kiln")
+			if answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "When does my passport expire?", K: 100}); strings.Contains(fmt.Sprint(answer), "kiln") {
+				t.Errorf("a query about passports got %+v", answer)
+			}
+		})
 	})
 }
 
@@ -61,31 +47,36 @@ func TestScenarioLongMessage(t *testing.T) {
 			fmt.Fprintf(&long, "On day %d the crew repainted another stretch of the harbour wall before the tide came in. ", i)
 		}
 		enginetest.Remember(t, e, memory.Message{User: "u", ID: "long", Text: long.String() + "Oh, and the spare key is with Odalys."})
-		for _, budget := range []int{120, 300, 2000} {
-			answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "who has the key?", MaxChars: budget})
-			wantBestSource(t, answer, "long")
-			if !strings.HasSuffix(answer.Prompt, "Oh, and the spare key is with Odalys.\n</memory>") || len(answer.Prompt) > min(budget, 400) {
-				t.Errorf("within %d characters:\n%s", budget, answer.Prompt)
+		awakeAndSlept(t, e, func() {
+			for _, budget := range []int{120, 300, 2000} {
+				answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "who has the key?", MaxChars: budget})
+				wantBestSource(t, answer, "long")
+				if !strings.HasSuffix(answer.Prompt, "Oh, and the spare key is with Odalys.\n</memory>") || len(answer.Prompt) > min(budget, 400) {
+					t.Errorf("within %d characters:\n%s", budget, answer.Prompt)
+				}
 			}
-		}
+		})
 	})
 }
 
 func TestScenarioLanguages(t *testing.T) {
-	e := keywordEngine(t)
-	said := map[string]string{
-		"青岛": "我妹妹林晓在青岛开花店", "陶芸": "毎週金曜に陶芸を習っています", "izmir": "Çarşamba İzmir'deyim",
-		"เชียงใหม่": "ฉันอยู่ที่เชียงใหม่มาสามปีแล้ว", "부산": "동생은 부산에서 꽃집을 해요", "москве": "Я живу в Москве",
-	}
-	for query, text := range said {
-		enginetest.Remember(t, e, memory.Message{User: "u", ID: query, Text: text})
-	}
-	for query, text := range said {
-		answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: query})
-		if wantBestSource(t, answer, query); len(answer.Evidence) != 1 || !strings.Contains(answer.Prompt, text) {
-			t.Errorf("%s got:\n%s", query, answer.Prompt)
+	withoutVectors(t, func(t *testing.T, e *engine.Engine) {
+		said := map[string]string{
+			"青岛": "我妹妹林晓在青岛开花店", "陶芸": "毎週金曜に陶芸を習っています", "izmir": "Çarşamba İzmir'deyim",
+			"เชียงใหม่": "ฉันอยู่ที่เชียงใหม่มาสามปีแล้ว", "부산": "동생은 부산에서 꽃집을 해요", "москве": "Я живу в Москве",
 		}
-	}
+		for query, text := range said {
+			enginetest.Remember(t, e, memory.Message{User: "u", ID: query, Text: text})
+		}
+		awakeAndSlept(t, e, func() {
+			for query, text := range said {
+				answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: query})
+				if wantBestSource(t, answer, query); len(answer.Evidence) != 1 || !strings.Contains(answer.Prompt, text) {
+					t.Errorf("%s got:\n%s", query, answer.Prompt)
+				}
+			}
+		})
+	})
 }
 
 type brokenReranker struct{}
