@@ -97,7 +97,7 @@ func (s *Scan) Passages(key memory.Key) []memory.Passage {
 func (r scanRow) span() memory.Span { return memory.Span{Start: int(r.start), End: int(r.end)} }
 
 // Bytes estimates the memory that s holds.
-func (s *Scan) Bytes() int { return len(s.rows)*(s.matrix.Width()+24) + len(s.entries)*100 }
+func (s *Scan) Bytes() int { return s.matrix.Bytes() + cap(s.rows)*16 + len(s.entries)*100 }
 
 var scoreBuffers = sync.Pool{New: func() any { return new([]float32) }}
 

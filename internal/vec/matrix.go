@@ -2,7 +2,8 @@ package vec
 
 import "slices"
 
-// chunkRows is how many rows are allocated at a time.
+// chunkRows is how many rows are allocated at a time. The first chunk grows to
+// that by doubling, since many matrices stay small.
 const chunkRows = 128
 
 // A Matrix is a growing list of vectors that can be scanned quickly. The zero
@@ -10,7 +11,7 @@ const chunkRows = 128
 // none while Append runs.
 type Matrix struct {
 	width        int
-	chunks       [][]int8 // nil for a chunk with no vector yet
+	chunks       [][]int8 // each ends no sooner than its last vector
 	inverseNorms []float64
 }
 
@@ -19,6 +20,15 @@ func (m *Matrix) Len() int { return len(m.inverseNorms) }
 
 // Width returns the length of the first non-empty vector appended, or 0.
 func (m *Matrix) Width() int { return m.width }
+
+// Bytes returns the memory that the rows hold.
+func (m *Matrix) Bytes() int {
+	n := 8 * cap(m.inverseNorms)
+	for _, chunk := range m.chunks {
+		n += len(chunk)
+	}
+	return n
+}
 
 // Append copies v into a new row and returns its index. A v that is empty, or
 // not of the matrix's width, takes a row that scores 0 against every query, as
@@ -35,10 +45,13 @@ func (m *Matrix) Append(v []int8) (row int) {
 		m.inverseNorms = append(m.inverseNorms, 0)
 		return row
 	}
-	if m.chunks[row/chunkRows] == nil {
-		m.chunks[row/chunkRows] = make([]int8, chunkRows*m.width)
+	chunk, start := &m.chunks[row/chunkRows], row%chunkRows*m.width
+	if start >= len(*chunk) {
+		grown := make([]int8, min(max(2*row, 4), chunkRows)*m.width)
+		copy(grown, *chunk)
+		*chunk = grown
 	}
-	copy(m.chunks[row/chunkRows][row%chunkRows*m.width:], v)
+	copy((*chunk)[start:], v)
 	m.inverseNorms = append(m.inverseNorms, inverseNorm(v))
 	return row
 }
@@ -65,8 +78,10 @@ func (m *Matrix) Cosines(q []int8, out []float32) []float32 {
 			clear(scores)
 			continue
 		}
-		fastest.dots(q, chunk, sums[:len(scores)])
-		for i, inverse := range m.inverseNorms[first:][:len(scores)] {
+		filled := min(len(scores), len(chunk)/m.width)
+		clear(scores[filled:])
+		fastest.dots(q, chunk, sums[:filled])
+		for i, inverse := range m.inverseNorms[first:][:filled] {
 			scores[i] = cosine(sums[i], inverseQ, inverse)
 		}
 	}

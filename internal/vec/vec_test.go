@@ -87,6 +87,24 @@ func TestMatrixAgreesWithCosine(t *testing.T) {
 	}
 }
 
+func TestASmallMatrixStaysSmallAndMayEndWithoutVectors(t *testing.T) {
+	const width = 384
+	v := randomVector(rand.New(rand.NewPCG(1, 2)), width)
+	var m Matrix
+	rows := append([][]int8{v, nil, nil, nil, nil, v}, make([][]int8, 10)...)
+	for _, row := range rows {
+		m.Append(row)
+	}
+	for i, got := range m.Cosines(v, slices.Repeat([]float32{9}, len(rows))) {
+		if want := Cosine(v, rows[i]); got != want {
+			t.Errorf("row %d: cosine %v, want %v", i, got, want)
+		}
+	}
+	if m.Bytes() < 2*width || m.Bytes() > len(rows)*width {
+		t.Errorf("%d rows hold %d bytes", len(rows), m.Bytes())
+	}
+}
+
 func BenchmarkCosines(b *testing.B) {
 	r := rand.New(rand.NewPCG(1, 2))
 	var m Matrix

@@ -21,12 +21,15 @@ const (
 	loadClients     = 32
 	messagesPerUser = 10
 	coldUsers       = 300
+	// fixedMB is allowed for the program, the model and the requests in hand.
+	fixedMB = 150
 )
 
 // A load is many small users on two replicas that share the servers named by the environment.
 type load struct {
 	store
 	users    int
+	cacheMB  int
 	set      *bench.Set
 	replicas []*server
 }
@@ -34,11 +37,11 @@ type load struct {
 func loadUser(n int) string { return fmt.Sprintf("user-%d", n) }
 
 // measureLoad keeps its data in a namespace of its own, so that a second run need not fill it again.
-func measureLoad(s store, users int, duration time.Duration) error {
+func measureLoad(s store, users, cacheMB int, duration time.Duration) error {
 	if os.Getenv("REMRAG_POSTGRES_URL") == "" && os.Getenv("USE_EXTERNAL_STORES") == "" {
 		return errors.New("-users needs servers; set USE_EXTERNAL_STORES or the REMRAG_*_URL variables")
 	}
-	if err := os.Setenv("REMRAG_NAMESPACE", fmt.Sprintf("load-%d", users)); err != nil {
+	if err := errors.Join(os.Setenv("REMRAG_NAMESPACE", fmt.Sprint("load-", users)), os.Setenv("REMRAG_CACHE_MB", fmt.Sprint(cacheMB))); err != nil {
 		return err
 	}
 	messages := users * messagesPerUser
@@ -46,7 +49,7 @@ func measureLoad(s store, users int, duration time.Duration) error {
 	if err != nil {
 		return err
 	}
-	l := &load{store: s, users: users, set: set}
+	l := &load{store: s, users: users, cacheMB: cacheMB, set: set}
 	for _, phase := range []func() error{l.fill, l.firstQueries, func() error { return l.mixed(duration) }} {
 		if err := l.onNewReplicas(phase); err != nil {
 			return err
@@ -88,7 +91,7 @@ func (l *load) fill() error {
 	const batchSize = 500
 	start := time.Now()
 	stats, err := l.settled()
-	if err != nil || stats.Users >= l.users {
+	if err != nil || stats.Messages >= len(l.set.Messages) {
 		return err
 	}
 	var senders errgroup.Group
@@ -195,9 +198,15 @@ func (l *load) mixed(duration time.Duration) error {
 		elapsed.Seconds(), float64(len(t.queries.times)+len(t.writes.times))/elapsed.Seconds())
 	fmt.Printf("  queries: %v; %d degraded\n  writes: %v\n", &t.queries, t.degraded.Load(), &t.writes)
 	fmt.Printf("  errors: %d; writes lost: %d; writes that the other replica did not find: %d\n", t.failed.Load(), lost, t.unseen.Load())
-	fmt.Printf("  every queue empty %.0f s later; peak memory %.0f and %.0f MB\n", (time.Since(start) - elapsed).Seconds(), l.replicas[0].peakMB(), l.replicas[1].peakMB())
-	if t.failed.Load() > 0 || lost != 0 || t.unseen.Load() > 0 {
+	fmt.Printf("  every queue empty %.0f s later\n", (time.Since(start) - elapsed).Seconds())
+	// Go's collector lets the heap reach twice what is live.
+	first, second, allowed := l.replicas[0].peakMB(), l.replicas[1].peakMB(), float64(fixedMB+2*l.cacheMB)
+	fmt.Printf("  peak memory %.0f and %.0f MB, of the %.0f MB allowed with a cache of %d MB\n", first, second, allowed, l.cacheMB)
+	switch {
+	case t.failed.Load() > 0 || lost != 0 || t.unseen.Load() > 0:
 		return errors.New("the load was not carried")
+	case max(first, second) > allowed:
+		return errors.New("a replica took more memory than it is allowed")
 	}
 	return nil
 }

@@ -22,12 +22,13 @@ func main() {
 	writing := flag.Duration("writes", 10*time.Second, "how long 16 clients write; 0 skips this part")
 	users := flag.Int("users", 0, "instead, load two replicas on the servers that the environment names with this many users")
 	loading := flag.Duration("load", time.Minute, "how long 32 clients keep up the load of -users")
+	cacheMB := flag.Int("cache-mb", 64, "each replica's cache under the load of -users; small, so that it fills")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-users N [-load DURATION]] BINARY")
+		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-users N [-load DURATION] [-cache-mb N]] BINARY")
 	}
 	if *users > 0 {
-		if err := measureLoad(store{binary: flag.Arg(0)}, *users, *loading); err != nil {
+		if err := measureLoad(store{binary: flag.Arg(0)}, *users, *cacheMB, *loading); err != nil {
 			log.Fatal(err)
 		}
 		return
