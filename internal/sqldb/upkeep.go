@@ -32,7 +32,12 @@ func (db *DB) Embedded() bool {
 func (db *DB) Scrub(ctx context.Context) error { return db.compact(ctx, rewriteLimit) }
 
 // Compact is [DB.Scrub] with a rewrite at any size. Writers wait meanwhile.
-func (db *DB) Compact(ctx context.Context) error { return db.compact(ctx, 1<<62) }
+func (db *DB) Compact(ctx context.Context) error {
+	if !db.Embedded() {
+		return memory.Errorf(memory.ErrInvalid, "store", "its record is in PostgreSQL; to rewrite that, run VACUUM FULL there")
+	}
+	return db.compact(ctx, 1<<62)
+}
 
 func (db *DB) compact(ctx context.Context, limit int64) error {
 	return db.Outside(ctx, func(tx *Tx) error {
