@@ -110,6 +110,9 @@ func TestAnInterruptedImportResumes(t *testing.T) {
 }
 
 func TestAVeryLargeHistoryIsEncodedOnlyOnRequest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads 17 MB four times")
+	}
 	e := enginetest.New(t)
 	large := strings.Repeat(`{"user": "large", "text": "ok`+strings.Repeat(" ", engine.MaxTextBytes-2)+`"}`+"\n", 17)
 	got := importText(t, e, large+`{"user": "small", "text": "I keep bees."}`, memory.Import{})

@@ -38,9 +38,14 @@ func (m machine) command(args ...string) *exec.Cmd {
 
 func (m machine) run(args ...string) string {
 	m.t.Helper()
+	return m.feed("", args...)
+}
+
+func (m machine) feed(stdin string, args ...string) string {
+	m.t.Helper()
 	var stderr bytes.Buffer
 	cmd := m.command(args...)
-	cmd.Stderr = &stderr
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		m.t.Errorf("remrag %s: %v\n%s", args[0], err, &stderr)
@@ -130,6 +135,7 @@ func (p *mcpProcess) end(t *testing.T) string {
 }
 
 func TestScenarioMCP(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t, "REMRAG_LOG_LEVEL=debug")
 	m.run("ingest", "--user", "ana", "--text", "My boat is called Petrel.")
 	p := m.startMCP("--user", "ana")
@@ -158,6 +164,7 @@ func TestScenarioMCP(t *testing.T) {
 }
 
 func TestScenarioConcurrency(t *testing.T) {
+	t.Parallel()
 	notes := 200
 	if testing.Short() {
 		notes = 20
@@ -167,22 +174,27 @@ func TestScenarioConcurrency(t *testing.T) {
 	note := func(writer, i int) string { return fmt.Sprintf("Parcel w%dn%d went to the depot.", writer, i) }
 
 	var writers, sleeper sync.WaitGroup
-	tired := make(chan struct{})
+	tired := make(chan struct{}, 1)
 	sleeper.Go(func() {
 		for range tired {
 			m.run("consolidate", "--user", "ana")
 		}
 	})
-	acknowledged := []int{notes / 2, notes, notes}
-	for writer, p := range []*mcpProcess{killed, survivor, nil} {
+	// A sleep starts as the next note does, or else follows the one that is under way.
+	yawn := func() {
+		select {
+		case tired <- struct{}{}:
+		default:
+		}
+	}
+	acknowledged := []int{notes / 2, notes, notes / 2, notes / 2}
+	for writer, p := range []*mcpProcess{killed, survivor} {
 		writers.Go(func() {
 			for i := range acknowledged[writer] {
 				if i%(notes/5) == 1 {
-					tired <- struct{}{} // a sleep starts as the next note does
+					yawn()
 				}
-				if p == nil {
-					m.run("ingest", "--user", "ana", "--text", note(writer, i))
-				} else if _, err := p.call("remember", note(writer, i)); err != nil {
+				if _, err := p.call("remember", note(writer, i)); err != nil {
 					t.Error(err)
 				}
 			}
@@ -191,6 +203,22 @@ func TestScenarioConcurrency(t *testing.T) {
 				if err := errors.Join(p.send("tools/call", unanswered), p.Process.Kill()); err != nil || p.Wait() == nil {
 					t.Errorf("the process was not killed: %v", err)
 				}
+			}
+		})
+	}
+	// The CLI's notes come from two shells, which ingest one and import nine by turns.
+	for _, writer := range []int{2, 3} {
+		writers.Go(func() {
+			for i := 0; i < acknowledged[writer]; i += 10 {
+				if i%(notes/5) == 0 {
+					yawn()
+				}
+				m.run("ingest", "--user", "ana", "--text", note(writer, i))
+				var lines strings.Builder
+				for j := i + 1; j < i+10; j++ {
+					fmt.Fprintf(&lines, "{\"text\": %q}\n", note(writer, j))
+				}
+				m.feed(lines.String(), "import", "-", "--user", "ana")
 			}
 		})
 	}
