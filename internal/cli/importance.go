@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,9 +42,12 @@ func (a *app) restoreCommand() *cobra.Command {
 		Use: "restore --user USER (ID... | --all)", Short: "Bring messages back from the archive",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r.IDs = args
-			return call(a, cmd, (*engine.Engine).Restore, r, func(restored memory.Restored) {
-				a.say("Restored %s.", count(restored.Restored, "message"))
-				a.noteMissing(restored.Missing)
+			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
+				restored, err := e.Restore(cmd.Context(), r)
+				if err == nil {
+					err = a.print(restored, func() { a.say("Restored %s.", count(restored.Restored, "message")) })
+				}
+				return cmp.Or(err, errMissing(restored.Missing))
 			})
 		},
 	}
@@ -53,20 +56,17 @@ func (a *app) restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) noteMissing(ids []string) {
-	if len(ids) > 0 {
-		a.note("Not found: %s", strings.Join(ids, ", "))
-	}
-}
-
 func (a *app) feedbackCommand() *cobra.Command {
 	var f memory.Feedback
 	cmd := &cobra.Command{
 		Use: "feedback --user USER [--used ID] [--wrong ID]", Short: "Say which evidence helped and which misled", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Feedback, f, func(noted memory.Noted) {
-				a.say("Noted %d as used and %d as wrong.", noted.Used, noted.Wrong)
-				a.noteMissing(noted.Missing)
+			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
+				noted, err := e.Feedback(cmd.Context(), f)
+				if err == nil {
+					err = a.print(noted, func() { a.say("Noted %d as used and %d as wrong.", noted.Used, noted.Wrong) })
+				}
+				return cmp.Or(err, errMissing(noted.Missing))
 			})
 		},
 	}

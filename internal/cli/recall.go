@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -139,14 +140,19 @@ func (a *app) forgetCommand() *cobra.Command {
 				if len(erased.Pending) > 0 {
 					a.note("warning: hidden, but a copy is still to be removed from: %s", strings.Join(erased.Pending, ", "))
 				}
-				if err := a.print(erased, func() { a.say("Erased %d.", erased.Erased) }); err != nil || len(erased.Missing) == 0 {
-					return err
-				}
-				return fmt.Errorf("ids: this user has no memory %q; see `remrag list`", erased.Missing)
+				return cmp.Or(a.print(erased, func() { a.say("Erased %d.", erased.Erased) }), errMissing(erased.Missing))
 			})
 		},
 	}
 	userFlag(cmd, &erasure.User)
 	cmd.Flags().BoolVar(&erasure.All, "all", false, "erase everything of this user's")
 	return cmd
+}
+
+// errMissing fails a command that was given ids that name nothing. It has acted on the others.
+func errMissing(ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return fmt.Errorf("ids: this user has no memory %q; see `remrag list`", ids)
 }
