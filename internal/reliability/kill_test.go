@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 15, "how many times TestKills kills a process")
+	kills = flag.Int("kills", 15, "how many times TestKills kills a process; TestKillsDuringMigrate kills a fifth as often")
 	seed  = flag.Uint64("seed", 1, "the seed of the random tests")
 )
 
@@ -43,12 +43,18 @@ type victim struct {
 	usual map[string]time.Duration
 }
 
+// newVictim returns an empty store. Victims that share usual need not each time a command anew.
+func newVictim(t *testing.T, random *rand.Rand, supply []memory.Message, usual map[string]time.Duration) *victim {
+	cfg := engine.Config{Dir: t.TempDir(), Embedding: fakeProvider(t), ShortLived: true}
+	return &victim{T: t, random: random, cfg: cfg, supply: supply, present: map[string]string{}, usual: usual}
+}
+
 func TestKills(t *testing.T) {
 	if testing.Short() {
 		t.Skip("its processes run no code that other tests leave out")
 	}
 	t.Log("seed", *seed)
-	random, provider := rand.New(rand.NewPCG(*seed, 0)), fakeProvider(t)
+	random := rand.New(rand.NewPCG(*seed, 0))
 	supply := must(bench.Generate(bench.Plan{Messages: 3000, Seed: *seed}))(t).Messages
 	works := []struct {
 		name string
@@ -61,8 +67,7 @@ func TestKills(t *testing.T) {
 	var v *victim
 	for n := range *kills {
 		if n%20 == 0 { // a new store keeps each check quick
-			v = &victim{T: t, random: random, supply: supply, present: map[string]string{}, usual: usual}
-			v.cfg = engine.Config{Dir: t.TempDir(), Embedding: provider, ShortLived: true}
+			v = newVictim(t, random, supply, usual)
 		}
 		work := works[n%len(works)]
 		for killed := false; !killed; {
