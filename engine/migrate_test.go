@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/sqldb/sqltest"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -82,5 +85,32 @@ func TestAnInterruptedMigrationResumes(t *testing.T) {
 			t.Errorf("migrated %+v (-source +destination):\n%s", migrated, diff)
 		}
 		wantHealthy(t, e)
+	})
+}
+
+func TestScenarioUpgradeANewerStoreIsRefusedAndKept(t *testing.T) {
+	onEveryBackEnd(t, func(t *testing.T, cfg engine.Config) {
+		e, ctx := enginetest.Open(t, cfg), t.Context()
+		rememberFamily(t, e)
+		var db *sqldb.DB
+		if cfg.Record == nil {
+			db = must(sqldb.OpenSQLite(ctx, cfg.Dir))(t)
+		} else {
+			db = must(sqldb.OpenPostgres(ctx, cfg.Record, cfg.Record.Schema(), 1))(t)
+		}
+		defer db.Close()
+		run := func(statement string) { sqltest.Write(t, db, func(tx *sqldb.Tx) error { return tx.Exec(statement) }) }
+		awakeAndSlept(t, e, func() {
+			before := exportOf(t, e, "u")
+			run(`INSERT INTO schema_versions (version_id, is_applied) VALUES (4096, true)`)
+			_, err := engine.Open(ctx, cfg)
+			if !errors.Is(err, memory.ErrConflict) || !strings.Contains(err.Error(), "format 4096") || !strings.Contains(err.Error(), fmt.Sprint("format ", sqldb.Format())) {
+				t.Errorf("got %v, want a refusal that names both formats", err)
+			}
+			run(`DELETE FROM schema_versions WHERE version_id = 4096`)
+			if diff := cmp.Diff(before, exportOf(t, enginetest.Open(t, cfg), "u")); diff != "" {
+				t.Errorf("(-before +after):\n%s", diff)
+			}
+		})
 	})
 }
