@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# Runs the tests that need a store on PostgreSQL, Redis, the Qdrant stand-in and Neo4j. None may skip.
+# Runs the tests that use PostgreSQL, Redis, the Qdrant stand-in or Neo4j. None may skip.
+# `servers.sh install` only installs the servers, and can run beside other steps.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
+[[ $# == 0 || $* == install ]] || { echo "usage: $0 [install]" >&2; exit 2; }
 
 # The servers get a folder and ports of their own, apart from any that a developer runs.
 REMRAG_SERVICES_DATA=$(mktemp -d)
@@ -9,16 +11,29 @@ chmod 755 "$REMRAG_SERVICES_DATA"
 export REMRAG_SERVICES_DATA REMRAG_SERVICES_PORT=${REMRAG_SERVICES_PORT:-24710}
 trap 'tools/services/services down; rm -rf "$REMRAG_SERVICES_DATA"' EXIT
 
-if ! command -v java >/dev/null || ! command -v mvn >/dev/null; then
-  as_root=(env DEBIAN_FRONTEND=noninteractive)
-  [[ $(id -u) == 0 ]] || as_root=(sudo "${as_root[@]}")
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" apt-get install -y -qq --no-install-recommends default-jre-headless maven >/dev/null
-fi
+# The lock makes a run wait for an installation that is under way.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/remrag-services
+mkdir -p "$cache"
+(
+  flock 8
+  if ! command -v java >/dev/null || ! command -v mvn >/dev/null; then
+    apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    [[ $(id -u) == 0 ]] || apt=(sudo "${apt[@]}")
+    "${apt[@]}" update
+    "${apt[@]}" install -y --no-install-recommends default-jre-headless maven >/dev/null
+  fi
+  tools/services/services install
+) 8>"$cache/install.lock"
+echo "installed after $SECONDS s"
+[[ $# == 0 ]] || exit 0
+
 tools/services/services up
 eval "$(tools/services/services env)"
+echo "started after $SECONDS s"
 
-# With this set, a test fails instead of skipping if its server is missing.
+# With this set, every test's store is on the servers, and a missing server is a failure.
 export REMRAG_TEST_SERVERS=all
-mapfile -t packages < <(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/servertest|sqltest|enginetest/ { print $1 }')
-go test -count=1 "${packages[@]}"
+# The layers' contracts and the engine, less the halves of tests that are embedded by name.
+go test -count=1 -skip '/^(embedded|sqlite)$' ./engine ./episodic ./graphmem/... ./semantic ./working/... ./internal/sqldb
+# The surfaces reach a store only through the engine, so only their tests of the servers run again.
+go test -count=1 -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/cli ./internal/reliability
