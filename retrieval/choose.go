@@ -96,6 +96,11 @@ func (s *search) choose() []*item {
 			s.drop(c, "k")
 			break
 		}
+		// A summary would mostly repeat a source that ranks above it.
+		if c.isSummary() && !s.wantsOverview && slices.ContainsFunc(items, func(it *item) bool { return slices.Contains(c.SourceKeys, it.Key) }) {
+			s.drop(c, "duplicate")
+			continue
+		}
 		if twin := slices.IndexFunc(items, func(it *item) bool { return it.repeats(c) }); twin >= 0 {
 			s.drop(items[twin].absorb(c), "duplicate")
 			continue

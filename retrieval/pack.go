@@ -145,9 +145,13 @@ func (s *search) quotation(c *candidate, lead string) []*sentence {
 	var chosen []*sentence
 	words := 0
 	for i := range sentences {
-		if overlaps(sentences[i].text, lead) {
+		// A summary's heading dates the rest of it.
+		if overlaps(sentences[i].text, lead) || c.isSummary() && sentences[i].place == 0 {
 			chosen, words = append(chosen, &sentences[i]), words+sentences[i].words
 		}
+	}
+	if c.isSummary() {
+		words = 0
 	}
 	for i := 0; i < len(sentences) && words < quotationWords; i++ {
 		if n := &sentences[i]; !slices.Contains(chosen, n) && (len(chosen) == 0 || n.worth >= sentences[0].worth-worthRange || len(sentences) <= maxFurther) {

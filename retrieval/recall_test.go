@@ -188,6 +188,20 @@ func TestDeepQueriesHeedTheReranker(t *testing.T) {
 	}
 }
 
+func TestASummaryYieldsToItsSourcesUnlessAnOverviewIsAskedFor(t *testing.T) {
+	const heading, quoted = "Greece, island (2025-03-03).", "On Hydra our hotel was the Bratsera, which stands a short walk from the old harbour."
+	docs := docsOf(notes(quoted, heading+"\n"+quoted+"\nThe ferry was rough.")...)
+	docs[1].Layer, docs[1].Sources, docs[1].SourceKeys = memory.LayerSemantic, []string{"m1"}, []memory.Key{1}
+	x := NewIndex()
+	x.Put(docs...)
+	if got := recall(t, x, ask("Which hotel on Hydra?")); len(got.Evidence) != 1 || strings.Contains(got.Prompt, "summary:") {
+		t.Errorf("the block is:\n%s", got.Prompt)
+	}
+	r := ask("What have we discussed about Hydra?")
+	r.Query.MaxChars = 200
+	wantQuoted(t, recall(t, x, r), "- summary: "+heading)
+}
+
 func TestASummaryOpensTheOriginalThatMatters(t *testing.T) {
 	originals := map[memory.Key]string{1: "The ferry to Hydra was rough.", 2: "On Hydra our hotel was the Bratsera. It rained."}
 	docs := docsOf(notes("", "", "Trip to Hydra: ferry, hotel.")...)
