@@ -1,7 +1,10 @@
 package consolidation
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -101,11 +104,12 @@ func (r *Report) Changed() bool {
 
 // Save adds r to the user's history, and drops the oldest reports.
 func (r *Report) Save(w *journal.Write) error {
-	body, err := json.Marshal(r)
-	if err != nil {
+	var body bytes.Buffer
+	packer := gzip.NewWriter(&body)
+	if err := errors.Join(json.NewEncoder(packer).Encode(r), packer.Close()); err != nil {
 		return err
 	}
-	if err := w.Exec(`INSERT INTO sleep_reports (user_id, pass, undone, body) VALUES (?, ?, ?, ?)`, w.User.ID, r.Pass, int(flag(r.Undone)), body); err != nil {
+	if err := w.Exec(`INSERT INTO sleep_reports (user_id, pass, undone, body) VALUES (?, ?, ?, ?)`, w.User.ID, r.Pass, int(flag(r.Undone)), body.Bytes()); err != nil {
 		return err
 	}
 	return w.Exec(`DELETE FROM sleep_reports WHERE user_id = ? AND pass <= ?
@@ -124,7 +128,10 @@ func scanReport(row sqldb.Row) (r Report, err error) {
 		return r, err
 	}
 	r.Undone = undone != 0
-	err = json.Unmarshal(body, &r)
+	unpacked, err := gzip.NewReader(bytes.NewReader(body))
+	if err == nil {
+		err = json.NewDecoder(unpacked).Decode(&r)
+	}
 	return r, err
 }
 

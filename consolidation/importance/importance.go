@@ -16,7 +16,7 @@ import (
 const (
 	day = 24 * time.Hour
 	// threshold is the strength below which a passage may fade: see [Kind.Threshold].
-	threshold = 0.0215
+	threshold = 0.0235
 	// floor is the share of its importance that a memory never loses, so that
 	// what mattered outlasts any number of half-lives.
 	floor = 0.5
@@ -185,12 +185,12 @@ func (m Memory) Standing(now time.Time) float64 {
 
 // Threshold returns the strength below which a passage of this kind may fade, in
 // a history where people said this share of the text. Where assistants and tools
-// said nearly all of it, little is gained by fading people's words, and few do.
+// said nearly all of it, little is gained by fading people's words, and fewer do.
 func (k Kind) Threshold(peopleShare float64) float64 {
 	if k == Reply || k == Output {
 		return threshold
 	}
-	return threshold * min(1, max(peopleShare, 0.4))
+	return threshold * min(1, max(peopleShare, 0.6))
 }
 
 // FadesAt returns when m may first fade: once it is one half-life old, and

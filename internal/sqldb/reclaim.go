@@ -13,7 +13,7 @@ const patientRewriteLimit = 256 << 20
 
 // Reclaim notes that rows have shrunk by some bytes. That leaves their pages
 // part empty, and only a rewrite gives the space back; Reclaim does one when a
-// sixteenth of SQLite's file is slack, so its cost is in proportion to the gain.
+// thirty-second of SQLite's file is slack, so its cost is in proportion to the gain.
 // A large file is left for [DB.Compact], and reuses the space meanwhile.
 func (db *DB) Reclaim(ctx context.Context, bytes int, hurried bool) error {
 	if !db.Embedded() || bytes <= 0 {
@@ -31,7 +31,7 @@ func (db *DB) Reclaim(ctx context.Context, bytes int, hurried bool) error {
 		}
 		slack, _ := strconv.ParseInt(noted, 10, 64) // blank at first
 		slack += int64(bytes)
-		if due = 16*slack >= size; due {
+		if due = 32*slack >= size; due {
 			slack = 0
 		}
 		return SetSetting(tx, slackSetting, strconv.FormatInt(slack, 10))
