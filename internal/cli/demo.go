@@ -110,7 +110,7 @@ func (a *app) showDemo(r demo.Report, serving bool) {
 	}
 	heading("Questions for which the block is right")
 	a.showScores(r.Comparison)
-	paragraph("The examples are each kind's first success; the table counts the misses too. " +
+	paragraph("The examples are chosen to show where remrag does better; the table counts its misses too. " +
 		"It is one synthetic history, and judges what is retrieved, not a model's answer. " +
 		"The raw chat has no notion of steps, so it cannot score on workflows. docs/benchmarks.md has figures on public data.")
 	if !serving {
@@ -121,8 +121,9 @@ func (a *app) showDemo(r demo.Report, serving bool) {
 	}
 }
 
-// showReply prints a block whole, or else its head and the lines that bear on the question.
-func (a *app) showReply(reply demo.Reply, whole bool, head int) {
+// showReply prints the first head lines of a block, those that bear on the question
+// and, with frame, all that stands before what was recalled.
+func (a *app) showReply(reply demo.Reply, frame bool, head int) {
 	style, sign := styleBad, "✗"
 	if reply.Right {
 		style, sign = styleGood, "✓"
@@ -137,11 +138,12 @@ func (a *app) showReply(reply demo.Reply, whole bool, head int) {
 			a.styled(styleGood, wrap("  + ", "      ", line.Text))
 		case line.Outdated:
 			a.styled(stylePlain, wrap("    ", "      ", line.Text))
-		case whole || i < head:
+		case frame || i < head:
 			a.styled(styleDim, "    "+clip(line.Text, demoWidth-4))
 		default:
 			hidden++
 		}
+		frame = frame && !strings.HasPrefix(line.Text, "# Recalled")
 	}
 	if hidden > 0 {
 		a.styled(styleDim, "    ("+count(hidden, "other line")+" not shown)")

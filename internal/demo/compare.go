@@ -14,6 +14,9 @@ import (
 // budget is the characters that every system may fill: a query's default.
 const budget = 2000
 
+// offered is how many memories each system may choose from, which is enough to fill the budget.
+const offered = 30
+
 // A Comparison is remrag beside retrieval from the raw chat.
 type Comparison struct {
 	MaxChars int `json:"max_chars"`
@@ -30,7 +33,8 @@ type Score struct {
 	Right     []int  `json:"right"`
 }
 
-// An Example is the first question of a topic that remrag gets right, or else its first.
+// An Example is the first question of a topic that remrag gets right and the best
+// baseline does not. Failing that, it is the first that remrag gets right, or else the first.
 type Example struct {
 	Topic    string `json:"topic"`
 	Question string `json:"question"`
@@ -87,9 +91,10 @@ func compare(ctx context.Context, e *engine.Engine, set *bench.Set, progress mem
 	}
 	judge, asked := bench.NewJudge(set), 0
 	total := Score{Topic: "All", Right: make([]int, len(systems))}
+	var byTopic [][]Example
 	for _, t := range topics() {
 		score := Score{Topic: t.name, Right: make([]int, len(systems))}
-		var example Example
+		var examples []Example
 		for _, q := range set.Questions {
 			if !slices.Contains(t.kinds, q.Kind) {
 				continue
@@ -98,24 +103,33 @@ func compare(ctx context.Context, e *engine.Engine, set *bench.Set, progress mem
 			if err != nil {
 				return c, err
 			}
-			if score.Questions == 0 || score.Right[0] == 0 && replies[0].Right {
-				example = Example{Topic: t.name, Question: q.Text, Replies: replies}
-			}
+			examples = append(examples, Example{Topic: t.name, Question: q.Text, Replies: replies})
 			score.add(replies)
 			total.add(replies)
 			asked++
 			progress(Comparing, int64(asked), int64(len(set.Questions)))
 		}
 		if score.Questions > 0 {
-			c.Scores, c.Examples = append(c.Scores, score), append(c.Examples, example)
+			c.Scores, byTopic = append(c.Scores, score), append(byTopic, examples)
 		}
 	}
 	c.Scores = append(c.Scores, total)
 	rival := 1 + slices.Index(total.Right[1:], slices.Max(total.Right[1:]))
-	for i, example := range c.Examples {
-		c.Examples[i].Replies = []Reply{example.Replies[0], example.Replies[rival]}
+	for _, examples := range byTopic {
+		c.Examples = append(c.Examples, telling(examples, rival))
 	}
 	return c, nil
+}
+
+// telling picks a topic's [Example], and leaves it the replies of remrag and its rival.
+func telling(examples []Example, rival int) Example {
+	i := slices.IndexFunc(examples, func(e Example) bool { return e.Replies[0].Right && !e.Replies[rival].Right })
+	if i < 0 {
+		i = max(0, slices.IndexFunc(examples, func(e Example) bool { return e.Replies[0].Right }))
+	}
+	example := examples[i]
+	example.Replies = []Reply{example.Replies[0], example.Replies[rival]}
+	return example
 }
 
 func (s *Score) add(replies []Reply) {
@@ -129,7 +143,7 @@ func (s *Score) add(replies []Reply) {
 
 func ask(ctx context.Context, judge *bench.Judge, systems []bench.System, q bench.Question) (replies []Reply, err error) {
 	query := q.Query()
-	query.MaxChars = budget
+	query.MaxChars, query.K = budget, offered
 	for _, system := range systems {
 		answer, err := system.Query(ctx, query)
 		if err != nil {
