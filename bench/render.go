@@ -80,7 +80,7 @@ func (r *Report) tables() []table {
 	tables := []table{
 		r.figureGrid(table{Title: "Retrieval", Note: "Percentages with 95% intervals, over the number of questions in brackets. Only for stale is lower better."},
 			figureNames, overall, groupRemrag, groupBaseline),
-		r.grid(table{Title: "Cost", Head: []string{"characters", "tokens", "history / block", "p50 ms", "p95 ms"}}, func(row Row) []cell {
+		r.grid(table{Title: "Cost", Head: []string{"characters", "tokens", "history / block", "p50 (ms)", "p95 (ms)"}}, func(row Row) []cell {
 			return []cell{
 				{Text: fmt.Sprint(row.Chars)}, {Text: fmt.Sprint(row.Tokens)}, {Text: fmt.Sprintf("%.1f×", row.PromptCompression)},
 				{Text: fmt.Sprintf("%.1f", row.P50)}, {Text: fmt.Sprintf("%.1f", row.P95)},
@@ -149,16 +149,20 @@ func (r *Report) summary() []string {
 // String returns the report as tables for a terminal.
 func (r *Report) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s\n%s\n", r.Set, strings.Join(r.summary(), "\n"))
+	fmt.Fprintf(&b, "%s\n", r.Set)
+	for _, line := range append(r.summary(), "± is the distance to the farther end of a 95% interval; the JSON and the page give both ends.") {
+		fmt.Fprintln(&b, wrap(line))
+	}
 	for _, t := range r.tables() {
-		fmt.Fprintf(&b, "\n%s\n", strings.TrimSpace(t.Title+". "+t.Note))
+		fmt.Fprintf(&b, "\n%s\n", wrap(t.Title+". "+t.Note))
 		w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(w, strings.Join(t.Head, "\t"))
+		upper, lower := stack(t.Head)
+		fmt.Fprintf(w, "%s\n%s\n", strings.Join(upper, "\t"), strings.Join(lower, "\t"))
 		for _, row := range t.Rows {
 			fmt.Fprint(w, strings.Join(strings.Fields(row.Name), " "))
 			for _, c := range row.Cells {
 				if f := c.Figure; f != nil {
-					fmt.Fprintf(w, "\t%5s [%.0f-%.0f]", c.Text, f.Low, f.High)
+					fmt.Fprintf(w, "\t%5s ±%.0f", c.Text, max(f.Mean-f.Low, f.High-f.Mean))
 				} else {
 					fmt.Fprint(w, "\t", c.Text)
 				}
@@ -168,6 +172,32 @@ func (r *Report) String() string {
 		_ = w.Flush() // a Builder never fails
 	}
 	return b.String()
+}
+
+// stack breaks each heading at its last space, to keep a table narrow.
+func stack(head []string) (upper, lower []string) {
+	for _, name := range head {
+		at := strings.LastIndex(name, " ")
+		if at < 0 {
+			at = len(name)
+		}
+		upper, lower = append(upper, name[:at]), append(lower, strings.TrimSpace(name[at:]))
+	}
+	return upper, lower
+}
+
+// wrap breaks a paragraph into lines for a terminal.
+func wrap(paragraph string) string {
+	const width = 80
+	var lines []string
+	for word := range strings.FieldsSeq(paragraph) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 //go:embed report.html
