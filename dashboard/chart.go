@@ -26,6 +26,8 @@ type chart struct {
 // A note is the label, tooltip and link of a point.
 type note struct {
 	Title string `json:"title"`
+	// Label, if set, stands on the chart in place of Title.
+	Label string `json:"label,omitempty"`
 	Text  string `json:"text,omitempty"`
 	Href  string `json:"href,omitempty"`
 }

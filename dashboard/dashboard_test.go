@@ -98,6 +98,8 @@ func TestChangingMemories(t *testing.T) {
 	archived(0)
 	act("sleep", "", "sleep")
 	s.get("memories?show=archived").has(http.StatusOK, "happy to help").lacks("Porto")
+	s.get("memories?text=happy").has(http.StatusOK).lacks("happy to help")
+	s.get("memories?text=happy&faded=on").has(http.StatusOK, "happy to help")
 	act("message", "chat", "restore").lacks(`value="restore"`)
 	archived(0)
 	act("message", "chat", "pin").has(http.StatusOK, `value="unpin"`)

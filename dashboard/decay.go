@@ -102,7 +102,7 @@ func mix(v *visit) (ids []string, err error) {
 // dashed one, with a dot for each reinforcement.
 func decayChart(v *visit, memories ...memory.Importance) *chart {
 	now := v.engine.Now()
-	c := timeChart("item", false, opts.YAxis{Min: 0})
+	c := timeChart("item", false, strengthAxis(memories))
 	// The longest half-lives are years, which would leave the past no room.
 	earliest := slices.MinFunc(memories, func(a, b memory.Importance) int { return a.Time.Compare(b.Time) }).Time
 	latest := slices.MaxFunc(memories, func(a, b memory.Importance) int { return a.Time.Compare(b.Time) }).Time
@@ -135,11 +135,29 @@ func decayChart(v *visit, memories ...memory.Importance) *chart {
 	threshold := memories[0].Threshold
 	c.AddSeries("threshold", []opts.LineData{at(now, threshold)}, stroke("bad", "solid", markStyle("bad", "insideStartTop", true),
 		charts.WithMarkLineNameYAxisItemOpts(opts.MarkLineNameYAxisItem{Name: "fades below this", YAxis: threshold}))...)
-	c.AddSeries("now", []opts.LineData{at(now, 0)}, stroke("muted", "solid", markStyle("muted", "end", true),
+	c.AddSeries("now", []opts.LineData{at(now, threshold)}, stroke("muted", "solid", markStyle("muted", "end", true),
 		charts.WithMarkLineNameXAxisItemOpts(opts.MarkLineNameXAxisItem{Name: "now", XAxis: now.UnixMilli()}))...)
 	drawn := newChart("Strength over time, past and projected", c)
 	drawn.Notes = notes
 	return drawn
+}
+
+// strengthAxis is logarithmic for several memories, since the weak ones would
+// otherwise lie in a heap on the threshold.
+func strengthAxis(memories []memory.Importance) opts.YAxis {
+	if len(memories) == 1 {
+		return opts.YAxis{Min: 0}
+	}
+	low, high := memories[0].Threshold, memories[0].Threshold
+	for _, m := range memories {
+		for _, p := range m.Curve {
+			low, high = min(low, p.Strength), max(high, p.Strength)
+		}
+	}
+	if high < 10*low || low == 0 {
+		return opts.YAxis{Min: 0}
+	}
+	return opts.YAxis{Type: "log", Min: low / 1.3, Max: high * 1.3}
 }
 
 // splitCurve returns a memory's curve up to now, and from now on.

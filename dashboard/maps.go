@@ -17,7 +17,9 @@ import (
 const (
 	drawnEdges  = 60
 	drawnTopics = 300
-	topicSample = 12
+	// roomyTopics is how many bubbles fit on the map at full size.
+	roomyTopics = 50
+	topicSample = 6
 )
 
 type graphView struct {
@@ -143,7 +145,9 @@ type topicsView struct {
 	Topics []memory.Summary
 	Total  int
 	Chosen *memory.Summary
-	Said   []mention
+	// Lines are the text of Chosen, less its heading.
+	Lines []string
+	Said  []mention
 }
 
 func topicsPage(v *visit) (any, error) {
@@ -164,30 +168,60 @@ func topicsPage(v *visit) (any, error) {
 	}
 	chosen, err := v.engine.Summary(v.ctx, v.item(id))
 	if err == nil {
-		view.Chosen = &chosen
+		view.Chosen, view.Lines = &chosen, strings.Split(chosen.Text, "\n")[1:]
 		view.Said, err = v.sources(chosen.Sources, topicSample)
 	}
 	return view, err
+}
+
+// spread returns the places of topics, pushed apart until each has an ellipse of
+// this width and height to itself, as far as the map has room.
+func spread(topics []memory.Summary, width, height float64) [][2]float64 {
+	spots := make([][2]float64, len(topics))
+	for i, s := range topics {
+		y, x := math.Sincos(float64(i)) // parts those that share a place
+		spots[i] = [2]float64{s.X + x/1000, s.Y + y/1000}
+	}
+	for range 60 {
+		for i := range spots {
+			a := &spots[i]
+			for j := range i {
+				b := &spots[j]
+				dx, dy := a[0]-b[0], a[1]-b[1]
+				if gap := math.Sqrt(dx*dx/width/width + dy*dy/height/height); 0 < gap && gap < 1 {
+					push := (1/gap - 1) / 2
+					a[0], a[1], b[0], b[1] = a[0]+push*dx, a[1]+push*dy, b[0]-push*dx, b[1]-push*dy
+				}
+			}
+		}
+		for i, spot := range spots {
+			spots[i] = [2]float64{min(1, max(-1, spot[0])), min(1, max(-1, spot[1]))}
+		}
+	}
+	return spots
 }
 
 // topicChart places topics, which come largest first, as bubbles.
 func topicChart(v *visit, topics []memory.Summary, chosen string) *chart {
 	data, notes := make([][]opts.ScatterData, 2), make([][]note, 2)
 	largest := float64(max(len(topics[0].Sources), 1))
-	for _, s := range topics {
+	room := min(1, math.Sqrt(roomyTopics/float64(len(topics))))
+	spots := spread(topics, 0.34*room, 0.22*room)
+	for i, s := range topics {
 		series := 0
 		if s.ID == chosen {
 			series = 1
 		}
-		data[series] = append(data[series], opts.ScatterData{Value: []float64{s.X, s.Y}, SymbolSize: int(8 + 30*math.Sqrt(float64(len(s.Sources))/largest))})
+		data[series] = append(data[series], opts.ScatterData{Value: spots[i][:], SymbolSize: int(6 + 24*room*math.Sqrt(float64(len(s.Sources))/largest))})
+		label, _, _ := strings.Cut(s.Title, ",")
 		notes[series] = append(notes[series], note{
-			Title: s.Title, Text: count(len(s.Sources), "message") + ". " + clip(200, s.Text), Href: v.Link("topics", "id", s.ID),
+			Title: s.Title, Label: label, Text: count(len(s.Sources), "message") + ". " + clip(200, s.Text), Href: v.Link("topics", "id", s.ID),
 		})
 	}
 	c := charts.NewScatter()
 	c.SetGlobalOptions(append(frame("item", false),
-		charts.WithXAxisOpts(opts.XAxis{Type: "value", Show: opts.Bool(false), Min: -1.2, Max: 1.2}),
-		charts.WithYAxisOpts(opts.YAxis{Type: "value", Show: opts.Bool(false), Min: -1.2, Max: 1.1, AxisLabel: axisLabel()}),
+		charts.WithXAxisOpts(opts.XAxis{Type: "value", Show: opts.Bool(false), Min: -1.15, Max: 1.15}),
+		charts.WithYAxisOpts(opts.YAxis{Type: "value", Show: opts.Bool(false), Min: -1.15, Max: 1.05, AxisLabel: axisLabel()}),
 	)...)
 	for i, name := range []string{hue(0), hue(2)} {
 		c.AddSeries(name, data[i],

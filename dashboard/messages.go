@@ -81,7 +81,7 @@ func (view *messagesView) search(v *visit, text string, tags []string) error {
 		return err
 	}
 	found, err := v.engine.Search(v.ctx, memory.Search{
-		User: v.User, Text: text, Entity: v.Param("entity"), From: from, To: to, Tags: tags,
+		User: v.User, Text: text, Entity: v.Param("entity"), From: from, To: to, Tags: tags, Archive: v.Param("faded") != "",
 		Session: v.Param("session"), Project: v.Param("project"), Limit: pageSize, Cursor: v.Param("cursor"),
 	})
 	if err != nil {

@@ -62,8 +62,19 @@
 
   const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
+  // Spreads a graph's nodes over its box. Left to ECharts, that would stretch the nodes too.
+  const fit = (series, box) => {
+    const side = Math.min(48, box.clientWidth / 10);
+    Object.assign(series, { left: side, right: side, top: 56, bottom: 36 });
+    for (const [axis, room] of [["x", box.clientWidth - 2 * side], ["y", box.clientHeight - series.top - series.bottom]]) {
+      const spots = series.data.map((node) => node[axis]);
+      const span = Math.max(...spots) - Math.min(...spots) || 1;
+      series.data.forEach((node) => (node[axis] *= room / span));
+    }
+  };
+
   // Adds to a chart's option the functions and settings that JSON from go-echarts cannot hold.
-  const optionOf = (chart) => {
+  const optionOf = (chart, box) => {
     const option = themed(chart.option);
     Object.assign(option, {
       useUTC: true,
@@ -72,8 +83,12 @@
       textStyle: { fontFamily: getComputedStyle(document.body).fontFamily },
     });
     Object.assign(option.tooltip, { confine: true, formatter: (points) => tooltip(chart, points) });
+    for (const axis of option.xAxis ?? []) {
+      if (axis.type === "time") axis.axisLabel.formatter = { day: "{d} {MMM}" };
+    }
     for (const axis of option.yAxis ?? []) {
       if (axis.type !== "category") axis.axisLabel.formatter = (value) => compact.format(value);
+      if (axis.type === "log") Object.assign(axis.axisLabel, { showMinLabel: false, showMaxLabel: false });
     }
     for (const series of option.series) {
       if (series.markLine) Object.assign(series.markLine, { silent: true, animation: false });
@@ -82,17 +97,25 @@
         series.itemStyle = { borderRadius: [0, 4, 4, 0] };
       }
       if (series.type === "graph") {
-        Object.assign(series, { left: 48, right: 48, top: 56, bottom: 36, emphasis: { focus: "adjacency" } });
+        series.emphasis = { focus: "adjacency" };
+        fit(series, box);
+      }
+      if (series.type === "graph" || series.type === "scatter") {
+        const scale = Math.min(1, Math.max(0.55, box.clientWidth / 560));
+        series.data?.forEach((point) => (point.symbolSize *= scale));
       }
       if (chart.notes && series.label?.show) {
-        series.label.formatter = (point) => clip(noteOf(chart, point)?.title ?? "", 20);
+        series.label.formatter = (point) => {
+          const note = noteOf(chart, point);
+          return clip(note?.label ?? note?.title ?? "", 20);
+        };
         series.labelLayout = { hideOverlap: true };
       }
     }
     return option;
   };
 
-  const draw = () => boxes.forEach((box, i) => echarts.getInstanceByDom(box).setOption(optionOf(charts[i])));
+  const draw = () => boxes.forEach((box, i) => echarts.getInstanceByDom(box).setOption(optionOf(charts[i], box)));
 
   const follow = async () => {
     const status = document.getElementById("status");
@@ -124,7 +147,9 @@
         if (href) location.assign(href);
       });
       new ResizeObserver(() => {
-        if (box.clientWidth !== drawn.getWidth() || box.clientHeight !== drawn.getHeight()) drawn.resize();
+        if (box.clientWidth === drawn.getWidth() && box.clientHeight === drawn.getHeight()) return;
+        drawn.resize();
+        drawn.setOption(optionOf(charts[i], box));
       }).observe(box);
     });
     draw();
