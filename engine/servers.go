@@ -137,6 +137,14 @@ func (e *Engine) deliverIntake(ctx context.Context, in *intake) {
 	in.warn("stored, and found by queries, but not yet on every server: %v", err)
 }
 
+// deliverSleep is deliver for a pass, or its undoing, whose caller waits. It returns a warning if a server is behind.
+func (e *Engine) deliverSleep(ctx context.Context, user int64) (warnings []string) {
+	if _, err := e.deliver(ctx, user); err != nil {
+		return []string{"done, and seen by queries, but not yet on every server: " + err.Error()}
+	}
+	return nil
+}
+
 // deliverErasure removes what was just erased from the servers, and notes those that still hold it.
 func (e *Engine) deliverErasure(ctx context.Context, user int64, erased *memory.Erased) {
 	errs := together(e.feeders.all, func(_ int, f *outbox.Feeder) error {

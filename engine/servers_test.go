@@ -181,6 +181,9 @@ func TestAReplicaSeesAnothersWritesWhileTheIndexesLag(t *testing.T) {
 	if ids := similar("the kiln fires at cone six; the ferry leaves ostend at noon"); slices.Contains(ids, "kiln") || slices.Contains(ids, "moved") {
 		t.Errorf("the lagging index brought back %q", ids)
 	}
+	if slept := must(writer.Consolidate(ctx, memory.SleepRequest{User: "u"}))(t); !strings.Contains(fmt.Sprint(slept.Warnings), "not yet on every server") {
+		t.Errorf("a sleep warns of %q", slept.Warnings)
+	}
 }
 
 func TestReplicasShareTheBacklogAndTheOutbox(t *testing.T) {
@@ -305,6 +308,11 @@ func TestScenarioEraseAndCarryOnWhileTheServersAreOut(t *testing.T) {
 			if report := fmt.Sprint(h); h.Status != "degraded" || !h.Ready || h.Backlogs["graph"] != 3 || h.Backlogs["working"] != 2 ||
 				h.Parts["vectors"] == "ok" || h.Parts["record"] != "ok" || strings.Contains(report, "remrag-test") {
 				t.Errorf("health = %+v", h)
+			}
+
+			// Without working memory, a pass cannot know what a live task needs.
+			if _, err := e.Consolidate(ctx, memory.SleepRequest{User: "u"}); !errors.Is(err, memory.ErrUnavailable) {
+				t.Errorf("a sleep gives %v", err)
 			}
 
 			// Another process finishes what this one could not.

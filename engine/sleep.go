@@ -110,7 +110,11 @@ func (e *Engine) sleepUser(ctx context.Context, name string, options sleepOption
 		return memory.SleepReport{}, err
 	}
 	defer unlock()
-	return e.sleep(ctx, user, options)
+	report, err := e.sleep(ctx, user, options)
+	if err == nil && !options.dryRun {
+		report.Warnings = append(report.Warnings, e.deliverSleep(ctx, user.ID)...)
+	}
+	return report, err
 }
 
 // trySleepLock makes the caller the user's only sleeper, in any process. unlock is nil if there is another.

@@ -244,6 +244,7 @@ func (e *Engine) Undo(ctx context.Context, owner memory.Owner) (memory.SleepRepo
 	if err := errors.Join(failure, e.embedSummaries(ctx, user)); err != nil {
 		report.Warnings = append(report.Warnings, "undone, but some of what came back is found by keyword only for now: "+err.Error())
 	}
+	report.Warnings = append(report.Warnings, e.deliverSleep(ctx, user.ID)...)
 	return e.showReport(ctx, user, report, nil)
 }
 
