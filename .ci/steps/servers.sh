@@ -33,7 +33,17 @@ echo "started after $SECONDS s"
 
 # With this set, every test's store is on the servers, and a missing server is a failure.
 export REMRAG_TEST_SERVERS=all
-# The layers' contracts and the engine, less the halves of tests that are embedded by name.
-go test -count=1 -skip '/^(embedded|sqlite)$' ./engine ./episodic ./graphmem/... ./semantic ./working/... ./internal/sqldb
+jobs=()
+start() {
+  go test -count=1 -skip '/^(embedded|sqlite)$' "$@" &
+  jobs+=($!)
+}
+# The engine's tests run one at a time, so two halves keep two cores busy.
+start -run '^TestA' ./engine
+start -run '^Test[^A]' ./engine
+start ./episodic ./graphmem/... ./semantic ./working/... ./internal/sqldb
 # The surfaces reach a store only through the engine, so only their tests of the servers run again.
-go test -count=1 -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/cli ./internal/reliability
+start -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/cli ./internal/reliability
+status=0
+for job in "${jobs[@]}"; do wait "$job" || status=1; done
+exit "$status"
