@@ -124,11 +124,14 @@ func (r *Report) summary() []string {
 	if r.Synthetic {
 		origin = "generated"
 	}
-	s := r.Store
+	s, users := r.Store, fmt.Sprint(r.Users, " users")
+	if r.Users == 1 {
+		users = "one user"
+	}
 	lines := []string{
-		fmt.Sprintf("%d %s messages of %d users, %d questions; model %s, effort %s, %d characters a block.",
-			r.Messages, origin, r.Users, r.Questions, r.Model, r.Effort, r.MaxChars),
-		fmt.Sprintf("Stored %.0f messages a second. A sleep dated %d days on took %.1f s, and compressed the active text %.2f× and the files %.2f×.",
+		fmt.Sprintf("%d %s messages of %s, %d questions; model %s, effort %s, %d characters a block.",
+			r.Messages, origin, users, r.Questions, r.Model, r.Effort, r.MaxChars),
+		fmt.Sprintf("Stored %.0f messages a second. A sleep dated %d days on took %.1f s, and divided the active text by %.2f and the size of the files by %.2f.",
 			s.IngestPerSecond, r.SleepDays, s.SleepSeconds, s.Compression, s.Disk),
 	}
 	if r.FittedUsers > 0 {
