@@ -22,7 +22,10 @@ func (p *planner) foldSessions() error {
 	folded := map[string]bool{}
 	for _, s := range p.Input.Summaries {
 		if s.Session != "" {
-			folded[s.Session], turns[s.Session] = true, turns[s.Session]
+			folded[s.Session] = true
+			if turns[s.Session] == nil {
+				turns[s.Session] = []*Memory{} // it is looked at again, though it has nothing new
+			}
 		}
 	}
 	for _, session := range slices.Sorted(maps.Keys(turns)) {

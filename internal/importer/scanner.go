@@ -26,7 +26,8 @@ func (s *scanner) fill() bool {
 		s.buf, s.pos = s.buf[:copy(s.buf, s.buf[s.pos:])], 0
 	}
 	s.buf = slices.Grow(s.buf, sniffBytes)
-	for n := 0; s.err == nil; {
+	for s.err == nil {
+		var n int
 		n, s.err = s.r.Read(s.buf[len(s.buf):cap(s.buf)])
 		if s.buf = s.buf[:len(s.buf)+n]; n > 0 {
 			return true

@@ -190,7 +190,7 @@ func parse(lines []string) (groups []Group, written map[string]string) {
 		g := &groups[len(groups)-1]
 		text, isItem := importer.ListItem(line)
 		switch {
-		case inComment || strings.HasPrefix(line, "<!--") && !(inItem && idComment().MatchString(line)):
+		case inComment || strings.HasPrefix(line, "<!--") && (!inItem || !idComment().MatchString(line)):
 			if id, sum, isEntry := strings.Cut(line, " "); inList && isEntry {
 				written[id] = sum
 			}
