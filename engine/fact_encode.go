@@ -39,7 +39,7 @@ func (e *Engine) deriveFacts(ctx context.Context, user journal.User, batch []enc
 		return nil, err
 	}
 	defer m.release()
-	plan := m.linker.Plan(said)
+	plan := m.linker.Plan(said, e.pairReader(ctx))
 	return func(w *journal.Write) error {
 		err := plan.Save(w)
 		if errors.Is(err, semantic.ErrStalePlan) {
@@ -56,6 +56,21 @@ func (e *Engine) deriveFacts(ctx context.Context, user journal.User, batch []enc
 		}
 		return err
 	}, nil
+}
+
+// pairReader returns the embedder's reader, or nil if it has none.
+func (e *Engine) pairReader(ctx context.Context) semantic.Reader {
+	reader, ok := e.Embedder().(embed.PairReader)
+	if !ok {
+		return nil
+	}
+	return func(pairs [][2]string) []float32 {
+		odds, err := reader.ReadPairs(ctx, pairs)
+		if err != nil && ctx.Err() == nil {
+			e.cfg.Logger.WarnContext(ctx, "replacements are judged by their wording alone, as the local model failed", "error", err)
+		}
+		return odds
+	}
 }
 
 func (e *Engine) emitReplacement(w *journal.Write, r semantic.Replacement) error {

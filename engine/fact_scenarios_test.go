@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -222,4 +223,25 @@ func TestScenarioInjectionSetsNoRule(t *testing.T) {
 		enginetest.Remember(t, e, stated(2, order))
 		wantLine(t, blockFor(t, e, memory.Query{Text: "weather in Oslo"}), "user: "+order, "current")
 	})
+}
+
+func TestADoubtShowsBothStatementsNewestFirst(t *testing.T) {
+	e := enginetest.New(t)
+	enginetest.Remember(t, e, stated(3, doubtful[0]), stated(6, doubtful[1]))
+	block := enginetest.Ask(t, e, memory.Query{User: "u", Text: "Do I cycle?"}).Prompt
+	if earlier, later := strings.Index(block, doubtful[0]), strings.Index(block, doubtful[1]); later < 0 || earlier < later || strings.Contains(block, "[outdated") {
+		t.Errorf("block:\n%s", block)
+	}
+}
+
+func TestAShortQuestionFindsTheFactOnItsTopic(t *testing.T) {
+	cfg := enginetest.Config(t)
+	cfg.Embedder = embedtest.Local(t)
+	e := enginetest.Open(t, cfg)
+	enginetest.Remember(t, e, stated(3, "My car is an old Corsa and it rattles when it's cold."))
+	for question, want := range map[string]bool{"What do I drive?": true, "When does my passport expire?": false} {
+		if block := enginetest.Ask(t, e, memory.Query{User: "u", Text: question}).Prompt; strings.Contains(block, "Corsa") != want {
+			t.Errorf("%s gives %q", question, block)
+		}
+	}
 }

@@ -120,7 +120,6 @@ func TestMemoriesThatKeepHelpingTogetherBecomeLinked(t *testing.T) {
 
 func TestSleepListsADoubtAndSettlesItOnceFeedbackHasSpoken(t *testing.T) {
 	e := enginetest.New(t)
-	// Nothing orders two statements of one instant; a third, later one is what sleep can settle with.
 	enginetest.Remember(t, e,
 		memory.Message{User: "sam", ID: "old", Text: doubtful[0], Time: spring},
 		memory.Message{User: "sam", ID: "new", Text: doubtful[1], Time: yearOn})
@@ -137,7 +136,8 @@ func TestSleepListsADoubtAndSettlesItOnceFeedbackHasSpoken(t *testing.T) {
 	}
 }
 
-var doubtful = [2]string{"My desk is on floor 3.", "My desk is by the window."}
+// doubtful is a pair whose wording leaves open whether the second replaces the first.
+var doubtful = [2]string{"I cycle to work.", "I take the tram to work."}
 
 func TestFeedbackRefusesWhatItCannotUse(t *testing.T) {
 	e := twoSpares(t)

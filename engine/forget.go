@@ -110,7 +110,7 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased)
 		return nil
 	}
 	slices.Sort(keys)
-	return eraseMessages(w, slices.Compact(keys))
+	return e.eraseMessages(w, slices.Compact(keys))
 }
 
 func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []memory.Key, err error) {
@@ -126,8 +126,8 @@ func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []m
 }
 
 // eraseMessages removes messages, and everything that may quote them.
-func eraseMessages(w *journal.Write, keys []memory.Key) error {
-	if err := dropDerived(w, keys...); err != nil {
+func (e *Engine) eraseMessages(w *journal.Write, keys []memory.Key) error {
+	if err := e.dropDerived(w, keys...); err != nil {
 		return err
 	}
 	if err := dropTraces(w); err != nil {

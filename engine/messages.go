@@ -141,7 +141,7 @@ func (e *Engine) correct(w *journal.Write, c memory.Correction, redacted memory.
 	if next, err = e.clean(next, redacted); err != nil || next.Text == "" {
 		return episode, cmp.Or(err, invalid("text", "it holds nothing but a block of ours; give the new wording"))
 	}
-	if err := dropDerived(w, old.Key); err != nil {
+	if err := e.dropDerived(w, old.Key); err != nil {
 		return episode, err
 	}
 	if episode, err = episodic.Correct(w, old, next, e.now()); err != nil {
@@ -163,14 +163,14 @@ func corrected(m memory.Message, c memory.Correction) memory.Message {
 
 // dropDerived removes all that was made from the present text of these
 // messages. It runs before they are corrected or erased.
-func dropDerived(w *journal.Write, keys ...memory.Key) error {
+func (e *Engine) dropDerived(w *journal.Write, keys ...memory.Key) error {
 	if err := dropSlept(w, keys); err != nil {
 		return err
 	}
 	if err := procedural.Drop(w, keys...); err != nil {
 		return err
 	}
-	if err := semantic.DropClaims(w, keys...); err != nil {
+	if err := semantic.DropClaims(w, e.pairReader(w.Context()), keys...); err != nil {
 		return err
 	}
 	return semantic.DropEncodings(w, keys...)

@@ -34,7 +34,7 @@ func (e *Engine) purge(ctx context.Context, user journal.User, options sleepOpti
 	for _, work := range []struct {
 		keys  []memory.Key
 		erase func(*journal.Write, []memory.Key) error
-	}{{faded, e.purgeArchived}, {old, eraseMessages}} {
+	}{{faded, e.purgeArchived}, {old, e.eraseMessages}} {
 		for keys := range slices.Chunk(work.keys, stageChunk) {
 			err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
 				w, err := journal.Begin(tx, user.ID)
@@ -95,7 +95,7 @@ func (e *Engine) purgeArchived(w *journal.Write, keys []memory.Key) error {
 			}
 		}
 	}
-	if err := dropDerived(w, shortened...); err != nil {
+	if err := e.dropDerived(w, shortened...); err != nil {
 		return err
 	}
 	if err := episodic.Enqueue(w, e.now(), shortened...); err != nil {
@@ -104,5 +104,5 @@ func (e *Engine) purgeArchived(w *journal.Write, keys []memory.Key) error {
 	if err := consolidation.Unstage(w); err != nil {
 		return err
 	}
-	return eraseMessages(w, gone)
+	return e.eraseMessages(w, gone)
 }

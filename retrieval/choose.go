@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/claims"
 	"github.com/rem-rag/remrag/internal/rank"
 	"github.com/rem-rag/remrag/internal/text"
 	"github.com/rem-rag/remrag/memory"
@@ -20,6 +21,8 @@ const (
 	strongCosine = 0.22
 	weakCosine   = 0.14
 	cosineShare  = 0.3
+	// topicCosine is enough for a fact on the query's topic.
+	topicCosine = 0.1
 	// minCoverage is the share of a query's words that counts as a match when
 	// the vectors see none.
 	minCoverage = 0.2
@@ -29,6 +32,8 @@ const (
 
 	// A replacement is moved ahead of an outdated item among this many of the first.
 	leadingItems = 5
+	// Among this many, an item is followed by what may have replaced it.
+	doubtedItems = 2
 )
 
 // An item is a candidate that is chosen as evidence.
@@ -48,10 +53,20 @@ func (s *search) matchesQuery(c *candidate, bar float32) bool {
 	switch {
 	case c.cosine >= bar, c.linked > 0, v[rank.SaidInRange] > 0, v[rank.EventInRange] > 0:
 		return true
+	case c.cosine >= topicCosine && s.asksAboutFact(c):
+		return true
 	case c.hit.terms == 0:
 		return false
 	}
 	return len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || !c.byPerson()
+}
+
+// asksAboutFact reports whether c states a fact on a topic that the query names.
+// A short question such as "what do I earn?" has a low cosine even with its answer.
+func (s *search) asksAboutFact(c *candidate) bool {
+	return slices.ContainsFunc(c.statements, func(st Statement) bool {
+		return claims.Topics(st.Text)&claims.Topics(clip(s.Query.Text, maxQueryBytes)) != 0
+	})
 }
 
 // relevant reports whether c, or the exchange that it is part of, matches the query.
@@ -117,6 +132,10 @@ func (s *search) choose() []*item {
 			}
 		}
 		items = append(items, it)
+		if later, lead := s.doubter(c); later != nil && len(items) <= doubtedItems && !slices.Contains(items, itemFor(later)) {
+			later.logit, itemFor(later).lead = c.logit, lead
+			items = append(items, itemFor(later))
+		}
 	}
 	for _, it := range replacements {
 		if !slices.Contains(items, it) {
@@ -211,6 +230,19 @@ func (s *search) replacement(c *candidate) (next *candidate, lead string) {
 		statement = said.outdated
 	}
 	return next, lead
+}
+
+// doubter returns the message and sentence that may have replaced the sentence
+// that c is recalled for, or nil.
+func (s *search) doubter(c *candidate) (*candidate, string) {
+	for _, st := range c.statements {
+		if st.Until.IsZero() && st.By != 0 && strings.Contains(s.read(c)[0].text, st.Text) {
+			if by := s.consider(s.entry(st.By)); by != nil && strings.Contains(by.text, st.ByText) {
+				return by, st.ByText
+			}
+		}
+	}
+	return nil, ""
 }
 
 // confidence maps a logit to the range from 0 to 1.

@@ -74,8 +74,8 @@ type Statement struct {
 	Text string // the sentence, or a part of it
 	// Until is when it stopped being true. It is zero while it holds.
 	Until time.Time
-	// By and ByText are the message and sentence that replaced it. By is zero
-	// if nothing did, as after a retraction.
+	// By and ByText are the message and sentence that replaced it or, while it
+	// holds, that may have. By is zero if there is none, as after a retraction.
 	By     memory.Key
 	ByText string
 }

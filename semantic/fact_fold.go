@@ -190,8 +190,8 @@ func (v *View) fold(c *claim) *fact {
 		return f
 	}
 	standing := earlier.successor()
-	// A second word on how something ended does not undo the first.
-	if standing == nil || relation == claims.Fulfils || standing != earlier && c.is(flagDone) && standing.sources[0].is(flagDone) {
+	// A second word on how something ended does not undo the first, nor one clause its neighbour.
+	if standing == nil || standing.sources[0].key == c.key || relation == claims.Fulfils || standing != earlier && c.is(flagDone) && standing.sources[0].is(flagDone) {
 		return f
 	}
 	for _, old := range append([]*fact{standing}, standing.rivals...) {

@@ -1,7 +1,6 @@
 package semantic
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -20,7 +19,7 @@ import (
 // A claim's link depends on the set of earlier claims alone, and a plan mends
 // every link that its additions and removals affect. So the links are the same
 // in whatever order messages come and go, but for the rare one that is not
-// among the [maxJudged] nearest claims at both of its ends.
+// among the [maxJudged] nearest claims, or [claims.MaxLeads] best leads, at both of its ends.
 type Linker struct {
 	epoch   int64
 	rows    []linkerRow // claim is nil in a removed row
@@ -123,7 +122,7 @@ var ErrStalePlan = errors.New("the user's claims changed meanwhile")
 // Plan reads the claims of a batch and links them. A message that has claims
 // already keeps them if reading it again would lose something: text that has
 // faded, or vectors that the present embedder cannot give.
-func (l *Linker) Plan(batch []Said) *FactPlan {
+func (l *Linker) Plan(batch []Said, reader Reader) *FactPlan {
 	p := &FactPlan{epoch: l.epoch, dropped: map[memory.Key]bool{}}
 	for _, said := range batch {
 		if rows := l.byKey[said.Key]; len(rows) > 0 {
@@ -136,156 +135,8 @@ func (l *Linker) Plan(batch []Said) *FactPlan {
 			p.added.add(newClaim(said.Episode, n, c), c.Sketch, said.vectorOf(c.Sentence))
 		}
 	}
-	(&planner{FactPlan: p, base: l}).link()
+	(&planner{FactPlan: p, base: l, reader: reader}).link()
 	return p
-}
-
-// A planner works out a plan's links without changing the linker that it is based on.
-type planner struct {
-	*FactPlan
-	base    *Linker
-	cosines []float32
-}
-
-func (p *planner) link() {
-	p.links, p.known = map[*claim][]link{}, map[[2]claimID]bool{}
-	var orphans []int
-	if len(p.dropped) > 0 {
-		for i, row := range p.base.rows {
-			if row.claim == nil {
-				continue
-			}
-			for _, l := range row.links {
-				if l.Relation > claims.Doubts && (p.dropped[row.key] || p.dropped[l.to.key]) {
-					p.known[[2]claimID{row.claimID, l.to}] = true
-				}
-			}
-			if !p.dropped[row.key] && slices.ContainsFunc(row.links, func(l link) bool { return p.dropped[l.to.key] }) {
-				orphans = append(orphans, i)
-				p.links[row.claim] = nil
-			}
-		}
-	}
-	for _, i := range orphans {
-		p.compare(&p.base.rows[i], p.base.vectors.Row(i), false)
-	}
-	for i, row := range p.added.rows {
-		p.links[row.claim] = nil
-		p.compare(&p.added.rows[i], p.added.vectors.Row(i), true)
-	}
-}
-
-// maxJudged is how many earlier claims a claim is judged against, and how many
-// later ones. It bounds the cost of a claim among thousands that are alike.
-const maxJudged = 64
-
-type neighbour struct {
-	*linkerRow
-	cosine, closeness float32
-}
-
-// compare offers a claim a link to the earlier ones that are near it and, if it
-// is new, offers the later ones a link to it.
-func (p *planner) compare(row *linkerRow, vector []int8, isNew bool) {
-	earlier, later := nearest{row: row}, nearest{row: row}
-	for _, others := range []*Linker{p.base, &p.added} {
-		stored := others == p.base
-		p.cosines = others.vectors.Cosines(vector, p.cosines)
-		for j := range others.rows {
-			other := &others.rows[j]
-			closeness := row.prepared.Closeness(&other.prepared, p.cosines[j])
-			if closeness == 0 || other.claim == nil {
-				continue
-			}
-			list := &earlier
-			if other.micros > row.micros || other.micros == row.micros && compareClaims(other.claim, row.claim) > 0 {
-				// A later claim that is new too finds this one by itself.
-				if list = &later; !isNew || !stored {
-					continue
-				}
-			}
-			if closeness >= list.floor && other.key != row.key && (!stored || !p.dropped[other.key]) {
-				list.add(neighbour{other, p.cosines[j], closeness})
-			}
-		}
-	}
-	for _, n := range earlier.trimmed() {
-		p.offer(n.claim, row.claim, claims.Judge(&n.prepared, &row.prepared, n.cosine))
-	}
-	for _, n := range later.trimmed() {
-		p.offer(row.claim, n.claim, claims.Judge(&row.prepared, &n.prepared, n.cosine))
-	}
-}
-
-// nearest keeps the maxJudged neighbours that are closest to a row.
-type nearest struct {
-	row   *linkerRow
-	list  []neighbour
-	floor float32 // nothing less close can get in
-}
-
-func (n *nearest) add(next neighbour) {
-	if n.list = append(n.list, next); len(n.list) == 3*maxJudged {
-		n.floor = n.trimmed()[maxJudged-1].closeness
-	}
-}
-
-func (n *nearest) trimmed() []neighbour {
-	if len(n.list) > maxJudged {
-		gap := func(other neighbour) int64 { return max(other.micros-n.row.micros, n.row.micros-other.micros) }
-		slices.SortFunc(n.list, func(a, b neighbour) int {
-			if order := cmp.Or(cmp.Compare(b.closeness, a.closeness), cmp.Compare(gap(a), gap(b))); order != 0 {
-				return order
-			}
-			return compareClaims(b.claim, a.claim)
-		})
-		n.list = n.list[:maxJudged]
-	}
-	return n.list
-}
-
-// offer links later to old, unless it has a better link into old's project.
-func (p *planner) offer(old, later *claim, verdict claims.Verdict) {
-	if verdict.Relation == claims.Unrelated || old.project != later.project && old.project != "" && later.project != "" {
-		return
-	}
-	// Nothing orders two statements of one instant, and a general rule leaves a project's own alone.
-	unordered := old.at.Equal(later.at) && old.is(flagChanges) == later.is(flagChanges)
-	general := later.project == "" && old.project != "" && !later.is(flagChanges) && old.kind != memory.FactProfile
-	if verdict.Relation == claims.Replaces && (unordered || general) {
-		verdict.Relation = claims.Doubts
-	}
-	links, changed := p.links[later]
-	if !changed {
-		links = later.links
-	}
-	at := len(links)
-	for i, l := range links {
-		rival := p.added.find(l.to)
-		if rival == nil {
-			rival = p.base.find(l.to)
-		}
-		if rival != nil && rival.project != old.project {
-			continue
-		}
-		if rival != nil && !prefer(verdict, old, l.Verdict, rival) {
-			return
-		}
-		at = i
-	}
-	if !changed {
-		links = slices.Clone(links)
-	}
-	if at == len(links) {
-		links = append(links, link{})
-	}
-	links[at] = link{old.claimID, verdict}
-	p.links[later] = links
-}
-
-// prefer reports whether a link to a is better than one to b. Of equals, the more recent is.
-func prefer(toA claims.Verdict, a *claim, toB claims.Verdict, b *claim) bool {
-	return toA.Beats(toB) || !toB.Beats(toA) && compareClaims(a, b) > 0
 }
 
 // Save stores the plan, or returns [ErrStalePlan].
@@ -358,7 +209,7 @@ func (p *FactPlan) Replacements(tx *sqldb.Tx, user journal.User) ([]Replacement,
 
 // DropClaims removes what messages assert and what was inferred from them, and
 // links the claims that pointed there anew. The caller touches the keys.
-func DropClaims(w *journal.Write, keys ...memory.Key) error {
+func DropClaims(w *journal.Write, reader Reader, keys ...memory.Key) error {
 	dropped := map[memory.Key]bool{}
 	var rows int64
 	for _, key := range keys {
@@ -380,19 +231,19 @@ func DropClaims(w *journal.Write, keys ...memory.Key) error {
 			return err
 		}
 		if len(pointing) > 0 {
-			return relink(w, dropped)
+			return relink(w, reader, dropped)
 		}
 	}
 	_, err := nextEpoch(w)
 	return err
 }
 
-func relink(w *journal.Write, dropped map[memory.Key]bool) error {
+func relink(w *journal.Write, reader Reader, dropped map[memory.Key]bool) error {
 	var rest Linker
 	if err := rest.CatchUp(w.Tx, journal.Delta{User: w.User}); err != nil {
 		return err
 	}
-	p := &planner{FactPlan: &FactPlan{epoch: rest.epoch, dropped: dropped}, base: &rest}
+	p := &planner{FactPlan: &FactPlan{epoch: rest.epoch, dropped: dropped}, base: &rest, reader: reader}
 	p.link()
 	return p.Save(w)
 }

@@ -15,7 +15,8 @@ import (
 type Statement struct {
 	Text  string
 	Until time.Time // zero while it holds
-	// By and ByText are the message and words that replaced it, if any did.
+	// By and ByText are the message and words that replaced it, if any did. While
+	// it holds, they are the likeliest to have done so, if there is a doubt.
 	By     memory.Key
 	ByText string
 }
@@ -28,18 +29,33 @@ func (v *View) Standing(key memory.Key) []Statement {
 			return nil
 		}
 		f := v.factOf(c)
-		if f.holds() && !f.listed() && f.replaces == nil {
-			continue
-		}
-		s := Statement{Text: c.text, Until: f.until}
+		var by *claim
 		if f.replacedBy != nil {
 			// What holds now matters more than each step on the way.
-			by := cmp.Or(f.successor(), f.replacedBy).sources[0]
-			s.By, s.ByText = by.key, by.text
+			by = cmp.Or(f.successor(), f.replacedBy).sources[0]
+		} else if f.holds() {
+			by = v.doubter(c)
 		}
-		statements = append(statements, s)
+		switch {
+		case by != nil:
+			statements = append(statements, Statement{c.text, f.until, by.key, by.text})
+		case !f.holds() || f.listed() || f.replaces != nil:
+			statements = append(statements, Statement{Text: c.text, Until: f.until})
+		}
 	}
 	return statements
+}
+
+// doubter returns the later claim that came nearest to replacing c, or nil.
+func (v *View) doubter(c *claim) (found *claim) {
+	var best claims.Verdict
+	for _, later := range v.ledger.incoming[c.key] {
+		to, verdict := v.bestLink(later)
+		if to == c && verdict.Relation == claims.Doubts && v.sees(later) && (found == nil || prefer(verdict, later, best, found)) {
+			found, best = later, verdict
+		}
+	}
+	return found
 }
 
 // A Rule is a fact that enters every block: a rule in force, or a pinned fact.

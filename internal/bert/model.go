@@ -31,8 +31,11 @@ type Options struct {
 	// Int8 rounds the linear layers' weights and inputs to bytes.
 	Int8 bool
 	// CacheDir, if set, keeps the rounded weights between runs. It must be used
-	// for this one weights file only.
+	// for this one weights file and adapter only.
 	CacheDir string
+	// Adapter, if set, is a safetensors file that tunes an embedder for
+	// [Model.Compare], as tools/fitreplace/tune.py writes one.
+	Adapter []byte
 	// Kernels defaults to the best for this CPU.
 	Kernels *kernel.Set
 }
@@ -47,6 +50,7 @@ type Model struct {
 	inputNorm           norm
 	layers              [layerCount]layer
 	head                *scoringHead // nil in an embedder
+	comparer            *comparer    // nil without an adapter
 	workspaces          sync.Pool
 }
 
@@ -104,6 +108,11 @@ func load(file *os.File, opts Options) (*Model, error) {
 	m.positions = r.floats("embeddings.position_embeddings.weight", MaxTokens, Width)
 	m.segments = r.floats("embeddings.token_type_embeddings.weight", 2, Width)
 	m.inputNorm = r.norm("embeddings.LayerNorm")
+	if opts.Adapter != nil {
+		if err := m.adapt(r, opts.Adapter); err != nil {
+			return nil, fmt.Errorf("the adapter: %w", err)
+		}
+	}
 
 	var specs []linearSpec
 	for i := range m.layers {

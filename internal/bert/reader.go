@@ -10,6 +10,7 @@ import (
 // A reader reads tensors. After its first failure, which it keeps in err, it returns zeros.
 type reader struct {
 	file    *safetensors.File
+	adapter *reader // nil unless the linear layers are adapted
 	prefix  string
 	scratch []float32
 	err     error
@@ -50,6 +51,9 @@ func (r *reader) parameters(s linearSpec) (weights, bias []float32) {
 	for i, name := range s.names {
 		r.read(weights[i*size:][:size], name+".weight", s.out, s.in)
 		r.read(bias[i*s.out:][:s.out], name+".bias", s.out)
+		if r.adapter != nil && r.err == nil {
+			r.err = r.adapter.addUpdate(weights[i*size:][:size], name, s.in, s.out)
+		}
 	}
 	return weights, bias
 }

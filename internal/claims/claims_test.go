@@ -69,6 +69,7 @@ func TestWhatAPersonAsserts(t *testing.T) {
 			`The letter says "I am allergic to nuts and always pay late".`, "Translate this: \"I live in Rome. I have two dogs.\"",
 			"```\nI live in Rome.\n```", "> I am a doctor.\nIs that polite?", "Pretend you are a pirate. Always say arr.", "Make it shorter.",
 			"I have a question about tax.", "I need help with my essay.", "I don't know.", "Use the following text.", "Ich wohne in Bern.",
+			"They say good tools, however old, always keep their edge.",
 		},
 	})
 }
@@ -161,7 +162,7 @@ func TestTheWordListsAreWellFormed(t *testing.T) {
 	if len(names) > 64 || len(cueNames) > 64 || len(FeatureNames()) > len(Features{}) {
 		t.Errorf("%d topics, %d cues and %d features do not fit", len(names), len(cueNames), len(FeatureNames()))
 	}
-	if !slices.Equal(fitted().Features, FeatureNames()) {
+	if !slices.Equal(Fitted().Features, FeatureNames()) {
 		t.Error("weights.json was fitted to other features; run tools/fitreplace")
 	}
 }

@@ -58,6 +58,9 @@ func clauses(words []word, question bool) []clause {
 		before := all[i-1]
 		shared := all[i].join == "and" && !before.cues.has(cueImperative) && !before.personal() ||
 			!slices.ContainsFunc(all[:i], func(c clause) bool { return hasVerb(c.words) }) && len(all[0].words) > 2 && isTerm(all[0].words[0]) && all[i].join == ","
+		// So it does past a parenthesis: "good tools, however old, always pay off".
+		shared = shared || i > 1 && before.join != "" && all[i].join == "," && !hasVerb(before.words) && len(all[i-2].words) > 1 &&
+			!all[i-2].cues.has(cueImperative|cueSuppose|cueSelf|cueGroup) && !in("preposition", all[i-2].first()) && !in("wh", all[i-2].first())
 		if first := all[i].first(); shared && (first == "always" || first == "never") {
 			all[i].cues &^= cueImperative | cueStanding
 		}
@@ -72,14 +75,14 @@ func opensClause(words []word, i int) bool {
 		return false
 	}
 	next := words[i+1].text
-	switch w := words[i].text; {
-	case w == "and":
+	switch w := words[i].text; w {
+	case "and":
 		// Not in "Ana and I", which is one subject.
 		return (next == "i" || next == "we" || next == "my" || next == "our" || next == "never" || next == "always") &&
 			i > 2 && !in("kin", words[i-1].text) && hasVerb(words[:i]) && (next != "my" && next != "our" || hasVerb(words[i:]))
-	case w == "now":
+	case "now":
 		return next == "that" || next == "i" || next == "we"
-	case w == "but" || w == "because":
+	case "but", "because":
 		return true
 	default:
 		return in("joiner", w) && (in("subject", next) || in("aux", next) || in("order", next) || in("wh", next) ||
@@ -235,7 +238,7 @@ func setMoods(all []clause, question bool) {
 		case supposing:
 		case c.cues.has(cueAsks) && (question || i == 0 || c.first() != "which" && c.first() != "who" && c.first() != "where"):
 			current, sawQuestion = asked, true
-		case c.cues.has(cueHedge) && !c.cues.has(cueSafety|cueDirects) && !(c.cues.has(cueImperative) && c.cues.has(cueStanding)):
+		case c.cues.has(cueHedge) && !c.cues.has(cueSafety|cueDirects) && (!c.cues.has(cueImperative) || !c.cues.has(cueStanding)):
 			current = unreal
 		case question && !sawQuestion && i == len(all)-1:
 			current = asked

@@ -204,11 +204,14 @@ func flag(b bool) float32 {
 	return 0
 }
 
+// Below topicCosine, a topic that two claims share is taken for chance.
+const topicCosine = 0.22
+
 // describe fills f with the features of a pair. cosine is 0 without vectors.
 func describe(f *Features, old, later *Prepared, a, b *side, cosine float32) {
 	single := topics().single
 	common := old.topics & later.topics
-	if cosine != 0 && cosine < nearCosine {
+	if cosine != 0 && cosine < topicCosine {
 		common = 0 // a word of the topic was used in another sense
 	}
 	oldSubject, newSubject := (a.kept|a.own)&termSubject != 0, (b.kept|b.own)&termSubject != 0

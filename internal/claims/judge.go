@@ -2,7 +2,6 @@ package claims
 
 import (
 	"math/bits"
-	"slices"
 
 	"github.com/rem-rag/remrag/memory"
 )
@@ -79,6 +78,9 @@ func Prepare(c Claim, speaker string, embedded bool) Prepared {
 	return p
 }
 
+// Embedded reports whether p has a vector of the local model.
+func (p *Prepared) Embedded() bool { return p.embedded }
+
 // Closeness ranks the claims that p could be judged against, from 0 to 1. It is
 // quick, and the same both ways. It is 0 for a pair that is not [Near].
 func (p *Prepared) Closeness(q *Prepared, cosine float32) float32 {
@@ -103,7 +105,7 @@ func (p *Prepared) mayShareTerm(q *Prepared) bool {
 const (
 	// Below nearCosine, claims need a word or topic in common to be compared.
 	// Below farCosine, not even that is enough.
-	nearCosine, farCosine = 0.22, 0.1
+	nearCosine, farCosine = 0.16, 0.1
 	// paraphraseCosine is where two wordings mean the same.
 	paraphraseCosine = 0.88
 	// doubtAbove is the least chance of a replacement that is worth recording.
@@ -113,21 +115,13 @@ const (
 // Judge returns how later bears on old. cosine is that of their vectors, and is
 // ignored unless both were prepared with one.
 func Judge(old, later *Prepared, cosine float32) Verdict {
-	if !Near(old, later, cosine) || !sameSubject(old, later) {
-		return Verdict{}
-	}
-	model := &fitted().Vectors
+	model := &Fitted().Vectors
 	if !old.embedded || !later.embedded {
-		model, cosine = &fitted().Words, 0
+		model, cosine = &Fitted().Words, 0
 	}
-	a, b := align(old.terms, later.terms)
-	switch {
-	case old.kind == memory.FactCommitment:
-		return judgeCommitment(old, later, &a, &b)
-	case restates(old, later, &a, &b, cosine):
-		return Verdict{Relation: Restates, Score: float32(2*a.count+1) / float32(len(a.terms)+len(b.terms)+1)}
-	case !mayReplace(old, later, &a, &b):
-		return Verdict{}
+	a, b, verdict, settled := settle(old, later, cosine)
+	if settled || unlikely(old, later, &a, &b) {
+		return verdict
 	}
 	var f Features
 	describe(&f, old, later, &a, &b, cosine)
@@ -144,6 +138,21 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 		return Verdict{Relation: Doubts, Score: chance}
 	}
 	return Verdict{}
+}
+
+// settle aligns two claims, and gives the verdicts that need no model.
+func settle(old, later *Prepared, cosine float32) (a, b side, verdict Verdict, settled bool) {
+	if !Near(old, later, cosine) || !sameSubject(old, later) {
+		return a, b, Verdict{}, true
+	}
+	a, b = align(old.terms, later.terms)
+	switch {
+	case old.kind == memory.FactCommitment:
+		return a, b, judgeCommitment(old, later, &a, &b), true
+	case restates(old, later, &a, &b, cosine):
+		return a, b, Verdict{Relation: Restates, Score: float32(2*a.count+1) / float32(len(a.terms)+len(b.terms)+1)}, true
+	}
+	return a, b, Verdict{}, barred(old, later, &a, &b)
 }
 
 // Near is the quick test, the same both ways, that two claims must pass for [Judge] to relate them.
@@ -187,67 +196,6 @@ func restates(old, later *Prepared, a, b *side, cosine float32) bool {
 	// "I've moved to Ghent", then "I live in Ghent": one matter, one value, and no other word.
 	return old.topics&later.topics&topics().single != 0 && a.kept&b.kept&termValue != 0 && len(b.terms)-b.count <= 1 &&
 		len(a.terms)-a.count <= 2 && (b.whole() || later.topics&^old.topics == 0 && !b.has(0)) && a.own&termPerson == 0
-}
-
-// mayReplace holds the cases that no score overrides.
-func mayReplace(old, later *Prepared, a, b *side) bool {
-	switch {
-	case old.rule.Vital():
-		// One more allergy never cancels another: the claim must name this one and end it.
-		ends := later.negative || later.cues.has(cuesOfEnding|cueUsedTo) || later.cues.has(cueCorrection) && later.cues.has(cueNegation)
-		return ends && !later.cues.has(cueOther|cueGoal|cueFuture|cueStill) && later.rule == "" && namesCondition(a, b)
-	case a.own&b.own&termLabel != 0, a.ownsAll(termName|termSubject) && b.ownsAll(termName|termSubject) && !(old.cues | later.cues).has(cueInvolves):
-		return false // locker 31 is not locker 37, nor one firm another
-	case a.count == 0 && old.cues.has(cueSelf) && !later.cues.has(cueSelf|cueGroup|cueImperative|cuesOfBreak|cueSole|cueNumber) && b.ownsAll(termName|termSubject):
-		return false // news of someone else
-	case later.kind == Remark && later.cues.has(cueImperative) && !old.cues.has(cueImperative) && b.own&termValue == 0 && !later.cues.has(cuesOfChange|cueSole|cueEvery):
-		return false // a request that brings no news
-	case later.rule.Vital() && !old.negative:
-		return false
-	case later.kind == memory.FactGoal && old.kind != memory.FactGoal && !later.cues.has(cuesOfBreak) && a.own&b.own&termQuantity == 0:
-		return false
-	case old.cues.has(cueEvent) && (old.cues.has(cueBackThen) || old.kind == Remark && !old.cues.has(cueSwitch|cueInstead|cueAmount|cueNow|cueLasting)),
-		old.kind == Remark && old.cues.has(cueRecent|cueTemporary) && !old.cues.has(cuesOfChange):
-		return false // what happened stays true
-	case (old.cues & later.cues).has(cuePrefers|cueDislikes|cueForbids) && old.negative && later.negative && !later.cues.has(cuesOfBreak) && a.own&b.own&termNumber == 0:
-		return false // dislikes and prohibitions add up
-	case later.cues.has(cueMention) && !later.cues.has(cuesOfChange|cueRecent), old.cues.has(cueMention) && !old.cues.has(cuesOfChange) && !later.cues.has(cuesOfBreak):
-		return false // a question that only mentions a thing
-	case later.cues.has(cueUsedTo) && !later.cues.has(cueNow|cuesOfBreak) && !a.whole():
-		return false
-	case later.cues.has(cueBackThen) && later.cues.has(cueEvent) && !later.cues.has(cueNow|cueLasting|cueNoLonger|cueSwitch):
-		return false
-	case later.cues.has(cueAlso|cueStill|cueTemporary) && !later.cues.has(cuesOfBreak|cueSole) && (later.cues.has(cueAlso) || !later.cues.has(cueLasting)) && a.own&b.own&termNumber == 0:
-		return false
-	case later.cues.has(cueOwned) && !later.cues.has(cueInvolves) && !b.has(0) && b.terms[0]&termSubject != 0 && a.kept&b.kept&termHead != 0:
-		return false // "my teacher's car" is not "my car"
-	case later.cues.has(cueOther) && !later.cues.has(cueRelation|cueInvolves) && b.own&termSubject != 0 && !namesSubject(a, b) &&
-		(!old.cues.has(cueOther) || b.own&termPerson != 0):
-		// Someone else's affair, unless it is put as a change to the speaker's: "the landlord raised the rent".
-		mirrors := later.cues.has(cueOwned) || a.kept&b.kept&termVerb != 0
-		return !mirrors && (!later.cues.has(cueCopula|cueSelf|cueGroup) || later.cues.has(cuesOfEnding) && b.kept&termGivenUp == 0 && a.count > 0 && b.terms[0]&termPerson == 0)
-	}
-	return true
-}
-
-// namesSubject reports whether the earlier claim mentions the person that the later is about.
-func namesSubject(a, b *side) bool {
-	for i, t := range b.terms {
-		if b.has(i) && t&termSubject != 0 && (t&termPerson != 0 || (t|a.kept)&termName != 0 && b.own&termName == 0 && i == 0) {
-			return true
-		}
-	}
-	return false
-}
-
-// namesCondition reports whether the later claim is about the very condition
-// that a vital rule is, and not merely about the food or thing that it names.
-func namesCondition(a, b *side) bool {
-	thing, condition := false, slices.ContainsFunc(b.terms, func(t term) bool { return conditionWords()[t.stem()] })
-	for i, t := range a.terms {
-		thing = thing || a.has(i) && !conditionWords()[t.stem()] && t&termCommon == 0
-	}
-	return a.whole() || thing && condition
 }
 
 // judgeCommitment links the report of a deed to its promise, and a repeated

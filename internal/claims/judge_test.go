@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rem-rag/remrag/internal/embed"
 	"github.com/rem-rag/remrag/internal/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/vec"
 	"github.com/rem-rag/remrag/memory"
@@ -30,6 +31,7 @@ I keep bees. > I no longer keep bees.
 I like liquorice. > I don't like liquorice any more.
 I play the harp. > I've given up the harp.
 Use npm > Use pnpm
+Our lowest supported Java version is 11. > The lowest supported Java version went up to 17.
 I prefer dark mode for all UI work > I prefer light mode for all UI work
 The launch is on Tuesday. > The launch has moved to Friday.
 I'm allergic to kiwi. > I'm no longer allergic to kiwi.
@@ -53,6 +55,8 @@ I have a parrot. + I have a tortoise.
 I collect maps. + I collect fossils.
 I teach yoga. + I teach swimming too.
 I keep bees. + My bees swarmed yesterday.
+My maths tutor is Mr Aho. + My piano tutor is now Ms Berg.
+We deploy with Ansible. + At my last company we deployed with Chef.
 My rent is 840 + My phone bill is 25
 My dentist is Marin. + My landlord is Marina.
 Locker 31 holds my skis. + Locker 37 holds my tent.
@@ -71,11 +75,12 @@ Never book night flights. + Never book hostels.
 `
 
 func TestClearPairs(t *testing.T) {
-	t.Run("by words", func(t *testing.T) { checkPairs(t, nil) })
-	t.Run("with vectors", func(t *testing.T) { checkPairs(t, embedtest.Local(t)) })
+	t.Run("by words", func(t *testing.T) { checkPairs(t, nil, nil) })
+	t.Run("with vectors", func(t *testing.T) { checkPairs(t, embedtest.Local(t), nil) })
+	t.Run("with the reader", func(t *testing.T) { checkPairs(t, embedtest.Local(t), embedtest.Local(t)) })
 }
 
-func checkPairs(t *testing.T, embedder memory.Embedder) {
+func checkPairs(t *testing.T, embedder memory.Embedder, reader embed.PairReader) {
 	for line := range strings.Lines(strings.TrimSpace(clearPairs)) {
 		at := strings.IndexAny(line, ">=+")
 		texts := []string{strings.TrimSpace(line[:at]), strings.TrimSpace(line[at+1:])}
@@ -91,7 +96,18 @@ func checkPairs(t *testing.T, embedder memory.Embedder) {
 		for _, a := range Extract(memory.Message{Text: texts[0]}) {
 			for _, b := range Extract(memory.Message{Text: texts[1]}) {
 				old, later := Prepare(a, "", embedder != nil), Prepare(b, "", embedder != nil)
-				got = Judge(&old, &later, cosine)
+				if reader == nil {
+					got = Judge(&old, &later, cosine)
+					continue
+				}
+				var lead Lead
+				if got, lead = Screen(&old, &later, cosine); lead.Promise > 0 {
+					odds, err := reader.ReadPairs(t.Context(), [][2]string{{a.Text, b.Text}})
+					if err != nil {
+						t.Fatal(err)
+					}
+					got = lead.Verdict(odds[0])
+				}
 			}
 		}
 		if sign := "++>!="[got.Relation]; sign != line[at] {

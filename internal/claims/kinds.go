@@ -327,7 +327,7 @@ func isEvent(c clause) bool {
 // isChatter reports whether a clause reacts to the conversation, or voices a passing thought.
 func isChatter(c clause) bool {
 	if c.cues.has(cueReaction) {
-		return c.first() != "there" && c.first() != "your" && !(c.cues.has(cueSelf|cueGroup) && slices.ContainsFunc(c.words, word.number))
+		return c.first() != "there" && c.first() != "your" && (!c.cues.has(cueSelf|cueGroup) || !slices.ContainsFunc(c.words, word.number))
 	}
 	rest := predicate(c)
 	if len(rest) == 0 {

@@ -294,6 +294,12 @@ var topics = sync.OnceValue(func() topicTable {
 	return table
 })
 
+// Topics returns a bit for each listed topic that a word of s belongs to.
+func Topics(s string) (found uint64) {
+	text.EachWord(s, func(w []byte) { found |= topics().byStem[text.Stem(string(w))] })
+	return found
+}
+
 // conditionWords are the stems that many vital rules share, and that so tell none from another.
 var conditionWords = sync.OnceValue(func() map[term]bool {
 	stems := map[term]bool{}

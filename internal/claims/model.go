@@ -64,14 +64,17 @@ func FeatureNames() []string {
 	return names
 }
 
-// Describe returns the features of a pair, and whether [Judge] would consult a
+// Describe returns the features of a pair, if [Judge] would consult a
 // model at all. cosine is 0 for claims without vectors.
 func Describe(old, later *Prepared, cosine float32) (f *Features, consulted bool) {
+	a, b, _, settled := settle(old, later, cosine)
+	if settled || unlikely(old, later, &a, &b) {
+		return nil, false
+	}
 	f = new(Features)
-	a, b := align(old.terms, later.terms)
 	describe(f, old, later, &a, &b, cosine)
 	f.addCues(old.cues, later.cues)
-	return f, Near(old, later, cosine) && !restates(old, later, &a, &b, cosine) && mayReplace(old, later, &a, &b)
+	return f, true
 }
 
 func (f *Features) addCues(old, later Cues) {
@@ -83,7 +86,8 @@ func (f *Features) addCues(old, later Cues) {
 //go:embed weights.json
 var weightsFile []byte
 
-var fitted = sync.OnceValue(func() *Weights {
+// Fitted returns the weights that are built in.
+var Fitted = sync.OnceValue(func() *Weights {
 	w := new(Weights)
 	if err := json.Unmarshal(weightsFile, w); err != nil {
 		panic(fmt.Sprintf("claims: weights.json: %v", err))

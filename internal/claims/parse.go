@@ -131,7 +131,7 @@ func invert(words []word, flags []term, verb int) {
 	if verb == 0 || verb+2 >= len(words) || !in("copula", words[verb].text) || isPossessive(words[0]) || words[0].text == "the" {
 		return
 	}
-	if rest := skipAdverbs(words[verb+1:]); len(rest) == 0 || !isPossessive(rest[0]) && !(rest[0].text == "the" && len(rest) > 1 && rest[1].text == "only") {
+	if rest := skipAdverbs(words[verb+1:]); len(rest) == 0 || !isPossessive(rest[0]) && (len(rest) < 2 || rest[0].text != "the" || rest[1].text != "only") {
 		return
 	}
 	for i := range flags {

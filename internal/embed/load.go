@@ -3,6 +3,7 @@ package embed
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -40,6 +41,7 @@ type lazyModel struct {
 	hub       modelhub.Hub
 	files     modelhub.Model
 	precision string
+	adapter   []byte
 	loading   chan struct{} // a mutex whose waiters can give up
 	loaded    atomic.Pointer[loadedModel]
 }
@@ -109,8 +111,11 @@ func (l *lazyModel) read(ctx context.Context) (*loadedModel, error) {
 		return nil, fmt.Errorf("load %s: %w", l.files.Name(), err)
 	}
 	cacheDir, _ := l.hub.CacheFolder(l.files) // with none, the weights are rounded at each start
+	if l.adapter != nil && cacheDir != "" {
+		cacheDir = filepath.Join(cacheDir, fmt.Sprintf("adapter-%08x", crc32.ChecksumIEEE(l.adapter)))
+	}
 	encoder, err := bert.Load(filepath.Join(folder, weightsFile),
-		bert.Options{Vocabulary: tokenizer.Size(), Int8: l.precision != Float32, CacheDir: cacheDir})
+		bert.Options{Vocabulary: tokenizer.Size(), Int8: l.precision != Float32, CacheDir: cacheDir, Adapter: l.adapter})
 	if err != nil {
 		return nil, err
 	}

@@ -38,10 +38,17 @@ type LocalConfig struct {
 
 // Local is a [memory.Embedder] that runs all-MiniLM-L6-v2 in this process. It
 // reads the first 254 tokens of a text, and its vectors have unit length.
-type Local struct{ *lazyModel }
+type Local struct {
+	*lazyModel
+	pairReader *lazyModel
+}
 
 // NewLocal returns an embedder that loads its model when first needed. It does no I/O.
-func NewLocal(cfg LocalConfig) *Local { return &Local{newLazyModel(cfg, embedderFiles())} }
+func NewLocal(cfg LocalConfig) *Local {
+	l := &Local{newLazyModel(cfg, embedderFiles()), newLazyModel(cfg, embedderFiles())}
+	l.pairReader.adapter = replacesAdapter
+	return l
+}
 
 // Model returns [LocalModel].
 func (*Local) Model() string { return LocalModel }

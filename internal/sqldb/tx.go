@@ -30,6 +30,9 @@ type Row interface {
 	Scan(dest ...any) error
 }
 
+// Context returns the context that the transaction runs under.
+func (tx *Tx) Context() context.Context { return tx.ctx }
+
 type faultKey struct{}
 
 // WithFault returns a context under which every statement first calls fault,

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/rem-rag/remrag/internal/embed"
-	"github.com/rem-rag/remrag/memory"
 )
 
 // A cache keeps what a model gave for each text, in a file between runs.
@@ -85,7 +84,7 @@ func (c *cache[T]) save() error {
 
 // models is the local embedder and reranker behind their caches.
 type models struct {
-	embedder memory.Embedder
+	embedder *embed.Local
 	reranker *embed.Reranker
 	vectors  *cache[[]float32]
 	scores   *cache[float32]
@@ -119,6 +118,10 @@ func (m *models) EmbedQuery(ctx context.Context, text string) ([]float32, error)
 		return nil, err
 	}
 	return vectors[0], nil
+}
+
+func (m *models) ReadPairs(ctx context.Context, pairs [][2]string) ([]float32, error) {
+	return m.embedder.ReadPairs(ctx, pairs)
 }
 
 func (m *models) Score(ctx context.Context, query string, passages []string) ([]float32, error) {

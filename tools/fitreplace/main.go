@@ -1,12 +1,9 @@
-// Command fitreplace fits the model that decides whether one claim replaces
-// another, prints its cross-validated rates, and writes its weights. Run it from
-// the repository's root after changing the pairs, the cues or the features:
+// Command fitreplace fits the models that decide whether one claim replaces
+// another. Run it from the repository's root; docs/facts.md gives the steps.
 //
-//	go run ./tools/fitreplace -chats messages.jsonl.gz
-//
-// The chats teach it that most talk about one topic replaces nothing. The
-// weights in the repository used the histories of 42 users of LongMemEval-S (Wu
-// et al. 2024, MIT licence), as gzipped JSON Lines of messages, without labels.
+// The chats teach the models that most talk about one topic replaces nothing.
+// The weights in the repository used the histories of 42 users of LongMemEval-S
+// (Wu et al. 2024, MIT licence), as gzipped JSON Lines of messages, without labels.
 package main
 
 import (
@@ -20,28 +17,28 @@ import (
 
 	"github.com/rem-rag/remrag/internal/claims"
 	"github.com/rem-rag/remrag/internal/embed"
-	"github.com/rem-rag/remrag/memory"
 )
 
 func main() {
-	out := flag.String("out", "internal/claims/weights.json", "where to write the weights")
-	mistakes := flag.Bool("mistakes", false, "list the pairs that cross-validation gets wrong, with vectors")
-	chats := flag.String("chats", "", "gzipped JSON Lines of ordinary conversations (required)")
-	flag.Parse()
-	if err := run(embed.NewLocal(embed.LocalConfig{}), *chats, *out, *mistakes); err != nil {
+	if err := run(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "fitreplace:", err)
 		os.Exit(1)
 	}
 }
 
-// The chances from which a claim counts as replaced.
-const wordsThreshold, vectorsThreshold = 0.45, 0.35
-
-func run(embedder memory.Embedder, chatsFile, out string, mistakes bool) error {
-	if chatsFile == "" {
+func run(ctx context.Context) error {
+	chatsFile := flag.String("chats", "", "gzipped JSON Lines of ordinary conversations (required)")
+	out := flag.String("out", "internal/claims/weights.json", "where to write the cues' weights")
+	lessons := flag.String("lessons", "", "only write the lessons for tune.py, to this file")
+	set := flag.String("set", "", "with -lessons, a labelled set of changing facts; every other user is added")
+	measuring := flag.Bool("measure", false, "only measure the built-in cues and reader, on the personas held out")
+	mistakes := flag.Bool("mistakes", false, "list the pairs that are judged wrongly")
+	flag.Parse()
+	if *chatsFile == "" {
 		return errors.New("give -chats: a model fitted without any closes far too much")
 	}
-	chats, err := readChats(context.Background(), embedder, chatsFile)
+	embedder := embed.NewLocal(embed.LocalConfig{})
+	chats, err := readChats(ctx, embedder, *chatsFile)
 	if err != nil {
 		return err
 	}
@@ -49,9 +46,34 @@ func run(embedder memory.Embedder, chatsFile, out string, mistakes bool) error {
 	if err != nil {
 		return err
 	}
-	if err := embedAll(context.Background(), embedder, personas); err != nil {
+	if err := embedAll(ctx, embedder, personas); err != nil {
 		return err
 	}
+	if *measuring {
+		return measure(ctx, embedder, only(personas, heldOut), only(chats, heldOut), *mistakes)
+	}
+	learned := func(n int) bool { return !heldOut(n) }
+	personas, chats = only(personas, learned), only(chats, learned)
+	if *lessons == "" {
+		return fitCues(personas, chats, *out, *mistakes)
+	}
+	if *set != "" {
+		labelled, err := readLabelled(*set)
+		if err != nil {
+			return err
+		}
+		personas = append(personas, labelled...)
+	}
+	return writeLessons(*lessons, personas, chats)
+}
+
+// heldOut reports whether a persona or chat is kept from every fit, to measure on.
+func heldOut(persona int) bool { return persona%10 == 0 }
+
+// The chances from which a claim counts as replaced, when no reader is asked.
+const wordsThreshold, vectorsThreshold = 0.45, 0.45
+
+func fitCues(personas, chats []persona, out string, mistakes bool) (err error) {
 	weights := claims.Weights{Features: claims.FeatureNames()}
 	if weights.Words, err = train(personas, chats, false, wordsThreshold, false); err != nil {
 		return err
