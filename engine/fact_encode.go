@@ -85,14 +85,17 @@ func (e *Engine) gatherFacts(_ context.Context, a *asking) error {
 	view.Implied(a.Query.Text, func(key memory.Key, share float64) {
 		a.Linked = append(a.Linked, retrieval.Link{Key: key, Score: share})
 	})
-	a.Standing = func(key memory.Key) []retrieval.Statement {
-		var statements []retrieval.Statement
-		for _, s := range view.Standing(key) {
+	a.Standing, a.Doubted = forRetrieval(view.Standing), forRetrieval(view.Doubted)
+	return nil
+}
+
+func forRetrieval(of func(memory.Key) []semantic.Statement) func(memory.Key) []retrieval.Statement {
+	return func(key memory.Key) (statements []retrieval.Statement) {
+		for _, s := range of(key) {
 			statements = append(statements, retrieval.Statement(s))
 		}
 		return statements
 	}
-	return nil
 }
 
 // eraseFact stands for the messages that state a fact, since they hold its words.

@@ -132,7 +132,10 @@ func (s *search) choose() []*item {
 			}
 		}
 		items = append(items, it)
-		if later, lead := s.doubter(c); later != nil && len(items) <= doubtedItems && !slices.Contains(items, itemFor(later)) {
+		if len(items) > doubtedItems {
+			continue
+		}
+		if later, lead := s.doubter(c); later != nil && !slices.Contains(items, itemFor(later)) {
 			later.logit, itemFor(later).lead = c.logit, lead
 			items = append(items, itemFor(later))
 		}
@@ -235,8 +238,11 @@ func (s *search) replacement(c *candidate) (next *candidate, lead string) {
 // doubter returns the message and sentence that may have replaced the sentence
 // that c is recalled for, or nil.
 func (s *search) doubter(c *candidate) (*candidate, string) {
-	for _, st := range c.statements {
-		if st.Until.IsZero() && st.By != 0 && strings.Contains(s.read(c)[0].text, st.Text) {
+	if s.Doubted == nil {
+		return nil, ""
+	}
+	for _, st := range s.Doubted(c.Key) {
+		if strings.Contains(s.read(c)[0].text, st.Text) {
 			if by := s.consider(s.entry(st.By)); by != nil && strings.Contains(by.text, st.ByText) {
 				return by, st.ByText
 			}

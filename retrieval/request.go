@@ -38,6 +38,8 @@ type Request struct {
 	// Standing returns the sentences of a message that are, or were, facts.
 	// It is called a few hundred times a query.
 	Standing func(memory.Key) []Statement
+	// Doubted, if set, returns those that hold, each with what may have replaced it.
+	Doubted func(memory.Key) []Statement
 	// Strength returns a memory's importance after decay, from 0 to 1.
 	Strength func(memory.Key) float64
 	// Rerank returns a cross-encoder's logit for each passage. It is used when
@@ -74,8 +76,8 @@ type Statement struct {
 	Text string // the sentence, or a part of it
 	// Until is when it stopped being true. It is zero while it holds.
 	Until time.Time
-	// By and ByText are the message and sentence that replaced it or, while it
-	// holds, that may have. By is zero if there is none, as after a retraction.
+	// By and ByText are the message and sentence that replaced it. By is zero
+	// if nothing did, as after a retraction.
 	By     memory.Key
 	ByText string
 }

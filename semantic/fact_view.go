@@ -15,8 +15,7 @@ import (
 type Statement struct {
 	Text  string
 	Until time.Time // zero while it holds
-	// By and ByText are the message and words that replaced it, if any did. While
-	// it holds, they are the likeliest to have done so, if there is a doubt.
+	// By and ByText are the message and words that replaced it, if any did.
 	By     memory.Key
 	ByText string
 }
@@ -29,33 +28,38 @@ func (v *View) Standing(key memory.Key) []Statement {
 			return nil
 		}
 		f := v.factOf(c)
-		var by *claim
+		if f.holds() && !f.listed() && f.replaces == nil {
+			continue
+		}
+		s := Statement{Text: c.text, Until: f.until}
 		if f.replacedBy != nil {
 			// What holds now matters more than each step on the way.
-			by = cmp.Or(f.successor(), f.replacedBy).sources[0]
-		} else if f.holds() {
-			by = v.doubter(c)
+			by := cmp.Or(f.successor(), f.replacedBy).sources[0]
+			s.By, s.ByText = by.key, by.text
 		}
-		switch {
-		case by != nil:
-			statements = append(statements, Statement{c.text, f.until, by.key, by.text})
-		case !f.holds() || f.listed() || f.replaces != nil:
-			statements = append(statements, Statement{Text: c.text, Until: f.until})
-		}
+		statements = append(statements, s)
 	}
 	return statements
 }
 
-// doubter returns the later claim that came nearest to replacing c, or nil.
-func (v *View) doubter(c *claim) (found *claim) {
-	var best claims.Verdict
-	for _, later := range v.ledger.incoming[c.key] {
-		to, verdict := v.bestLink(later)
-		if to == c && verdict.Relation == claims.Doubts && v.sees(later) && (found == nil || prefer(verdict, later, best, found)) {
-			found, best = later, verdict
+// Doubted returns the statements of one message that hold, each with the later
+// one that came nearest to replacing it.
+func (v *View) Doubted(key memory.Key) []Statement {
+	var statements []Statement
+	for _, c := range v.ledger.claims[key] {
+		var by *claim
+		var best claims.Verdict
+		for _, later := range v.ledger.incoming[key] {
+			to, verdict := v.bestLink(later)
+			if to == c && verdict.Relation == claims.Doubts && v.sees(later) && (by == nil || prefer(verdict, later, best, by)) {
+				by, best = later, verdict
+			}
+		}
+		if by != nil && v.factOf(c).holds() {
+			statements = append(statements, Statement{Text: c.text, By: by.key, ByText: by.text})
 		}
 	}
-	return found
+	return statements
 }
 
 // A Rule is a fact that enters every block: a rule in force, or a pinned fact.
