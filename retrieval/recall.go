@@ -104,7 +104,7 @@ func (x *Index) newSearch(ctx context.Context, r Request) *search {
 		case memory.SignalGraph:
 			r.Linked = nil
 		case memory.SignalFacts:
-			r.Standing, r.Rules = nil, nil
+			r.Standing, r.Doubted, r.Rules = nil, nil, nil
 		case memory.SignalImportance:
 			r.Strength = nil
 		case memory.SignalArchive:
