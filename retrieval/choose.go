@@ -64,9 +64,7 @@ func (s *search) matchesQuery(c *candidate, bar float32) bool {
 // asksAboutFact reports whether c states a fact on a topic that the query names.
 // A short question such as "what do I earn?" has a low cosine even with its answer.
 func (s *search) asksAboutFact(c *candidate) bool {
-	return slices.ContainsFunc(c.statements, func(st Statement) bool {
-		return claims.Topics(st.Text)&claims.Topics(clip(s.Query.Text, maxQueryBytes)) != 0
-	})
+	return s.topics != 0 && slices.ContainsFunc(c.statements, func(st Statement) bool { return claims.Topics(st.Text)&s.topics != 0 })
 }
 
 // relevant reports whether c, or the exchange that it is part of, matches the query.

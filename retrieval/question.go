@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/claims"
 	"github.com/rem-rag/remrag/internal/dates"
 	"github.com/rem-rag/remrag/internal/rank"
 	"github.com/rem-rag/remrag/internal/text"
@@ -31,7 +32,8 @@ type question struct {
 	wantsLatest    bool
 	wantsOverview  bool // "what have we discussed"
 	aboutPast      bool
-	aboutAssistant bool // "what did you suggest"
+	topics         uint64 // as [claims.Topics] gives them
+	aboutAssistant bool   // "what did you suggest"
 }
 
 // A period is the Unix seconds from its start up to its end.
@@ -78,7 +80,7 @@ func (x *Index) readQuestion(query memory.Query) question {
 			q.speakers = append(q.speakers, n.speaker)
 		}
 	}
-	q.intent = q.intentOf(p, said)
+	q.intent, q.topics = q.intentOf(p, said), claims.Topics(said)
 	q.aboutPast = !q.wantsLatest && p.has("did,was,were,had,has,have i,have we,used to,before,previous,previously,earlier,former,old,first,originally")
 	// The dates in a request are mostly those of a plan, of which nothing is remembered.
 	if q.intent == rank.Question || p.has("last,ago,yesterday,earlier,did,was,were,had") {

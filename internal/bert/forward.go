@@ -16,11 +16,16 @@ const BatchTokens = 192
 // Embed returns, for each sequence, the mean of its tokens' states at unit
 // length. It runs on the calling goroutine alone.
 func (m *Model) Embed(batch []wordpiece.Sequence) ([][]float32, error) {
+	return m.embed(batch, nil)
+}
+
+func (m *Model) embed(batch []wordpiece.Sequence, team *team) ([][]float32, error) {
 	w, err := m.begin(batch)
 	if err != nil {
 		return nil, err
 	}
 	defer m.workspaces.Put(w)
+	w.team = team
 	for i := range m.layers {
 		w.attend(&m.layers[i], batch, MaxTokens)
 		w.transform(&m.layers[i])
@@ -71,6 +76,7 @@ func (m *Model) Score(batch []wordpiece.Sequence) ([]float32, error) {
 type workspace struct {
 	kernels        *kernel.Set
 	rows, capacity int
+	team           *team // nil on one core
 
 	states, context, update []float32 // Width a row
 	wide                    []float32 // queries, keys and values; later the inner layer
@@ -109,7 +115,7 @@ func (m *Model) begin(batch []wordpiece.Sequence) (*workspace, error) {
 		const growth = 64
 		w = newWorkspace(m.kernels, (rows/growth+1)*growth)
 	}
-	w.rows = 0
+	w.rows, w.team = 0, nil
 	for _, s := range batch {
 		for position, id := range s.IDs {
 			state := row(w.states, w.rows)
@@ -188,7 +194,11 @@ func (w *workspace) apply(l linear, dst, src []float32) {
 	for i := range w.rows {
 		w.ranges[i] = w.kernels.Quantize(w.quantized[i*in:], src[i*in:][:in])
 	}
-	w.kernels.MulInt8(dst, w.quantized, w.ranges, w.rows, l.int8)
+	if w.team == nil {
+		w.kernels.MulInt8(dst, w.quantized, w.ranges, w.rows, l.int8)
+		return
+	}
+	w.team.share(func(part int) { w.kernels.MulInt8Part(dst, w.quantized, w.ranges, w.rows, l.int8, part, jobParts) })
 }
 
 func (w *workspace) addUpdate(n norm) {

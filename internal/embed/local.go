@@ -72,8 +72,14 @@ func (l *Local) EmbedQuery(ctx context.Context, text string) ([]float32, error) 
 	if err != nil {
 		return nil, err
 	}
-	documentCores().noteQuery()
-	vectors, err := m.encoder.Embed([]wordpiece.Sequence{m.tokenizer.Encode(text, localTokens)})
+	alone, done := documentCores().beginQuery()
+	defer done()
+	var vectors [][]float32
+	if sequence := m.tokenizer.Encode(text, localTokens); alone {
+		vectors, err = m.encoder.EmbedOnTwoCores(sequence)
+	} else {
+		vectors, err = m.encoder.Embed([]wordpiece.Sequence{sequence})
+	}
 	if err != nil {
 		return nil, err
 	}

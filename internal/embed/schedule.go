@@ -72,6 +72,7 @@ var documentCores = sync.OnceValue(func() *cores { return newCores(runtime.GOMAX
 // notice a request on the network.
 type cores struct {
 	always, spare chan struct{}
+	queries       atomic.Int32 // being embedded now
 	lastQuery     atomic.Pointer[time.Time]
 }
 
@@ -84,6 +85,13 @@ func newCores(n int) *cores {
 }
 
 func (c *cores) noteQuery() { c.lastQuery.Store(new(time.Now())) }
+
+// beginQuery notes a query, and reports whether a second core has no other model work.
+func (c *cores) beginQuery() (alone bool, done func()) {
+	c.noteQuery()
+	alone = c.queries.Add(1) == 1 && c.spare != nil && len(c.always)+len(c.spare) == 0
+	return alone, func() { c.queries.Add(-1) }
+}
 
 func (c *cores) acquire(ctx context.Context) (release func(), err error) {
 	if err := ctx.Err(); err != nil {

@@ -64,11 +64,17 @@ func (s *Set) MulFloat(dst, src []float32, rows int, w *FloatWeights) {
 
 // MulInt8 is [Set.MulFloat] for rows that [Set.Quantize] has made.
 func (s *Set) MulInt8(dst []float32, src []uint8, ranges []Range, rows int, w *Int8Weights) {
+	s.MulInt8Part(dst, src, ranges, rows, w, 0, 1)
+}
+
+// MulInt8Part fills one of several parts of the columns. Parts may run at the same time.
+func (s *Set) MulInt8Part(dst []float32, src []uint8, ranges []Range, rows int, w *Int8Weights, part, parts int) {
 	t := s.int8Tile
+	tiles := w.Out / t.columns
 	padded := roundUp(rows, t.rows)
 	_, _, _ = dst[:padded*w.Out], src[:padded*w.In], ranges[:padded]
 	tileBytes := t.columns * w.In
-	for column := 0; column < w.Out; column += t.columns {
+	for column := tiles * part / parts * t.columns; column < tiles*(part+1)/parts*t.columns; column += t.columns {
 		// With few rows, the wait for weights is most of the time. So the first
 		// two tiles each fetch half of what the next columns need.
 		first := column * w.In
