@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -15,6 +17,10 @@ import (
 	"github.com/rem-rag/remrag/internal/mcp"
 	"github.com/rem-rag/remrag/internal/mem0"
 )
+
+// serveGCPercent is lower than Go's 100, since most of a server's heap is its
+// cache and model, which would otherwise be allowed as much again in garbage.
+const serveGCPercent = 60
 
 type serveOptions struct {
 	host      string
@@ -36,6 +42,9 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Serve the HTTP API and the dashboard", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(serveGCPercent)
+			}
 			ctx := cmd.Context()
 			return a.withConfig(ctx, func(cfg engine.Config) error {
 				return a.withOpen(ctx, cfg, func(e *engine.Engine) error { return a.serve(ctx, e, cfg, options) })
