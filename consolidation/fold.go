@@ -68,7 +68,7 @@ func (p *planner) fold(session string, turns []*Memory) error {
 	}
 	for _, project := range slices.Sorted(maps.Keys(byProject)) {
 		members := byWorth(byProject[project])
-		p.draft(semantic.Summary{ID: foldID(members[0]), Session: session, Formed: len(members)}, members, ReasonFolded)
+		p.draft(semantic.Summary{ID: foldID(members[0]), Session: session, Formed: len(members)}, members, reasonFolded)
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (p *planner) refold(s semantic.Summary, joiners []*Memory) error {
 	members, err := p.memories(s.Sources)
 	members = byWorth(append(members, joiners...))
 	p.Retired = append(p.Retired, s.Key)
-	p.draft(semantic.Summary{ID: s.ID, Session: s.Session, Formed: len(members)}, members, ReasonFolded)
+	p.draft(semantic.Summary{ID: s.ID, Session: s.Session, Formed: len(members)}, members, reasonFolded)
 	return err
 }
 

@@ -21,11 +21,11 @@ import (
 
 // Why a summary was written.
 const (
-	ReasonNew       = "a new topic"
-	ReasonGrown     = "new messages joined it"
-	ReasonDrifted   = "its topic was clustered anew"
-	ReasonRewritten = "a source was erased or corrected"
-	ReasonFolded    = "a long session was folded"
+	reasonNew       = "a new topic"
+	reasonGrown     = "new messages joined it"
+	reasonDrifted   = "its topic was clustered anew"
+	reasonRewritten = "a source was erased or corrected"
+	reasonFolded    = "a long session was folded"
 )
 
 const (
@@ -85,9 +85,9 @@ func (p *planner) grow(s semantic.Summary, joiners []*Memory) error {
 		return err
 	}
 	p.Retired = append(p.Retired, s.Key)
-	reason := ReasonGrown
+	reason := reasonGrown
 	if s.Session != "" {
-		reason, joiners = ReasonFolded, byWorth(joiners)
+		reason, joiners = reasonFolded, byWorth(joiners)
 	}
 	p.write(s, joiners, append(quoted, joiners...), reason)
 	return nil

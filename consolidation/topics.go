@@ -162,7 +162,7 @@ func (p *planner) dissolve(topic semantic.Summary) ([]*Memory, error) {
 	standIn := topic.Centroid
 	if Stale(topic, p.Model) {
 		if len(vectors) == 0 {
-			p.draft(semantic.Summary{ID: topic.ID, Space: p.space(), Formed: len(members)}, members, ReasonRewritten)
+			p.draft(semantic.Summary{ID: topic.ID, Space: p.space(), Formed: len(members)}, members, reasonRewritten)
 			return nil, nil
 		}
 		standIn, _ = centre(vectors)
@@ -289,9 +289,9 @@ func (p *planner) form(cluster []*Memory) {
 			members, fit[m], cohesion = append(members, m), fits[i], cohesion+fits[i]
 		}
 	}
-	reason := ReasonNew
+	reason := reasonNew
 	if slices.ContainsFunc(members, func(m *Memory) bool { return !p.waits(m) }) {
-		reason = ReasonDrifted
+		reason = reasonDrifted
 	} else if len(members) < minTopic {
 		return
 	}

@@ -78,8 +78,8 @@ func ID(name string) string {
 	return cmp.Or(strings.Join(text.Words(name), " "), name)
 }
 
-// SpeakerWord looks up every speaker.
-const SpeakerWord = "*"
+// speakerWord looks up every speaker.
+const speakerWord = "*"
 
 // Words returns the words under which an entity is looked up. Only names and
 // speakers have any.
@@ -88,7 +88,7 @@ func Words(e memory.Entity) []string {
 	case memory.EntityName:
 		return text.Words(e.Name)
 	case memory.EntitySpeaker:
-		return []string{SpeakerWord}
+		return []string{speakerWord}
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ func Piece(ctx context.Context, graph Reader, filter memory.Filter, centre strin
 	v := view{ctx: ctx, graph: graph, filter: filter}
 	var frontier []memory.Entity
 	if centre == "" {
-		frontier = v.lookup([]string{SpeakerWord})[0]
+		frontier = v.lookup([]string{speakerWord})[0]
 	} else {
 		frontier = v.resolve(centre)
 	}

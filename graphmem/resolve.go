@@ -201,7 +201,7 @@ func Resolve(ctx context.Context, graph Reader, filter memory.Filter, name strin
 func (v *view) resolve(name string) []memory.Entity {
 	entities := []memory.Entity{{Name: name, Kind: memory.EntityName}}
 	if paths := encode.Ask(name).Paths; len(paths) == 1 && len(paths[0].Steps) > 0 {
-		if t := v.follow(paths[0], v.lookup([]string{SpeakerWord})[0]); t.steps == len(paths[0].Steps) {
+		if t := v.follow(paths[0], v.lookup([]string{speakerWord})[0]); t.steps == len(paths[0].Steps) {
 			return appendNew(entities, t.ends...)
 		}
 	}

@@ -90,7 +90,7 @@ func Walk(ctx context.Context, graph Reader, filter memory.Filter, query string)
 // start returns the first stops: where the query's paths end, what it names,
 // and who it asks about.
 func (w *walk) start() []stop {
-	found := w.lookup(append([]string{SpeakerWord}, w.question.Words...))
+	found := w.lookup(append([]string{speakerWord}, w.question.Words...))
 	speakers := found[0]
 	var stops []stop
 	for _, path := range w.question.Paths[:min(len(w.question.Paths), maxPaths)] {
