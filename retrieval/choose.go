@@ -53,12 +53,11 @@ func (s *search) matchesQuery(c *candidate, bar float32) bool {
 	switch {
 	case c.cosine >= bar, c.linked > 0, v[rank.SaidInRange] > 0, v[rank.EventInRange] > 0:
 		return true
-	case c.cosine >= topicCosine && s.asksAboutFact(c):
+	case c.hit.terms != 0 && (len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || !c.byPerson()):
 		return true
-	case c.hit.terms == 0:
-		return false
 	}
-	return len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || !c.byPerson()
+	// This comes last, since it stems the memory's statements.
+	return c.cosine >= topicCosine && s.asksAboutFact(c)
 }
 
 // asksAboutFact reports whether c states a fact on a topic that the query names.

@@ -130,10 +130,15 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 		return Verdict{}
 	}
 	f.addCues(old.cues, later.cues)
-	displaces := model.displaces(&f)
+	return weigh(related, model.displaces(&f), model.Threshold)
+}
+
+// weigh turns the chances that two claims are related, and that the later then
+// displaces the earlier, into a verdict.
+func weigh(related, displaces, threshold float32) Verdict {
 	switch chance := related * displaces; {
-	case chance >= model.Threshold:
-		return Verdict{Relation: Replaces, Score: chance, Crowd: crowd(related, displaces, model.Threshold)}
+	case chance >= threshold:
+		return Verdict{Relation: Replaces, Score: chance, Crowd: crowd(related, displaces, threshold)}
 	case chance >= doubtAbove:
 		return Verdict{Relation: Doubts, Score: chance}
 	}

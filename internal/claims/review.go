@@ -62,13 +62,7 @@ func Screen(old, later *Prepared, cosine float32) (Verdict, Lead) {
 
 // Verdict judges a lead, given the reader's log odds of a replacement.
 func (l Lead) Verdict(read float32) Verdict {
-	switch chance := sigmoid(readerWeight*read + l.prior); {
-	case chance >= readThreshold:
-		return Verdict{Relation: Replaces, Score: chance, Crowd: crowd(chance, 1, readThreshold)}
-	case chance >= doubtAbove:
-		return Verdict{Relation: Doubts, Score: chance}
-	}
-	return Verdict{}
+	return weigh(sigmoid(readerWeight*read+l.prior), 1, readThreshold)
 }
 
 // logit returns the log odds of a chance that is kept a margin away from 0 and 1.

@@ -58,9 +58,6 @@ type Sketch struct {
 	terms  []term // in the order said, each stem once
 }
 
-// Cues returns the cues found in the claim.
-func (s Sketch) Cues() Cues { return s.cues }
-
 // Changes reports whether the claim's words announce a change.
 func (s Sketch) Changes() bool { return s.cues.has(cuesOfChange) }
 
