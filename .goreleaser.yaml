@@ -8,7 +8,7 @@ builds:
     goarch: [amd64, arm64]
     flags: [-trimpath]
     ldflags:
-      - -s -w -X github.com/rem-rag/remrag/internal/cli.version={{ .Version }}
+      - -s -w -X github.com/rem-rag/remrag/internal/surface/cli.version={{ .Version }}
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

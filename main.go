@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/rem-rag/remrag/internal/cli"
+	"github.com/rem-rag/remrag/internal/surface/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

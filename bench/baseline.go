@@ -10,8 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/rem-rag/remrag/internal/text"
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/enginetest"
-	"github.com/rem-rag/remrag/internal/llm/llmtest"
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/llm/llmtest"
+	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/figures.txt")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tiktoken-go/tokenizer/codec"
 
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/llm"
+	"github.com/rem-rag/remrag/internal/model/llm"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/rem-rag/remrag/internal/embed/embedtest"
+	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/rem-rag/remrag/internal/dates"
-	"github.com/rem-rag/remrag/internal/text"
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation/importance"
 	"github.com/rem-rag/remrag/episodic"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )

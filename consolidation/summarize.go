@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
-	"github.com/rem-rag/remrag/internal/ids"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )

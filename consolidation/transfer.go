@@ -1,6 +1,6 @@
 package consolidation
 
-import "github.com/rem-rag/remrag/internal/sqldb"
+import "github.com/rem-rag/remrag/internal/store/sqldb"
 
 // EachCandidate calls fn for each time that a pair was proposed as an edge, unless it has become one.
 func EachCandidate(tx *sqldb.Tx, user int64, fn func(p Pair, occasion string)) error {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rem-rag/remrag/bench"
-	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/demo"
+	"github.com/rem-rag/remrag/internal/surface/demo"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/dashboard"
-	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

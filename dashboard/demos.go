@@ -9,7 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/demo"
+	"github.com/rem-rag/remrag/internal/surface/demo"
 	"github.com/rem-rag/remrag/memory"
 )
 

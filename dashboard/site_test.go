@@ -14,8 +14,8 @@ import (
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/dashboard"
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/enginetest"
-	"github.com/rem-rag/remrag/internal/httpapi"
+	"github.com/rem-rag/remrag/internal/surface/httpapi"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/httpapi"
+	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 )
 
 // Backup copies the live embedded store, of every tenant, into a folder that

@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/llm"
-	"github.com/rem-rag/remrag/internal/redact"
-	"github.com/rem-rag/remrag/internal/sqldb"
-	"github.com/rem-rag/remrag/internal/transfer"
-	"github.com/rem-rag/remrag/internal/webhook"
+	"github.com/rem-rag/remrag/internal/model/llm"
+	"github.com/rem-rag/remrag/internal/reader/redact"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/transfer"
+	"github.com/rem-rag/remrag/internal/store/webhook"
 )
 
 // An Engine is an open store, as one tenant sees it. It is safe for concurrent

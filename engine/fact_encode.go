@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/rem-rag/remrag/internal/embed"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"

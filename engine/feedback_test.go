@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

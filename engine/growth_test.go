@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/bench"
-	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
-	"github.com/rem-rag/remrag/internal/importer"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/ids"
-	"github.com/rem-rag/remrag/internal/importer"
-	"github.com/rem-rag/remrag/internal/pages"
+	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/internal/exchange/pages"
+	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
 )

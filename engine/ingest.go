@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/working"
 )

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"math"
 
-	"github.com/rem-rag/remrag/internal/apikey"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/apikey"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 

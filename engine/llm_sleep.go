@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/consolidation"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/llm"
+	"github.com/rem-rag/remrag/internal/model/llm"
+	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )

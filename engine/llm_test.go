@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/enginetest"
-	"github.com/rem-rag/remrag/internal/llm/llmtest"
+	"github.com/rem-rag/remrag/internal/model/llm/llmtest"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

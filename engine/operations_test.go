@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

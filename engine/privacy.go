@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/ids"
-	"github.com/rem-rag/remrag/internal/redact"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/reader/redact"
+	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
 )

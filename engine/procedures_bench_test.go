@@ -5,7 +5,7 @@ import (
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/enginetest"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/ids"
-	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
 )

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/outbox"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/outbox"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/embed"
+	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 

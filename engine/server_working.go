@@ -5,10 +5,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/outbox"
-	"github.com/rem-rag/remrag/internal/servers"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/outbox"
+	"github.com/rem-rag/remrag/internal/store/servers"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/working"
 )
 

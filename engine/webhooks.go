@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
-	"github.com/rem-rag/remrag/internal/webhook"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/webhook"
 	"github.com/rem-rag/remrag/memory"
 )
 

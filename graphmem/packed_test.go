@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rem-rag/remrag/internal/encode"
+	"github.com/rem-rag/remrag/internal/reader/encode"
 	"github.com/rem-rag/remrag/memory"
 )
 

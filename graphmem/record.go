@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rem-rag/remrag/internal/encode"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/reader/encode"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 

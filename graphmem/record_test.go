@@ -7,9 +7,9 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
-	"github.com/rem-rag/remrag/internal/sqldb/sqltest"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/sqldb/sqltest"
 	"github.com/rem-rag/remrag/memory"
 )
 

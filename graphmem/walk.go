@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/encode"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/encode"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

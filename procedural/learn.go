@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/ids"
+	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
 

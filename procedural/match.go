@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/text"
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/rem-rag/remrag/internal/encode"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/encode"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/claims"
-	"github.com/rem-rag/remrag/internal/rank"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/dates"
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/reader/dates"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/dates"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -1,7 +1,7 @@
 package retrieval
 
 import (
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 

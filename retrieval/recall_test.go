@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 

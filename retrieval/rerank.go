@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
 )
 
 const (

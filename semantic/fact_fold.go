@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/memory"
 )
 

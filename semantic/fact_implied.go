@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

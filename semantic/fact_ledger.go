@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/claims"
-	"github.com/rem-rag/remrag/internal/journal"
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 

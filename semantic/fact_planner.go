@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/memory"
 )
 

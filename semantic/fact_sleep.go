@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/claims"
-	"github.com/rem-rag/remrag/internal/journal"
+	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/memory"
 )
 

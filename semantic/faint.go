@@ -3,7 +3,7 @@ package semantic
 import (
 	"math"
 
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/servers/servertest"
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/store/servers/servertest"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/semantic/qdrant"

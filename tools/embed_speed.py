@@ -61,7 +61,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         binary = Path(folder) / "embed.test"
-        subprocess.run(["go", "test", "-c", "-o", binary, "./internal/embed"], cwd=ROOT, check=True)
+        subprocess.run(["go", "test", "-c", "-o", binary, "./internal/model/embed"], cwd=ROOT, check=True)
         print(f"Tokens a second. Threads: {args.threads}. ONNX Runtime {onnxruntime.__version__}.\n")
         print("| Precision | Texts x tokens | remrag | ONNX Runtime | Ratio |\n|---|---|---|---|---|")
         for precision in FILES:

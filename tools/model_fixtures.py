@@ -1,4 +1,4 @@
-"""Writes the token ids, vectors and logits that internal/embed's tests compare with.
+"""Writes the token ids, vectors and logits that internal/model/embed's tests compare with.
 
 pip install sentence-transformers
 python tools/model_fixtures.py
@@ -13,7 +13,7 @@ from sentence_transformers import (  # type: ignore[import-not-found,unused-igno
     SentenceTransformer,
 )
 
-OUTPUT = Path(__file__).parent.parent / "internal/embed/testdata/reference.json"
+OUTPUT = Path(__file__).parent.parent / "internal/model/embed/testdata/reference.json"
 EMBEDDER = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 RERANKER = ("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a")
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/sqldb"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 )
 
 // A Parked session is one that lies in the record although working memory is on

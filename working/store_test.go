@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/servers/servertest"
-	"github.com/rem-rag/remrag/internal/sqldb"
-	"github.com/rem-rag/remrag/internal/sqldb/sqltest"
+	"github.com/rem-rag/remrag/internal/store/servers/servertest"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/sqldb/sqltest"
 	"github.com/rem-rag/remrag/working"
 	"github.com/rem-rag/remrag/working/redis"
 )

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-packages=(./internal/bert/kernel ./internal/vec)
+packages=(./internal/model/bert/kernel ./internal/model/vec)
 if [[ $(go env GOHOSTARCH) == arm64 ]]; then
   exec go test "${packages[@]}"
 fi

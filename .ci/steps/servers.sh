@@ -41,9 +41,9 @@ start() {
 # The engine's tests run one at a time, so two halves keep two cores busy.
 start -run '^TestA' ./engine
 start -run '^Test[^A]' ./engine
-start ./episodic ./graphmem/... ./semantic ./working/... ./internal/sqldb
+start ./episodic ./graphmem/... ./semantic ./working/... ./internal/store/sqldb
 # The surfaces reach a store only through the engine, so only their tests of the servers run again.
-start -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/cli ./internal/reliability
+start -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/surface/cli ./internal/testkit/reliability
 status=0
 for job in "${jobs[@]}"; do wait "$job" || status=1; done
 exit "$status"

@@ -8,8 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/rem-rag/remrag/internal/dates"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

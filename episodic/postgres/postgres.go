@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/rem-rag/remrag/internal/servers"
+	"github.com/rem-rag/remrag/internal/store/servers"
 	"github.com/rem-rag/remrag/memory"
 )
 

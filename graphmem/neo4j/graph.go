@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/graphmem"
-	"github.com/rem-rag/remrag/internal/ids"
+	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j/config"
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j/notifications"
 
-	"github.com/rem-rag/remrag/internal/servers"
+	"github.com/rem-rag/remrag/internal/store/servers"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/graphmem/graphtest"
-	"github.com/rem-rag/remrag/internal/servers/servertest"
+	"github.com/rem-rag/remrag/internal/store/servers/servertest"
 	"github.com/rem-rag/remrag/memory"
 )
 

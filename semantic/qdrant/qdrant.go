@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/rem-rag/remrag/internal/servers"
+	"github.com/rem-rag/remrag/internal/store/servers"
 	"github.com/rem-rag/remrag/memory"
 )
 

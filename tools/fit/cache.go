@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/rem-rag/remrag/internal/embed"
+	"github.com/rem-rag/remrag/internal/model/embed"
 )
 
 // A cache keeps what a model gave for each text, in a file between runs.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/bench"
-	"github.com/rem-rag/remrag/internal/embed/embedtest"
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 	"gonum.org/v1/gonum/diff/fd"
 )

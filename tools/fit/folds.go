@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
 )
 
 // saveFolds writes, beside the weights, the model that left out each fold. With

@@ -20,7 +20,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rem-rag/remrag/internal/rank"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"gonum.org/v1/gonum/optimize"
 )
 

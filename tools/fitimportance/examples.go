@@ -7,8 +7,8 @@ import (
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/consolidation/importance"
-	"github.com/rem-rag/remrag/internal/claims"
-	"github.com/rem-rag/remrag/internal/text"
+	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 

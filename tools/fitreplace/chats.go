@@ -9,8 +9,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/rem-rag/remrag/internal/claims"
-	"github.com/rem-rag/remrag/internal/vec"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/bench"
-	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/memory"
 )
 

@@ -15,8 +15,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/rem-rag/remrag/internal/claims"
-	"github.com/rem-rag/remrag/internal/embed"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 )
 
 func main() {
@@ -28,7 +28,7 @@ func main() {
 
 func run(ctx context.Context) error {
 	chatsFile := flag.String("chats", "", "gzipped JSON Lines of ordinary conversations (required)")
-	out := flag.String("out", "internal/claims/weights.json", "where to write the cues' weights")
+	out := flag.String("out", "internal/reader/claims/weights.json", "where to write the cues' weights")
 	lessons := flag.String("lessons", "", "only write the lessons for tune.py, to this file")
 	set := flag.String("set", "", "with -lessons, a labelled set of changing facts; every other user is added")
 	measuring := flag.Bool("measure", false, "only measure the built-in cues and reader, on the personas held out")

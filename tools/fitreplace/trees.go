@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/rem-rag/remrag/internal/claims"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 )
 
 // The settings of the boosting, chosen by cross-validation.

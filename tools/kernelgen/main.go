@@ -1,4 +1,4 @@
-// Kernelgen writes the assembly of internal/bert/kernel and internal/vec, and
+// Kernelgen writes the assembly of internal/model/bert/kernel and internal/model/vec, and
 // its Go declarations. It is a module of its own to keep avo out of remrag's
 // dependencies. Run it from the repository's root:
 //
@@ -53,7 +53,7 @@ func architectures() []architecture {
 func main() {
 	for dir, generate := range map[string]func(*source, family){"bert/kernel": bertKernels, "vec": vecKernels} {
 		for _, a := range architectures() {
-			if err := write(filepath.Join("../../internal", dir), a, generate); err != nil {
+			if err := write(filepath.Join("../../internal/model", dir), a, generate); err != nil {
 				log.Fatal(err)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/rem-rag/remrag/internal/servers"
+	"github.com/rem-rag/remrag/internal/store/servers"
 )
 
 // A Store is a working.Store. Each session is one key with a time to live,

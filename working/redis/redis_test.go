@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rem-rag/remrag/internal/servers/servertest"
+	"github.com/rem-rag/remrag/internal/store/servers/servertest"
 )
 
 func TestEveryKeyExpiresNativelyAndDropLeavesNone(t *testing.T) {

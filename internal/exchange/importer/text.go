@@ -1,0 +1,228 @@
+package importer
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// decoded returns a text that begins with head as UTF-8, with lines that end in \n.
+func decoded(r io.Reader, head []byte) io.Reader {
+	begins := func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) }
+	// Without a mark, UTF-16 shows by the zero halves of its first two characters.
+	zeros := func(i int) bool {
+		return len(head) >= 4 && head[i] == 0 && head[i+2] == 0 && head[1-i] != 0 && head[3-i] != 0
+	}
+	switch {
+	case begins("\xff\xfe\x00\x00"), begins("\x00\x00\xfe\xff"):
+		r = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewDecoder().Reader(r)
+	case begins("\xff\xfe"), zeros(1):
+		r = utf.UTF16(utf.LittleEndian, utf.UseBOM).NewDecoder().Reader(r)
+	case begins("\xfe\xff"), zeros(0):
+		r = utf.UTF16(utf.BigEndian, utf.UseBOM).NewDecoder().Reader(r)
+	}
+	return withNewlines(r)
+}
+
+// withNewlines turns \r\n, a lone \r and the \r\r\n of a double conversion into \n.
+func withNewlines(r io.Reader) io.Reader {
+	afterReturn := false
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := r.Read(p)
+		if !afterReturn && bytes.IndexByte(p[:n], '\r') < 0 {
+			return n, err
+		}
+		kept := p[:0]
+		for i, c := range p[:n] {
+			switch {
+			case c == '\r' && (!afterReturn || i+1 == n || p[i+1] != '\n'):
+				kept = append(kept, '\n')
+			case c != '\r' && (c != '\n' || !afterReturn):
+				kept = append(kept, c)
+			}
+			afterReturn = c == '\r'
+		}
+		return len(kept), err
+	})
+}
+
+var errBinary = unknown("it is not text, nor a zip, gzip or tar archive; save it as JSON, CSV or Markdown")
+
+// A file is one text on its way to becoming records.
+type file struct {
+	*reading
+	Place
+	format string
+	times  timeReader
+	// repeats counts the messages that have each derived id.
+	repeats Tally
+	// chat and transcript hold messages that wait for a later one.
+	chat       chat
+	transcript transcript
+}
+
+func (r *reading) readText(name string, text io.Reader) error {
+	buffered, head, err := peek(text)
+	if err != nil {
+		return err
+	}
+	for bytes.HasPrefix(head, []byte(byteOrderMark)) {
+		head = head[len(byteOrderMark):]
+		_, _ = buffered.Discard(len(byteOrderMark)) // it was peeked
+	}
+	f := &file{reading: r, Place: Place{File: name}, times: timeReader{zone: r.zone, order: r.order, given: r.order != ""}}
+	if !f.times.given {
+		f.times.order = r.orders[name]
+	}
+	if err = f.read(buffered, string(head)); err == nil {
+		err = f.times.finish()
+	}
+	r.orders[name] = f.times.order
+	if stray, isUnknown := errors.AsType[unknownError](err); isUnknown && f.format != "" {
+		return f.Blame(stray.error) // part of it was read, so it cannot be skipped
+	}
+	return f.Blame(err)
+}
+
+func (f *file) read(text io.Reader, head string) error {
+	ext := extension(f.File)
+	named := func(endings ...string) bool { return slices.Contains(endings, ext) }
+	isNotes := named(".md", ".markdown")
+	switch {
+	case strings.TrimSpace(head) == "" && len(head) < sniffBytes-len(byteOrderMark):
+		return unknown("it is empty; check that it is the right file")
+	case strings.ContainsRune(head, 0) || strings.HasPrefix(head, "%PDF-"):
+		return errBinary
+	case looksLikeJSON(head):
+		return f.readJSON(text)
+	}
+	if table, found := findTable(head, named(".csv", ".tsv")); found && (!isNotes || table.line == 1) {
+		return f.readCSV(text, table)
+	}
+	alone := !f.source.folder && f.File == f.source.name
+	switch {
+	case isNotes:
+		return f.readMarkdown(text)
+	case hasJSONLines(head) || named(".json", ".jsonl", ".ndjson") && (strings.Contains(head, `":`) || !looksLikeMarkdown(head)):
+		return f.readJSON(text)
+	case named(".csv", ".tsv"):
+		return unknown("no row near its top is a header with a column for the text; add one, such as: time,role,text")
+	case named(".txt"), looksLikeMarkdown(head) && (alone || ext == ""):
+		return f.readMarkdown(text)
+	}
+	return unknown("it is neither JSON, CSV with a header, nor Markdown; to import it as notes, name it .md")
+}
+
+// recognize notes the format of what is being read.
+func (f *file) recognize(format string) {
+	if f.format = format; !slices.Contains(f.formats, format) {
+		f.formats = append(f.formats, format)
+	}
+}
+
+// add emits a message. One without an id gets one from its content, and from
+// how often that has come before in the file.
+func (f *file) add(at Place, m memory.Message, clash Clash) error {
+	if m.ID == "" {
+		when := ""
+		if !m.Time.IsZero() {
+			when = strconv.FormatInt(m.Time.UnixMicro(), 10)
+		}
+		base := ids.Derive("i", m.Session, string(cmp.Or(m.Role, memory.RoleUser)), m.Speaker, when, m.Project, m.Action, m.Text)
+		m.ID, clash = Numbered(base, f.repeats.Next(m.User, base)), Keep
+	}
+	return at.Blame(f.emit(Record{Place: at, Message: m, Clash: clash}))
+}
+
+// addTurn emits a message that another tool wrote, whose faults a person
+// cannot mend: one without text is skipped, and one that is too long is split.
+func (f *file) addTurn(at Place, m memory.Message) error {
+	if strings.TrimSpace(m.Text) == "" {
+		f.skip(skipNoText, 1)
+		return nil
+	}
+	for _, part := range Split(m, f.maxText) {
+		if err := f.add(at, part, Keep); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Split returns m as messages whose texts have at most limit bytes.
+func Split(m memory.Message, limit int) (parts []memory.Message) {
+	if len(m.Text) <= limit {
+		return []memory.Message{m}
+	}
+	for rest := strings.TrimSpace(m.Text); rest != ""; {
+		part := m
+		part.Text = opening(rest, limit/2) // redaction may lengthen it
+		if m.ID != "" && len(parts) > 0 {
+			part.ID += "+" + strconv.Itoa(len(parts)+1)
+		}
+		parts, rest = append(parts, part), strings.TrimSpace(rest[len(part.Text):])
+	}
+	return parts
+}
+
+// Numbered returns the id of the message that comes after n others like it.
+func Numbered(base string, n int) string {
+	if n == 0 {
+		return base
+	}
+	return base + "." + strconv.Itoa(n+1)
+}
+
+// opening returns the start of s, of at most limit bytes. It ends between
+// paragraphs, lines or words if it can, so that redaction sees whole secrets.
+func opening(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for _, gap := range []string{"\n\n", "\n", " "} {
+		if i := strings.LastIndex(s[:limit], gap); i > limit/2 || gap == " " && i > 0 {
+			return s[:i]
+		}
+	}
+	for limit > 1 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit]
+}
+
+// utf8Of returns s, or else reads it as Windows-1252, in which spreadsheets
+// save Western text. Long runs of high bytes mean some other code page.
+func (f *file) utf8Of(s string) (string, error) {
+	if utf8.ValidString(s) {
+		return s, nil
+	}
+	run := 0
+	for _, c := range []byte(s) {
+		if run++; c < utf8.RuneSelf {
+			run = 0
+		}
+		if run > 3 {
+			return "", errEncoding()
+		}
+	}
+	f.warn("%s is not UTF-8, and was read as Windows-1252", Place{File: f.File})
+	return charmap.Windows1252.NewDecoder().String(s)
+}
+
+func errEncoding() error {
+	return invalid("encoding", "it is neither UTF-8 nor UTF-16; save the file as UTF-8")
+}

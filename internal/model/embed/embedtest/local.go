@@ -1,0 +1,50 @@
+package embedtest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/model/modelhub"
+)
+
+var (
+	sharedLocal = sync.OnceValues(func() (*embed.Local, error) {
+		l := embed.NewLocal(embed.LocalConfig{})
+		return l, l.Load(context.Background())
+	})
+	sharedReranker = sync.OnceValues(func() (*embed.Reranker, error) {
+		r := embed.NewReranker(embed.LocalConfig{})
+		return r, r.Load(context.Background())
+	})
+)
+
+// Local returns the real embedder, loaded once for all tests. Offline it skips
+// the test, unless CI is set.
+func Local(t testing.TB) *embed.Local {
+	t.Helper()
+	l, err := sharedLocal()
+	require(t, err)
+	return l
+}
+
+// Reranker is [Local] for the cross-encoder.
+func Reranker(t testing.TB) *embed.Reranker {
+	t.Helper()
+	r, err := sharedReranker()
+	require(t, err)
+	return r
+}
+
+func require(t testing.TB, err error) {
+	t.Helper()
+	if errors.Is(err, modelhub.ErrUnavailable) && os.Getenv("CI") == "" {
+		t.Skipf("this test needs a model: %v", err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}

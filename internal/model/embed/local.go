@@ -1,0 +1,115 @@
+// Package embed turns text into vectors, with a model that runs in this process
+// or one behind an HTTP API, and scores passages with a local cross-encoder.
+package embed
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/rem-rag/remrag/internal/model/bert"
+	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// LocalModel names the vector space of [Local], at either precision and on any CPU.
+const LocalModel = "sentence-transformers/all-MiniLM-L6-v2"
+
+// localTokens is where the model's publishers cut a text.
+const localTokens = 256
+
+// The values of [LocalConfig.Precision].
+const (
+	Int8    = "int8"
+	Float32 = "fp32"
+)
+
+// LocalConfig says where a local model is kept and how it runs. The zero value works.
+type LocalConfig struct {
+	// Dir is a folder that holds the model's files, or a subfolder of the
+	// model's name that does. If it is set, nothing is downloaded.
+	Dir string
+	// CacheDir receives downloads. It defaults to remrag/models in the user's cache folder.
+	CacheDir string
+	// Progress, if set, is told of downloaded bytes.
+	Progress memory.Progress
+	// Precision is [Int8], the default, or [Float32].
+	Precision string
+}
+
+// Local is a [memory.Embedder] that runs all-MiniLM-L6-v2 in this process. It
+// reads the first 254 tokens of a text, and its vectors have unit length.
+type Local struct {
+	*lazyModel
+	pairReader *lazyModel
+}
+
+// NewLocal returns an embedder that loads its model when first needed. It does no I/O.
+func NewLocal(cfg LocalConfig) *Local {
+	l := &Local{newLazyModel(cfg, embedderFiles()), newLazyModel(cfg, embedderFiles())}
+	l.pairReader.adapter = replacesAdapter
+	return l
+}
+
+// Model returns [LocalModel].
+func (*Local) Model() string { return LocalModel }
+
+// EmbedDocuments returns one vector per text, working on all cores.
+func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
+	m, err := l.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sequences := make([]wordpiece.Sequence, len(texts))
+	for i, text := range texts {
+		sequences[i] = m.tokenizer.Encode(text, localTokens)
+	}
+	return inBatches(ctx, documentCores(), sequences, m.encoder.Embed)
+}
+
+// EmbedQuery returns text's vector at once, whatever documents are waiting.
+func (l *Local) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
+	m, err := l.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	alone, done := documentCores().beginQuery()
+	defer done()
+	var vectors [][]float32
+	if sequence := m.tokenizer.Encode(text, localTokens); alone {
+		vectors, err = m.encoder.EmbedOnTwoCores(sequence)
+	} else {
+		vectors, err = m.encoder.Embed([]wordpiece.Sequence{sequence})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return vectors[0], nil
+}
+
+// A Reranker judges how well passages answer a query, with the cross-encoder
+// ms-marco-MiniLM-L6-v2. It is safe for concurrent use.
+type Reranker struct {
+	*lazyModel
+	// cores bounds memory when many callers score at once: a running batch holds megabytes.
+	cores *cores
+}
+
+// NewReranker returns a reranker that loads its model when first needed. It does no I/O.
+func NewReranker(cfg LocalConfig) *Reranker {
+	return &Reranker{newLazyModel(cfg, rerankerFiles()), newCores(runtime.GOMAXPROCS(0))}
+}
+
+// Score returns one logit per passage, from about -11 for an unrelated one to
+// 11 for a direct answer. It works on all cores, and its time grows with the
+// passages' length, up to 512 tokens a pair.
+func (r *Reranker) Score(ctx context.Context, query string, passages []string) ([]float32, error) {
+	m, err := r.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pairs := make([]wordpiece.Sequence, len(passages))
+	for i, passage := range passages {
+		pairs[i] = m.tokenizer.EncodePair(query, passage, bert.MaxTokens)
+	}
+	return inBatches(ctx, r.cores, pairs, m.encoder.Score)
+}

@@ -1,0 +1,139 @@
+package embed_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/rem-rag/remrag/internal/model/bert"
+	"github.com/rem-rag/remrag/internal/model/bert/kernel"
+	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
+)
+
+// reference is what the Python libraries give. tools/model_fixtures.py writes it.
+type reference struct {
+	Texts []struct {
+		Text   string
+		IDs    []int32
+		Vector []float32 // of some texts only
+	}
+	Pairs []struct {
+		Query, Passage string
+		Logit          float64
+	}
+}
+
+func readReference(t *testing.T) (r reference) {
+	t.Helper()
+	data, err := os.ReadFile("testdata/reference.json")
+	must(t, err)
+	must(t, json.Unmarshal(data, &r))
+	if len(r.Texts) == 0 || len(r.Pairs) == 0 {
+		t.Fatal("the reference is empty")
+	}
+	return r
+}
+
+func (r reference) embedded() (texts []string, vectors [][]float32) {
+	for _, c := range r.Texts {
+		if c.Vector != nil {
+			texts, vectors = append(texts, c.Text), append(vectors, c.Vector)
+		}
+	}
+	return texts, vectors
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantVectors takes the dot product as the cosine, so it also fails vectors that are not of unit length.
+func wantVectors(t *testing.T, got, want [][]float32, leastCosine float64) {
+	t.Helper()
+	lowest := 1.0
+	for i := range want {
+		var cosine float64
+		for j, x := range want[i] {
+			cosine += float64(x) * float64(got[i][j])
+		}
+		if !(cosine >= leastCosine && cosine < 1.0001) {
+			t.Errorf("text %d: cosine %.6f, want at least %v", i, cosine, leastCosine)
+		}
+		lowest = min(lowest, cosine)
+	}
+	t.Logf("lowest cosine %.6f", lowest)
+}
+
+func TestTokensMatchReference(t *testing.T) {
+	tokenizer := embedtest.Local(t).Tokenizer()
+	for _, c := range readReference(t).Texts {
+		if got := tokenizer.Encode(c.Text, 256).IDs; !slices.Equal(got, c.IDs) {
+			t.Errorf("%+q:\n got %v\nwant %v", c.Text, got, c.IDs)
+		}
+	}
+}
+
+var leastCosine = map[string]float64{embed.Float32: 0.9999, embed.Int8: 0.99}
+
+func TestVectorsMatchReference(t *testing.T) {
+	embedtest.Local(t)
+	texts, want := readReference(t).embedded()
+	for precision, least := range leastCosine {
+		t.Run(precision, func(t *testing.T) {
+			got, err := embed.NewLocal(embed.LocalConfig{Precision: precision}).EmbedDocuments(t.Context(), texts)
+			must(t, err)
+			wantVectors(t, got, want, least)
+		})
+	}
+}
+
+func TestEveryKernelSetMatchesReference(t *testing.T) {
+	local := embedtest.Local(t)
+	folder, err := local.Folder(t.Context())
+	must(t, err)
+	texts, vectors := readReference(t).embedded()
+	// Short texts, for the portable kernels' sake.
+	batch, want := []wordpiece.Sequence{local.Tokenizer().Encode(texts[1], 256), local.Tokenizer().Encode(texts[3], 256)}, [][]float32{vectors[1], vectors[3]}
+	cacheDir := t.TempDir()
+	for _, kernels := range kernel.Available() {
+		for precision, least := range leastCosine {
+			t.Run(fmt.Sprint(kernels.Name, "/", precision), func(t *testing.T) {
+				m, err := bert.Load(filepath.Join(folder, "model.safetensors"),
+					bert.Options{Vocabulary: local.Tokenizer().Size(), Int8: precision == embed.Int8, CacheDir: cacheDir, Kernels: kernels})
+				must(t, err)
+				got, err := m.Embed(batch)
+				must(t, err)
+				wantVectors(t, got, want, least)
+			})
+		}
+	}
+}
+
+func TestLogitsMatchReference(t *testing.T) {
+	embedtest.Reranker(t)
+	for precision, tolerance := range map[string]float64{embed.Float32: 0.002, embed.Int8: 0.3} {
+		t.Run(precision, func(t *testing.T) {
+			reranker := embed.NewReranker(embed.LocalConfig{Precision: precision})
+			worst := 0.0
+			for i, c := range readReference(t).Pairs {
+				got, err := reranker.Score(t.Context(), c.Query, []string{c.Passage})
+				must(t, err)
+				difference := math.Abs(float64(got[0]) - c.Logit)
+				if !(difference <= tolerance) {
+					t.Errorf("pair %d: logit %v, want %v", i, got[0], c.Logit)
+				}
+				worst = max(worst, difference)
+			}
+			t.Logf("largest difference %.4f", worst)
+		})
+	}
+}

@@ -1,0 +1,163 @@
+// Package llm asks an OpenAI-compatible endpoint for facts, summaries and
+// verdicts, and lets through only what passes a gate.
+//
+// Its errors are safe to log: they quote neither a prompt nor a reply.
+package llm
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/model/httpretry"
+)
+
+const (
+	// DefaultMaxCalls is the cap unless one is set.
+	DefaultMaxCalls = 200
+	defaultTimeout  = time.Minute
+	attempts        = 3
+)
+
+var (
+	// ErrCap means that no more calls are allowed.
+	ErrCap = errors.New("the cap on LLM calls is reached")
+	// ErrReply means that the endpoint answered, but not in the shape that was asked for.
+	ErrReply = errors.New("the LLM's reply was refused")
+)
+
+// Config names an endpoint. It is off while URL and Model are blank.
+type Config struct {
+	URL, Model, APIKey string
+	// MaxCalls caps requests, retries included. The default is 200.
+	MaxCalls int
+	// Timeout limits each request. The default is a minute.
+	Timeout time.Duration
+}
+
+// Usage is what one call came to, after all of its attempts.
+type Usage struct {
+	InputTokens, OutputTokens int
+	// Failure is nil if the reply had the right shape.
+	Failure error
+}
+
+// A Meter keeps the cap and the accounts.
+type Meter interface {
+	// Spend is called before every request. It returns [ErrCap] to forbid one.
+	Spend(ctx context.Context) error
+	// Record is called after every call that made a request.
+	Record(ctx context.Context, u Usage) error
+}
+
+// A Client is safe for concurrent use if its meter is.
+type Client struct {
+	cfg      Config
+	endpoint string
+	meter    Meter
+}
+
+// New returns nil if cfg is off. The error names the setting at fault.
+func New(cfg Config, meter Meter) (*Client, error) {
+	switch {
+	case cfg.URL == "" && cfg.Model == "":
+		return nil, nil
+	case cfg.URL == "":
+		return nil, errors.New("llm-url: it is blank, though a model is named; give a base URL such as http://localhost:11434/v1")
+	case cfg.Model == "":
+		return nil, errors.New("llm-model: it is blank, though a URL is given; name the model to use")
+	case cfg.MaxCalls < 0:
+		return nil, errors.New("llm-max-calls: it is negative; give a positive number, or 0 for the default")
+	case cfg.Timeout < 0:
+		return nil, errors.New("llm-timeout: it is negative; give a positive duration, or 0 for the default")
+	}
+	base, err := httpretry.ParseURL(cfg.URL)
+	if err != nil {
+		return nil, fmt.Errorf("llm-url: %w", err)
+	}
+	return &Client{cfg: cfg, endpoint: chatURL(base), meter: meter}, nil
+}
+
+func chatURL(base *url.URL) string {
+	base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions")
+	return base.JoinPath("chat", "completions").String()
+}
+
+// Cap returns the most calls that cfg allows.
+func (cfg Config) Cap() int { return cmp.Or(cfg.MaxCalls, DefaultMaxCalls) }
+
+type chatMessage struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+type chatReply struct {
+	Choices []struct {
+		Message chatMessage `json:"message"`
+	} `json:"choices"`
+	Usage struct {
+		Input  int `json:"prompt_tokens"`
+		Output int `json:"completion_tokens"`
+	} `json:"usage"`
+}
+
+// ask sends instructions with input as JSON, and hands the reply's text to accept.
+// The request has no optional parameter, since endpoints differ in which they refuse.
+func (c *Client) ask(ctx context.Context, instructions string, input any, accept func(reply string) error) error {
+	data, err := json.Marshal(input)
+	if err != nil {
+		return err
+	}
+	if err := c.meter.Spend(ctx); err != nil {
+		return err
+	}
+	request := map[string]any{"model": c.cfg.Model, "messages": []chatMessage{{"system", instructions}, {"user", string(data)}}}
+	post := httpretry.Client{Timeout: cmp.Or(c.cfg.Timeout, defaultTimeout), Attempts: attempts, Sleep: c.beforeRetry}
+	var reply chatReply
+	if err = post.PostJSON(ctx, c.endpoint, c.cfg.APIKey, request, &reply); err == nil {
+		if len(reply.Choices) == 0 || strings.TrimSpace(reply.Choices[0].Message.Content) == "" {
+			err = fmt.Errorf("%w: it is empty", ErrReply)
+		} else {
+			err = accept(withoutThoughts(reply.Choices[0].Message.Content))
+		}
+	}
+	usage := Usage{InputTokens: max(reply.Usage.Input, 0), OutputTokens: max(reply.Usage.Output, 0), Failure: err}
+	return errors.Join(err, c.meter.Record(context.WithoutCancel(ctx), usage))
+}
+
+// beforeRetry pays for the next attempt, and waits for it.
+func (c *Client) beforeRetry(ctx context.Context, delay time.Duration) error {
+	if err := c.meter.Spend(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// withoutThoughts drops the reasoning that some models put before their answer.
+func withoutThoughts(reply string) string {
+	if thoughts, answer, found := strings.Cut(reply, "</think>"); found && strings.HasPrefix(strings.TrimSpace(thoughts), "<think>") {
+		reply = answer
+	}
+	return strings.TrimSpace(reply)
+}
+
+// decode reads a reply that must be one JSON object, in a code fence or not.
+func decode(reply string, v any) error {
+	if inner, fenced := strings.CutPrefix(reply, "```"); fenced {
+		reply = strings.TrimSuffix(strings.TrimPrefix(inner, "json"), "```")
+	}
+	if json.Unmarshal([]byte(reply), v) != nil { // its error may quote the reply
+		return fmt.Errorf("%w: it is not the JSON that was asked for; if that goes on, use a stronger model", ErrReply)
+	}
+	return nil
+}

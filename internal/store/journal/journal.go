@@ -1,0 +1,191 @@
+// Package journal keeps the users of a record, and for each the sequence of
+// changes from which every index catches up.
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A User is the owner of memories, as of one moment.
+type User struct {
+	// ID is never reused: someone who was forgotten comes back under a new one.
+	ID     int64
+	Tenant string
+	Name   string
+	// Seq counts the user's writes, in the order of their commits.
+	Seq     int64
+	LastKey memory.Key
+	// Erasures counts the writes that removed text. Work that began before one
+	// may hold that text, and must not be saved.
+	Erasures int64
+	// VectorsSeq and GraphSeq are how much of the sequence those servers have been sent.
+	VectorsSeq, GraphSeq int64
+}
+
+const columns = `id, tenant, name, seq, last_key, erasures, vectors_seq, graph_seq`
+
+func (u *User) fields() []any {
+	return []any{&u.ID, &u.Tenant, &u.Name, &u.Seq, &u.LastKey, &u.Erasures, &u.VectorsSeq, &u.GraphSeq}
+}
+
+func scan(row sqldb.Row) (u User, err error) {
+	err = row.Scan(u.fields()...)
+	return u, err
+}
+
+// Find returns a user, or [memory.ErrNotFound].
+func Find(tx *sqldb.Tx, tenant, name string) (User, error) {
+	return scan(tx.Row(`SELECT `+columns+` FROM users WHERE tenant = ? AND name = ?`, tenant, name))
+}
+
+// Get returns the user with an id, or [memory.ErrNotFound].
+func Get(tx *sqldb.Tx, id int64) (User, error) {
+	return scan(tx.Row(`SELECT `+columns+` FROM users WHERE id = ?`, id))
+}
+
+// List returns up to limit users of a tenant whose names sort after the given one.
+func List(tx *sqldb.Tx, tenant, after string, limit int) ([]User, error) {
+	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE tenant = ? AND name > ? ORDER BY name LIMIT ?`, tenant, after, limit)
+}
+
+// ListAll returns up to limit users of any tenant whose ids are above the given one.
+func ListAll(tx *sqldb.Tx, after int64, limit int) ([]User, error) {
+	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT ?`, after, limit)
+}
+
+// Each calls fn for every user of every tenant, in any order.
+func Each(tx *sqldb.Tx, fn func(User)) error {
+	return tx.Each(`SELECT `+columns+` FROM users`, nil, func(row sqldb.Row) error {
+		user, err := scan(row)
+		if err == nil {
+			fn(user)
+		}
+		return err
+	})
+}
+
+// Ensure returns a user, creating one if needed.
+func Ensure(tx *sqldb.Tx, tenant, name string) (User, error) {
+	for {
+		user, err := Find(tx, tenant, name)
+		if !errors.Is(err, memory.ErrNotFound) {
+			return user, err
+		}
+		// A random id keeps its meaning when a store moves to another database.
+		// 47 bits take six bytes in SQLite, and are exact as a float.
+		id := 1 + rand.Int64N(1<<47-1)
+		if err := tx.Exec(`INSERT INTO users (id, tenant, name) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, id, tenant, name); err != nil {
+			return User{}, err
+		}
+	}
+}
+
+// LockOrder is the order in which one transaction must write to several users,
+// so that two replicas do not deadlock.
+func LockOrder(a, b User) int {
+	return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Name, b.Name))
+}
+
+// Erase removes a user with all that belongs to them, and leaves a tombstone for each server.
+func Erase(tx *sqldb.Tx, id int64) error {
+	err := tx.Exec(`INSERT INTO tombstones (sink, erased) SELECT name, CAST(? AS BIGINT) FROM sinks WHERE true ON CONFLICT DO NOTHING`, id)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`DELETE FROM users WHERE id = ?`, id)
+}
+
+// A Write is one step in a user's sequence. Until its transaction ends, no
+// other Write of that user can begin.
+type Write struct {
+	*sqldb.Tx
+	User User
+}
+
+// Begin starts a Write. It returns [memory.ErrNotFound] if the user is gone.
+func Begin(tx *sqldb.Tx, id int64) (*Write, error) {
+	user, err := scan(tx.Row(`UPDATE users SET seq = seq + 1 WHERE id = ? RETURNING `+columns, id))
+	if err != nil {
+		return nil, err
+	}
+	return &Write{Tx: tx, User: user}, nil
+}
+
+// NewKeys reserves n consecutive keys and returns the first.
+func (w *Write) NewKeys(n int) (memory.Key, error) {
+	first := w.User.LastKey + 1
+	w.User.LastKey += memory.Key(n)
+	return first, w.Exec(`UPDATE users SET last_key = ? WHERE id = ?`, w.User.LastKey, w.User.ID)
+}
+
+// Touch tells every index to reload these keys.
+func (w *Write) Touch(keys ...memory.Key) error {
+	for _, key := range keys {
+		err := w.Exec(`INSERT INTO changes (user_id, key, seq) VALUES (?, ?, ?)
+			ON CONFLICT (user_id, key) DO UPDATE SET seq = excluded.seq`, w.User.ID, key, w.User.Seq)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// MarkErasure raises the user's count of erasures.
+func (w *Write) MarkErasure() error {
+	w.User.Erasures++
+	return w.Exec(`UPDATE users SET erasures = ? WHERE id = ?`, w.User.Erasures, w.User.ID)
+}
+
+// A Delta is what changed for a user after some point of their sequence. An
+// index catches up by dropping Keys, then loading the rows that Where selects.
+type Delta struct {
+	User User
+	// Since is 0 for an index that holds nothing yet. Keys is then empty.
+	Since int64
+	// Until, unless 0, leaves out later changes. Keys is then filled even from the start.
+	Until int64
+	Keys  []memory.Key
+}
+
+// Since returns the changes after seq.
+func Since(tx *sqldb.Tx, user User, seq int64) (d Delta, err error) {
+	d = Delta{User: user, Since: seq}
+	if seq > 0 {
+		d.Keys, err = sqldb.Column[memory.Key](tx, `SELECT key FROM changes WHERE user_id = ? AND seq > ?`, user.ID, seq)
+	}
+	return d, err
+}
+
+// Where returns a condition on the columns user_id and key, and its arguments.
+func (d Delta) Where() (string, []any) {
+	if d.Until > 0 {
+		return `user_id = ? AND key IN (SELECT key FROM changes WHERE user_id = ? AND seq > ? AND seq <= ?)`, []any{d.User.ID, d.User.ID, d.Since, d.Until}
+	}
+	if d.Since == 0 {
+		return `user_id = ?`, []any{d.User.ID}
+	}
+	return `user_id = ? AND key IN (SELECT key FROM changes WHERE user_id = ? AND seq > ?)`, []any{d.User.ID, d.User.ID, d.Since}
+}
+
+// Owners selects one user of a tenant or, if Name is blank, all of them.
+type Owners struct{ Tenant, Name string }
+
+// Where returns a condition on the column user_id, and its arguments.
+func (o Owners) Where() (string, []any) {
+	if o.Name == "" {
+		return `user_id IN (SELECT id FROM users WHERE tenant = ?)`, []any{o.Tenant}
+	}
+	return `user_id IN (SELECT id FROM users WHERE tenant = ? AND name = ?)`, []any{o.Tenant, o.Name}
+}
+
+// Count returns how many users o selects.
+func (o Owners) Count(tx *sqldb.Tx) (n int, err error) {
+	where, args := o.Where()
+	err = tx.Row(`SELECT COUNT(*) FROM (SELECT id AS user_id FROM users) AS u WHERE `+where, args...).Scan(&n)
+	return n, err
+}
