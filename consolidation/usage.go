@@ -8,8 +8,10 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation/importance"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // A Score is what encoding learns of a message's worth.
@@ -138,3 +140,26 @@ func (u *Usage) Repeats(key memory.Key, limit int) []memory.Key {
 	}
 	return keys
 }
+
+// Worth is [Usage.Of] with what the message's facts add.
+func (u *Usage) Worth(facts semantic.Views, e memory.Episode) importance.Memory {
+	worth := u.Of(e)
+	if worth.Pinned {
+		worth.Kind = importance.Rule
+	}
+	for _, f := range facts.Footings(e.Key) {
+		if !f.Holds() {
+			continue
+		}
+		if f.Kind == memory.FactRule || f.Pinned {
+			worth.Kind = importance.Rule
+		} else if worth.Kind != importance.Rule {
+			worth.Kind = importance.Fact
+		}
+		worth.Open = worth.Open || f.Kind == memory.FactGoal || f.Kind == memory.FactCommitment
+	}
+	return worth
+}
+
+// UsagePart holds a user's [Usage] in memory.
+var UsagePart = &mind.Part[Usage]{CatchUp: (*Usage).CatchUp, Bytes: (*Usage).Bytes}

@@ -20,32 +20,6 @@ import (
 	"github.com/rem-rag/remrag/semantic"
 )
 
-func (e *Engine) gatherArchive(_ context.Context, a *asking) error {
-	read := func(ctx context.Context, fn func(*sqldb.Tx) error) error {
-		err := e.db.Read(ctx, fn)
-		e.warn(ctx, "open the archive for a query, which went on without", err)
-		return err
-	}
-	a.Open = func(ctx context.Context, keys []memory.Key) (texts map[memory.Key]string, err error) {
-		err = read(ctx, func(tx *sqldb.Tx) (err error) {
-			texts, err = episodic.Open(tx, a.user.ID, keys)
-			return err
-		})
-		return texts, err
-	}
-	a.Faded = func(ctx context.Context, keys []memory.Key) (matches []memory.Match, err error) {
-		err = read(ctx, func(tx *sqldb.Tx) error {
-			return episodic.EachFaint(tx, a.user.ID, keys, func(key memory.Key, faint []byte) error {
-				found, err := semantic.FaintMatches(key, faint, a.vector)
-				matches = append(matches, found...)
-				return err
-			})
-		})
-		return matches, err
-	}
-	return nil
-}
-
 // Archive returns archived messages with their whole text: those that best match
 // some words, or else all in order of arrival. A search reads the whole archive.
 func (e *Engine) Archive(ctx context.Context, s memory.ArchiveSearch) (memory.Page[memory.Episode], error) {
@@ -239,23 +213,6 @@ func dropSlept(w *journal.Write, keys []memory.Key) error {
 		return err
 	}
 	return unfade(w, heirs, nil, time.UnixMicro(0))
-}
-
-// narrowToActive leaves each archived message of a batch only the passages that have not faded.
-func narrowToActive(w *journal.Write, batch []encoded) ([]encoded, error) {
-	keys := make([]memory.Key, len(batch))
-	for i, m := range batch {
-		keys[i] = m.Key
-	}
-	fades, err := episodic.Fades(w.Tx, w.User.ID, keys)
-	batch = slices.Clone(batch)
-	for i, m := range batch {
-		if fade, faded := fades[m.Key]; faded && err == nil {
-			batch[i].passages = fade.Kept.Narrow(m.passages)
-			err = episodic.SetFaint(w, m.Key, semantic.Faint(fade.Kept.Lost(m.passages)))
-		}
-	}
-	return batch, err
 }
 
 func countSleep(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -263,4 +264,36 @@ func (r *encodeRun) commit(tx *sqldb.Tx, batch []encoded, saves []func(*journal.
 		}
 	}
 	return nil
+}
+
+// narrowToActive leaves each archived message of a batch only the passages that have not faded.
+func narrowToActive(w *journal.Write, batch []encoded) ([]encoded, error) {
+	keys := make([]memory.Key, len(batch))
+	for i, m := range batch {
+		keys[i] = m.Key
+	}
+	fades, err := episodic.Fades(w.Tx, w.User.ID, keys)
+	batch = slices.Clone(batch)
+	for i, m := range batch {
+		if fade, faded := fades[m.Key]; faded && err == nil {
+			batch[i].passages = fade.Kept.Narrow(m.passages)
+			err = episodic.SetFaint(w, m.Key, semantic.Faint(fade.Kept.Lost(m.passages)))
+		}
+	}
+	return batch, err
+}
+
+func deriveScores(_ context.Context, _ journal.User, batch []encoded) (func(*journal.Write) error, error) {
+	scores := make([]consolidation.Score, len(batch))
+	for i, m := range batch {
+		scores[i] = consolidation.ScoreOf(m.Message)
+	}
+	return func(w *journal.Write) error {
+		for i, m := range batch {
+			if err := consolidation.SaveScore(w, m.Key, scores[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
 }

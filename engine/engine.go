@@ -11,6 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/model/llm"
 	"github.com/rem-rag/remrag/internal/reader/redact"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/transfer"
 	"github.com/rem-rag/remrag/internal/store/webhook"
@@ -29,7 +30,7 @@ type core struct {
 	db         *sqldb.DB
 	embedder   *embedder // nil when recall is by keyword alone
 	reranker   rerankerState
-	minds      mindCache
+	minds      *mind.Cache
 	encoder    encoderState
 	traces     traceBuffer
 	recalls    recallBuffer
@@ -73,7 +74,6 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 	}
 	e := &Engine{core: &core{cfg: cfg}}
 	e.encoder.wake = make(chan struct{}, 1)
-	e.minds.limit = cfg.CacheBytes
 	if e.receivers, err = webhook.Receivers(cfg.Webhooks.URLs, cfg.Webhooks.Secret); err != nil {
 		return nil, err
 	}
@@ -83,6 +83,7 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 	if e.db, err = openRecord(ctx, cfg); err != nil {
 		return nil, err
 	}
+	e.minds = mind.NewCache(e.db, cfg.CacheBytes)
 	e.background, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if err := e.attachServers(ctx); err != nil {
 		return nil, errors.Join(err, e.Close())

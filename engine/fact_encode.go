@@ -13,19 +13,6 @@ import (
 	"github.com/rem-rag/remrag/semantic"
 )
 
-var factsPart = &part{
-	reset:   func(m *mind) { m.facts = new(semantic.Ledger) },
-	bytes:   func(m *mind) int { return m.facts.Bytes() },
-	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error { return m.facts.CatchUp(tx, d) },
-}
-
-// linkerPart is loaded only to encode.
-var linkerPart = &part{
-	reset:   func(m *mind) { m.linker = new(semantic.Linker) },
-	bytes:   func(m *mind) int { return m.linker.Bytes() },
-	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error { return m.linker.CatchUp(tx, d) },
-}
-
 func (e *Engine) deriveFacts(ctx context.Context, user journal.User, batch []encoded) (func(*journal.Write) error, error) {
 	said := make([]semantic.Said, len(batch))
 	for i, m := range batch {
@@ -34,12 +21,12 @@ func (e *Engine) deriveFacts(ctx context.Context, user journal.User, batch []enc
 			said[i].Passages = m.passages
 		}
 	}
-	m, err := e.hold(ctx, user, linkerPart)
+	m, err := e.minds.Hold(ctx, user, semantic.LinkerPart)
 	if err != nil {
 		return nil, err
 	}
-	defer m.release()
-	plan := m.linker.Plan(said, e.pairReader(ctx))
+	defer m.Release()
+	plan := semantic.LinkerPart.Of(m).Plan(said, e.pairReader(ctx))
 	return func(w *journal.Write) error {
 		err := plan.Save(w)
 		if errors.Is(err, semantic.ErrStalePlan) {
@@ -78,7 +65,7 @@ func (e *Engine) emitReplacement(w *journal.Write, r semantic.Replacement) error
 }
 
 func (e *Engine) gatherFacts(_ context.Context, a *asking) error {
-	view := a.mind.facts.View(a.Query.Project, a.Query.AsOf, e.cfg.Rules).UpTo(a.newest)
+	view := semantic.LedgerPart.Of(a.mind).View(a.Query.Project, a.Query.AsOf, e.cfg.Rules).UpTo(a.newest)
 	for _, rule := range view.Rules() {
 		a.Rules = append(a.Rules, retrieval.Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital})
 	}

@@ -32,12 +32,12 @@ func (e *Engine) withLedger(ctx context.Context, name string, fn func(*semantic.
 	if user.ID == 0 {
 		return fn(new(semantic.Ledger))
 	}
-	m, err := e.hold(ctx, user, factsPart)
+	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart)
 	if err != nil {
 		return err
 	}
-	defer m.release()
-	return fn(m.facts)
+	defer m.Release()
+	return fn(semantic.LedgerPart.Of(m))
 }
 
 // Facts returns a page of what holds about a user, oldest first.

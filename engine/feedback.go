@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -136,55 +132,4 @@ func (e *Engine) markMessage(ctx context.Context, item memory.Item, mark func(*j
 	}
 	e.encodeRestored(ctx, jobs)
 	return e.Importance(ctx, memory.Weighing{Item: item})
-}
-
-const (
-	// recalledItems is how many of a query's best items count as recalled.
-	recalledItems = 3
-	// maxBufferedRecalls bounds those that wait in memory. Past it new ones are dropped.
-	maxBufferedRecalls = 16384
-)
-
-// recalled holds when each message was last recalled.
-type recalled map[episodic.Job]time.Time
-
-// A recallBuffer holds recalls until they are saved with the traces.
-type recallBuffer struct {
-	mu      sync.Mutex
-	pending recalled
-}
-
-func (e *Engine) noteRecalls(a *asking, evidence []memory.Evidence) {
-	if e.access.ReadOnly {
-		return
-	}
-	b := &e.recalls
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.pending == nil {
-		b.pending = recalled{}
-	}
-	for _, item := range evidence[:min(len(evidence), recalledItems)] {
-		if item.Layer == memory.LayerEpisodic && item.Score > 0 && len(b.pending) < maxBufferedRecalls {
-			b.pending[episodic.Job{User: a.user.ID, Key: item.Key}] = a.Query.Now
-		}
-	}
-}
-
-func (b *recallBuffer) take() recalled {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	pending := b.pending
-	b.pending = nil
-	return pending
-}
-
-func (r recalled) save(tx *sqldb.Tx) error {
-	inOrder := func(a, b episodic.Job) int { return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Key, b.Key)) }
-	for _, message := range slices.SortedFunc(maps.Keys(r), inOrder) {
-		if err := consolidation.NoteRecall(tx, message.User, message.Key, r[message]); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/rem-rag/remrag/consolidation"
@@ -12,7 +11,6 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
@@ -109,27 +107,4 @@ func (e *Engine) foldScratchpad(ctx context.Context, ref memory.SessionRef) (str
 		}
 	})
 	return saved.ID, err
-}
-
-// earlier returns the lines of a session's summaries. Given a query, it leaves
-// out what that may not see and what is no longer true.
-func earlier(tx *sqldb.Tx, user int64, session string, a *asking) (lines []string, err error) {
-	summaries, err := semantic.SessionSummaries(tx, user, session)
-	for _, s := range summaries {
-		if a != nil && !a.Query.Filter().Admits(s.Project, s.Tags, s.Time) {
-			continue
-		}
-		var outdated []retrieval.Statement
-		if a != nil && a.Standing != nil {
-			outdated = outdatedIn(s, a.Standing)
-		}
-		_, body, _ := strings.Cut(s.Text, "\n")
-		for line := range strings.Lines(body) {
-			line = strings.TrimSpace(line)
-			if !slices.ContainsFunc(outdated, func(statement retrieval.Statement) bool { return statement.In(line) }) {
-				lines = append(lines, line)
-			}
-		}
-	}
-	return lines, err
 }

@@ -55,7 +55,7 @@ func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Eras
 // finishErasing removes the copies outside the record, once an erasure is committed.
 func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool, erased *memory.Erased) {
 	if all {
-		e.minds.drop(user.ID)
+		e.minds.Drop(user.ID)
 	}
 	if all || erased.Erased > 0 {
 		e.deliverErasure(ctx, user.ID, erased)

@@ -39,25 +39,6 @@ func deriveEdges(_ context.Context, _ journal.User, batch []encoded) (func(*jour
 	}, nil
 }
 
-var graphPart = &part{
-	reset: func(m *mind) { m.graph = new(graphmem.Index) },
-	bytes: func(m *mind) int { return m.graph.Bytes() },
-	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error {
-		var sources []graphmem.Source
-		if err := graphmem.Changed(tx, d, func(s graphmem.Source) { sources = append(sources, s) }); err != nil {
-			return err
-		}
-		ctx := context.Background() // an Index never waits
-		return cmp.Or(m.graph.Delete(ctx, d.Keys...), m.graph.Put(ctx, sources...))
-	},
-}
-
-var associationsPart = &part{
-	reset:   func(m *mind) { m.associations = graphmem.Associations{} },
-	bytes:   func(m *mind) int { return 64 * len(m.associations) },
-	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error { return m.associations.CatchUp(tx, d) },
-}
-
 // withGraph runs fn on a user's graph, once their latest messages are in it. It
 // returns the names of the sources that fell short.
 func (e *Engine) withGraph(ctx context.Context, name string, fn graphReading) (user journal.User, degraded []string, err error) {
@@ -72,11 +53,11 @@ func (e *Engine) withGraph(ctx context.Context, name string, fn graphReading) (u
 		degraded = append(degraded, "backlog")
 	}
 	route := e.route(ctx, e.feeders.graph, user, 0)
-	m, err := e.hold(ctx, user, route.needs(graphPart)...)
+	m, err := e.minds.Hold(ctx, user, route.needs(graphmem.IndexPart)...)
 	if err != nil {
 		return user, nil, err
 	}
-	defer m.release()
+	defer m.Release()
 	failure, err := e.readGraph(ctx, m, user, route, fn)
 	if failure != nil {
 		degraded = append(degraded, "graph")
@@ -92,7 +73,7 @@ func (e *Engine) gatherLinks(ctx context.Context, a *asking) error {
 		return err
 	})
 	err = errors.Join(failure, err)
-	for _, r := range append(reached, a.mind.associations.Reach(a.Similar)...) {
+	for _, r := range append(reached, graphmem.AssociationsPart.Of(a.mind).Reach(a.Similar)...) {
 		a.Linked = append(a.Linked, retrieval.Link{Key: r.Key, Score: r.Score, Names: r.Names})
 	}
 	return err

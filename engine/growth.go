@@ -11,6 +11,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/semantic"
 )
 
@@ -154,19 +155,19 @@ func (g *growth) addEdges(tx *sqldb.Tx, user journal.User) error {
 
 // addLearned adds facts and procedures, which have no rows of their own.
 func (e *Engine) addLearned(ctx context.Context, g *growth, user journal.User) error {
-	m, err := e.hold(ctx, user, factsPart, proceduresPart)
+	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart, procedural.BookPart)
 	if err != nil {
 		return err
 	}
-	defer m.release()
+	defer m.Release()
 	countFact := func(p *memory.GrowthPoint, n int) { p.Facts += n }
-	m.facts.Lives(func(from, until time.Time, holds bool) {
+	semantic.LedgerPart.Of(m).Lives(func(from, until time.Time, holds bool) {
 		g.add(from.UnixMicro(), 1, countFact)
 		if !holds {
 			g.add(max(from.UnixMicro(), until.UnixMicro()), -1, countFact)
 		}
 	})
-	for _, since := range m.procedures.Since() {
+	for _, since := range procedural.BookPart.Of(m).Since() {
 		g.add(since.UnixMicro(), 1, func(p *memory.GrowthPoint, n int) { p.Procedures += n })
 	}
 	return nil

@@ -14,81 +14,9 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 )
-
-var usagePart = &part{
-	reset:   func(m *mind) { m.usage = new(consolidation.Usage) },
-	bytes:   func(m *mind) int { return m.usage.Bytes() },
-	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error { return m.usage.CatchUp(tx, d) },
-}
-
-func deriveScores(_ context.Context, _ journal.User, batch []encoded) (func(*journal.Write) error, error) {
-	scores := make([]consolidation.Score, len(batch))
-	for i, m := range batch {
-		scores[i] = consolidation.ScoreOf(m.Message)
-	}
-	return func(w *journal.Write) error {
-		for i, m := range batch {
-			if err := consolidation.SaveScore(w, m.Key, scores[i]); err != nil {
-				return err
-			}
-		}
-		return nil
-	}, nil
-}
-
-// worthOf returns a message's worth, with what its facts add. m holds usage and facts.
-func (m *mind) worthOf(facts semantic.Views, e memory.Episode) importance.Memory {
-	worth := m.usage.Of(e)
-	if worth.Pinned {
-		worth.Kind = importance.Rule
-	}
-	for _, f := range facts.Footings(e.Key) {
-		if !f.Holds() {
-			continue
-		}
-		if f.Kind == memory.FactRule || f.Pinned {
-			worth.Kind = importance.Rule
-		} else if worth.Kind != importance.Rule {
-			worth.Kind = importance.Fact
-		}
-		worth.Open = worth.Open || f.Kind == memory.FactGoal || f.Kind == memory.FactCommitment
-	}
-	return worth
-}
-
-func gatherStrength(_ context.Context, a *asking) error {
-	facts := a.mind.facts.Views()
-	a.Strength = func(key memory.Key) float64 {
-		doc, _ := a.mind.index.Doc(key)
-		if doc.Layer == memory.LayerSemantic {
-			return 0.5 // it has no history of its own
-		}
-		return a.mind.worthOf(facts, doc.Episode).Standing(a.Query.Now)
-	}
-	return nil
-}
-
-// mergedSources is how many of its duplicates an item of evidence names.
-const mergedSources = 4
-
-// addMergedSources names, beside each message of the evidence, the first that were merged into it.
-func (a *asking) addMergedSources(evidence []memory.Evidence) {
-	if !a.uses(memory.SignalImportance) {
-		return
-	}
-	for i := range evidence {
-		item := &evidence[i]
-		for _, key := range a.mind.usage.Repeats(item.Key, mergedSources) {
-			doc, found := a.mind.index.Doc(key)
-			if found && a.Query.Filter().Admits(doc.Project, doc.Tags, doc.Time) && (a.Only == nil || a.Only[key]) &&
-				len(item.Sources) <= mergedSources && !slices.Contains(item.Sources, doc.ID) {
-				item.Sources = append(item.Sources, doc.ID)
-			}
-		}
-	}
-}
 
 // Importance explains how strong a message is, and how that will decay.
 func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Importance, error) {
@@ -116,12 +44,12 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 	if err != nil {
 		return memory.Importance{}, err
 	}
-	m, err := e.hold(ctx, user, usagePart, factsPart)
+	m, err := e.minds.Hold(ctx, user, consolidation.UsagePart, semantic.LedgerPart)
 	if err != nil {
 		return memory.Importance{}, err
 	}
-	defer m.release()
-	now, worth := cmp.Or(w.Now, e.now()), m.worthOf(m.facts.Views(), episode)
+	defer m.Release()
+	now, worth := cmp.Or(w.Now, e.now()), consolidation.UsagePart.Of(m).Worth(semantic.LedgerPart.Of(m).Views(), episode)
 	shown := showImportance(episode, worth, sizes, now)
 	for _, n := range noted {
 		shown.Reinforcements = append(shown.Reinforcements, n.Reinforcement)
@@ -214,16 +142,16 @@ type weighed struct {
 }
 
 func (e *Engine) byStrength(ctx context.Context, user journal.User, now time.Time) ([]weighed, error) {
-	m, err := e.hold(ctx, user, wordsPart, usagePart, factsPart)
+	m, err := e.minds.Hold(ctx, user, retrieval.IndexPart, consolidation.UsagePart, semantic.LedgerPart)
 	if err != nil {
 		return nil, err
 	}
-	defer m.release()
+	defer m.Release()
 	var all []weighed
-	facts := m.facts.Views()
+	facts := semantic.LedgerPart.Of(m).Views()
 	for key := range user.LastKey {
-		if doc, found := m.index.Doc(key + 1); found && doc.Layer != memory.LayerSemantic {
-			worth := m.worthOf(facts, doc.Episode)
+		if doc, found := retrieval.IndexPart.Of(m).Doc(key + 1); found && doc.Layer != memory.LayerSemantic {
+			worth := consolidation.UsagePart.Of(m).Worth(facts, doc.Episode)
 			all = append(all, weighed{doc.Key, worth, worth.Strength(now)})
 		}
 	}

@@ -45,14 +45,8 @@ func deriveTaskNotes(_ context.Context, _ journal.User, batch []encoded) (func(*
 	}, nil
 }
 
-var proceduresPart = &part{
-	reset:   func(m *mind) { m.procedures = new(procedural.Book) },
-	bytes:   func(m *mind) int { return m.procedures.Bytes() },
-	catchUp: func(m *mind, tx *sqldb.Tx, d journal.Delta) error { return m.procedures.CatchUp(tx, d) },
-}
-
 func (e *Engine) gatherProcedures(ctx context.Context, a *asking) error {
-	matches, err := a.mind.procedures.Match(procedural.Search{Query: a.Query, Vector: a.vector, Embed: func(texts []string) ([][]int8, error) {
+	matches, err := procedural.BookPart.Of(a.mind).Match(procedural.Search{Query: a.Query, Vector: a.vector, Embed: func(texts []string) ([][]int8, error) {
 		ctx, cancel := context.WithTimeout(ctx, describeWait)
 		defer cancel()
 		return e.embedder.documents(ctx, texts)
@@ -81,12 +75,12 @@ func (e *Engine) withBook(ctx context.Context, q memory.ProcedureQuery, fn func(
 		fn(new(procedural.Book), filter)
 		return nil
 	}
-	m, err := e.hold(ctx, user, proceduresPart)
+	m, err := e.minds.Hold(ctx, user, procedural.BookPart)
 	if err != nil {
 		return err
 	}
-	defer m.release()
-	fn(m.procedures, filter)
+	defer m.Release()
+	fn(procedural.BookPart.Of(m), filter)
 	return nil
 }
 

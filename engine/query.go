@@ -7,17 +7,24 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/retrieval"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // An asking is one query while its sources are gathered.
 type asking struct {
 	retrieval.Request
 	user journal.User
-	mind *mind
+	mind *mind.Mind
 	// newest, unless 0, is the last message that the first page of a search saw.
 	newest memory.Key
 	// vector is the query's embedding, or nil.
@@ -42,21 +49,21 @@ type source struct {
 	// signal, if set, lets a query leave the source out.
 	signal memory.Signal
 	// parts are what gather needs of the user's mind.
-	parts  []*part
+	parts  []mind.AnyPart
 	gather func(context.Context, *asking) error
 }
 
 func (e *Engine) sources() []source {
 	return []source{
 		{name: "vectors", signal: memory.SignalVectors, gather: e.gatherSimilar},
-		{name: "facts", signal: memory.SignalFacts, parts: []*part{factsPart}, gather: e.gatherFacts},
-		{name: "procedures", parts: []*part{proceduresPart}, gather: e.gatherProcedures},
+		{name: "facts", signal: memory.SignalFacts, parts: []mind.AnyPart{semantic.LedgerPart}, gather: e.gatherFacts},
+		{name: "procedures", parts: []mind.AnyPart{procedural.BookPart}, gather: e.gatherProcedures},
 		{name: "summaries", gather: gatherSummaries},
-		{name: "importance", signal: memory.SignalImportance, parts: []*part{usagePart, factsPart}, gather: gatherStrength},
+		{name: "importance", signal: memory.SignalImportance, parts: []mind.AnyPart{consolidation.UsagePart, semantic.LedgerPart}, gather: gatherStrength},
 		{name: "archive", signal: memory.SignalArchive, gather: e.gatherArchive},
 		{name: "working", gather: e.gatherSession},
 		{name: "reranker", gather: e.gatherReranker},
-		{name: "graph", signal: memory.SignalGraph, parts: []*part{associationsPart}, gather: e.gatherLinks},
+		{name: "graph", signal: memory.SignalGraph, parts: []mind.AnyPart{graphmem.AssociationsPart}, gather: e.gatherLinks},
 	}
 }
 
@@ -81,7 +88,7 @@ func (e *Engine) query(ctx context.Context, q memory.Query, only map[memory.Key]
 	a.Query, a.Only = e.withQueryDefaults(q), only
 	var result retrieval.Result
 	err = e.withSources(ctx, a, func() (err error) {
-		result, err = a.mind.index.Recall(ctx, a.Request)
+		result, err = retrieval.IndexPart.Of(a.mind).Recall(ctx, a.Request)
 		a.addMergedSources(result.Evidence)
 		return err
 	})
@@ -137,14 +144,14 @@ func (e *Engine) withSources(ctx context.Context, a *asking, fn func() error) (e
 	a.timed("backlog", start)
 
 	sources := slices.DeleteFunc(a.narrowed(e.sources()), func(s source) bool { return !a.uses(s.signal) })
-	parts := append(e.routeQuery(ctx, a), wordsPart)
+	parts := append(e.routeQuery(ctx, a), retrieval.IndexPart)
 	for _, s := range sources {
 		parts = append(parts, s.parts...)
 	}
 	if err := e.holdAndEmbed(ctx, a, parts); err != nil {
 		return err
 	}
-	defer a.mind.release()
+	defer a.mind.Release()
 	for _, s := range sources {
 		start := time.Now()
 		if err := s.gather(ctx, a); err != nil {
@@ -160,7 +167,7 @@ func (e *Engine) withSources(ctx context.Context, a *asking, fn func() error) (e
 
 // holdAndEmbed loads the user's mind, and the model meanwhile, then embeds the
 // query. On success the caller must release a.mind.
-func (e *Engine) holdAndEmbed(ctx context.Context, a *asking, parts []*part) (err error) {
+func (e *Engine) holdAndEmbed(ctx context.Context, a *asking, parts []mind.AnyPart) (err error) {
 	start := time.Now()
 	embeds := e.embedder != nil && a.uses(memory.SignalVectors)
 	var loading sync.WaitGroup
@@ -169,14 +176,14 @@ func (e *Engine) holdAndEmbed(ctx context.Context, a *asking, parts []*part) (er
 			loading.Go(func() { _ = e.embedder.load(ctx) }) // embedding the query reports a failure
 		}
 	}
-	a.mind, err = e.hold(ctx, a.user, parts...)
+	a.mind, err = e.minds.Hold(ctx, a.user, parts...)
 	loading.Wait()
 	a.timed("load", start)
 	if err != nil || !embeds {
 		return err
 	}
 	start = time.Now()
-	if a.vector, err = e.embedder.query(ctx, a.mind.index.EmbeddingText(a.Query.Text)); err != nil {
+	if a.vector, err = e.embedder.query(ctx, retrieval.IndexPart.Of(a.mind).EmbeddingText(a.Query.Text)); err != nil {
 		a.vector = nil
 		e.degrade(ctx, a, "vectors", err)
 	}
@@ -198,4 +205,67 @@ func (e *Engine) gatherSimilar(ctx context.Context, a *asking) error {
 		a.Similar = matches
 	}
 	return err
+}
+
+func gatherSummaries(_ context.Context, a *asking) error {
+	a.Standing = retrieval.IndexPart.Of(a.mind).WithSummaries(a.Standing)
+	return nil
+}
+
+func (e *Engine) gatherArchive(_ context.Context, a *asking) error {
+	read := func(ctx context.Context, fn func(*sqldb.Tx) error) error {
+		err := e.db.Read(ctx, fn)
+		e.warn(ctx, "open the archive for a query, which went on without", err)
+		return err
+	}
+	a.Open = func(ctx context.Context, keys []memory.Key) (texts map[memory.Key]string, err error) {
+		err = read(ctx, func(tx *sqldb.Tx) (err error) {
+			texts, err = episodic.Open(tx, a.user.ID, keys)
+			return err
+		})
+		return texts, err
+	}
+	a.Faded = func(ctx context.Context, keys []memory.Key) (matches []memory.Match, err error) {
+		err = read(ctx, func(tx *sqldb.Tx) error {
+			return episodic.EachFaint(tx, a.user.ID, keys, func(key memory.Key, faint []byte) error {
+				found, err := semantic.FaintMatches(key, faint, a.vector)
+				matches = append(matches, found...)
+				return err
+			})
+		})
+		return matches, err
+	}
+	return nil
+}
+
+func gatherStrength(_ context.Context, a *asking) error {
+	facts := semantic.LedgerPart.Of(a.mind).Views()
+	a.Strength = func(key memory.Key) float64 {
+		doc, _ := retrieval.IndexPart.Of(a.mind).Doc(key)
+		if doc.Layer == memory.LayerSemantic {
+			return 0.5 // it has no history of its own
+		}
+		return consolidation.UsagePart.Of(a.mind).Worth(facts, doc.Episode).Standing(a.Query.Now)
+	}
+	return nil
+}
+
+// mergedSources is how many of its duplicates an item of evidence names.
+const mergedSources = 4
+
+// addMergedSources names, beside each message of the evidence, the first that were merged into it.
+func (a *asking) addMergedSources(evidence []memory.Evidence) {
+	if !a.uses(memory.SignalImportance) {
+		return
+	}
+	for i := range evidence {
+		item := &evidence[i]
+		for _, key := range consolidation.UsagePart.Of(a.mind).Repeats(item.Key, mergedSources) {
+			doc, found := retrieval.IndexPart.Of(a.mind).Doc(key)
+			if found && a.Query.Filter().Admits(doc.Project, doc.Tags, doc.Time) && (a.Only == nil || a.Only[key]) &&
+				len(item.Sources) <= mergedSources && !slices.Contains(item.Sources, doc.ID) {
+				item.Sources = append(item.Sources, doc.ID)
+			}
+		}
+	}
 }

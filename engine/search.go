@@ -58,7 +58,7 @@ func (e *Engine) Search(ctx context.Context, s memory.Search) (memory.Findings, 
 				return err
 			}
 		}
-		found, err = a.mind.index.Find(ctx, criteria)
+		found, err = retrieval.IndexPart.Of(a.mind).Find(ctx, criteria)
 		return err
 	})
 	if err != nil {

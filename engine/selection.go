@@ -8,9 +8,11 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // Messages yields all of a user's messages in order of arrival, or an error and no more.
@@ -118,7 +120,7 @@ func (e *Engine) messagesOf(ctx context.Context, name string, evidence []memory.
 func (a *asking) narrowed(sources []source) []source {
 	for i, s := range sources {
 		if a.Only != nil && s.signal == memory.SignalVectors {
-			sources[i].parts, sources[i].gather = []*part{vectorsPart}, gatherSimilarAmong
+			sources[i].parts, sources[i].gather = []mind.AnyPart{semantic.ScanPart}, gatherSimilarAmong
 		}
 	}
 	return sources
@@ -126,7 +128,7 @@ func (a *asking) narrowed(sources []source) []source {
 
 func gatherSimilarAmong(_ context.Context, a *asking) error {
 	if a.vector != nil {
-		a.Similar = a.mind.vectors.SearchAmong(a.Only, a.vector, a.Query.Filter(), retrieval.SimilarPassages)
+		a.Similar = semantic.ScanPart.Of(a.mind).SearchAmong(a.Only, a.vector, a.Query.Filter(), retrieval.SimilarPassages)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ const maxVectorLag = 256
 func (e *Engine) nearest(ctx context.Context, a *asking) ([]memory.Match, error) {
 	r, filter := a.vectorRoute, a.Query.Filter()
 	if !r.toServer {
-		return a.mind.vectors.Search(a.vector, filter, retrieval.SimilarPassages), r.failure
+		return semantic.ScanPart.Of(a.mind).Search(a.vector, filter, retrieval.SimilarPassages), r.failure
 	}
 	var served []memory.Match
 	failure := e.feeders.vectors.Link.Quick(ctx, func(ctx context.Context) (err error) {
@@ -46,7 +46,7 @@ func (e *Engine) nearest(ctx context.Context, a *asking) ([]memory.Match, error)
 	}
 	// The server's word counts only for what the record still holds, and has not changed since.
 	served = slices.DeleteFunc(served, func(m memory.Match) bool {
-		doc, held := a.mind.index.Doc(m.Key)
+		doc, held := retrieval.IndexPart.Of(a.mind).Doc(m.Key)
 		_, changed := slices.BinarySearch(r.lag.Keys, m.Key)
 		return !held || changed || unsent.Passages(m.Key) != nil || m.Start < 0 || m.Start > m.End || m.End > len(doc.Text)
 	})
@@ -55,8 +55,8 @@ func (e *Engine) nearest(ctx context.Context, a *asking) ([]memory.Match, error)
 		if x.Score != y.Score {
 			return cmp.Compare(y.Score, x.Score)
 		}
-		first, _ := a.mind.index.Doc(x.Key)
-		second, _ := a.mind.index.Doc(y.Key)
+		first, _ := retrieval.IndexPart.Of(a.mind).Doc(x.Key)
+		second, _ := retrieval.IndexPart.Of(a.mind).Doc(y.Key)
 		return cmp.Or(second.Time.Compare(first.Time), cmp.Compare(x.Key, y.Key), cmp.Compare(x.Start, y.Start))
 	})
 	return matches[:min(len(matches), retrieval.SimilarPassages)], failure

@@ -9,10 +9,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/outbox"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -190,22 +193,22 @@ func (e *Engine) route(ctx context.Context, f *outbox.Feeder, user journal.User,
 }
 
 // needs returns p if the reading stays in this process.
-func (r route) needs(p *part) []*part {
+func (r route) needs(p mind.AnyPart) []mind.AnyPart {
 	if r.toServer {
 		return nil
 	}
-	return []*part{p}
+	return []mind.AnyPart{p}
 }
 
 // routeQuery chooses a query's routes, and returns the parts that they need.
-func (e *Engine) routeQuery(ctx context.Context, a *asking) (parts []*part) {
+func (e *Engine) routeQuery(ctx context.Context, a *asking) (parts []mind.AnyPart) {
 	if a.uses(memory.SignalVectors) && e.embedder != nil {
 		a.vectorRoute = e.route(ctx, e.feeders.vectors, a.user, maxVectorLag)
-		parts = a.vectorRoute.needs(vectorsPart)
+		parts = a.vectorRoute.needs(semantic.ScanPart)
 	}
 	if a.uses(memory.SignalGraph) {
 		a.graphRoute = e.route(ctx, e.feeders.graph, a.user, 0)
-		parts = append(parts, a.graphRoute.needs(graphPart)...)
+		parts = append(parts, a.graphRoute.needs(graphmem.IndexPart)...)
 	}
 	return parts
 }

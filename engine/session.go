@@ -11,6 +11,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -73,7 +74,7 @@ func (e *Engine) Session(ctx context.Context, ref memory.SessionRef) (memory.Ses
 }
 
 // loadSession reads working memory, for a query if a is set.
-func (e *Engine) loadSession(ctx context.Context, user journal.User, name string, a *asking) (memory.Session, error) {
+func (e *Engine) loadSession(ctx context.Context, user journal.User, name string, a *retrieval.Request) (memory.Session, error) {
 	var state working.State
 	err := e.readWorking(ctx, func(store working.Store) (err error) {
 		state, err = e.session(store, user.ID, name).Load(ctx)
@@ -88,7 +89,7 @@ func (e *Engine) loadSession(ctx context.Context, user journal.User, name string
 			session.Turns = []memory.Episode{}
 			return nil
 		}
-		if session.Earlier, err = earlier(tx, user.ID, name, a); err != nil {
+		if session.Earlier, err = retrieval.Earlier(tx, user.ID, name, a); err != nil {
 			return err
 		}
 		session.Turns, err = episodic.Get(tx, user, state.Keys()...)
@@ -101,7 +102,7 @@ func (e *Engine) gatherSession(ctx context.Context, a *asking) error {
 	if a.Query.Session == "" {
 		return nil
 	}
-	session, err := e.loadSession(ctx, a.user, a.Query.Session, a)
+	session, err := e.loadSession(ctx, a.user, a.Query.Session, &a.Request)
 	if err == nil {
 		filter := a.Query.Filter()
 		session.Turns = slices.DeleteFunc(session.Turns, func(t memory.Episode) bool { return !filter.Admits(t.Project, t.Tags, t.Time) })

@@ -238,18 +238,18 @@ const (
 )
 
 func (e *Engine) weighDisputes(ctx context.Context, s *sleeping) error {
-	m, err := e.hold(ctx, s.user, factsPart, usagePart)
+	m, err := e.minds.Hold(ctx, s.user, semantic.LedgerPart, consolidation.UsagePart)
 	if err != nil {
 		return err
 	}
-	defer m.release()
+	defer m.Release()
 	refuted := func(claim semantic.ClaimRef) bool {
-		uses := m.usage.Uses(claim.Key)
+		uses := consolidation.UsagePart.Of(m).Uses(claim.Key)
 		return uses.Wrong > uses.Used
 	}
 	var settled, open []semantic.Dispute
-	for _, d := range m.facts.Views().Disputes() {
-		d.Settled = d.Open && !refuted(d.Later) && !m.usage.Uses(d.Earlier.Key).Pinned &&
+	for _, d := range semantic.LedgerPart.Of(m).Views().Disputes() {
+		d.Settled = d.Open && !refuted(d.Later) && !consolidation.UsagePart.Of(m).Uses(d.Earlier.Key).Pinned &&
 			(refuted(d.Earlier) || d.Score >= hindsightScore && d.Restated >= hindsightRestated)
 		if d.Settled && len(settled) < consolidation.MaxListed {
 			settled = append(settled, d)

@@ -112,15 +112,15 @@ func (e *Engine) showReport(ctx context.Context, user journal.User, r consolidat
 	if err != nil || len(r.Disputes) == 0 {
 		return report, err
 	}
-	m, err := e.hold(ctx, user, factsPart)
+	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart)
 	if err != nil {
 		return report, err
 	}
-	defer m.release()
+	defer m.Release()
 	for _, d := range r.Disputes {
 		c := memory.Conflict{Score: d.Score, Resolved: d.Settled}
-		c.Earlier, c.Was = m.facts.Words(d.Earlier)
-		if c.Later, c.Is = m.facts.Words(d.Later); c.Was != "" && c.Is != "" {
+		c.Earlier, c.Was = semantic.LedgerPart.Of(m).Words(d.Earlier)
+		if c.Later, c.Is = semantic.LedgerPart.Of(m).Words(d.Later); c.Was != "" && c.Is != "" {
 			report.Doubts = append(report.Doubts, c)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
@@ -152,12 +153,12 @@ func (e *Engine) completeInput(ctx context.Context, user journal.User, in *conso
 		}
 		return memories, errors.Join(err, e.appraise(ctx, user, memories))
 	}
-	m, err := e.hold(ctx, user, wordsPart)
+	m, err := e.minds.Hold(ctx, user, retrieval.IndexPart)
 	if err != nil {
 		return err
 	}
-	in.Frequencies, in.Indexed = m.index.Frequencies(), m.index.Len()
-	m.release()
+	in.Frequencies, in.Indexed = retrieval.IndexPart.Of(m).Frequencies(), retrieval.IndexPart.Of(m).Len()
+	m.Release()
 	return e.appraise(ctx, user, in.Memories)
 }
 
@@ -174,17 +175,17 @@ func (e *Engine) whyMissing(ctx context.Context, user journal.User) error {
 
 // appraise gives memories their worth and their facts.
 func (e *Engine) appraise(ctx context.Context, user journal.User, memories []*consolidation.Memory) error {
-	// In chunks, so that a query that must catch up does not wait for all of them.
-	for chunk := range slices.Chunk(memories, loadChunk) {
-		m, err := e.hold(ctx, user, factsPart, usagePart)
+	const atOnce = 4096 // so that a query that must catch up does not wait for all of them
+	for chunk := range slices.Chunk(memories, atOnce) {
+		m, err := e.minds.Hold(ctx, user, semantic.LedgerPart, consolidation.UsagePart)
 		if err != nil {
 			return err
 		}
-		facts := m.facts.Views()
+		facts := semantic.LedgerPart.Of(m).Views()
 		for _, each := range chunk {
-			each.Worth, each.Footings = m.usage.Of(each.Episode), facts.Footings(each.Key)
+			each.Worth, each.Footings = consolidation.UsagePart.Of(m).Of(each.Episode), facts.Footings(each.Key)
 		}
-		m.release()
+		m.Release()
 	}
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 )
 
@@ -69,68 +68,6 @@ func showSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.Su
 func eraseSummary(w *journal.Write, id string) (bool, []memory.Key, error) {
 	found, err := semantic.EraseSummary(w, id)
 	return found, nil, err
-}
-
-// shownSources is how many of a summary's sources the index holds by id.
-const shownSources = 5
-
-// putSummaries adds the summaries in d to the keyword index, which holds their sources already.
-func (m *mind) putSummaries(tx *sqldb.Tx, d journal.Delta) error {
-	if d.Since == 0 {
-		m.summaries = map[memory.Key]semantic.Summary{}
-	}
-	for _, key := range d.Keys {
-		delete(m.summaries, key)
-	}
-	summaries, err := semantic.ChangedSummaries(tx, d)
-	var docs []retrieval.Doc
-	for _, s := range summaries {
-		if !s.Indexed() {
-			continue
-		}
-		doc := retrieval.Doc{Layer: memory.LayerSemantic, SourceKeys: s.Sources}
-		doc.Key, doc.Ref, doc.ID, doc.Text, doc.Time, doc.Project, doc.Tags = s.Key, s.ID, s.ID, s.Text, s.Time, s.Project, s.Tags
-		for _, key := range s.Sources[:min(len(s.Sources), shownSources)] {
-			if source, found := m.index.Doc(key); found {
-				doc.Sources = append(doc.Sources, source.ID)
-			}
-		}
-		s.Centroid = nil
-		docs, m.summaries[s.Key] = append(docs, doc), s
-	}
-	m.index.Put(docs...)
-	return err
-}
-
-// gatherSummaries keeps a summary from presenting as current what has been
-// replaced since it was written. It must follow the facts.
-func gatherSummaries(_ context.Context, a *asking) error {
-	if ofMessage := a.Standing; ofMessage != nil && len(a.mind.summaries) > 0 {
-		a.Standing = func(key memory.Key) []retrieval.Statement {
-			if s, isSummary := a.mind.summaries[key]; isSummary {
-				return outdatedIn(s, ofMessage)
-			}
-			return ofMessage(key)
-		}
-	}
-	return nil
-}
-
-// outdatedIn returns the replaced statements that a summary quotes. If a model
-// wrote it from one, all of it is taken for outdated.
-func outdatedIn(s semantic.Summary, standing func(memory.Key) []retrieval.Statement) (outdated []retrieval.Statement) {
-	for _, q := range s.Quotes {
-		for _, statement := range standing(q.Source) {
-			if statement.Until.IsZero() || !statement.In(q.Text) {
-				continue
-			}
-			if s.Inferred {
-				statement.Text = s.Text
-			}
-			outdated = append(outdated, statement)
-		}
-	}
-	return outdated
 }
 
 // embedDrafts gives a pass's summaries their vectors. If it cannot, a later pass does.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -166,3 +167,6 @@ func Versions(tx *sqldb.Tx, o journal.Owners) (map[int64]Version, error) {
 	})
 	return versions, err
 }
+
+// BookPart holds a user's [Book] in memory.
+var BookPart = &mind.Part[Book]{CatchUp: (*Book).CatchUp, Bytes: (*Book).Bytes}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // A Doc is a memory as the index holds it: a message, or a summary of messages.
@@ -41,6 +42,8 @@ type Index struct {
 	postings [][]posting // by term, in no particular order
 	threads  map[threadName]*thread
 	speakers map[string]*speaker
+	// summaries has what a summary's Doc lacks, for those loaded from the record.
+	summaries map[memory.Key]semantic.Summary
 
 	lastThread  int32
 	freeThreads []int32
@@ -91,10 +94,11 @@ type threadName struct {
 // NewIndex returns an empty index.
 func NewIndex() *Index {
 	return &Index{
-		slots:    map[memory.Key]int32{},
-		vocab:    vocabulary{words: map[string]word{}, terms: map[string]termID{}},
-		threads:  map[threadName]*thread{},
-		speakers: map[string]*speaker{},
+		slots:     map[memory.Key]int32{},
+		vocab:     vocabulary{words: map[string]word{}, terms: map[string]termID{}},
+		threads:   map[threadName]*thread{},
+		speakers:  map[string]*speaker{},
+		summaries: map[memory.Key]semantic.Summary{},
 	}
 }
 

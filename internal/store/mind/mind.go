@@ -1,0 +1,158 @@
+// Package mind holds the indexes of recent users in memory. A package declares
+// each of its indexes as a [Part], which is loaded when first asked for, and
+// then catches up from the user's sequence of changes.
+package mind
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/jellydator/ttlcache/v3"
+
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// A Part is one kind of index, of type *T.
+type Part[T any] struct {
+	// New returns an empty index. If it is nil, the zero T is one.
+	New func() *T
+	// CatchUp drops the delta's keys and loads its rows. It may be repeated after a failure.
+	CatchUp func(*T, *sqldb.Tx, journal.Delta) error
+	Bytes   func(*T) int
+}
+
+// Of returns the index in a mind that is held with p.
+func (p *Part[T]) Of(m *Mind) *T { return m.indexes[p].(*T) }
+
+// AnyPart is a [Part] of any type.
+type AnyPart interface {
+	empty() any
+	catchUp(index any, tx *sqldb.Tx, d journal.Delta) error
+	bytes(index any) int
+}
+
+func (p *Part[T]) empty() any {
+	if p.New == nil {
+		return new(T)
+	}
+	return p.New()
+}
+
+func (p *Part[T]) catchUp(index any, tx *sqldb.Tx, d journal.Delta) error {
+	return p.CatchUp(index.(*T), tx, d)
+}
+
+func (p *Part[T]) bytes(index any) int { return p.Bytes(index.(*T)) }
+
+// A Mind is one user's indexes.
+type Mind struct {
+	mu      sync.RWMutex
+	indexes map[AnyPart]any
+	seen    map[AnyPart]int64 // the sequence number that each loaded part has reached
+}
+
+// Release ends a [Cache.Hold].
+func (m *Mind) Release() { m.mu.RUnlock() }
+
+func (m *Mind) behind(user journal.User, parts []AnyPart) bool {
+	return slices.ContainsFunc(parts, func(p AnyPart) bool {
+		seq, loaded := m.seen[p]
+		return !loaded || seq < user.Seq
+	})
+}
+
+func (m *Mind) catchUp(tx *sqldb.Tx, user int64, parts []AnyPart) error {
+	latest, err := journal.Get(tx, user)
+	gone := errors.Is(err, memory.ErrNotFound)
+	if err != nil && !gone {
+		return err
+	}
+	for _, p := range parts {
+		if gone || m.seen[p] == 0 {
+			m.indexes[p] = p.empty()
+		}
+		if !gone && m.seen[p] < latest.Seq {
+			delta, err := journal.Since(tx, latest, m.seen[p])
+			if err == nil {
+				err = p.catchUp(m.indexes[p], tx, delta)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		m.seen[p] = latest.Seq
+	}
+	return nil
+}
+
+// overhead is what an empty mind is reckoned to cost, in bytes.
+const overhead = 4 << 10
+
+// A Cache keeps the most recently used minds.
+type Cache struct {
+	db *sqldb.DB
+	// mu keeps a mind that is being weighed from coming back after a Drop.
+	mu     sync.Mutex
+	byUser *ttlcache.Cache[int64, weighed]
+}
+
+type weighed struct {
+	mind  *Mind
+	bytes int
+}
+
+// NewCache returns a cache of up to limit bytes. The latest mind stays even if larger.
+func NewCache(db *sqldb.DB, limit int) *Cache {
+	cost := func(item ttlcache.CostItem[int64, weighed]) uint64 { return uint64(min(item.Value.bytes, limit)) }
+	return &Cache{db: db, byUser: ttlcache.New(ttlcache.WithMaxCost(uint64(limit), cost))}
+}
+
+// Hold returns the user's mind with these parts at least as new as user. The
+// caller may read them until it calls Release. It must not be inside a
+// transaction, nor hold a mind already.
+func (c *Cache) Hold(ctx context.Context, user journal.User, parts ...AnyPart) (*Mind, error) {
+	item, _ := c.byUser.GetOrSetFunc(user.ID, func() weighed {
+		return weighed{mind: &Mind{indexes: map[AnyPart]any{}, seen: map[AnyPart]int64{}}}
+	})
+	m := item.Value().mind
+	m.mu.RLock()
+	if !m.behind(user, parts) {
+		return m, nil
+	}
+	m.mu.RUnlock()
+	if err := c.load(ctx, m, user, parts); err != nil {
+		return nil, err
+	}
+	m.mu.RLock()
+	return m, nil
+}
+
+func (c *Cache) load(ctx context.Context, m *Mind, user journal.User, parts []AnyPart) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.behind(user, parts) {
+		return nil
+	}
+	err := c.db.Read(ctx, func(tx *sqldb.Tx) error { return m.catchUp(tx, user.ID, parts) })
+	bytes := overhead
+	for p, index := range m.indexes {
+		bytes += p.bytes(index)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if item := c.byUser.Get(user.ID); item != nil && item.Value().mind == m {
+		c.byUser.Set(user.ID, weighed{m, bytes}, ttlcache.NoTTL)
+	}
+	return err
+}
+
+// Drop lets go of a user's mind.
+func (c *Cache) Drop(user int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byUser.Delete(user)
+}
