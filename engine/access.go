@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -53,14 +52,8 @@ func (e *Engine) owners(name string) (journal.Owners, error) {
 	return o, e.mayRead(o.Name)
 }
 
-// findUser returns the named user. One who has stored nothing has ID 0, which
-// matches no row, so reads need no special case.
 func (e *Engine) findUser(tx *sqldb.Tx, name string) (journal.User, error) {
-	user, err := journal.Find(tx, e.access.Tenant, name)
-	if errors.Is(err, memory.ErrNotFound) {
-		return journal.User{Tenant: e.access.Tenant, Name: name}, nil
-	}
-	return user, err
+	return journal.Lookup(tx, e.access.Tenant, name)
 }
 
 // read runs fn on a snapshot of a user whom this view may read.
@@ -101,16 +94,7 @@ func (e *Engine) write(ctx context.Context, name string, fn func(*journal.Write)
 }
 
 func (e *Engine) begin(tx *sqldb.Tx, name string) (*journal.Write, error) {
-	for {
-		user, err := journal.Ensure(tx, e.access.Tenant, name)
-		if err != nil {
-			return nil, err
-		}
-		// Another replica may erase the user between the two statements.
-		if w, err := journal.Begin(tx, user.ID); !errors.Is(err, memory.ErrNotFound) {
-			return w, err
-		}
-	}
+	return journal.BeginNamed(tx, e.access.Tenant, name)
 }
 
 // Users lists the names of those who have memories, in order.
@@ -138,12 +122,4 @@ func (e *Engine) Users(ctx context.Context, paging memory.Paging) (page memory.P
 		return err
 	})
 	return page, err
-}
-
-// named gives a bare [memory.ErrNotFound] the kind and id that were asked for.
-func named(err error, kind, id string) error {
-	if _, hasField := errors.AsType[*memory.FieldError](err); hasField || !errors.Is(err, memory.ErrNotFound) {
-		return err
-	}
-	return memory.Errorf(memory.ErrNotFound, "id", "this user has no %s %.80q; check the id and the user", kind, id)
 }

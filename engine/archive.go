@@ -139,7 +139,7 @@ func (e *Engine) restore(w *journal.Write, keys []memory.Key) ([]episodic.Job, e
 		return nil, err
 	}
 	keys = slices.Sorted(maps.Keys(fades))
-	return jobsOf(w.User.ID, keys), unfade(w, keys, nil, e.now().Add(leaseTime))
+	return jobsOf(w.User.ID, keys), consolidation.Unfade(w, keys, nil, e.now().Add(leaseTime))
 }
 
 // encodeRestored embeds what came back from the archive, and returns how many messages still lack vectors.
@@ -155,64 +155,6 @@ func jobsOf(user int64, keys []memory.Key) []episodic.Job {
 		jobs[i] = episodic.Job{User: user, Key: key}
 	}
 	return jobs
-}
-
-// unfade gives archived messages back the text that their prior fades left, or
-// else all of it, and queues them for the vectors that they then lack. A running
-// pass begins again, since it counts on their copies in the archive.
-func unfade(w *journal.Write, keys []memory.Key, priors []episodic.Fade, due time.Time) error {
-	memories, err := readMemories(w.Tx, w.User, keys)
-	if err != nil {
-		return err
-	}
-	priorOf := map[memory.Key]episodic.Fade{}
-	for _, prior := range priors {
-		priorOf[prior.Key] = prior
-	}
-	var whole []memory.Key
-	for _, m := range memories {
-		prior, fadedBefore := priorOf[m.Key]
-		if fadedBefore {
-			err, m.Passages = episodic.SetFade(w, prior, m.Text), prior.Kept.Narrow(m.Passages)
-		} else {
-			err, whole = episodic.SetWhole(w, m.Key, m.Text), append(whole, m.Key)
-		}
-		if err == nil {
-			err = semantic.SetPassages(w, m.Key, m.Passages)
-		}
-		if err == nil {
-			err = episodic.EnqueueForVectors(w, due, m.Key)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := episodic.DropCopies(w, whole); err != nil {
-		return err
-	}
-	if err := consolidation.Renew(w, keys); err != nil {
-		return err
-	}
-	return w.MarkErasure()
-}
-
-// dropSlept takes messages out of the archive and of every summary, before they
-// are corrected or erased. The first duplicate of each takes its place.
-func dropSlept(w *journal.Write, keys []memory.Key) error {
-	if err := w.MarkErasure(); err != nil {
-		return err
-	}
-	if err := episodic.DropCopies(w, keys); err != nil {
-		return err
-	}
-	if err := semantic.BlankSummaries(w, keys); err != nil {
-		return err
-	}
-	heirs, err := episodic.Inherit(w, keys)
-	if err != nil || len(heirs) == 0 {
-		return err
-	}
-	return unfade(w, heirs, nil, time.UnixMicro(0))
 }
 
 func countSleep(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {

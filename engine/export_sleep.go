@@ -77,7 +77,7 @@ func restoreFade(r *restoring, f faded) error {
 // archive moves the noted messages to the archive, whether or not they are encoded yet.
 func (r *restoring) archive() error {
 	keys := slices.Sorted(maps.Keys(r.fades))
-	memories, err := readMemories(r.w.Tx, r.w.User, keys)
+	memories, err := consolidation.ReadMemories(r.w.Tx, r.w.User, keys)
 	if err != nil || len(keys) == 0 {
 		return err
 	}

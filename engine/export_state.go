@@ -301,7 +301,7 @@ func exportSessions(x *exporting) (sessions []liveSession, err error) {
 	store := x.workingWithin(x.tx)
 	names, err := store.Sessions(x.ctx, x.user.ID, x.now())
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		state, err := x.session(store, x.user.ID, name).Load(x.ctx)
+		state, err := x.sessions().Session(store, x.user.ID, name).Load(x.ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -323,7 +323,7 @@ func checkLiveSession(e *Engine, s *liveSession) error {
 }
 
 func restoreSession(r *restoring, live liveSession) error {
-	session := r.session(r.workingWithin(r.w.Tx), r.w.User.ID, live.Session)
+	session := r.sessions().Session(r.workingWithin(r.w.Tx), r.w.User.ID, live.Session)
 	session.TTL = min(session.TTL, live.Expires.Sub(session.Now))
 	if present, err := session.Load(r.ctx); err != nil || session.TTL <= 0 || !present.Expires.IsZero() {
 		return err
@@ -356,5 +356,5 @@ func restoreSwitch(r *restoring, position string) error {
 	if position != "off" {
 		return nil
 	}
-	return r.w.Exec(`INSERT INTO switched_off (tenant, user_hash) VALUES (?, ?) ON CONFLICT DO NOTHING`, r.access.Tenant, r.userHash(r.w.User.Name))
+	return journal.Switch(r.w.Tx, r.access.Tenant, r.w.User.Name, false)
 }

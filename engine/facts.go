@@ -13,12 +13,13 @@ import (
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
 
 // maxFactBytes is the size limit of a fact entered by hand.
-const maxFactBytes = 2000
+const maxFactBytes = valid.MaxFactBytes
 
 // withLedger runs fn on a user's facts, once their latest messages are encoded.
 func (e *Engine) withLedger(ctx context.Context, name string, fn func(*semantic.Ledger) error) error {

@@ -58,7 +58,7 @@ func (e *Engine) foldTurns(ctx context.Context, user journal.User, session strin
 		if s.input.Summaries, err = semantic.SessionSummaries(tx, user.ID, session); err != nil {
 			return err
 		}
-		s.input.Memories, err = readMemories(tx, user, keys)
+		s.input.Memories, err = consolidation.ReadMemories(tx, user, keys)
 		return err
 	})
 	if err != nil || len(s.input.Memories) == 0 {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -164,7 +165,7 @@ func corrected(m memory.Message, c memory.Correction) memory.Message {
 // dropDerived removes all that was made from the present text of these
 // messages. It runs before they are corrected or erased.
 func (e *Engine) dropDerived(w *journal.Write, keys ...memory.Key) error {
-	if err := dropSlept(w, keys); err != nil {
+	if err := consolidation.Release(w, keys); err != nil {
 		return err
 	}
 	if err := procedural.Drop(w, keys...); err != nil {

@@ -54,11 +54,11 @@ func (e *Engine) copySessions(ctx context.Context, to *Engine, user int64) error
 		return nil // they came with the record
 	}
 	states := map[string]working.State{}
-	err := e.readWorking(ctx, func(store working.Store) error {
+	err := e.sessions().Read(ctx, func(store working.Store) error {
 		names, err := store.Sessions(ctx, user, e.now())
 		for _, name := range names {
 			if err == nil {
-				states[name], err = e.session(store, user, name).Load(ctx)
+				states[name], err = e.sessions().Session(store, user, name).Load(ctx)
 			}
 		}
 		return err
@@ -75,7 +75,7 @@ func (e *Engine) copySessions(ctx context.Context, to *Engine, user int64) error
 			store = to.cfg.Working
 		}
 		for name, state := range states {
-			session := to.session(store, user, name)
+			session := to.sessions().Session(store, user, name)
 			if session.TTL = state.Expires.Sub(session.Now); session.TTL <= 0 {
 				continue
 			}

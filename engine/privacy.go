@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/reader/redact"
-	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
@@ -92,11 +92,7 @@ func (e *Engine) SwitchMemory(ctx context.Context, s memory.Switch) (memory.Swit
 	if s.On == nil {
 		return s, invalid("on", "it is missing; give true or false")
 	}
-	statement := `INSERT INTO switched_off (tenant, user_hash) VALUES (?, ?) ON CONFLICT DO NOTHING`
-	if *s.On {
-		statement = `DELETE FROM switched_off WHERE tenant = ? AND user_hash = ?`
-	}
-	return s, e.db.Write(ctx, func(tx *sqldb.Tx) error { return tx.Exec(statement, e.access.Tenant, e.userHash(s.User)) })
+	return s, e.db.Write(ctx, func(tx *sqldb.Tx) error { return journal.Switch(tx, e.access.Tenant, s.User, *s.On) })
 }
 
 // MemorySwitch reports whether a user's memory is on.
@@ -105,11 +101,8 @@ func (e *Engine) MemorySwitch(ctx context.Context, owner memory.Owner) (memory.S
 	return memory.Switch{User: owner.User, On: new(!off)}, err
 }
 
-func (e *Engine) userHash(name string) string { return ids.Derive("u", e.access.Tenant, name) }
-
 func (e *Engine) switchedOff(tx *sqldb.Tx, name string) (bool, error) {
-	rows, err := sqldb.Column[string](tx, `SELECT user_hash FROM switched_off WHERE tenant = ? AND user_hash = ?`, e.access.Tenant, e.userHash(name))
-	return len(rows) > 0, err
+	return journal.SwitchedOff(tx, e.access.Tenant, name)
 }
 
 func (e *Engine) isOff(ctx context.Context, name string) (off bool, err error) {

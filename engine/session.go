@@ -15,16 +15,8 @@ import (
 	"github.com/rem-rag/remrag/working"
 )
 
-func (e *Engine) session(store working.Store, user int64, name string) working.Session {
-	return working.Session{Store: store, User: user, Name: name, Now: e.now(), TTL: e.cfg.SessionTTL}
-}
-
-// readWorking runs fn on the store of working memory, wherever that is.
-func (e *Engine) readWorking(ctx context.Context, fn func(working.Store) error) error {
-	if e.cfg.Working != nil {
-		return fn(e.cfg.Working)
-	}
-	return e.db.Read(ctx, func(tx *sqldb.Tx) error { return fn(working.InRecord(tx)) })
+func (e *Engine) sessions() working.Keeper {
+	return working.Keeper{DB: e.db, Server: e.cfg.Working, Turns: e.cfg.SessionTurns, TTL: e.cfg.SessionTTL, Now: e.now}
 }
 
 // writeSession runs fn on a session of a user whom this view may change.
@@ -40,12 +32,12 @@ func (e *Engine) writeSession(ctx context.Context, ref memory.SessionRef, fn fun
 		if err := working.Sweep(w.Tx, user, e.now()); err != nil {
 			return err
 		}
-		return fn(e.session(working.InRecord(w.Tx), user, ref.Session))
+		return fn(e.sessions().Session(working.InRecord(w.Tx), user, ref.Session))
 	})
 	if err != nil || e.cfg.Working == nil {
 		return err
 	}
-	return fn(e.session(e.cfg.Working, user, ref.Session))
+	return fn(e.sessions().Session(e.cfg.Working, user, ref.Session))
 }
 
 func (e *Engine) addTurns(ctx context.Context, store working.Store, user int64, episodes []memory.Episode) error {
@@ -56,7 +48,7 @@ func (e *Engine) addTurns(ctx context.Context, store working.Store, user int64, 
 		}
 	}
 	for name, turns := range bySession {
-		_, err := e.session(store, user, name).Update(ctx, func(s *working.State) { s.AddTurns(e.cfg.SessionTurns, turns...) })
+		_, err := e.sessions().Session(store, user, name).Update(ctx, func(s *working.State) { s.AddTurns(e.cfg.SessionTurns, turns...) })
 		if err != nil {
 			return err
 		}
@@ -76,8 +68,8 @@ func (e *Engine) Session(ctx context.Context, ref memory.SessionRef) (memory.Ses
 // loadSession reads working memory, for a query if a is set.
 func (e *Engine) loadSession(ctx context.Context, user journal.User, name string, a *retrieval.Request) (memory.Session, error) {
 	var state working.State
-	err := e.readWorking(ctx, func(store working.Store) (err error) {
-		state, err = e.session(store, user.ID, name).Load(ctx)
+	err := e.sessions().Read(ctx, func(store working.Store) (err error) {
+		state, err = e.sessions().Session(store, user.ID, name).Load(ctx)
 		return err
 	})
 	if err != nil {

@@ -280,7 +280,7 @@ func (e *Engine) undo(w *journal.Write) (report consolidation.Report, keys []mem
 	}
 	sleeper.Undoable, report.Undone = 0, true
 	for _, step := range []func() error{
-		func() error { return unfade(w, keys, priors, e.now().Add(leaseTime)) },
+		func() error { return consolidation.Unfade(w, keys, priors, e.now().Add(leaseTime)) },
 		func() error { return semantic.ReviveSummaries(w, pass) },
 		func() error { return consolidation.UncountRecalls(w, pass) },
 		func() error { return consolidation.ReviewAll(w) },

@@ -41,7 +41,7 @@ func (e *Engine) survey(ctx context.Context, s *sleeping) error {
 		if agenda, err = s.readAgenda(tx); err != nil {
 			return err
 		}
-		if s.input.Memories, err = readMemories(tx, s.user, slices.Collect(maps.Keys(agenda))); err != nil {
+		if s.input.Memories, err = consolidation.ReadMemories(tx, s.user, slices.Collect(maps.Keys(agenda))); err != nil {
 			return err
 		}
 		return s.readStanding(tx)
@@ -112,40 +112,11 @@ func (s *sleeping) readStanding(tx *sqldb.Tx) (err error) {
 	return err
 }
 
-// readMemories returns messages in order of arrival, with what the record knows of them.
-func readMemories(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]*consolidation.Memory, error) {
-	episodes, err := episodic.Several(tx, user, keys)
-	if err != nil {
-		return nil, err
-	}
-	fades, err := episodic.Fades(tx, user.ID, keys)
-	if err != nil {
-		return nil, err
-	}
-	passages, err := semantic.PassagesOf(tx, user.ID, keys)
-	if err != nil {
-		return nil, err
-	}
-	memories := make([]*consolidation.Memory, len(episodes))
-	for i, episode := range episodes {
-		episode.Metadata = nil
-		m := &consolidation.Memory{Episode: episode, Kept: episodic.All(episode.Text), Passages: passages[episode.Key]}
-		if fade, faded := fades[m.Key]; faded {
-			if !fade.Kept.Fits(m.Text) {
-				return nil, episodic.ErrMisfit
-			}
-			m.Kept, m.Gist, m.Faint, m.Passages = fade.Kept, fade.Gist, fade.Faint, fade.Kept.Widen(m.Passages)
-		}
-		memories[i] = m
-	}
-	return memories, nil
-}
-
 // completeInput adds to in what the user's mind knows, and the means to load more.
 func (e *Engine) completeInput(ctx context.Context, user journal.User, in *consolidation.Input) error {
 	in.Load = func(keys []memory.Key) (memories []*consolidation.Memory, err error) {
 		err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			memories, err = readMemories(tx, user, keys)
+			memories, err = consolidation.ReadMemories(tx, user, keys)
 			return err
 		})
 		if err == nil && len(memories) < len(keys) {
@@ -193,13 +164,13 @@ func (e *Engine) appraise(ctx context.Context, user journal.User, memories []*co
 // liveTasks returns the task state of each session that has not expired.
 func (e *Engine) liveTasks(ctx context.Context, user journal.User) (map[string]memory.Task, error) {
 	tasks := map[string]memory.Task{}
-	err := e.readWorking(ctx, func(store working.Store) error {
+	err := e.sessions().Read(ctx, func(store working.Store) error {
 		names, err := store.Sessions(ctx, user.ID, e.now())
 		if err != nil {
 			return err
 		}
 		for _, name := range names {
-			state, err := e.session(store, user.ID, name).Load(ctx)
+			state, err := e.sessions().Session(store, user.ID, name).Load(ctx)
 			if err != nil {
 				return err
 			}

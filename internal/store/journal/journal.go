@@ -43,6 +43,16 @@ func Find(tx *sqldb.Tx, tenant, name string) (User, error) {
 	return scan(tx.Row(`SELECT `+columns+` FROM users WHERE tenant = ? AND name = ?`, tenant, name))
 }
 
+// Lookup is [Find], except that one who has stored nothing has ID 0. That
+// matches no row, so reads need no special case.
+func Lookup(tx *sqldb.Tx, tenant, name string) (User, error) {
+	user, err := Find(tx, tenant, name)
+	if errors.Is(err, memory.ErrNotFound) {
+		return User{Tenant: tenant, Name: name}, nil
+	}
+	return user, err
+}
+
 // Get returns the user with an id, or [memory.ErrNotFound].
 func Get(tx *sqldb.Tx, id int64) (User, error) {
 	return scan(tx.Row(`SELECT `+columns+` FROM users WHERE id = ?`, id))
@@ -114,6 +124,20 @@ func Begin(tx *sqldb.Tx, id int64) (*Write, error) {
 		return nil, err
 	}
 	return &Write{Tx: tx, User: user}, nil
+}
+
+// BeginNamed is [Begin] for a user who is created if needed.
+func BeginNamed(tx *sqldb.Tx, tenant, name string) (*Write, error) {
+	for {
+		user, err := Ensure(tx, tenant, name)
+		if err != nil {
+			return nil, err
+		}
+		// Another replica may erase the user between the two statements.
+		if w, err := Begin(tx, user.ID); !errors.Is(err, memory.ErrNotFound) {
+			return w, err
+		}
+	}
 }
 
 // NewKeys reserves n consecutive keys and returns the first.

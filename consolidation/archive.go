@@ -1,0 +1,98 @@
+package consolidation
+
+import (
+	"time"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// ReadMemories returns messages in order of arrival, with what the record knows of them.
+func ReadMemories(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]*Memory, error) {
+	episodes, err := episodic.Several(tx, user, keys)
+	if err != nil {
+		return nil, err
+	}
+	fades, err := episodic.Fades(tx, user.ID, keys)
+	if err != nil {
+		return nil, err
+	}
+	passages, err := semantic.PassagesOf(tx, user.ID, keys)
+	if err != nil {
+		return nil, err
+	}
+	memories := make([]*Memory, len(episodes))
+	for i, episode := range episodes {
+		episode.Metadata = nil
+		m := &Memory{Episode: episode, Kept: episodic.All(episode.Text), Passages: passages[episode.Key]}
+		if fade, faded := fades[m.Key]; faded {
+			if !fade.Kept.Fits(m.Text) {
+				return nil, episodic.ErrMisfit
+			}
+			m.Kept, m.Gist, m.Faint, m.Passages = fade.Kept, fade.Gist, fade.Faint, fade.Kept.Widen(m.Passages)
+		}
+		memories[i] = m
+	}
+	return memories, nil
+}
+
+// Unfade gives archived messages back the text that their prior fades left, or
+// else all of it, and queues them for the vectors that they then lack. A running
+// pass begins again, since it counts on their copies in the archive.
+func Unfade(w *journal.Write, keys []memory.Key, priors []episodic.Fade, due time.Time) error {
+	memories, err := ReadMemories(w.Tx, w.User, keys)
+	if err != nil {
+		return err
+	}
+	priorOf := map[memory.Key]episodic.Fade{}
+	for _, prior := range priors {
+		priorOf[prior.Key] = prior
+	}
+	var whole []memory.Key
+	for _, m := range memories {
+		prior, fadedBefore := priorOf[m.Key]
+		if fadedBefore {
+			err, m.Passages = episodic.SetFade(w, prior, m.Text), prior.Kept.Narrow(m.Passages)
+		} else {
+			err, whole = episodic.SetWhole(w, m.Key, m.Text), append(whole, m.Key)
+		}
+		if err == nil {
+			err = semantic.SetPassages(w, m.Key, m.Passages)
+		}
+		if err == nil {
+			err = episodic.EnqueueForVectors(w, due, m.Key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := episodic.DropCopies(w, whole); err != nil {
+		return err
+	}
+	if err := Renew(w, keys); err != nil {
+		return err
+	}
+	return w.MarkErasure()
+}
+
+// Release takes messages out of the archive and of every summary, before they
+// are corrected or erased. The first duplicate of each takes its place.
+func Release(w *journal.Write, keys []memory.Key) error {
+	if err := w.MarkErasure(); err != nil {
+		return err
+	}
+	if err := episodic.DropCopies(w, keys); err != nil {
+		return err
+	}
+	if err := semantic.BlankSummaries(w, keys); err != nil {
+		return err
+	}
+	successors, err := episodic.Inherit(w, keys)
+	if err != nil || len(successors) == 0 {
+		return err
+	}
+	return Unfade(w, successors, nil, time.UnixMicro(0))
+}

@@ -1,0 +1,143 @@
+// Package valid checks the fields of requests and of imported records. Each
+// error names its field, and says how to mend it.
+package valid
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/rem-rag/remrag/memory"
+)
+
+// The size limits of a message's text, of a fact entered by hand, and of a label such as a goal.
+const (
+	MaxTextBytes  = 1 << 20
+	MaxFactBytes  = 2000
+	MaxLabelBytes = 4096
+)
+
+const (
+	maxNameBytes     = 1024
+	maxTags          = 64
+	maxMetadataBytes = 64 << 10
+)
+
+// Errorf returns a [memory.ErrInvalid] that blames a field.
+func Errorf(field, format string, args ...any) error {
+	return memory.Errorf(memory.ErrInvalid, field, format, args...)
+}
+
+// Text checks that s is UTF-8 of at most limit bytes.
+func Text(field, s string, required bool, limit int) error {
+	switch {
+	case required && strings.TrimSpace(s) == "":
+		return Errorf(field, "it is blank; give one")
+	case len(s) > limit:
+		return memory.Errorf(memory.ErrTooLarge, field, "it has %d bytes, over the limit of %d; shorten or split it", len(s), limit)
+	case !utf8.ValidString(s):
+		return Errorf(field, "it is not valid UTF-8; convert it first")
+	}
+	return nil
+}
+
+// Name is [Text] for an id, or the name of a user, session or project.
+func Name(field, s string, required bool) error {
+	return Text(field, s, required, maxNameBytes)
+}
+
+// Tags checks the number of tags, and each as a name.
+func Tags(tags []string) error {
+	if len(tags) > maxTags {
+		return memory.Errorf(memory.ErrTooLarge, "tags", "there are %d, over the limit of %d; use fewer", len(tags), maxTags)
+	}
+	for _, tag := range tags {
+		if err := Name("tags", tag, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkMetadata(metadata map[string]any) error {
+	if len(metadata) == 0 {
+		return nil
+	}
+	b, err := json.Marshal(metadata)
+	if err != nil {
+		return Errorf("metadata", "it cannot be written as JSON: %v", err)
+	}
+	return Text("metadata", string(b), false, maxMetadataBytes)
+}
+
+// Time refuses a time that RFC 3339 cannot write back.
+func Time(field string, t time.Time) error {
+	if _, err := t.MarshalText(); err != nil {
+		return Errorf(field, "its year or offset is out of range; check its unit")
+	}
+	return nil
+}
+
+// Choice accepts a blank value, or one of choices.
+func Choice[T ~string](field string, value T, choices ...T) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return Errorf(field, "%.40q is unknown; use one of %s", value, strings.Join(names, ", "))
+}
+
+// Range accepts 0 to limit.
+func Range(field string, n, limit int) error {
+	if n < 0 || n > limit {
+		return Errorf(field, "it is %d; give 1 to %d, or leave it out", n, limit)
+	}
+	return nil
+}
+
+// Role accepts a blank role, or a known one.
+func Role(role memory.Role) error {
+	return Choice("role", role, memory.RoleUser, memory.RoleAssistant, memory.RoleTool, memory.RoleSystem)
+}
+
+// Message checks all of a message's own fields.
+func Message(m memory.Message) error {
+	return cmp.Or(
+		Name("user", m.User, true),
+		Text("text", m.Text, true, MaxTextBytes),
+		Name("id", m.ID, false),
+		Name("session", m.Session, false),
+		Role(m.Role),
+		Name("speaker", m.Speaker, false),
+		Time("time", m.Time),
+		Name("project", m.Project, false),
+		Tags(m.Tags),
+		Text("action", m.Action, false, MaxLabelBytes),
+		Text("outcome", m.Outcome, false, MaxLabelBytes),
+		checkMetadata(m.Metadata),
+		Choice("origin", m.Origin, memory.OriginNote, memory.OriginManual),
+	)
+}
+
+// Within puts a field error inside a larger request, as in messages[2].text.
+func Within(err error, path string) error {
+	if field, ok := errors.AsType[*memory.FieldError](err); ok {
+		return &memory.FieldError{Kind: field.Kind, Field: path + "." + field.Field, Reason: field.Reason}
+	}
+	return err
+}
+
+// NotFound gives a bare [memory.ErrNotFound] the kind and id that were asked for.
+func NotFound(err error, kind, id string) error {
+	if _, hasField := errors.AsType[*memory.FieldError](err); hasField || !errors.Is(err, memory.ErrNotFound) {
+		return err
+	}
+	return memory.Errorf(memory.ErrNotFound, "id", "this user has no %s %.80q; check the id and the user", kind, id)
+}

@@ -1,0 +1,52 @@
+package working
+
+import (
+	"context"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+)
+
+// A Keeper is the working memory of a whole store, wherever that is held.
+type Keeper struct {
+	DB *sqldb.DB
+	// Server, if set, holds it instead of DB.
+	Server Store
+	// Turns is how many a session keeps, and TTL how long it lasts after its last change.
+	Turns int
+	TTL   time.Duration
+	Now   func() time.Time
+}
+
+// Within returns the store to use during a transaction of the record.
+func (k Keeper) Within(tx *sqldb.Tx) Store {
+	if k.Server != nil {
+		return k.Server
+	}
+	return InRecord(tx)
+}
+
+// Read runs fn on the store, and holds no transaction while it asks a server.
+func (k Keeper) Read(ctx context.Context, fn func(Store) error) error {
+	if k.Server != nil {
+		return fn(k.Server)
+	}
+	return k.DB.Read(ctx, func(tx *sqldb.Tx) error { return fn(InRecord(tx)) })
+}
+
+// Session returns a session's place in store, as of now.
+func (k Keeper) Session(store Store, user int64, name string) Session {
+	return Session{Store: store, User: user, Name: name, Now: k.Now(), TTL: k.TTL}
+}
+
+// Live returns a user's sessions by name. One that expires meanwhile is empty.
+func (k Keeper) Live(ctx context.Context, store Store, user int64) (map[string]State, error) {
+	states := map[string]State{}
+	names, err := store.Sessions(ctx, user, k.Now())
+	for _, name := range names {
+		if err == nil {
+			states[name], err = k.Session(store, user, name).Load(ctx)
+		}
+	}
+	return states, err
+}
