@@ -57,7 +57,7 @@ func (e *Engine) encodeLoop(ctx context.Context) {
 		if time.Now().Before(retryAt) {
 			run.down = memory.ErrUnavailable
 		} else if !loaded {
-			run.down = e.embedder.load(ctx)
+			run.down = e.embedder.Load(ctx)
 			run.failure, loaded = run.down, run.down == nil
 		}
 		worked, err := run.encodeDue(ctx)
@@ -173,7 +173,7 @@ func (e *Engine) catchUpTail(ctx context.Context, name string) (user journal.Use
 func (e *Engine) encodeTail(ctx context.Context, jobs []episodic.Job) {
 	run := &encodeRun{Engine: e}
 	if e.embedder != nil {
-		run.down = e.embedder.resting()
+		run.down = e.embedder.Resting()
 	}
 	if e.cfg.ShortLived {
 		e.warn(ctx, "encode the latest messages", run.encode(ctx, jobs))

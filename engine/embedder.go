@@ -3,13 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
-	"sync"
-	"time"
 
 	"github.com/rem-rag/remrag/internal/model/embed"
-	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -42,19 +38,10 @@ const (
 	providerSetting = "provider"
 )
 
-// maxRest is the longest that queries skip an embedder that has failed.
-const maxRest = 30 * time.Second
-
-// An embedder is a [memory.Embedder] that gives int8 vectors and remembers how it fares.
 type embedder struct {
-	memory.Embedder
+	*embed.Guarded
 	// choice is what "auto" needs to pick this embedder again. It is empty for a caller's own.
 	choice Embedding
-
-	mu        sync.Mutex
-	tried     bool
-	failure   error
-	restUntil time.Time
 }
 
 // Embedder returns the embedder in use, or nil if recall is by keyword alone.
@@ -67,7 +54,7 @@ func (e *Engine) Embedder() memory.Embedder {
 
 func (e *Engine) chooseEmbedder(ctx context.Context) error {
 	if e.cfg.Embedder != nil {
-		e.embedder = &embedder{Embedder: e.cfg.Embedder}
+		e.embedder = &embedder{Guarded: embed.Guard(e.cfg.Embedder)}
 		return nil
 	}
 	choice := e.cfg.Embedding
@@ -100,7 +87,7 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 		u.User, u.RawQuery = nil, "" // either may hold a credential
 		choice.URL = u.String()
 	}
-	e.embedder = &embedder{Embedder: built, choice: choice}
+	e.embedder = &embedder{Guarded: embed.Guard(built), choice: choice}
 	return nil
 }
 
@@ -152,85 +139,4 @@ func (e *Engine) recordModel(tx *sqldb.Tx) error {
 		return err
 	}
 	return sqldb.SetSetting(tx, modelSetting, e.embedder.Model())
-}
-
-// load gets a local model ready, downloading it if needed.
-func (m *embedder) load(ctx context.Context) error {
-	return m.observe(ctx, func() error {
-		if loader, ok := m.Embedder.(interface{ Load(context.Context) error }); ok {
-			return loader.Load(ctx)
-		}
-		return nil
-	})
-}
-
-func (m *embedder) documents(ctx context.Context, texts []string) (vectors [][]int8, err error) {
-	if len(texts) == 0 {
-		return nil, nil
-	}
-	err = m.observe(ctx, func() error {
-		floats, err := m.EmbedDocuments(ctx, texts)
-		if err == nil && len(floats) != len(texts) {
-			return fmt.Errorf("%s gave %d vectors for %d texts", m.Model(), len(floats), len(texts))
-		}
-		for _, v := range floats {
-			vectors = append(vectors, vec.Quantize(v))
-		}
-		return err
-	})
-	return vectors, err
-}
-
-// remoteQueryWait is how long a query waits for a remote provider's vector.
-const remoteQueryWait = 5 * time.Second
-
-func (m *embedder) query(ctx context.Context, text string) (vector []int8, err error) {
-	if err := m.resting(); err != nil {
-		return nil, err
-	}
-	err = m.observe(ctx, func() error {
-		ctx := ctx
-		if _, remote := m.Embedder.(*embed.Remote); remote {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, remoteQueryWait)
-			defer cancel()
-		}
-		floats, err := m.EmbedQuery(ctx, text)
-		vector = vec.Quantize(floats)
-		return err
-	})
-	return vector, err
-}
-
-// observe notes how call went. A slow failure rests the embedder for ten times
-// as long as it took, so that queries do not each wait for a dead host.
-func (m *embedder) observe(ctx context.Context, call func() error) error {
-	start := time.Now()
-	err := call()
-	if err != nil && ctx.Err() != nil {
-		return err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.tried, m.failure, m.restUntil = true, err, time.Time{}
-	if took := time.Since(start); err != nil && took > 100*time.Millisecond {
-		m.restUntil = time.Now().Add(min(10*took, maxRest))
-	}
-	return err
-}
-
-// resting returns the last failure while the embedder is being spared.
-func (m *embedder) resting() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if time.Now().Before(m.restUntil) {
-		return m.failure
-	}
-	return nil
-}
-
-func (m *embedder) state() (tried bool, failure error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.tried, m.failure
 }

@@ -152,7 +152,7 @@ func (r *encodeRun) embed(ctx context.Context, batch []encoded) {
 			texts = append(texts, p.Text)
 		}
 	}
-	vectors, err := r.embedder.documents(ctx, texts)
+	vectors, err := r.embedder.Documents(ctx, texts)
 	switch {
 	case err == nil:
 		for i := range batch {
@@ -175,7 +175,7 @@ func (r *encodeRun) embed(ctx context.Context, batch []encoded) {
 }
 
 func (e *Engine) embedderAnswers(ctx context.Context) bool {
-	_, err := e.embedder.documents(ctx, []string{"hello"})
+	_, err := e.embedder.Documents(ctx, []string{"hello"})
 	return err == nil
 }
 

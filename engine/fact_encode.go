@@ -17,7 +17,7 @@ func (e *Engine) deriveFacts(ctx context.Context, user journal.User, batch []enc
 	said := make([]semantic.Said, len(batch))
 	for i, m := range batch {
 		said[i].Episode = m.Episode
-		if m.embedded && e.embedder.Model() == embed.LocalModel {
+		if m.embedded && e.embedder.Calibrated {
 			said[i].Passages = m.passages
 		}
 	}

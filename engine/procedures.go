@@ -49,7 +49,7 @@ func (e *Engine) gatherProcedures(ctx context.Context, a *asking) error {
 	matches, err := procedural.BookPart.Of(a.mind).Match(procedural.Search{Query: a.Query, Vector: a.vector, Embed: func(texts []string) ([][]int8, error) {
 		ctx, cancel := context.WithTimeout(ctx, describeWait)
 		defer cancel()
-		return e.embedder.documents(ctx, texts)
+		return e.embedder.Documents(ctx, texts)
 	}})
 	for _, m := range matches {
 		p := retrieval.Procedure{ID: m.ID, Name: m.Name, Time: m.Time, Score: m.Fit, Sources: m.Sources[:min(len(m.Sources), procedureSources)]}

@@ -172,8 +172,8 @@ func (e *Engine) holdAndEmbed(ctx context.Context, a *asking, parts []mind.AnyPa
 	embeds := e.embedder != nil && a.uses(memory.SignalVectors)
 	var loading sync.WaitGroup
 	if embeds {
-		if tried, _ := e.embedder.state(); !tried {
-			loading.Go(func() { _ = e.embedder.load(ctx) }) // embedding the query reports a failure
+		if tried, _ := e.embedder.State(); !tried {
+			loading.Go(func() { _ = e.embedder.Load(ctx) }) // embedding the query reports a failure
 		}
 	}
 	a.mind, err = e.minds.Hold(ctx, a.user, parts...)
@@ -183,7 +183,7 @@ func (e *Engine) holdAndEmbed(ctx context.Context, a *asking, parts []mind.AnyPa
 		return err
 	}
 	start = time.Now()
-	if a.vector, err = e.embedder.query(ctx, retrieval.IndexPart.Of(a.mind).EmbeddingText(a.Query.Text)); err != nil {
+	if a.vector, err = e.embedder.Query(ctx, retrieval.IndexPart.Of(a.mind).EmbeddingText(a.Query.Text)); err != nil {
 		a.vector = nil
 		e.degrade(ctx, a, "vectors", err)
 	}

@@ -26,7 +26,7 @@ func Reindex(ctx context.Context, cfg Config) (err error) {
 		return invalid("embedder", "it is none, so there is nothing to embed with; choose another")
 	}
 	// The old vectors go only once the new embedder is known to work.
-	if _, err := e.embedder.documents(ctx, []string{"hello"}); err != nil {
+	if _, err := e.embedder.Documents(ctx, []string{"hello"}); err != nil {
 		return err
 	}
 	if err := e.db.Write(ctx, e.beginReindex); err != nil {

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/memory"
@@ -11,11 +10,9 @@ import (
 
 // rerankerState is the cross-encoder, which is only loaded for a deep query.
 type rerankerState struct {
-	mu    sync.Mutex
-	model memory.Reranker
-	// After a slow failure, deep queries go without it until restUntil.
-	failure   error
-	restUntil time.Time
+	once   sync.Once
+	model  memory.Reranker
+	health *embed.Health
 }
 
 // gatherReranker lets a deep query use the cross-encoder. If that fails,
@@ -25,29 +22,23 @@ func (e *Engine) gatherReranker(_ context.Context, a *asking) error {
 		return nil
 	}
 	r := &e.reranker
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Now().Before(r.restUntil) {
-		return r.failure
-	}
-	if r.model == nil {
-		r.model = e.cfg.Reranker
-	}
-	if r.model == nil {
-		r.model = embed.NewReranker(e.localModels())
+	r.once.Do(func() {
+		if r.model, r.health = e.cfg.Reranker, embed.NewHealth(); r.model == nil {
+			r.model = embed.NewReranker(e.localModels())
+		}
+	})
+	if err := r.health.Resting(); err != nil {
+		return err
 	}
 	a.Rerank = e.rerank
 	return nil
 }
 
-func (e *Engine) rerank(ctx context.Context, query string, passages []string) ([]float32, error) {
-	r, start := &e.reranker, time.Now()
-	scores, err := r.model.Score(ctx, query, passages)
+func (e *Engine) rerank(ctx context.Context, query string, passages []string) (scores []float32, err error) {
+	err = e.reranker.health.Observe(ctx, func() (err error) {
+		scores, err = e.reranker.model.Score(ctx, query, passages)
+		return err
+	})
 	e.warn(ctx, "rerank a deep query, which went on without", err)
-	if took := time.Since(start); err != nil && ctx.Err() == nil && took > 100*time.Millisecond {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.failure, r.restUntil = err, time.Now().Add(min(10*took, maxRest))
-	}
 	return scores, err
 }

@@ -67,7 +67,7 @@ func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memor
 func (e *Engine) Health(ctx context.Context) memory.Health {
 	h := memory.Health{Status: "ok", Ready: true, Backlogs: map[string]int{}, Parts: map[string]string{"record": "ok", "embedder": "none"}}
 	if e.embedder != nil {
-		tried, failure := e.embedder.state()
+		tried, failure := e.embedder.State()
 		switch {
 		case failure != nil:
 			// Only a caller who insisted on the local model would rather wait than recall by keyword.

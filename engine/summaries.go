@@ -81,7 +81,7 @@ func (e *Engine) embedDrafts(ctx context.Context, s *sleeping) error {
 		for i, d := range chunk {
 			texts[i] = d.Text
 		}
-		vectors, err := e.embedder.documents(ctx, texts)
+		vectors, err := e.embedder.Documents(ctx, texts)
 		if err != nil {
 			s.warn("the embedder failed, so new summaries are found by keyword until a later sleep")
 			return ctx.Err()
@@ -125,7 +125,7 @@ func (e *Engine) embedChunk(ctx context.Context, user journal.User, summaries []
 	for i, s := range summaries {
 		texts[i] = s.Text
 	}
-	vectors, err := e.embedder.documents(ctx, texts)
+	vectors, err := e.embedder.Documents(ctx, texts)
 	if err != nil {
 		return err
 	}

@@ -107,6 +107,8 @@ func (m *models) save() error { return errors.Join(m.vectors.save(), m.scores.sa
 
 func (m *models) Model() string { return m.embedder.Model() }
 
+func (m *models) Traits() embed.Traits { return embed.TraitsOf(m.embedder) }
+
 func (m *models) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
 	return m.vectors.get(m.Model(), texts, func(texts []string) ([][]float32, error) { return m.embedder.EmbedDocuments(ctx, texts) })
 }

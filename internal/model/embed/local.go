@@ -53,6 +53,9 @@ func NewLocal(cfg LocalConfig) *Local {
 // Model returns [LocalModel].
 func (*Local) Model() string { return LocalModel }
 
+// Traits states what the model is fit for.
+func (*Local) Traits() Traits { return Traits{Calibrated: true} }
+
 // EmbedDocuments returns one vector per text, working on all cores.
 func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
 	m, err := l.get(ctx)

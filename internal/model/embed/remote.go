@@ -101,6 +101,9 @@ func newRemote(cfg RemoteConfig, p provider) (*Remote, error) {
 // Model returns the provider and its model, as in "openai:text-embedding-3-small".
 func (r *Remote) Model() string { return r.provider.name + ":" + r.cfg.Model }
 
+// Traits states that texts are sent away.
+func (*Remote) Traits() Traits { return Traits{Remote: true} }
+
 // EmbedDocuments returns one vector per text, in as many requests as the limits need.
 func (r *Remote) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
 	vectors := make([][]float32, 0, len(texts))

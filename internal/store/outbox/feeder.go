@@ -66,10 +66,10 @@ type Feeder struct {
 func NewFeeder(db *sqldb.DB, sink Sink, server Server, timeout time.Duration) *Feeder {
 	f := &Feeder{Sink: sink, db: db, server: server}
 	f.index, _ = server.(Index)
-	f.Link = &servers.Link{Name: string(sink), Timeout: timeout, Probe: func(ctx context.Context) error {
+	f.Link = servers.NewLink(string(sink), timeout, func(ctx context.Context) error {
 		_, err := f.look(ctx)
 		return err
-	}}
+	})
 	return f
 }
 

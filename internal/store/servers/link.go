@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/breaker"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -23,20 +23,16 @@ type Link struct {
 	// Probe is a cheap call that fails if the server is of no use.
 	Probe func(context.Context) error
 
-	mu        sync.Mutex
-	outage    error
-	restUntil time.Time
+	breaker *breaker.Breaker
+}
+
+// NewLink returns a link to a server that is taken to be well.
+func NewLink(name string, timeout time.Duration, probe func(context.Context) error) *Link {
+	return &Link{name, timeout, probe, breaker.New()}
 }
 
 // Resting returns the last outage while the server is being left alone.
-func (l *Link) Resting() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Now().Before(l.restUntil) {
-		return l.outage
-	}
-	return nil
-}
+func (l *Link) Resting() error { return l.breaker.Resting() }
 
 // Quick runs a call that must end within the timeout.
 func (l *Link) Quick(ctx context.Context, call func(context.Context) error) error {
@@ -64,9 +60,7 @@ func (l *Link) Long(ctx context.Context, call func(context.Context) error) error
 func (l *Link) Check(ctx context.Context) error {
 	err := l.within(ctx, l.Probe)
 	if err == nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.restUntil = time.Time{}
+		l.breaker.Reset()
 	}
 	return err
 }
@@ -89,9 +83,7 @@ func (l *Link) within(ctx context.Context, call func(context.Context) error) err
 
 func (l *Link) observe(err error) error {
 	if errors.Is(err, memory.ErrUnavailable) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.outage, l.restUntil = err, time.Now().Add(restTime)
+		l.breaker.Trip(err, restTime)
 	}
 	return err
 }

@@ -65,14 +65,12 @@ func localEmbedder(ctx context.Context, own engine.Config) (memory.Embedder, err
 	if embedder == nil && own.Embedding.Provider == "none" {
 		return nil, nil
 	}
-	if _, remote := embedder.(*embed.Remote); remote || embedder == nil {
+	if embedder == nil || embed.TraitsOf(embedder).Remote {
 		c := own.Embedding
 		embedder = embed.NewLocal(embed.LocalConfig{Dir: c.ModelDir, CacheDir: c.ModelCache, Precision: c.Precision, Progress: own.Progress})
 	}
-	if local, ok := embedder.(*embed.Local); ok {
-		if err := local.Load(ctx); err != nil {
-			return nil, err
-		}
+	if err := embed.Load(ctx, embedder); err != nil {
+		return nil, err
 	}
 	return embedder, nil
 }
