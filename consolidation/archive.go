@@ -1,6 +1,8 @@
 package consolidation
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -95,4 +97,47 @@ func Release(w *journal.Write, keys []memory.Key) error {
 		return err
 	}
 	return Unfade(w, successors, nil, time.UnixMicro(0))
+}
+
+// Archive gives messages the fades that they had in another store, whether or not they are encoded yet.
+func Archive(w *journal.Write, fades map[memory.Key]episodic.Fade) error {
+	memories, err := ReadMemories(w.Tx, w.User, slices.Sorted(maps.Keys(fades)))
+	if err != nil || len(fades) == 0 {
+		return err
+	}
+	texts, err := uncopied(w.Tx, w.User.ID, memories)
+	if err != nil {
+		return err
+	}
+	blocks, err := episodic.Pack(texts)
+	if err == nil {
+		err = episodic.SaveBlocks(w, blocks)
+	}
+	for _, m := range memories {
+		fade := fades[m.Key]
+		if err == nil {
+			fade.Faint = semantic.Faint(fade.Kept.Lost(m.Passages))
+			err = episodic.SetFade(w, fade, m.Text)
+		}
+		if err == nil {
+			err = semantic.SetPassages(w, m.Key, fade.Kept.Narrow(m.Passages))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.MarkErasure() // a pass that is running has not seen these copies, and must begin again
+}
+
+// uncopied returns the texts of those memories that have no copy in the archive.
+func uncopied(tx *sqldb.Tx, user int64, memories []*Memory) (episodic.Texts, error) {
+	texts := episodic.Texts{}
+	for _, m := range memories {
+		texts[m.Key] = m.Text
+	}
+	copied, err := episodic.Copied(tx, user, slices.Sorted(maps.Keys(texts)))
+	for key := range copied {
+		delete(texts, key)
+	}
+	return texts, err
 }

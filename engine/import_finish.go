@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/exchange"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -22,19 +23,18 @@ const (
 	importEncodeOwnBytes = 16 << 20
 )
 
-// ownBytes is the length of a message that may hold statements of its user's.
-func ownBytes(m memory.Message) int {
-	if m.Role == "" || m.Role == memory.RoleUser || m.Origin != "" {
-		return len(m.Text)
-	}
-	return 0
+// An importEnd follows an import that has stored its messages.
+type importEnd struct {
+	*Engine
+	request memory.Import
+	result  *exchange.Outcome
 }
 
 // finish does the work that the new messages bring, or leaves it to the
 // workers, and counts what still waits.
-func (p *importPass) finish(ctx context.Context) error {
+func (p *importEnd) finish(ctx context.Context) error {
 	var users []journal.User
-	for _, name := range slices.Sorted(maps.Keys(p.users)) {
+	for _, name := range slices.Sorted(maps.Keys(p.result.OwnBytes)) {
 		user, err := p.user(ctx, name)
 		if err != nil {
 			return err
@@ -47,11 +47,11 @@ func (p *importPass) finish(ctx context.Context) error {
 		return err
 	}
 	for _, user := range users {
-		if p.restored && p.embedSummaries(ctx, user) != nil {
-			p.warn("the embedder failed, so summaries are found by keyword until a later sleep")
+		if p.result.Restored && p.embedSummaries(ctx, user) != nil {
+			p.result.Warn("the embedder failed, so summaries are found by keyword until a later sleep")
 		}
 		if err := p.sleepAfter(ctx, user, encoded[user.ID]); err != nil {
-			p.warn("stored, but the sleep that was due failed: %v", err)
+			p.result.Warn("stored, but the sleep that was due failed: %v", err)
 		}
 		n, err := p.waiting(ctx, user)
 		if err != nil {
@@ -62,7 +62,7 @@ func (p *importPass) finish(ctx context.Context) error {
 	return nil
 }
 
-func (p *importPass) waiting(ctx context.Context, user journal.User) (n int, err error) {
+func (p *importEnd) waiting(ctx context.Context, user journal.User) (n int, err error) {
 	err = p.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		n, err = episodic.Pending(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name}, p.openStage())
 		return err
@@ -71,7 +71,7 @@ func (p *importPass) waiting(ctx context.Context, user journal.User) (n int, err
 }
 
 // encodeUsers works off the backlog of those users whom the import waits for, and returns their ids.
-func (p *importPass) encodeUsers(ctx context.Context, users []journal.User) (encoded map[int64]bool, err error) {
+func (p *importEnd) encodeUsers(ctx context.Context, users []journal.User) (encoded map[int64]bool, err error) {
 	if !p.request.Wait && (!p.cfg.ShortLived || p.request.Defer) {
 		return nil, nil
 	}
@@ -81,8 +81,8 @@ func (p *importPass) encodeUsers(ctx context.Context, users []journal.User) (enc
 		if err != nil {
 			return nil, err
 		}
-		if !p.request.Wait && n > 0 && (n > importEncodeMessages || p.users[user.Name] > importEncodeOwnBytes) {
-			p.warn("%q has so much text that encoding it takes much time and memory, so it is only stored; "+
+		if !p.request.Wait && n > 0 && (n > importEncodeMessages || p.result.OwnBytes[user.Name] > importEncodeOwnBytes) {
+			p.result.Warn("%q has so much text that encoding it takes much time and memory, so it is only stored; "+
 				"`remrag serve` encodes it in the background, and this import with --wait does so now", user.Name)
 			continue
 		}
@@ -90,7 +90,7 @@ func (p *importPass) encodeUsers(ctx context.Context, users []journal.User) (enc
 	}
 	err = p.flush(ctx, total, func(job episodic.Job) bool { return !encoded[job.User] })
 	if errors.Is(err, memory.ErrUnavailable) {
-		p.warn("stored, but %v", err)
+		p.result.Warn("stored, but %v", err)
 		return encoded, nil
 	}
 	return encoded, err
@@ -98,11 +98,11 @@ func (p *importPass) encodeUsers(ctx context.Context, users []journal.User) (enc
 
 // sleepAfter lets a user sleep who has enough new messages. An export is left
 // as it was, and a very large import does not wait for its indexes to load.
-func (p *importPass) sleepAfter(ctx context.Context, user journal.User, encoded bool) error {
-	if p.cfg.Sleep.Every < 0 || p.restored || p.result.Added == 0 {
+func (p *importEnd) sleepAfter(ctx context.Context, user journal.User, encoded bool) error {
+	if p.cfg.Sleep.Every < 0 || p.result.Restored || p.result.Added == 0 {
 		return nil
 	}
-	if p.drowsy.add(user.ID); !p.cfg.ShortLived || !encoded || p.storedBytes > importSleepBytes {
+	if p.drowsy.add(user.ID); !p.cfg.ShortLived || !encoded || p.result.Bytes > importSleepBytes {
 		return nil
 	}
 	return p.sleepDrowsy(ctx)

@@ -6,10 +6,8 @@ import (
 	"fmt"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/transfer"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/working"
 )
 
 // Migrate copies a whole store, with its keys and live sessions, into an empty
@@ -37,7 +35,7 @@ func Migrate(ctx context.Context, from, to Config) (migrated memory.Migrated, er
 	}
 	t := transfer.Transfer{From: source.db, To: destination.db, Progress: destination.cfg.Progress}
 	t.Then = func(ctx context.Context, user journal.User) error {
-		return source.copySessions(ctx, destination, user.ID)
+		return source.sessions().CopyTo(ctx, destination.sessions(), user.ID)
 	}
 	if migrated, err = t.Run(ctx); err != nil {
 		return migrated, err
@@ -46,43 +44,4 @@ func Migrate(ctx context.Context, from, to Config) (migrated memory.Migrated, er
 		return migrated, fmt.Errorf("the record has been copied and can be used; `remrag serve` or `remrag rebuild` will fill the servers: %w", err)
 	}
 	return migrated, nil
-}
-
-// copySessions gives another store a user's live sessions, each with the time that it has left.
-func (e *Engine) copySessions(ctx context.Context, to *Engine, user int64) error {
-	if e.cfg.Working == nil && to.cfg.Working == nil {
-		return nil // they came with the record
-	}
-	states := map[string]working.State{}
-	err := e.sessions().Read(ctx, func(store working.Store) error {
-		names, err := store.Sessions(ctx, user, e.now())
-		for _, name := range names {
-			if err == nil {
-				states[name], err = e.sessions().Session(store, user, name).Load(ctx)
-			}
-		}
-		return err
-	})
-	if err != nil || len(states) == 0 {
-		return err
-	}
-	return to.db.Write(ctx, func(tx *sqldb.Tx) error {
-		store := working.InRecord(tx)
-		if err := store.Drop(ctx, user); err != nil {
-			return err
-		}
-		if to.cfg.Working != nil {
-			store = to.cfg.Working
-		}
-		for name, state := range states {
-			session := to.sessions().Session(store, user, name)
-			if session.TTL = state.Expires.Sub(session.Now); session.TTL <= 0 {
-				continue
-			}
-			if _, err := session.Update(ctx, func(s *working.State) { *s = state }); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -50,3 +50,33 @@ func (k Keeper) Live(ctx context.Context, store Store, user int64) (map[string]S
 	}
 	return states, err
 }
+
+// CopyTo gives a copy of the record a user's live sessions, each with the time that it has left.
+func (k Keeper) CopyTo(ctx context.Context, to Keeper, user int64) error {
+	if k.Server == nil && to.Server == nil {
+		return nil // they came with the record
+	}
+	var states map[string]State
+	err := k.Read(ctx, func(store Store) (err error) {
+		states, err = k.Live(ctx, store, user)
+		return err
+	})
+	if err != nil || len(states) == 0 {
+		return err
+	}
+	return to.DB.Write(ctx, func(tx *sqldb.Tx) error {
+		if err := InRecord(tx).Drop(ctx, user); err != nil {
+			return err
+		}
+		for name, state := range states {
+			session := to.Session(to.Within(tx), user, name)
+			if session.TTL = state.Expires.Sub(session.Now); session.TTL <= 0 {
+				continue
+			}
+			if _, err := session.Update(ctx, func(s *State) { *s = state }); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,4 +1,4 @@
-package engine
+package exchange
 
 import (
 	"cmp"
@@ -9,11 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -26,7 +28,7 @@ type section struct {
 	kind   string
 	export func(*exporting) error
 	// read checks a line's data and takes out its secrets. save then stores it.
-	read func(e *Engine, data []byte) (save func(*restoring) error, err error)
+	read func(e *Store, data []byte) (save func(*restoring) error, err error)
 }
 
 // sections lists them in the order in which they are written and restored.
@@ -50,7 +52,7 @@ func sections() []section {
 
 // sectionOf makes a section of items. restore must leave alone what the user has
 // already. If it returns [memory.ErrNotFound], the item is counted as skipped.
-func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check func(*Engine, *T) error, restore func(*restoring, T) error) section {
+func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check func(*Store, *T) error, restore func(*restoring, T) error) section {
 	export := func(x *exporting) error {
 		items, err := list(x)
 		if err != nil {
@@ -58,7 +60,7 @@ func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check fun
 		}
 		return writeState(x, kind, items)
 	}
-	read := func(e *Engine, data []byte) (func(*restoring) error, error) {
+	read := func(e *Store, data []byte) (func(*restoring) error, error) {
 		var line struct {
 			Data []T `json:"data"`
 		}
@@ -67,7 +69,7 @@ func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check fun
 		}
 		for i := 0; check != nil && i < len(line.Data); i++ {
 			if err := check(e, &line.Data[i]); err != nil {
-				return nil, within(err, fmt.Sprintf("data[%d]", i))
+				return nil, valid.Within(err, fmt.Sprintf("data[%d]", i))
 			}
 		}
 		return func(r *restoring) error {
@@ -78,7 +80,7 @@ func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check fun
 					return err
 				}
 			}
-			return r.archive()
+			return consolidation.Archive(r.w, r.fades)
 		}, nil
 	}
 	return section{kind, export, read}
@@ -86,11 +88,12 @@ func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check fun
 
 // A restoring is the transaction that stores one line of state.
 type restoring struct {
-	*Engine
+	*Store
 	ctx     context.Context
 	w       *journal.Write
 	orphans int
-	fades   map[memory.Key]episodic.Fade
+	// fades are noted until the line ends, since the archive takes many texts at a time.
+	fades map[memory.Key]episodic.Fade
 }
 
 // keys returns the keys of messages, or [memory.ErrNotFound] if one is missing.
@@ -102,27 +105,37 @@ func (r *restoring) keys(ids ...string) (keys []memory.Key, err error) {
 	return keys, err
 }
 
+// find returns a message with its whole text.
+func (r *restoring) find(id string) (memory.Episode, error) {
+	if err := valid.Name("id", id, true); err != nil {
+		return memory.Episode{}, err
+	}
+	return episodic.Find(r.w.Tx, r.w.User, id)
+}
+
 func (p *importPass) restore(ctx context.Context, record importer.Record) error {
 	all := sections()
 	i := slices.IndexFunc(all, func(s section) bool { return s.kind == record.Kind })
 	if i < 0 {
-		return invalid(importer.KindField, "%.40q is no kind of line that this release knows; upgrade remrag", record.Kind)
+		return valid.Errorf(importer.KindField, "%.40q is no kind of line that this release knows; upgrade remrag", record.Kind)
 	}
 	if record.Data == nil {
-		return invalid("data", "it is missing; export the user again")
+		return valid.Errorf("data", "it is missing; export the user again")
 	}
 	name := record.Message.User
-	save, err := all[i].read(p.Engine, record.Data)
-	if err = cmp.Or(err, p.redactor.Name("user", name)); err != nil || !p.storing {
+	save, err := all[i].read(p.Store, record.Data)
+	if err = cmp.Or(err, p.Redactor.Name("user", name)); err != nil || !p.storing {
 		return err
 	}
-	if off, err := p.isOff(ctx, name); off || err != nil {
+	if _, off, err := p.lookup(ctx, name); off || err != nil {
 		return err
 	}
-	p.restored = true
-	r := &restoring{Engine: p.Engine, ctx: ctx}
-	err = p.write(ctx, name, func(w *journal.Write) error {
-		r.w = w
+	p.result.Restored = true
+	r := &restoring{Store: p.Store, ctx: ctx, fades: map[memory.Key]episodic.Fade{}}
+	err = p.DB.Write(ctx, func(tx *sqldb.Tx) (err error) {
+		if r.w, err = journal.BeginNamed(tx, p.Tenant, name); err != nil {
+			return err
+		}
 		return save(r)
 	})
 	p.skip("state of a message that is missing or changed", r.orphans)
@@ -131,9 +144,9 @@ func (p *importPass) restore(ctx context.Context, record importer.Record) error 
 
 func requireTime(field string, t time.Time) error {
 	if t.IsZero() {
-		return invalid(field, "it is missing; export the user again")
+		return valid.Errorf(field, "it is missing; export the user again")
 	}
-	return checkTime(field, t)
+	return valid.Time(field, t)
 }
 
 // An arrival is when some messages were first stored.
@@ -142,7 +155,7 @@ type arrival struct {
 	Messages []string  `json:"messages"`
 }
 
-func checkArrival(_ *Engine, a *arrival) error { return requireTime("time", a.Time) }
+func checkArrival(_ *Store, a *arrival) error { return requireTime("time", a.Time) }
 
 func restoreArrival(r *restoring, a arrival) error {
 	for _, id := range a.Messages {
@@ -176,11 +189,11 @@ func exportHistories(x *exporting) (histories []history, err error) {
 	return histories, err
 }
 
-func checkHistory(e *Engine, h *history) error {
+func checkHistory(e *Store, h *history) error {
 	err := requireTime("updated", h.Updated)
 	for i, r := range h.Earlier {
-		err = cmp.Or(err, checkText("text", r.Text, true, MaxTextBytes), requireTime("time", r.Time))
-		h.Earlier[i].Text = e.redactor.Text(r.Text, nil)
+		err = cmp.Or(err, valid.Text("text", r.Text, true, valid.MaxTextBytes), requireTime("time", r.Time))
+		h.Earlier[i].Text = e.Redactor.Text(r.Text, nil)
 	}
 	return err
 }
@@ -201,13 +214,13 @@ func exportInferences(x *exporting) (inferences []memory.Inference, err error) {
 	return inferences, err
 }
 
-func checkInference(e *Engine, in *memory.Inference) error {
-	in.Text, in.Quote = e.redactor.Text(in.Text, nil), e.redactor.Text(in.Quote, nil)
-	return checkText("text", in.Text, true, maxFactBytes)
+func checkInference(e *Store, in *memory.Inference) error {
+	in.Text, in.Quote = e.Redactor.Text(in.Text, nil), e.Redactor.Text(in.Quote, nil)
+	return valid.Text("text", in.Text, true, valid.MaxFactBytes)
 }
 
 func restoreInference(r *restoring, in memory.Inference) error {
-	source, err := findMessage(r.w.Tx, r.w.User, in.Source)
+	source, err := r.find(in.Source)
 	if err == nil {
 		_, err = semantic.SaveInference(r.w, source, in)
 	}
@@ -227,12 +240,12 @@ func exportMarks(x *exporting) ([]memory.FactMark, error) {
 	return marks, err
 }
 
-func checkMark(e *Engine, m *memory.FactMark) error {
-	if m.Quote = e.redactor.Text(m.Quote, nil); (m.Mark == memory.MarkCorrected) != (m.By != "") {
-		return invalid("by", "a correction names the message that makes it, and no other mark does")
+func checkMark(e *Store, m *memory.FactMark) error {
+	if m.Quote = e.Redactor.Text(m.Quote, nil); (m.Mark == memory.MarkCorrected) != (m.By != "") {
+		return valid.Errorf("by", "a correction names the message that makes it, and no other mark does")
 	}
-	return cmp.Or(checkName("mark", string(m.Mark), true), checkChoice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected),
-		checkText("quote", m.Quote, true, MaxTextBytes), requireTime("time", m.Time))
+	return cmp.Or(valid.Name("mark", string(m.Mark), true), valid.Choice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected),
+		valid.Text("quote", m.Quote, true, valid.MaxTextBytes), requireTime("time", m.Time))
 }
 
 func restoreMark(r *restoring, m memory.FactMark) error {
@@ -265,16 +278,16 @@ func exportCheckpoints(x *exporting) ([]memory.Checkpoint, error) {
 }
 
 // checkTask checks a session's name and state, and takes out its secrets.
-func (e *Engine) checkTask(session string, task *memory.Task, scratchpad *string) error {
-	c := e.cleanChange(memory.SessionChange{
-		Goal: &task.Goal, Decisions: task.Decisions, Approvals: task.Approvals, Paths: task.Paths, Constraints: task.Constraints, Scratchpad: scratchpad,
-	}, nil)
-	*task, *scratchpad = memory.Task{Goal: *c.Goal, Decisions: c.Decisions, Approvals: c.Approvals, Paths: c.Paths, Constraints: c.Constraints}, *c.Scratchpad
-	return cmp.Or(checkName("session", session, true), e.redactor.Name("session", session), checkText("scratchpad", *scratchpad, false, MaxTextBytes))
+func (e *Store) checkTask(session string, task *memory.Task, scratchpad *string) error {
+	task.Goal, *scratchpad = e.Redactor.Text(task.Goal, nil), e.Redactor.Text(*scratchpad, nil)
+	for _, list := range []*[]string{&task.Decisions, &task.Approvals, &task.Paths, &task.Constraints} {
+		*list = e.Redactor.Texts(*list, nil)
+	}
+	return cmp.Or(valid.Name("session", session, true), e.Redactor.Name("session", session), valid.Text("scratchpad", *scratchpad, false, valid.MaxTextBytes))
 }
 
-func checkCheckpoint(e *Engine, c *memory.Checkpoint) error {
-	return cmp.Or(checkName("id", c.ID, true), requireTime("time", c.Time), e.checkTask(c.Session, &c.Task, &c.Scratchpad))
+func checkCheckpoint(e *Store, c *memory.Checkpoint) error {
+	return cmp.Or(valid.Name("id", c.ID, true), requireTime("time", c.Time), e.checkTask(c.Session, &c.Task, &c.Scratchpad))
 }
 
 func restoreCheckpoint(r *restoring, c memory.Checkpoint) error {
@@ -290,21 +303,10 @@ type liveSession struct {
 	Expires    time.Time   `json:"expires"`
 }
 
-func (e *Engine) workingWithin(tx *sqldb.Tx) working.Store {
-	if e.cfg.Working != nil {
-		return e.cfg.Working
-	}
-	return working.InRecord(tx)
-}
-
 func exportSessions(x *exporting) (sessions []liveSession, err error) {
-	store := x.workingWithin(x.tx)
-	names, err := store.Sessions(x.ctx, x.user.ID, x.now())
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		state, err := x.sessions().Session(store, x.user.ID, name).Load(x.ctx)
-		if err != nil {
-			return nil, err
-		}
+	states, err := x.Sessions.Live(x.ctx, x.Sessions.Within(x.tx), x.user.ID)
+	for _, name := range slices.Sorted(maps.Keys(states)) {
+		state := states[name]
 		live := liveSession{Session: name, Task: state.Task, Scratchpad: state.Scratchpad, Expires: state.Expires}
 		for _, key := range state.Keys() {
 			if id, exists := x.ids[key]; exists {
@@ -318,12 +320,12 @@ func exportSessions(x *exporting) (sessions []liveSession, err error) {
 	return sessions, err
 }
 
-func checkLiveSession(e *Engine, s *liveSession) error {
+func checkLiveSession(e *Store, s *liveSession) error {
 	return cmp.Or(requireTime("expires", s.Expires), e.checkTask(s.Session, &s.Task, &s.Scratchpad))
 }
 
 func restoreSession(r *restoring, live liveSession) error {
-	session := r.sessions().Session(r.workingWithin(r.w.Tx), r.w.User.ID, live.Session)
+	session := r.Sessions.Session(r.Sessions.Within(r.w.Tx), r.w.User.ID, live.Session)
 	session.TTL = min(session.TTL, live.Expires.Sub(session.Now))
 	if present, err := session.Load(r.ctx); err != nil || session.TTL <= 0 || !present.Expires.IsZero() {
 		return err
@@ -339,14 +341,14 @@ func restoreSession(r *restoring, live liveSession) error {
 	}
 	_, err := session.Update(r.ctx, func(s *working.State) {
 		*s = working.State{Task: live.Task, Scratchpad: live.Scratchpad}
-		s.AddTurns(r.cfg.SessionTurns, slices.Collect(maps.Values(turns))...)
+		s.AddTurns(r.Sessions.Turns, slices.Collect(maps.Values(turns))...)
 	})
 	return err
 }
 
 // exportSwitch says so if the user's memory is off. A copy leaves the other user's switch as it is.
 func exportSwitch(x *exporting) ([]string, error) {
-	if off, err := x.switchedOff(x.tx, x.user.Name); !off || err != nil || x.into.Name != "" {
+	if off, err := journal.SwitchedOff(x.tx, x.Tenant, x.user.Name); !off || err != nil || x.into.Name != "" {
 		return nil, err
 	}
 	return []string{"off"}, nil
@@ -356,5 +358,5 @@ func restoreSwitch(r *restoring, position string) error {
 	if position != "off" {
 		return nil
 	}
-	return journal.Switch(r.w.Tx, r.access.Tenant, r.w.User.Name, false)
+	return journal.Switch(r.w.Tx, r.Tenant, r.w.User.Name, false)
 }

@@ -1,4 +1,4 @@
-package engine
+package exchange
 
 import (
 	"cmp"
@@ -25,6 +25,9 @@ const (
 	proceduresPage = "procedures"
 )
 
+// factsPage is how many facts are read at a time.
+const factsPage = 1000
+
 const factsHelp = "Edit a line to correct it, add one to assert it, or delete one to retract it. Then run remrag import on this folder."
 
 // A factHeading titles the facts of one kind.
@@ -48,19 +51,17 @@ func factHeadings() []factHeading {
 	}
 }
 
-// ExportMarkdown returns a user's profile, rules, summaries and procedures as
-// Markdown files, by name. The same memories give the same bytes. Importing the
-// files applies what a person changed in them.
-func (e *Engine) ExportMarkdown(ctx context.Context, owner memory.Owner) (map[string][]byte, error) {
-	facts, err := e.allFacts(ctx, owner.User)
+// Pages returns a user's profile, rules, summaries and procedures as Markdown files, by name.
+func (s *Store) Pages(ctx context.Context, name string) (map[string][]byte, error) {
+	facts, err := s.allFacts(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	procedures, err := e.procedureGroups(ctx, owner.User)
+	procedures, err := s.procedureGroups(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	summaries, err := e.summaryGroups(ctx, owner.User)
+	summaries, err := s.summaryGroups(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -73,15 +74,15 @@ func (e *Engine) ExportMarkdown(ctx context.Context, owner memory.Owner) (map[st
 		{Name: proceduresPage, Title: "Procedures", Groups: procedures,
 			Help: "Change the steps, or add a heading with two or more. Then run remrag import on this folder."},
 	} {
-		files[page.Name+".md"] = pages.Write(page, owner.User)
+		files[page.Name+".md"] = pages.Write(page, name)
 	}
 	return files, nil
 }
 
 // inEachProject gathers what list gives for no project, and then for each of a user's in turn.
-func inEachProject[T any](ctx context.Context, e *Engine, name string, list func(project string) ([]T, error)) (all []T, err error) {
+func inEachProject[T any](ctx context.Context, s *Store, name string, list func(project string) ([]T, error)) (all []T, err error) {
 	var projects []string
-	err = e.read(ctx, name, func(tx *sqldb.Tx, user journal.User) (err error) {
+	err = s.read(ctx, name, func(tx *sqldb.Tx, user journal.User) (err error) {
 		projects, err = episodic.Projects(tx, user.ID)
 		return err
 	})
@@ -97,11 +98,11 @@ func inEachProject[T any](ctx context.Context, e *Engine, name string, list func
 }
 
 // allFacts returns a user's facts of every project, past ones too.
-func (e *Engine) allFacts(ctx context.Context, name string) ([]memory.Fact, error) {
-	return inEachProject(ctx, e, name, func(project string) (facts []memory.Fact, err error) {
-		q := memory.FactQuery{User: name, Project: project, History: true, Paging: memory.Paging{Limit: maxPageSize}}
+func (s *Store) allFacts(ctx context.Context, name string) ([]memory.Fact, error) {
+	return inEachProject(ctx, s, name, func(project string) (facts []memory.Fact, err error) {
+		q := memory.FactQuery{User: name, Project: project, History: true, Paging: memory.Paging{Limit: factsPage}}
 		for {
-			page, err := e.Facts(ctx, q)
+			page, err := s.Facts(ctx, q)
 			facts = append(facts, slices.DeleteFunc(page.Items, func(f memory.Fact) bool { return f.Project != project })...)
 			if q.Cursor = page.Next; err != nil || q.Cursor == "" {
 				return facts, err
@@ -134,9 +135,9 @@ func factGroups(facts []memory.Fact, rules bool) (groups []pages.Group) {
 	return groups
 }
 
-func (e *Engine) procedureGroups(ctx context.Context, name string) ([]pages.Group, error) {
-	return inEachProject(ctx, e, name, func(project string) (groups []pages.Group, err error) {
-		page, err := e.Procedures(ctx, memory.ProcedureQuery{User: name, Project: project})
+func (s *Store) procedureGroups(ctx context.Context, name string) ([]pages.Group, error) {
+	return inEachProject(ctx, s, name, func(project string) (groups []pages.Group, err error) {
+		page, err := s.Procedures(ctx, memory.ProcedureQuery{User: name, Project: project})
 		for _, p := range page.Items {
 			g := pages.Group{Heading: pages.Heading{Title: p.Name, Project: p.Project}, ID: p.ID}
 			for _, step := range p.Steps {
@@ -154,8 +155,8 @@ func (e *Engine) procedureGroups(ctx context.Context, name string) ([]pages.Grou
 	})
 }
 
-func (e *Engine) summaryGroups(ctx context.Context, name string) (groups []pages.Group, err error) {
-	err = e.read(ctx, name, func(tx *sqldb.Tx, user journal.User) error {
+func (s *Store) summaryGroups(ctx context.Context, name string) (groups []pages.Group, err error) {
+	err = s.read(ctx, name, func(tx *sqldb.Tx, user journal.User) error {
 		summaries, err := semantic.Summaries(tx, user)
 		slices.SortFunc(summaries, func(a, b semantic.Summary) int { return cmp.Or(a.Since.Compare(b.Since), strings.Compare(a.ID, b.ID)) })
 		for _, s := range summaries {

@@ -1,9 +1,8 @@
-package engine
+package exchange
 
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,48 +22,35 @@ const (
 	stateLineBytes = 64 << 10
 )
 
-// Export writes all that is stored of a user as JSON Lines, from one snapshot:
-// each message with its whole text, then the state that cannot be worked out
-// from the messages. [Engine.Import] reads it back. A user who has stored
-// nothing gives no lines.
-func (e *Engine) Export(ctx context.Context, w io.Writer, owner memory.Owner) error {
-	return e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
-		return (&exporting{Engine: e, ctx: ctx, tx: tx, user: user}).write(w)
+// Export writes all that is stored of a user as JSON Lines, from one snapshot.
+func (s *Store) Export(ctx context.Context, w io.Writer, name string) error {
+	return s.read(ctx, name, func(tx *sqldb.Tx, user journal.User) error {
+		return (&exporting{Store: s, ctx: ctx, tx: tx, user: user}).write(w)
 	})
 }
 
-// CopyUser adds all of one user's memories to another's, who may have some
-// already. A message whose id the other has used for something else gets the
-// id "FROM/ID". Running it again adds only what is missing.
-func (e *Engine) CopyUser(ctx context.Context, from, to string) (memory.Imported, error) {
-	if err := cmp.Or(e.mayRead(from), e.mayWrite(to)); err != nil {
-		return memory.Imported{}, err
-	}
-	if from == to {
-		return memory.Imported{}, invalid("user", "both names are %q; give two users", from)
-	}
-	return e.importFrom(ctx, memory.Import{User: to, Wait: true}, func() (*importer.Source, error) {
-		r, w := io.Pipe()
-		defer r.Close()
-		go func() {
-			w.CloseWithError(e.read(ctx, from, func(tx *sqldb.Tx, user journal.User) (err error) {
-				x := &exporting{Engine: e, ctx: ctx, tx: tx, user: user}
-				if user.ID == 0 {
-					return memory.Errorf(memory.ErrNotFound, "user", "%q has no memories; check the name", from)
-				}
-				if x.into, err = e.findUser(tx, to); err != nil {
-					return err
-				}
-				return x.write(w)
-			}))
-		}()
-		return importer.FromStream(r)
-	})
+// Copy returns an export of one user whose ids are free for another to import.
+func (s *Store) Copy(ctx context.Context, from, to string) (*importer.Source, error) {
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() {
+		w.CloseWithError(s.read(ctx, from, func(tx *sqldb.Tx, user journal.User) (err error) {
+			x := &exporting{Store: s, ctx: ctx, tx: tx, user: user}
+			if user.ID == 0 {
+				return memory.Errorf(memory.ErrNotFound, "user", "%q has no memories; check the name", from)
+			}
+			if x.into, err = journal.Lookup(tx, s.Tenant, to); err != nil {
+				return err
+			}
+			return x.write(w)
+		}))
+	}()
+	return importer.FromStream(r)
 }
 
 // An exporting is one export under way.
 type exporting struct {
-	*Engine
+	*Store
 	ctx  context.Context
 	tx   *sqldb.Tx
 	user journal.User
@@ -113,7 +99,7 @@ func (x *exporting) writeMessages() error {
 				return err
 			}
 			x.note(episode)
-			x.cfg.Progress("exporting", int64(key), int64(x.user.LastKey))
+			x.Progress("exporting", int64(key), int64(x.user.LastKey))
 		}
 	}
 }

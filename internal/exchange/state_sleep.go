@@ -1,9 +1,8 @@
-package engine
+package exchange
 
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -44,12 +44,11 @@ func exportFades(x *exporting) (all []faded, err error) {
 	return all, err
 }
 
-func checkFade(e *Engine, f *faded) error {
-	f.Gist = e.redactor.Text(f.Gist, nil)
-	return cmp.Or(requireTime("time", f.Time), checkText("gist", f.Gist, false, MaxTextBytes))
+func checkFade(e *Store, f *faded) error {
+	f.Gist = e.Redactor.Text(f.Gist, nil)
+	return cmp.Or(requireTime("time", f.Time), valid.Text("gist", f.Gist, false, valid.MaxTextBytes))
 }
 
-// restoreFade only notes a fade, since the archive takes many texts at a time.
 func restoreFade(r *restoring, f faded) error {
 	m, err := episodic.Find(r.w.Tx, r.w.User, f.Message)
 	if err != nil || m.Archived {
@@ -67,48 +66,8 @@ func restoreFade(r *restoring, f faded) error {
 	if len(m.Text) != f.Bytes || fade.Twin == m.Key || !fade.Kept.Fits(m.Text) || !utf8.ValidString(fade.Kept.Text(m.Text)) {
 		return memory.ErrNotFound // it stays whole
 	}
-	if r.fades == nil {
-		r.fades = map[memory.Key]episodic.Fade{}
-	}
 	r.fades[m.Key] = fade
 	return nil
-}
-
-// archive moves the noted messages to the archive, whether or not they are encoded yet.
-func (r *restoring) archive() error {
-	keys := slices.Sorted(maps.Keys(r.fades))
-	memories, err := consolidation.ReadMemories(r.w.Tx, r.w.User, keys)
-	if err != nil || len(keys) == 0 {
-		return err
-	}
-	copied, err := episodic.Copied(r.w.Tx, r.w.User.ID, keys)
-	if err != nil {
-		return err
-	}
-	texts := episodic.Texts{}
-	for _, m := range memories {
-		if _, has := copied[m.Key]; !has {
-			texts[m.Key] = m.Text
-		}
-	}
-	blocks, err := episodic.Pack(texts)
-	if err == nil {
-		err = episodic.SaveBlocks(r.w, blocks)
-	}
-	for _, m := range memories {
-		fade := r.fades[m.Key]
-		if err == nil {
-			fade.Faint = semantic.Faint(fade.Kept.Lost(m.Passages))
-			err = episodic.SetFade(r.w, fade, m.Text)
-		}
-		if err == nil {
-			err = semantic.SetPassages(r.w, m.Key, fade.Kept.Narrow(m.Passages))
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return r.w.MarkErasure() // a pass that is running has not seen these copies, and must begin again
 }
 
 // A portableSummary is a summary with its sources named by id.
@@ -157,19 +116,19 @@ func exportSummaries(x *exporting) (all []portableSummary, err error) {
 // maxCentroidBytes is wider than any model's vectors.
 const maxCentroidBytes = 16 << 10
 
-func checkSummary(e *Engine, s *portableSummary) error {
-	s.Title, s.Text, s.Tags = e.redactor.Text(s.Title, nil), e.redactor.Text(s.Text, nil), e.redactor.Texts(s.Tags, nil)
+func checkSummary(e *Store, s *portableSummary) error {
+	s.Title, s.Text, s.Tags = e.Redactor.Text(s.Title, nil), e.Redactor.Text(s.Text, nil), e.Redactor.Texts(s.Tags, nil)
 	for i, q := range s.Quotes {
-		if s.Quotes[i].Text = e.redactor.Text(q.Text, nil); !slices.Contains(s.Sources, q.Message) {
-			return invalid("quotes", "one is of a message that is not among the sources; export the user again")
+		if s.Quotes[i].Text = e.Redactor.Text(q.Text, nil); !slices.Contains(s.Sources, q.Message) {
+			return valid.Errorf("quotes", "one is of a message that is not among the sources; export the user again")
 		}
 	}
 	if len(s.Sources) == 0 || len(s.Centroid) > maxCentroidBytes || s.Formed != int(int32(s.Formed)) {
-		return invalid("sources", "they are missing, or their figures are out of range; export the user again")
+		return valid.Errorf("sources", "they are missing, or their figures are out of range; export the user again")
 	}
-	return cmp.Or(checkName("id", s.ID, true), checkText("title", s.Title, false, maxLabelBytes), checkText("text", s.Text, false, MaxTextBytes),
-		checkName("session", s.Session, false), e.redactor.Name("session", s.Session), checkName("project", s.Project, false),
-		e.redactor.Name("project", s.Project), checkTags(s.Tags), checkName("space", s.Space, false), requireTime("since", s.Since), requireTime("time", s.Time))
+	return cmp.Or(valid.Name("id", s.ID, true), valid.Text("title", s.Title, false, valid.MaxLabelBytes), valid.Text("text", s.Text, false, valid.MaxTextBytes),
+		valid.Name("session", s.Session, false), e.Redactor.Name("session", s.Session), valid.Name("project", s.Project, false),
+		e.Redactor.Name("project", s.Project), valid.Tags(s.Tags), valid.Name("space", s.Space, false), requireTime("since", s.Since), requireTime("time", s.Time))
 }
 
 func restoreSummary(r *restoring, s portableSummary) error {
@@ -185,7 +144,7 @@ func restoreSummary(r *restoring, s portableSummary) error {
 		return err
 	}
 	for _, q := range s.Quotes {
-		source, err := findMessage(r.w.Tx, r.w.User, q.Message)
+		source, err := r.find(q.Message)
 		if err != nil {
 			return err
 		}
@@ -217,9 +176,9 @@ func exportFeedback(x *exporting) (all []feedback, err error) {
 	return all, err
 }
 
-func checkFeedback(_ *Engine, f *feedback) error {
-	return cmp.Or(checkName("kind", string(f.Kind), true), checkName("occasion", f.Occasion, false), requireTime("time", f.Time),
-		checkChoice("kind", f.Kind, memory.Recalled, memory.Used, memory.Wrong, memory.Unarchived, memory.PinnedByHand))
+func checkFeedback(_ *Store, f *feedback) error {
+	return cmp.Or(valid.Name("kind", string(f.Kind), true), valid.Name("occasion", f.Occasion, false), requireTime("time", f.Time),
+		valid.Choice("kind", f.Kind, memory.Recalled, memory.Used, memory.Wrong, memory.Unarchived, memory.PinnedByHand))
 }
 
 func restoreFeedback(r *restoring, f feedback) error {
@@ -243,7 +202,7 @@ func exportCandidates(x *exporting) (all []candidate, err error) {
 	return all, err
 }
 
-func checkCandidate(_ *Engine, c *candidate) error { return checkName("occasion", c.Occasion, false) }
+func checkCandidate(_ *Store, c *candidate) error { return valid.Name("occasion", c.Occasion, false) }
 
 func restoreCandidate(r *restoring, c candidate) error {
 	keys, err := r.keys(c.Messages[:]...)
@@ -273,7 +232,7 @@ func exportLastSleep(x *exporting) ([]lastSleep, error) {
 	return []lastSleep{{sleeper.Now, sleeper.Ran, x.ids[seen[0].Key]}}, nil
 }
 
-func checkLastSleep(_ *Engine, s *lastSleep) error {
+func checkLastSleep(_ *Store, s *lastSleep) error {
 	return cmp.Or(requireTime("now", s.Now), requireTime("ran", s.Ran))
 }
 

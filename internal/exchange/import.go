@@ -1,4 +1,4 @@
-package engine
+package exchange
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -24,81 +24,67 @@ const (
 	importBatchBytes = 2 << 20
 )
 
-// Import reads memories in any format that remrag knows, plain or packed. It
-// checks them all before it stores any. It then stores them in batches, and
-// running it again adds only what is missing. The messages do not become turns
-// in working memory.
-func (e *Engine) Import(ctx context.Context, r io.Reader, request memory.Import) (memory.Imported, error) {
-	return e.importFrom(ctx, request, func() (*importer.Source, error) { return importer.FromStream(r) })
+// An Outcome is what an import did, and what its caller needs to see to the work that it brings.
+type Outcome struct {
+	memory.Imported
+	// OwnBytes has, for each user that the records are stored under, the length of their own words.
+	OwnBytes map[string]int
+	// Bytes is the length of all text.
+	Bytes int
+	// Restored is set by the state in an export.
+	Restored bool
 }
 
-// ImportPath is [Engine.Import] for a file or a folder.
-func (e *Engine) ImportPath(ctx context.Context, path string, request memory.Import) (memory.Imported, error) {
-	return e.importFrom(ctx, request, func() (*importer.Source, error) { return importer.Open(path) })
+// Warn adds a warning.
+func (o *Outcome) Warn(format string, args ...any) {
+	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (e *Engine) importFrom(ctx context.Context, request memory.Import, open func() (*importer.Source, error)) (_ memory.Imported, err error) {
-	if request.User != "" || e.access.ReadOnly {
-		if err := e.mayWrite(request.User); err != nil {
-			return memory.Imported{}, err
-		}
-	}
-	source, err := open()
+// Import checks all of source and then, unless this is a dry run, stores it in
+// batches. The new messages are left in the backlog.
+func (s *Store) Import(ctx context.Context, source *importer.Source, request memory.Import) (Outcome, error) {
+	reader, err := importer.NewReader(source, importer.Options{Zone: request.Zone, DateOrder: request.DateOrder, MaxText: valid.MaxTextBytes})
 	if err != nil {
-		return memory.Imported{}, err
+		return Outcome{}, err
 	}
-	defer func() { err = errors.Join(err, source.Close()) }()
-	reader, err := importer.NewReader(source, importer.Options{Zone: request.Zone, DateOrder: request.DateOrder, MaxText: MaxTextBytes})
-	if err != nil {
-		return memory.Imported{}, err
-	}
-	if checked, err := e.newImportPass(request, false).run(ctx, reader, "checking"); err != nil || request.DryRun {
+	if checked, err := s.newImportPass(request, false).run(ctx, reader, "checking"); err != nil || request.DryRun {
 		return checked, err
 	}
-	pass := e.newImportPass(request, true)
-	if _, err := pass.run(ctx, reader, "importing"); err != nil {
-		if pass.result.Added > 0 {
-			err = fmt.Errorf("%w; %d messages are stored, and the same import will go on from there", err, pass.result.Added)
-		}
-		return pass.result, err
+	stored, err := s.newImportPass(request, true).run(ctx, reader, "importing")
+	if err != nil && stored.Added > 0 {
+		err = fmt.Errorf("%w; %d messages are stored, and the same import will go on from there", err, stored.Added)
 	}
-	err = pass.finish(ctx)
-	return pass.result, err
+	return stored, err
 }
 
 // An importPass goes once through the records: the first to check them, the second to store them.
 type importPass struct {
-	*Engine
+	*Store
 	request memory.Import
 	storing bool
-	result  memory.Imported
+	result  Outcome
 
 	batch      []importer.Record
 	batchBytes int
-	// storedBytes is the length of all text so far, and restored is set by the state in an export.
-	storedBytes int
-	restored    bool
 	// untimed is the time of the next message that has none.
 	untimed time.Time
 	// texts holds a checksum of the text that each id came with, while checking.
 	texts importer.Tally
 	// named are the users that the records name.
 	named map[string]bool
-	// users are those whom they are stored under, each with the length of their own words.
-	users map[string]int
 	// empty says of each user who has a Markdown page whether they had no memories before the first.
 	empty map[string]bool
 }
 
-func (e *Engine) newImportPass(request memory.Import, storing bool) *importPass {
+func (s *Store) newImportPass(request memory.Import, storing bool) *importPass {
 	return &importPass{
-		Engine: e, request: request, storing: storing, untimed: e.now(), named: map[string]bool{}, users: map[string]int{}, empty: map[string]bool{},
-		result: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}},
+		Store: s, request: request, storing: storing, untimed: s.Now(), named: map[string]bool{}, empty: map[string]bool{},
+		result: Outcome{Imported: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}}, OwnBytes: map[string]int{}},
 	}
 }
 
-func (p *importPass) run(ctx context.Context, reader *importer.Reader, task string) (memory.Imported, error) {
-	summary, err := reader.Read(ctx, func(done, total int64) { p.cfg.Progress(task, done, total) },
+func (p *importPass) run(ctx context.Context, reader *importer.Reader, task string) (Outcome, error) {
+	summary, err := reader.Read(ctx, func(done, total int64) { p.Progress(task, done, total) },
 		func(r importer.Record) error { return p.add(ctx, r) })
 	if err == nil {
 		err = p.endBatch(ctx)
@@ -107,9 +93,11 @@ func (p *importPass) run(ctx context.Context, reader *importer.Reader, task stri
 		p.skip(reason, n)
 	}
 	p.result.Formats, p.result.Warnings = summary.Formats, append(summary.Warnings, p.result.Warnings...)
-	p.result.Redacted = reported(p.result.Redacted)
+	if len(p.result.Redacted) == 0 {
+		p.result.Redacted = nil // as in a reply that went through JSON
+	}
 	if p.request.User != "" && len(p.named) > 1 {
-		p.warn("the input names %d users, and all of it goes to %q", len(p.named), p.request.User)
+		p.result.Warn("the input names %d users, and all of it goes to %q", len(p.named), p.request.User)
 	}
 	return p.result, err
 }
@@ -121,22 +109,18 @@ func (p *importPass) skip(reason string, n int) {
 	}
 }
 
-func (p *importPass) warn(format string, args ...any) {
-	p.result.Warnings = append(p.result.Warnings, fmt.Sprintf(format, args...))
-}
-
 func (p *importPass) add(ctx context.Context, r importer.Record) error {
 	m := &r.Message
 	if m.User != "" {
 		p.named[m.User] = true
 	}
-	if m.User = cmp.Or(p.request.User, m.User, p.access.User); strings.TrimSpace(m.User) == "" {
-		return invalid("user", "it is blank; say whose memories these are, as with --user")
+	if m.User = cmp.Or(p.request.User, m.User, p.DefaultUser); strings.TrimSpace(m.User) == "" {
+		return valid.Errorf("user", "it is blank; say whose memories these are, as with --user")
 	}
-	if err := p.mayWrite(m.User); err != nil {
+	if err := p.MayWrite(m.User); err != nil {
 		return err
 	}
-	p.users[m.User] += ownBytes(*m)
+	p.result.OwnBytes[m.User] += ownBytes(*m)
 	if r.Kind != "" {
 		if err := p.endBatch(ctx); err != nil {
 			return err
@@ -156,6 +140,14 @@ func (p *importPass) add(ctx context.Context, r importer.Record) error {
 	return p.endBatch(ctx)
 }
 
+// ownBytes is the length of a message that may hold statements of its user's.
+func ownBytes(m memory.Message) int {
+	if m.Role == "" || m.Role == memory.RoleUser || m.Origin != "" {
+		return len(m.Text)
+	}
+	return 0
+}
+
 // prepare makes a record's message what the store would keep, and reports whether that is anything.
 func (p *importPass) prepare(r *importer.Record) (wanted bool, err error) {
 	m := &r.Message
@@ -168,14 +160,14 @@ func (p *importPass) prepare(r *importer.Record) (wanted bool, err error) {
 	if m.Time.IsZero() {
 		m.Time, p.untimed = p.untimed, p.untimed.Add(time.Microsecond)
 	}
-	if err := Validate(*m); err != nil {
+	if err := valid.Message(*m); err != nil {
 		return false, err
 	}
 	if m.Ephemeral {
 		p.skip("ephemeral message", 1)
 		return false, nil
 	}
-	if *m, err = p.clean(*m, p.result.Redacted); err != nil {
+	if *m, err = p.Clean(*m, p.result.Redacted); err != nil {
 		return false, err
 	}
 	if m.Text == "" {
@@ -203,11 +195,11 @@ func (p *importPass) endBatch(ctx context.Context) error {
 		return nil
 	}
 	var fresh, changed []memory.Message
-	err := p.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+	err := p.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		fresh, changed, err = p.sortOut(tx)
 		return err
 	})
-	p.batch, p.batchBytes, p.storedBytes = p.batch[:0], 0, p.storedBytes+p.batchBytes
+	p.batch, p.batchBytes, p.result.Bytes = p.batch[:0], 0, p.result.Bytes+p.batchBytes
 	if err != nil {
 		return err
 	}
@@ -216,13 +208,13 @@ func (p *importPass) endBatch(ctx context.Context) error {
 		return nil
 	}
 	if len(fresh) > 0 {
-		in, err := p.store(ctx, fresh, storeOptions{})
+		receipt, err := p.Append(ctx, fresh)
 		if err != nil {
 			return err
 		}
-		p.result.Added += in.receipt.Added
-		p.result.Duplicates += in.receipt.Duplicates
-		p.skip(skippedOff, in.receipt.Skipped)
+		p.result.Added += receipt.Added
+		p.result.Duplicates += receipt.Duplicates
+		p.skip(skippedOff, receipt.Skipped)
 	}
 	for _, m := range changed {
 		if _, err := p.Correct(ctx, memory.Correction{Item: memory.Item{User: m.User, ID: m.ID}, Text: m.Text, Tags: m.Tags, Metadata: m.Metadata}); err != nil {
@@ -242,8 +234,8 @@ func (p *importPass) sortOut(tx *sqldb.Tx) (fresh, changed []memory.Message, err
 	for _, r := range p.batch {
 		m := r.Message
 		if m.User != user.Name {
-			if user, err = p.findUser(tx, m.User); err == nil {
-				off, err = p.switchedOff(tx, m.User)
+			if user, err = journal.Lookup(tx, p.Tenant, m.User); err == nil {
+				off, err = journal.SwitchedOff(tx, p.Tenant, m.User)
 			}
 			if err != nil {
 				return nil, nil, err

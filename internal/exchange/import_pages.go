@@ -1,4 +1,4 @@
-package engine
+package exchange
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/exchange/pages"
 	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
 )
@@ -32,13 +33,10 @@ type editing struct {
 func (p *importPass) importPage(ctx context.Context, r importer.Record) error {
 	var page importer.Page
 	if err := json.Unmarshal(r.Data, &page); err != nil {
-		return invalid("data", "it is no page of a Markdown export; export the user again")
+		return valid.Errorf("data", "it is no page of a Markdown export; export the user again")
 	}
-	user, err := p.user(ctx, r.Message.User)
-	if err != nil {
-		return err
-	}
-	if off, err := p.isOff(ctx, user.Name); off || err != nil {
+	user, off, err := p.lookup(ctx, r.Message.User)
+	if off || err != nil {
 		p.skip(skippedOff, 1)
 		return err
 	}
@@ -58,7 +56,7 @@ func (p *importPass) importPage(ctx context.Context, r importer.Record) error {
 	case proceduresPage:
 		return ed.editProcedures(groups, deleted)
 	default:
-		return invalid(importer.KindField, "%.40q is no page that this release knows; upgrade remrag, or remove that field to import it as notes", name)
+		return valid.Errorf(importer.KindField, "%.40q is no page that this release knows; upgrade remrag, or remove that field to import it as notes", name)
 	}
 }
 
@@ -130,7 +128,7 @@ func assertionUnder(heading pages.Heading, isRule bool) memory.Assertion {
 }
 
 func (ed *editing) editFact(a memory.Assertion, item pages.Item) error {
-	a.User, a.Text = ed.user, ed.redactor.Text(item.Text, nil)
+	a.User, a.Text = ed.user, ed.Redactor.Text(item.Text, nil)
 	old, exists := ed.factWithID(item.ID)
 	says := func(f memory.Fact) bool { return pages.Tidy(f.Text) == a.Text && f.Project == a.Project }
 	switch {
@@ -141,7 +139,7 @@ func (ed *editing) editFact(a memory.Assertion, item pages.Item) error {
 		ed.skip(skippedGone, 1)
 		return nil
 	}
-	if err := cmp.Or(checkText("text", a.Text, true, maxFactBytes), checkName("project", a.Project, false), checkName("speaker", a.Speaker, false)); err != nil {
+	if err := cmp.Or(valid.Text("text", a.Text, true, valid.MaxFactBytes), valid.Name("project", a.Project, false), valid.Name("speaker", a.Speaker, false)); err != nil {
 		return err
 	}
 	// The edit is of whatever has replaced the fact since. One that was applied before is not applied again.
@@ -160,10 +158,7 @@ func (ed *editing) editFact(a memory.Assertion, item pages.Item) error {
 		ed.result.Duplicates++
 		return nil
 	}
-	return ed.apply(&ed.result.Added, func() error {
-		_, err := ed.storeAssertion(ed.ctx, a)
-		return err
-	})
+	return ed.apply(&ed.result.Added, func() error { return ed.Assert(ed.ctx, a) })
 }
 
 const (
@@ -220,7 +215,7 @@ func (ed *editing) requote(ref string, edits []requote) error {
 	next := source.Message
 	slices.SortFunc(edits, func(a, b requote) int { return b.Start - a.Start }) // so that no edit moves the next
 	for _, q := range edits {
-		words := ed.redactor.Text(q.item.Text, nil)
+		words := ed.Redactor.Text(q.item.Text, nil)
 		switch {
 		case source.Version > 1 && strings.HasPrefix(next.Text[max(0, min(q.Start, len(next.Text))):], words) && len(words) >= q.End-q.Start:
 			ed.result.Duplicates++ // words were added to the quotation, which still stands
@@ -232,7 +227,7 @@ func (ed *editing) requote(ref string, edits []requote) error {
 			ed.skip(skippedGone, 1)
 		}
 	}
-	if err := Validate(next); err != nil || next.Text == source.Text {
+	if err := valid.Message(next); err != nil || next.Text == source.Text {
 		return err
 	}
 	return ed.apply(&ed.result.Corrected, func() error {
@@ -265,11 +260,11 @@ func (ed *editing) tell(g pages.Group) error {
 		m.Text += fmt.Sprintf("\n%d. %s", i+1, step.Text)
 	}
 	m.ID = ids.Derive("i", m.Project, g.ID, m.Text)
-	if err := Validate(m); err != nil {
+	if err := valid.Message(m); err != nil {
 		return err
 	}
 	if !procedural.Tells(m.Text) {
-		return invalid("steps", "this does not read as a procedure; give it a heading of 2 to 80 characters, and two or more steps such as \"Tag the commit\"")
+		return valid.Errorf("steps", "this does not read as a procedure; give it a heading of 2 to 80 characters, and two or more steps such as \"Tag the commit\"")
 	}
 	if _, err := ed.Get(ed.ctx, memory.Item{User: ed.user, ID: m.ID}); !errors.Is(err, memory.ErrNotFound) {
 		ed.result.Duplicates++

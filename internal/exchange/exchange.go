@@ -1,0 +1,66 @@
+// Package exchange takes memories out of a store and into one: export and
+// import, as JSON Lines or as Markdown pages, and the copying of a user.
+package exchange
+
+import (
+	"context"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/reader/redact"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/working"
+)
+
+// A Store is one tenant's memories.
+type Store struct {
+	Door
+	DB     *sqldb.DB
+	Tenant string
+	// DefaultUser owns the imported records that name nobody.
+	DefaultUser string
+	Redactor    *redact.Redactor
+	Sessions    working.Keeper
+	Now         func() time.Time
+	Progress    memory.Progress
+}
+
+// A Door is the way in that every other caller takes, so that an import obeys the same rules.
+type Door interface {
+	MayWrite(user string) error
+	// Clean returns a message as it would be stored. Its text is blank if nothing would be.
+	Clean(memory.Message, memory.Redacted) (memory.Message, error)
+	// Append stores messages, and leaves them in the backlog.
+	Append(context.Context, []memory.Message) (memory.Receipt, error)
+	Assert(context.Context, memory.Assertion) error
+
+	Remember(context.Context, ...memory.Message) (memory.Receipt, error)
+	Get(context.Context, memory.Item) (memory.Detail, error)
+	Correct(context.Context, memory.Correction) (memory.Detail, error)
+	Facts(context.Context, memory.FactQuery) (memory.Page[memory.Fact], error)
+	CorrectFact(context.Context, memory.FactCorrection) (memory.Fact, error)
+	RetractFact(context.Context, memory.Item) (memory.Fact, error)
+	Procedures(context.Context, memory.ProcedureQuery) (memory.Page[memory.Procedure], error)
+}
+
+// read runs fn on a snapshot of a user.
+func (s *Store) read(ctx context.Context, name string, fn func(*sqldb.Tx, journal.User) error) error {
+	return s.DB.Read(ctx, func(tx *sqldb.Tx) error {
+		user, err := journal.Lookup(tx, s.Tenant, name)
+		if err != nil {
+			return err
+		}
+		return fn(tx, user)
+	})
+}
+
+// lookup returns a user, and whether their memory is switched off.
+func (s *Store) lookup(ctx context.Context, name string) (user journal.User, off bool, err error) {
+	err = s.read(ctx, name, func(tx *sqldb.Tx, found journal.User) (err error) {
+		user = found
+		off, err = journal.SwitchedOff(tx, s.Tenant, name)
+		return err
+	})
+	return user, off, err
+}
