@@ -46,7 +46,7 @@ func TestImportsRunOneWay(t *testing.T) {
 				toRank == fromRank && slices.Contains(layers, from),
 				from == "memory" && strings.HasPrefix(path, module):
 				t.Errorf("%s depends on %s", paths[0], path)
-			case from == "engine" && slices.ContainsFunc([]string{"/pgx/", "/go-redis/", "/qdrant/", "/neo4j/", "/gin-gonic/"}, func(driver string) bool {
+			case from == "engine" && slices.ContainsFunc([]string{"/pgx/", "/go-redis/", "/qdrant/", "/neo4j/"}, func(driver string) bool {
 				return strings.Contains(path, driver)
 			}):
 				t.Errorf("a program that embeds the engine would link %s", path)

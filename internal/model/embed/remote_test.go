@@ -1,7 +1,6 @@
 package embed
 
 import (
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -49,8 +48,8 @@ func connect(t *testing.T, open func(RemoteConfig) (*Remote, error), cfg RemoteC
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.documents.Sleep = func(context.Context, time.Duration) error { return nil }
-	r.queries.Sleep = r.documents.Sleep
+	r.documents.Pace = func(time.Duration) time.Duration { return 0 }
+	r.queries.Pace = r.documents.Pace
 	return r
 }
 

@@ -19,6 +19,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
 )
 
 const (
@@ -36,10 +39,10 @@ type Client struct {
 	Timeout time.Duration
 	// Attempts is the most requests that one call makes. It defaults to 4.
 	Attempts int
-	// Header is added to each request.
-	Header http.Header
-	// Sleep, if set, replaces the wait between attempts.
-	Sleep func(context.Context, time.Duration) error
+	// BeforeRetry, if set, is called before each wait. Its error ends the call.
+	BeforeRetry func(context.Context) error
+	// Pace, if set, is told each wait and returns the one to make instead.
+	Pace func(time.Duration) time.Duration
 }
 
 // A StatusError is a reply other than 2xx.
@@ -88,25 +91,31 @@ func (c Client) PostJSON(ctx context.Context, endpoint, key string, in, out any)
 	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return errors.New("the API key holds a space, a line break or another character that keys do not; copy it again")
 	}
-	for attempt := 1; ; attempt++ {
-		reply, err := c.post(ctx, target, key, body)
-		if err == nil {
-			if json.Unmarshal(reply, out) != nil { // its error may quote the reply
-				return fmt.Errorf("%s did not answer with the expected JSON; check the base URL", target.Host)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var awaited error // the failure that a wait follows
+	policy := retrypolicy.NewBuilder[[]byte]().HandleIf(mayPass).WithDelayFunc(c.delay).
+		WithMaxAttempts(cmp.Or(c.Attempts, defaultAttempts)).ReturnLastFailure().
+		OnRetryScheduled(func(e failsafe.ExecutionScheduledEvent[[]byte]) {
+			if awaited = e.LastError(); c.BeforeRetry != nil {
+				if err := c.BeforeRetry(ctx); err != nil {
+					stop(err)
+				}
 			}
-			return nil
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("call %s: %w", target.Host, ctx.Err())
-		}
-		delay, again := backoff(err, attempt)
-		if !again || attempt >= cmp.Or(c.Attempts, defaultAttempts) {
-			return err
-		}
-		if stopped := c.sleep(ctx, delay); stopped != nil {
-			return fmt.Errorf("%w, while waiting to retry: %w", stopped, err)
-		}
+		}).Build()
+	reply, err := failsafe.With(policy).WithContext(ctx).Get(func() ([]byte, error) {
+		awaited = nil
+		return c.post(ctx, target, key, body)
+	})
+	switch {
+	case awaited != nil:
+		return fmt.Errorf("%w, while waiting to retry: %w", context.Cause(ctx), awaited)
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("call %s: %w", target.Host, ctx.Err())
+	case err == nil && json.Unmarshal(reply, out) != nil: // its error may quote the reply
+		return fmt.Errorf("%s did not answer with the expected JSON; check the base URL", target.Host)
 	}
+	return err
 }
 
 // ParseURL parses an http or https URL. Its error does not quote the URL, which may hold a password.
@@ -125,9 +134,6 @@ func (c Client) post(ctx context.Context, target *url.URL, key string, body []by
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, unreachable(ctx, target, err)
-	}
-	if c.Header != nil {
-		req.Header = c.Header.Clone()
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if key != "" {
@@ -179,25 +185,22 @@ func retryAfter(h http.Header) time.Duration {
 	return 0
 }
 
-// backoff says whether to try again after err, and when.
-func backoff(err error, attempt int) (delay time.Duration, again bool) {
-	delay = firstDelay << min(attempt-1, 6)
-	delay -= rand.N(delay / 4) //nolint:gosec // jitter, so that clients do not return together
-	status, ok := errors.AsType[*StatusError](err)
-	if !ok {
-		return delay, true
+func mayPass(_ []byte, err error) bool {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.passing() && status.retryAfter <= maxDelay
 	}
-	return max(delay, status.retryAfter), status.passing() && status.retryAfter <= maxDelay
+	return err != nil
 }
 
-func (c Client) sleep(ctx context.Context, d time.Duration) error {
-	if c.Sleep != nil {
-		return c.Sleep(ctx, d)
+// delay adds its own jitter, since the library's would cut a Retry-After short.
+func (c Client) delay(attempt failsafe.ExecutionAttempt[[]byte]) time.Duration {
+	delay := firstDelay << min(attempt.Retries(), 6)
+	delay -= rand.N(delay / 4)
+	if status, ok := errors.AsType[*StatusError](attempt.LastError()); ok {
+		delay = max(delay, status.retryAfter)
 	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	if c.Pace != nil {
+		return c.Pace(delay)
 	}
+	return delay
 }

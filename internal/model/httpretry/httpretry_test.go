@@ -60,9 +60,9 @@ func TestPostJSON(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var waits []time.Duration
-			client := Client{Sleep: func(_ context.Context, d time.Duration) error {
+			client := Client{Pace: func(d time.Duration) time.Duration {
 				waits = append(waits, d)
-				return nil
+				return 0
 			}}
 			var got int
 			err := client.PostJSON(t.Context(), serve(t, c.handlers...), secretKey, privateText, &got)
@@ -98,9 +98,9 @@ func TestTimeoutHidesTheURL(t *testing.T) {
 func TestCancelEndsTheWait(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	client := Client{Sleep: func(ctx context.Context, _ time.Duration) error {
+	client := Client{Pace: func(time.Duration) time.Duration {
 		cancel()
-		return Client{}.sleep(ctx, time.Hour)
+		return time.Hour
 	}}
 	err := client.PostJSON(ctx, serve(t, reply(503, "")), secretKey, privateText, new(int))
 	if status, ok := errors.AsType[*StatusError](err); !ok || status.Status != 503 || !errors.Is(err, context.Canceled) {

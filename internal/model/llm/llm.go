@@ -117,7 +117,7 @@ func (c *Client) ask(ctx context.Context, instructions string, input any, accept
 		return err
 	}
 	request := map[string]any{"model": c.cfg.Model, "messages": []chatMessage{{"system", instructions}, {"user", string(data)}}}
-	post := httpretry.Client{Timeout: cmp.Or(c.cfg.Timeout, defaultTimeout), Attempts: attempts, Sleep: c.beforeRetry}
+	post := httpretry.Client{Timeout: cmp.Or(c.cfg.Timeout, defaultTimeout), Attempts: attempts, BeforeRetry: c.meter.Spend}
 	var reply chatReply
 	if err = post.PostJSON(ctx, c.endpoint, c.cfg.APIKey, request, &reply); err == nil {
 		if len(reply.Choices) == 0 || strings.TrimSpace(reply.Choices[0].Message.Content) == "" {
@@ -128,19 +128,6 @@ func (c *Client) ask(ctx context.Context, instructions string, input any, accept
 	}
 	usage := Usage{InputTokens: max(reply.Usage.Input, 0), OutputTokens: max(reply.Usage.Output, 0), Failure: err}
 	return errors.Join(err, c.meter.Record(context.WithoutCancel(ctx), usage))
-}
-
-// beforeRetry pays for the next attempt, and waits for it.
-func (c *Client) beforeRetry(ctx context.Context, delay time.Duration) error {
-	if err := c.meter.Spend(ctx); err != nil {
-		return err
-	}
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // withoutThoughts drops the reasoning that some models put before their answer.

@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"reflect"
 
-	"github.com/gin-gonic/gin"
-
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -15,7 +13,7 @@ func (s *Server) addCoreRoutes() {
 		http.MethodPost, "/ingest", "Store one message, or a batch, all or nothing",
 		[]reflect.Type{reflect.TypeFor[memory.Message](), reflect.TypeFor[memory.Batch]()}, reflect.TypeFor[memory.Receipt](),
 	})
-	s.router.POST("/ingest", s.ingest)
+	s.handle(http.MethodPost, "/ingest", s.ingest)
 	route(s, http.MethodPost, "/query", "Get the block for the next reply, with its evidence", (*engine.Engine).Query)
 	route(s, http.MethodPost, "/forget", "Erase some of a user's memories, or all", (*engine.Engine).Forget)
 	route(s, http.MethodGet, "/stats", "Count what is stored", (*engine.Engine).Stats)
@@ -39,12 +37,12 @@ func (s *Server) addSessionRoutes() {
 	route(s, http.MethodGet, "/checkpoints", "List a user's checkpoints", (*engine.Engine).Checkpoints)
 }
 
-func (s *Server) ingest(c *gin.Context) {
+func (s *Server) ingest(w http.ResponseWriter, r *http.Request) {
 	var in struct {
 		memory.Message
 		memory.Batch
 	}
-	err := bind(c, &in)
+	err := bind(w, r, &in)
 	switch {
 	case err != nil:
 	case in.Messages == nil:
@@ -53,23 +51,23 @@ func (s *Server) ingest(c *gin.Context) {
 		err = memory.Errorf(memory.ErrInvalid, "messages", "it comes beside a message's own fields; put user, session and the rest in each message")
 	}
 	if err != nil {
-		s.fail(c, err)
+		s.fail(w, r, err)
 		return
 	}
-	ctx := c.Request.Context()
+	ctx := r.Context()
 	receipt, err := EngineOf(ctx).Ingest(ctx, in.Batch)
-	s.reply(c, http.StatusOK, receipt, err)
+	s.reply(w, r, http.StatusOK, receipt, err)
 }
 
 func (s *Server) addHealthRoutes() {
 	add := func(path, summary string, well func(memory.Health) bool) {
 		s.operations = append(s.operations, operation{method: http.MethodGet, path: path, summary: summary, out: reflect.TypeFor[memory.Health]()})
-		s.router.GET(path, func(c *gin.Context) {
-			health, status := s.engine.Health(c.Request.Context()), http.StatusOK
+		s.handle(http.MethodGet, path, func(w http.ResponseWriter, r *http.Request) {
+			health, status := s.engine.Health(r.Context()), http.StatusOK
 			if !well(health) {
 				status = http.StatusServiceUnavailable
 			}
-			s.reply(c, status, health, nil)
+			s.reply(w, r, status, health, nil)
 		})
 	}
 	add("/healthz", "Report on each back end and backlog; 200 while the process runs", func(memory.Health) bool { return true })

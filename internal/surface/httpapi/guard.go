@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gin-gonic/gin"
 	"golang.org/x/time/rate"
 
 	"github.com/rem-rag/remrag/engine"
@@ -25,33 +24,35 @@ func EngineOf(ctx context.Context) *engine.Engine { return ctx.Value(engineKey{}
 
 // guard decides what a request may reach. With keys, the key does. Without,
 // only programs on this machine get in, and not the web pages in its browser.
-func (s *Server) guard(c *gin.Context) {
-	c.Header("X-Content-Type-Options", "nosniff")
-	r := c.Request
-	health := c.FullPath() == "/healthz" || c.FullPath() == "/readyz"
+// It returns the request to serve, or nil once it has answered with a refusal.
+func (s *Server) guard(w http.ResponseWriter, r *http.Request) *http.Request {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	health := r.Pattern == "/healthz" || r.Pattern == "/readyz"
 	if health && foreignHeader(r) == "" {
-		return
+		return r
 	}
 	secret, automatic := credential(r)
 	key, required, err := s.engine.Authenticate(r.Context(), secret)
-	view := s.engine
+	serve := func(view *engine.Engine) *http.Request {
+		return r.WithContext(context.WithValue(r.Context(), engineKey{}, view))
+	}
 	switch {
 	case health && (required || err != nil):
+		return r
 	case err != nil:
-		s.fail(c, err)
+		s.fail(w, r, err)
+	case !required && foreignHeader(r) == "":
+		return serve(s.engine)
 	case !required:
-		if header := foreignHeader(r); header != "" {
-			s.fail(c, memory.Errorf(memory.ErrForbidden, header, "without keys only this machine's own programs are served; use localhost, or run `remrag keys create`"))
-		}
+		s.fail(w, r, memory.Errorf(memory.ErrForbidden, foreignHeader(r), "without keys only this machine's own programs are served; use localhost, or run `remrag keys create`"))
 	case key == nil:
-		challenge(c, secret)
+		challenge(w, r, secret)
 	case automatic && foreignOrigin(r):
-		s.fail(c, memory.Errorf(memory.ErrForbidden, "Origin", "another site may not use the browser's saved key; send the key as a bearer token"))
-	default:
-		s.limit(c, key)
-		view = s.engine.As(engine.Access{Tenant: key.Tenant, User: key.User, ReadOnly: key.ReadOnly})
+		s.fail(w, r, memory.Errorf(memory.ErrForbidden, "Origin", "another site may not use the browser's saved key; send the key as a bearer token"))
+	case s.withinRate(w, key):
+		return serve(s.engine.As(engine.Access{Tenant: key.Tenant, User: key.User, ReadOnly: key.ReadOnly}))
 	}
-	c.Request = r.WithContext(context.WithValue(r.Context(), engineKey{}, view))
+	return nil
 }
 
 // credential returns a request's key. A browser sends an automatic one by
@@ -70,16 +71,16 @@ func credential(r *http.Request) (secret string, automatic bool) {
 	return r.Header.Get("X-API-Key"), false
 }
 
-func challenge(c *gin.Context, secret string) {
-	c.Header("WWW-Authenticate", `Bearer realm="remrag"`)
-	if strings.HasPrefix(c.Request.URL.Path, "/dashboard") {
-		c.Header("WWW-Authenticate", `Basic realm="remrag: give your key as the password"`)
+func challenge(w http.ResponseWriter, r *http.Request, secret string) {
+	w.Header().Set("WWW-Authenticate", `Bearer realm="remrag"`)
+	if strings.HasPrefix(r.URL.Path, "/dashboard") {
+		w.Header().Set("WWW-Authenticate", `Basic realm="remrag: give your key as the password"`)
 	}
 	detail := "Authorization: this store has keys; send one as `Authorization: Bearer KEY`"
 	if secret != "" {
 		detail = "Authorization: this key is unknown or revoked; ask for a new one"
 	}
-	writeProblem(c, http.StatusUnauthorized, "Authorization", detail)
+	writeProblem(w, http.StatusUnauthorized, "Authorization", detail)
 }
 
 // foreignHeader names the header, if any, that shows a request to come from a web page elsewhere.
@@ -104,14 +105,14 @@ func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-// limit answers 429 if key has used up its rate. It may burst to a second's worth.
-func (s *Server) limit(c *gin.Context, key *memory.APIKey) {
+// withinRate answers 429 if key has used up its rate. It may burst to a second's worth.
+func (s *Server) withinRate(w http.ResponseWriter, key *memory.APIKey) bool {
 	perSecond := key.RateLimit
 	if perSecond == 0 {
 		perSecond = s.cfg.RateLimit
 	}
 	if perSecond <= 0 {
-		return
+		return true
 	}
 	cached, ok := s.limiters.Load(key.ID)
 	if !ok {
@@ -119,9 +120,10 @@ func (s *Server) limit(c *gin.Context, key *memory.APIKey) {
 	}
 	limiter, now := cached.(*rate.Limiter), s.cfg.Clock()
 	if limiter.AllowN(now, 1) {
-		return
+		return true
 	}
 	wait := time.Duration(math.Ceil((1-limiter.TokensAt(now))/perSecond)) * time.Second
-	c.Header("Retry-After", strconv.Itoa(max(1, int(wait.Seconds()))))
-	writeProblem(c, http.StatusTooManyRequests, "", fmt.Sprintf("this key may make %g requests a second; try again in %s", perSecond, wait))
+	w.Header().Set("Retry-After", strconv.Itoa(max(1, int(wait.Seconds()))))
+	writeProblem(w, http.StatusTooManyRequests, "", fmt.Sprintf("this key may make %g requests a second; try again in %s", perSecond, wait))
+	return false
 }

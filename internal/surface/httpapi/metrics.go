@@ -3,10 +3,10 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"strconv"
 	"time"
 
-	"github.com/gin-gonic/gin"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -55,17 +55,30 @@ func (m *metrics) observeReply(reply any) {
 
 // observe counts and logs each request. It gives the route's pattern, since a
 // path or a query can hold a user's words.
-func (s *Server) observe(c *gin.Context) {
-	start := time.Now()
-	c.Next()
-	route, took := cmp.Or(c.FullPath(), "unknown"), time.Since(start)
-	s.metrics.requests.WithLabelValues(route, strconv.Itoa(c.Writer.Status())).Inc()
+func (s *Server) observe(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+	start, route, noted := time.Now(), cmp.Or(r.Pattern, "unknown"), &statusWriter{w, http.StatusOK}
+	serve(noted)
+	took := time.Since(start)
+	s.metrics.requests.WithLabelValues(route, strconv.Itoa(noted.status)).Inc()
 	s.metrics.seconds.WithLabelValues(route).Observe(took.Seconds())
-	s.cfg.Logger.Debug("request", "method", c.Request.Method, "route", route, "status", c.Writer.Status(), "took", took)
+	s.cfg.Logger.Debug("request", "method", r.Method, "route", route, "status", noted.status, "took", took)
 }
 
+// A statusWriter notes a reply's status. Flush it through an [http.ResponseController].
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 func (s *Server) addMetricsRoute() {
-	s.router.GET("/metrics", gin.WrapH(promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})))
+	s.handle(http.MethodGet, "/metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP)
 }
 
 // A healthCollector reads the engine's health at each scrape.

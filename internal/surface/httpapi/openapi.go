@@ -9,14 +9,13 @@ import (
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/gin-gonic/gin"
 
 	"github.com/rem-rag/remrag/internal/wire"
 )
 
 func (s *Server) addOpenAPIRoute() {
 	document := sync.OnceValue(s.describe)
-	s.router.GET("/openapi.json", func(c *gin.Context) { s.reply(c, http.StatusOK, document(), nil) })
+	s.handle(http.MethodGet, "/openapi.json", func(w http.ResponseWriter, r *http.Request) { s.reply(w, r, http.StatusOK, document(), nil) })
 }
 
 // describe builds the OpenAPI document from the types that the handlers read and write.

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/gin-gonic/gin"
-
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -51,16 +49,15 @@ func ProblemOf(err error) Problem {
 	return problem
 }
 
-func (s *Server) fail(c *gin.Context, err error) {
+func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	problem := ProblemOf(err)
-	if problem.Status >= http.StatusInternalServerError && c.Request.Context().Err() == nil {
-		s.cfg.Logger.Error("request failed", "route", c.FullPath(), "error", err)
+	if problem.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+		s.cfg.Logger.Error("request failed", "route", r.Pattern, "error", err)
 	}
-	writeProblem(c, problem.Status, problem.Field, problem.Detail)
+	writeProblem(w, problem.Status, problem.Field, problem.Detail)
 }
 
-func writeProblem(c *gin.Context, status int, field, detail string) {
+func writeProblem(w http.ResponseWriter, status int, field, detail string) {
 	body, _ := json.Marshal(Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}) // strings always marshal
-	c.Data(status, "application/problem+json", append(body, '\n'))
-	c.Abort()
+	writeJSON(w, status, "application/problem+json", body)
 }

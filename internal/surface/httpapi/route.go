@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"strconv"
+	"strings"
 	"time"
-
-	"github.com/gin-gonic/gin"
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/wire"
@@ -37,21 +37,21 @@ func hasBody(method string) bool { return method != http.MethodGet && method != 
 // for GET and DELETE from the query. A :name in path fills the field of that name.
 func route[In, Out any](s *Server, method, path, summary string, call func(*engine.Engine, context.Context, In) (Out, error)) {
 	s.operations = append(s.operations, operation{method, path, summary, []reflect.Type{reflect.TypeFor[In]()}, reflect.TypeFor[Out]()})
-	s.router.Handle(method, path, func(c *gin.Context) {
+	s.handle(method, path, func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		if err := bind(c, &in); err != nil {
-			s.fail(c, err)
+		if err := bind(w, r, &in); err != nil {
+			s.fail(w, r, err)
 			return
 		}
-		ctx := c.Request.Context()
+		ctx := r.Context()
 		out, err := call(EngineOf(ctx), ctx, in)
-		s.reply(c, http.StatusOK, out, err)
+		s.reply(w, r, http.StatusOK, out, err)
 	})
 }
 
-func bind(c *gin.Context, in any) error {
-	if hasBody(c.Request.Method) {
-		body, err := ReadBody(c.Writer, c.Request)
+func bind(w http.ResponseWriter, r *http.Request, in any) error {
+	if hasBody(r.Method) {
+		body, err := ReadBody(w, r)
 		if err == nil && len(body) > 0 {
 			err = wire.Decode(body, in)
 		}
@@ -59,20 +59,20 @@ func bind(c *gin.Context, in any) error {
 			return err
 		}
 	}
-	return bindURL(c, in)
+	return bindURL(r, in)
 }
 
-func bindURL(c *gin.Context, in any) error {
-	values, err := url.ParseQuery(c.Request.URL.RawQuery)
+func bindURL(r *http.Request, in any) error {
+	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return memory.Errorf(memory.ErrInvalid, "query", "%v; percent-encode it", err)
 	}
-	for _, param := range c.Params {
-		value, err := url.PathUnescape(param.Value)
-		if err != nil {
-			return memory.Errorf(memory.ErrInvalid, param.Key, "%v; percent-encode it", err)
+	segments := strings.Split(r.URL.EscapedPath(), "/")
+	for i, segment := range strings.Split(r.Pattern, "/") {
+		if name, ok := strings.CutPrefix(segment, ":"); ok {
+			value, _ := url.PathUnescape(segments[i]) // EscapedPath is always valid
+			values.Set(name, value)
 		}
-		values.Set(param.Key, value)
 	}
 	return wire.DecodeQuery(values, in)
 }
@@ -104,15 +104,22 @@ func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-func (s *Server) reply(c *gin.Context, status int, out any, err error) {
+func (s *Server) reply(w http.ResponseWriter, r *http.Request, status int, out any, err error) {
 	var body []byte
 	if err == nil {
 		body, err = json.Marshal(out)
 	}
 	if err != nil {
-		s.fail(c, err)
+		s.fail(w, r, err)
 		return
 	}
 	s.metrics.observeReply(out)
-	c.Data(status, "application/json", append(body, '\n'))
+	writeJSON(w, status, "application/json", body)
+}
+
+func writeJSON(w http.ResponseWriter, status int, mediaType string, body []byte) {
+	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1))
+	w.WriteHeader(status)
+	_, _ = w.Write(append(body, '\n')) // a client that has gone needs no reply
 }

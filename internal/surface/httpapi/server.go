@@ -12,10 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gin-gonic/gin"
-
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/memory"
 )
 
 // Config sets up a [Server].
@@ -33,7 +30,7 @@ type Config struct {
 type Server struct {
 	cfg        Config
 	engine     *engine.Engine
-	router     *gin.Engine
+	endpoints  map[string][]endpoint // by method
 	operations []operation
 	metrics    *metrics
 	limiters   sync.Map // key id to *rate.Limiter
@@ -47,19 +44,7 @@ func New(e *engine.Engine, cfg Config) *Server {
 	if cfg.Clock == nil {
 		cfg.Clock = time.Now
 	}
-	gin.SetMode(gin.ReleaseMode)
-	s := &Server{cfg: cfg, engine: e, router: gin.New(), metrics: newMetrics(e)}
-	s.router.HandleMethodNotAllowed = true
-	// Ids may hold any character, a slash too.
-	s.router.UseEscapedPath = true
-	s.router.UnescapePathValues = false
-	s.router.Use(s.observe, s.recoverPanic, s.guard)
-	s.router.NoRoute(func(c *gin.Context) {
-		s.fail(c, memory.Errorf(memory.ErrNotFound, "path", "there is no such route; see /openapi.json"))
-	})
-	s.router.NoMethod(func(c *gin.Context) {
-		writeProblem(c, http.StatusMethodNotAllowed, "method", "method: this route takes "+c.Writer.Header().Get("Allow"))
-	})
+	s := &Server{cfg: cfg, engine: e, endpoints: map[string][]endpoint{}, metrics: newMetrics(e)}
 	s.addRoutes()
 	return s
 }
@@ -79,26 +64,23 @@ func (s *Server) addRoutes() {
 	s.addOpenAPIRoute()
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }
-
 // Mount serves every path under prefix with a handler of its own, behind the
 // same guard as the API. The handler gets its engine from [EngineOf].
 func (s *Server) Mount(prefix string, handler http.Handler) {
-	s.router.Any(prefix, gin.WrapH(handler))
-	s.router.Any(prefix+"/*rest", gin.WrapH(handler))
+	for _, method := range methods {
+		s.handle(method, prefix, handler.ServeHTTP)
+		s.handle(method, prefix+"/*rest", handler.ServeHTTP)
+	}
 }
 
-func (s *Server) recoverPanic(c *gin.Context) {
-	defer func() {
-		r := recover()
-		if err, ok := r.(error); ok && errors.Is(err, http.ErrAbortHandler) {
-			panic(r)
-		}
-		if r != nil {
-			s.fail(c, fmt.Errorf("panic: %v\n%s", r, debug.Stack()))
-		}
-	}()
-	c.Next()
+func (s *Server) recoverPanic(w http.ResponseWriter, r *http.Request) {
+	cause := recover()
+	if err, ok := cause.(error); ok && errors.Is(err, http.ErrAbortHandler) {
+		panic(cause)
+	}
+	if cause != nil {
+		s.fail(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+	}
 }
 
 // shutdownWait is how long running requests get to finish.

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"net/http"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/gin-gonic/gin"
 
 	"github.com/rem-rag/remrag/memory"
 )
@@ -15,8 +15,8 @@ import (
 const linesType = "application/x-ndjson"
 
 func (s *Server) addTransferRoutes() {
-	s.router.POST("/import", s.importFile)
-	s.router.GET("/export", s.export)
+	s.handle(http.MethodPost, "/import", s.importFile)
+	s.handle(http.MethodGet, "/export", s.export)
 }
 
 // describeTransfer documents the two routes whose bodies are files, and whose requests stand in the query.
@@ -34,53 +34,56 @@ func describeTransfer(document *huma.OpenAPI, schemas huma.Registry) {
 	document.AddOperation(exporting)
 }
 
-func (s *Server) importFile(c *gin.Context) {
+func (s *Server) importFile(w http.ResponseWriter, r *http.Request) {
 	var request memory.Import
-	body, err := ReadBody(c.Writer, c.Request)
+	body, err := ReadBody(w, r)
 	if err == nil {
-		err = bindURL(c, &request)
+		err = bindURL(r, &request)
 	}
-	if err == nil && c.ContentType() == gin.MIMEMultipartPOSTForm {
+	if err == nil && strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/form-data") {
 		err = memory.Errorf(memory.ErrInvalid, "body", "it is a form; send the file itself, as curl --data-binary @FILE does")
 	}
 	if err != nil {
-		s.fail(c, err)
+		s.fail(w, r, err)
 		return
 	}
-	ctx := c.Request.Context()
+	ctx := r.Context()
 	imported, err := EngineOf(ctx).Import(ctx, bytes.NewReader(body), request)
-	s.reply(c, http.StatusOK, imported, err)
+	s.reply(w, r, http.StatusOK, imported, err)
 }
 
 // export streams. If it fails midway it breaks the connection, so that a part is not taken for the whole.
-func (s *Server) export(c *gin.Context) {
+func (s *Server) export(w http.ResponseWriter, r *http.Request) {
 	var owner memory.Owner
-	ctx, out := c.Request.Context(), impatientWriter{c.Writer}
-	err := bindURL(c, &owner)
+	ctx, out := r.Context(), &impatientWriter{w: w}
+	err := bindURL(r, &owner)
 	if err == nil {
-		c.Header("Content-Type", linesType)
+		w.Header().Set("Content-Type", linesType)
 		err = EngineOf(ctx).Export(ctx, out, owner)
 		out.allow(time.Time{})
 	}
 	switch {
 	case err == nil:
-	case c.Writer.Written():
+	case out.begun:
 		s.cfg.Logger.Warn("an export was cut off", "error", err)
 		panic(http.ErrAbortHandler)
 	default:
-		c.Header("Content-Type", "")
-		s.fail(c, err)
+		s.fail(w, r, err)
 	}
 }
 
 // An impatientWriter gives up on a client that has stopped reading, which would hold a snapshot open.
-type impatientWriter struct{ w http.ResponseWriter }
+type impatientWriter struct {
+	w     http.ResponseWriter
+	begun bool
+}
 
-func (w impatientWriter) Write(p []byte) (int, error) {
+func (w *impatientWriter) Write(p []byte) (int, error) {
+	w.begun = true
 	w.allow(time.Now().Add(bodyWait))
 	return w.w.Write(p)
 }
 
-func (w impatientWriter) allow(until time.Time) {
+func (w *impatientWriter) allow(until time.Time) {
 	_ = http.NewResponseController(w.w).SetWriteDeadline(until) // unsupported only by test recorders
 }
