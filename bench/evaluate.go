@@ -109,7 +109,7 @@ func Evaluate(ctx context.Context, set *Set, o Options) (report *Report, err err
 		if _, err := e.Backup(ctx, slept); err != nil {
 			return err
 		}
-		return x.sit(ctx, groupRemrag, System{"remrag", e.Query})
+		return x.sit(ctx, groupRemrag, x.system("remrag", e))
 	})
 	if err == nil {
 		err = x.withStore(ctx, slept, 1, func(e *engine.Engine) error { return x.afterSleep(ctx, e) })
@@ -173,7 +173,7 @@ func (x *exam) afterSleep(ctx context.Context, e *engine.Engine) error {
 	if err := x.sleep(ctx, e); err != nil {
 		return err
 	}
-	if err := x.sit(ctx, groupRemrag, System{"remrag after sleep", e.Query}); err != nil {
+	if err := x.sit(ctx, groupRemrag, x.system("remrag after sleep", e)); err != nil {
 		return err
 	}
 	if !x.NoBaselines {
@@ -185,11 +185,7 @@ func (x *exam) afterSleep(ctx context.Context, e *engine.Engine) error {
 		return nil
 	}
 	for _, signal := range ablated {
-		err := x.sit(ctx, groupAblation, System{"without " + string(signal), func(ctx context.Context, q memory.Query) (memory.Answer, error) {
-			q.Without = []memory.Signal{signal}
-			return e.Query(ctx, q)
-		}})
-		if err != nil {
+		if err := x.sit(ctx, groupAblation, x.system("without "+string(signal), e, signal)); err != nil {
 			return err
 		}
 	}

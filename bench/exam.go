@@ -12,6 +12,7 @@ import (
 
 	"github.com/tiktoken-go/tokenizer/codec"
 
+	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -138,12 +139,17 @@ func (x *exam) sit(ctx context.Context, group string, system System) error {
 	return nil
 }
 
+// system is e as it is examined. It ranks for a held-out user with the weights that were fitted without them.
+func (x *exam) system(name string, e *engine.Engine, without ...memory.Signal) System {
+	return System{name, func(ctx context.Context, q memory.Query) (memory.Answer, error) {
+		q.Without = without
+		return e.WithTrial(rank.Trial{Model: x.heldOut[q.User]}).Query(ctx, q)
+	}}
+}
+
 func (x *exam) ask(ctx context.Context, system System, q Question) (memory.Answer, error) {
 	if err := ctx.Err(); err != nil {
 		return memory.Answer{}, err
-	}
-	if model := x.heldOut[q.User]; model != nil {
-		ctx = rank.WithTrial(ctx, rank.Trial{Model: model})
 	}
 	query := q.Query()
 	query.K, query.MaxChars, query.Effort = max(leastEvidence, 3*x.K), x.MaxChars, x.Effort

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -19,7 +20,9 @@ type Access struct {
 }
 
 // As returns a view of the same store with the given access. It is cheap.
-func (e *Engine) As(access Access) *Engine { return &Engine{core: e.core, access: access} }
+func (e *Engine) As(access Access) *Engine {
+	return &Engine{core: e.core, access: access, trial: e.trial}
+}
 
 // Access returns what this view may reach.
 func (e *Engine) Access() Access { return e.access }
@@ -122,4 +125,24 @@ func (e *Engine) Users(ctx context.Context, paging memory.Paging) (page memory.P
 		return err
 	})
 	return page, err
+}
+
+// withIndex runs fn on one index of a user whom this view may read, once their latest messages are in it.
+func withIndex[T any](ctx context.Context, e *Engine, name string, part *mind.Part[T], fn func(*T) error) error {
+	if err := e.mayRead(name); err != nil {
+		return err
+	}
+	user, _, err := e.encoder.CatchUp(ctx, e.access.Tenant, name)
+	if err != nil {
+		return err
+	}
+	if user.ID == 0 {
+		return fn(new(T))
+	}
+	m, err := e.minds.Hold(ctx, user, part)
+	if err != nil {
+		return err
+	}
+	defer m.Release()
+	return fn(part.Of(m))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -139,12 +140,12 @@ func (e *Engine) restore(w *journal.Write, keys []memory.Key) ([]episodic.Job, e
 		return nil, err
 	}
 	keys = slices.Sorted(maps.Keys(fades))
-	return jobsOf(w.User.ID, keys), consolidation.Unfade(w, keys, nil, e.now().Add(leaseTime))
+	return jobsOf(w.User.ID, keys), consolidation.Unfade(w, keys, nil, e.now().Add(encoder.LeaseTime))
 }
 
 // encodeRestored embeds what came back from the archive, and returns how many messages still lack vectors.
 func (e *Engine) encodeRestored(ctx context.Context, jobs []episodic.Job) int {
-	pending, failure := e.encodeNow(ctx, jobs)
+	pending, failure := e.encoder.EncodeNow(ctx, jobs)
 	e.warn(ctx, "encode what was restored, which is found by keyword meanwhile", failure)
 	return pending
 }

@@ -1,13 +1,13 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -66,8 +66,8 @@ func (e *Engine) CorrectAll(ctx context.Context, corrections []memory.Correction
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(jobs, func(a, b episodic.Job) int { return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Key, b.Key)) })
-	_, failure := e.encodeNow(ctx, slices.Compact(jobs))
+	slices.SortFunc(jobs, encoder.CompareJobs)
+	_, failure := e.encoder.EncodeNow(ctx, slices.Compact(jobs))
 	e.warn(ctx, "encode corrections, which are found by keyword meanwhile", failure)
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 // that are not yet in every index, or a sleep that is due.
 func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (behind bool, err error) {
 	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
-		waiting, err := episodic.Newest(tx, user.ID, e.openStage(), 0, 1)
+		waiting, err := episodic.Newest(tx, user.ID, e.encoder.Stage(), 0, 1)
 		if behind = len(waiting) > 0; behind || err != nil {
 			return err
 		}

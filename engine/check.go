@@ -4,27 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/semantic"
 )
-
-// An invariant counts the rows that break it.
-type invariant struct{ problem, count string }
-
-var invariants = []invariant{
-	{"messages are neither encoded nor in the backlog; run `remrag reindex`",
-		`SELECT COUNT(*) FROM messages m WHERE chars > 0
-		AND NOT EXISTS (SELECT 1 FROM encodings e WHERE e.user_id = m.user_id AND e.key = m.key)
-		AND NOT EXISTS (SELECT 1 FROM backlog b WHERE b.user_id = m.user_id AND b.key = m.key)`},
-	{"messages are missing from their user's sequence of changes; export them and import them into a new store",
-		`SELECT COUNT(*) FROM messages m JOIN users u ON u.id = m.user_id WHERE m.key > u.last_key
-		OR NOT EXISTS (SELECT 1 FROM changes c WHERE c.user_id = m.user_id AND c.key = m.key AND c.seq <= u.seq)`},
-	{"messages have lost part of their history; restore a backup to get it back",
-		`SELECT COUNT(*) FROM messages m WHERE version > 1
-		AND version - 1 <> (SELECT COUNT(*) FROM revisions r WHERE r.user_id = m.user_id AND r.key = m.key)`},
-}
 
 // A userCheck lists what is wrong with one user's memories.
 type userCheck func(context.Context, journal.User) ([]string, error)
@@ -47,16 +33,9 @@ func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 		if problems = append(problems, damage...); err != nil || len(damage) > 0 {
 			return err
 		}
-		for _, rule := range invariants {
-			var n int
-			if err := tx.Row(rule.count).Scan(&n); err != nil {
-				return err
-			}
-			if n > 0 {
-				problems = append(problems, fmt.Sprintf("%d %s", n, rule.problem))
-			}
-		}
-		return nil
+		broken, err := sqldb.Inconsistencies(tx)
+		problems = append(problems, broken...)
+		return err
 	})
 	if err == nil {
 		err = e.eachUser(ctx, func(user journal.User) error {
@@ -73,7 +52,7 @@ func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 		})
 	}
 	if err == nil {
-		problems = append(problems, e.checkDrift(ctx)...)
+		problems = append(problems, e.servers.Drift(ctx)...)
 	}
 	return memory.Checkup{OK: err == nil && len(problems) == 0, Problems: problems}, err
 }
@@ -111,4 +90,17 @@ func (e *Engine) eachUser(ctx context.Context, fn func(journal.User) error) erro
 		}
 		after = users[len(users)-1].ID
 	}
+}
+
+func (e *Engine) checkEdges(ctx context.Context, user journal.User) ([]string, error) {
+	return nil, e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		return graphmem.Changed(tx, journal.Delta{User: user}, func(graphmem.Source) {})
+	})
+}
+
+func (e *Engine) checkTaskNotes(ctx context.Context, user journal.User) ([]string, error) {
+	return nil, e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		_, err := procedural.Load(tx, user)
+		return err
+	})
 }

@@ -34,7 +34,7 @@ type Embedding struct {
 
 // The store's settings that describe its vectors.
 const (
-	modelSetting    = "model"
+	modelSetting    = sqldb.ModelSetting
 	providerSetting = "provider"
 )
 

@@ -9,12 +9,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/encoder"
+	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/llm"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/reader/redact"
+	"github.com/rem-rag/remrag/internal/store/feed"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/transfer"
 	"github.com/rem-rag/remrag/internal/store/webhook"
+	"github.com/rem-rag/remrag/procedural"
+	"github.com/rem-rag/remrag/retrieval"
+	"github.com/rem-rag/remrag/semantic"
+	"github.com/rem-rag/remrag/working"
 )
 
 // An Engine is an open store, as one tenant sees it. It is safe for concurrent
@@ -22,35 +31,30 @@ import (
 type Engine struct {
 	*core
 	access Access
+	trial  rank.Trial
 }
 
 // core is what all views of an Engine share.
 type core struct {
-	cfg        Config
-	db         *sqldb.DB
-	embedder   *embedder // nil when recall is by keyword alone
-	reranker   rerankerState
-	minds      *mind.Cache
-	encoder    encoderState
-	traces     traceBuffer
-	recalls    recallBuffer
-	drowsy     drowsyUsers
-	warrants   warrantTally
-	factCounts factCounts
-	redactor   *redact.Redactor // nil when redaction is off
+	cfg       Config
+	db        *sqldb.DB
+	minds     *mind.Cache
+	servers   *feed.Servers
+	encoder   *encoder.Encoder
+	retriever *retrieval.Retriever
+	drowsy    drowsyUsers
 
-	procedureCounts procedureCounts
-	llm             *llm.Client // nil unless one is configured
-
-	feeders   feeders
+	embedder  *embedder        // nil when recall is by keyword alone
+	llm       *llm.Client      // nil unless one is configured
+	redactor  *redact.Redactor // nil when redaction is off
 	receivers []webhook.Receiver
 
-	// background ends when Close is called, which then waits for workers.
-	background context.Context
-	stop       context.CancelFunc
-	workersMu  sync.Mutex
-	workers    sync.WaitGroup
-	closeOnce  sync.Once
+	factCounter      semantic.FactCounter
+	procedureCounter procedural.Counter
+
+	lifetime  lifetime
+	tasks     *background.Tasks
+	closeOnce sync.Once
 }
 
 // Open opens a store, creating or migrating it as needed. It refuses one whose
@@ -63,7 +67,12 @@ func Open(ctx context.Context, cfg Config) (*Engine, error) {
 	if err := e.db.Read(ctx, func(tx *sqldb.Tx) error { return cmp.Or(transfer.CheckWhole(tx), e.checkModel(tx)) }); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	e.start()
+	e.tasks.Every(time.Second, "save traces", func(ctx context.Context) error {
+		e.retriever.SaveLog(ctx)
+		return nil
+	})
+	e.servers.Start()
+	e.lifetime.start()
 	return e, nil
 }
 
@@ -73,7 +82,6 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{core: &core{cfg: cfg}}
-	e.encoder.wake = make(chan struct{}, 1)
 	if e.receivers, err = webhook.Receivers(cfg.Webhooks.URLs, cfg.Webhooks.Secret); err != nil {
 		return nil, err
 	}
@@ -83,15 +91,42 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 	if e.db, err = openRecord(ctx, cfg); err != nil {
 		return nil, err
 	}
-	e.minds = mind.NewCache(e.db, cfg.CacheBytes)
-	e.background, e.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := e.attachServers(ctx); err != nil {
-		return nil, errors.Join(err, e.Close())
-	}
-	if err := errors.Join(e.chooseEmbedder(ctx), e.chooseLLM()); err != nil {
-		return nil, errors.Join(err, e.Close())
+	if err := e.assemble(ctx); err != nil {
+		return nil, errors.Join(err, e.db.Close())
 	}
 	return e, nil
+}
+
+// assemble sets up the services over the open record, and starts none.
+func (e *Engine) assemble(ctx context.Context) (err error) {
+	cfg := e.cfg
+	e.lifetime, e.tasks, e.minds = lifetimeOf(e), background.New(ctx, cfg.Logger), mind.NewCache(e.db, cfg.CacheBytes)
+	e.servers, err = feed.Attach(ctx, e.db, e.tasks, feed.Config{
+		Vectors: cfg.Vectors, Graph: cfg.Graph, Timeout: cfg.ServerTimeout, Progress: cfg.Progress,
+		Sessions: working.Keeper{DB: e.db, Server: cfg.Working, Turns: cfg.SessionTurns, TTL: cfg.SessionTTL, Now: e.now},
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(e.chooseEmbedder(ctx), e.chooseLLM()); err != nil {
+		return err
+	}
+	var model *embed.Guarded
+	if e.embedder != nil {
+		model = e.embedder.Guarded
+	}
+	if cfg.Reranker == nil {
+		cfg.Reranker = embed.NewReranker(e.localModels()) // it loads at the first deep query
+	}
+	e.encoder = &encoder.Encoder{
+		DB: e.db, Minds: e.minds, Servers: e.servers, Embedder: model, ClaimModel: e.claimModel, Receivers: e.receivers,
+		MaxBacklog: cfg.MaxBacklog, Progress: cfg.Progress, Tasks: e.tasks, Clock: e.now,
+	}
+	e.retriever = &retrieval.Retriever{
+		DB: e.db, Minds: e.minds, Servers: e.servers, Backlog: e.encoder, Embedder: model, Reranker: cfg.Reranker, RerankerHealth: embed.NewHealth(),
+		AllowedRules: cfg.Rules, MaxTraces: cfg.MaxTraces, Tasks: e.tasks, Clock: e.now,
+	}
+	return nil
 }
 
 func openRecord(ctx context.Context, cfg Config) (db *sqldb.DB, err error) {
@@ -106,74 +141,25 @@ func openRecord(ctx context.Context, cfg Config) (db *sqldb.DB, err error) {
 	return sqldb.OpenSQLite(ctx, cfg.Dir)
 }
 
-func (e *Engine) start() {
-	e.every(time.Second, "save traces", e.flushTraces)
-	e.startFeeders()
-	if e.cfg.ShortLived {
-		return
-	}
-	e.spawn(e.encodeLoop)
-	e.startWebhooks()
-	e.startSleep()
-}
-
-// spawn runs fn in the background, unless the engine is closing. Close cancels
-// its context and waits for it.
-func (e *Engine) spawn(fn func(context.Context)) bool {
-	e.workersMu.Lock()
-	defer e.workersMu.Unlock()
-	if e.background.Err() != nil {
-		return false
-	}
-	e.workers.Go(func() { fn(e.background) })
-	return true
-}
-
-// every runs pass in the background at an interval, and logs its failures.
-func (e *Engine) every(interval time.Duration, task string, pass func(context.Context) error) {
-	e.spawn(func(ctx context.Context) {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				e.warn(ctx, task, pass(ctx))
-			}
-		}
-	})
-}
-
 // warn logs a failure that no caller is there to hear of.
-func (e *Engine) warn(ctx context.Context, task string, err error) {
-	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		e.cfg.Logger.WarnContext(ctx, "could not "+task, "error", err)
-	}
-}
+func (e *Engine) warn(ctx context.Context, task string, err error) { e.tasks.Warn(ctx, task, err) }
 
 // now is the clock, at the precision that the record keeps.
 func (e *Engine) now() time.Time { return e.cfg.Clock().UTC().Truncate(time.Microsecond) }
-
-// closeWait bounds how long Close waits for the write lock to save what was buffered.
-const closeWait = 2 * time.Second
 
 // Close stops background work and closes the store, for every view of it.
 // What is still in the backlog is encoded after the next Open.
 func (e *Engine) Close() (err error) {
 	e.closeOnce.Do(func() {
-		e.workersMu.Lock()
-		e.stop()
-		e.workersMu.Unlock()
-		e.workers.Wait()
+		e.tasks.Stop()
 		ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 		defer cancel()
-		e.warn(ctx, "save traces", e.flushTraces(ctx))
-		if e.cfg.ShortLived {
-			e.deliverWebhooks(ctx)
-			e.finishFeeding()
-		}
+		e.retriever.SaveLog(ctx)
+		e.lifetime.finish(ctx)
 		err = e.db.Close()
 	})
 	return err
 }
+
+// Now returns the time by the engine's clock.
+func (e *Engine) Now() time.Time { return e.now() }

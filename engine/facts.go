@@ -21,26 +21,6 @@ import (
 // maxFactBytes is the size limit of a fact entered by hand.
 const maxFactBytes = valid.MaxFactBytes
 
-// withLedger runs fn on a user's facts, once their latest messages are encoded.
-func (e *Engine) withLedger(ctx context.Context, name string, fn func(*semantic.Ledger) error) error {
-	if err := e.mayRead(name); err != nil {
-		return err
-	}
-	user, _, err := e.catchUpTail(ctx, name)
-	if err != nil {
-		return err
-	}
-	if user.ID == 0 {
-		return fn(new(semantic.Ledger))
-	}
-	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart)
-	if err != nil {
-		return err
-	}
-	defer m.Release()
-	return fn(semantic.LedgerPart.Of(m))
-}
-
 // Facts returns a page of what holds about a user, oldest first.
 func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[memory.Fact], error) {
 	page := pageOf[memory.Fact](nil)
@@ -55,7 +35,7 @@ func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[mem
 		return page, err
 	}
 	commitments := q.Kind == memory.FactCommitment || q.Subject == "assistant"
-	err = e.withLedger(ctx, q.User, func(ledger *semantic.Ledger) error {
+	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
 		for _, f := range ledger.View(q.Project, q.AsOf, e.cfg.Rules).Facts(q.History) {
 			switch {
 			case q.Cursor != "" && semantic.CompareFacts(f, after) <= 0, q.Kind != "" && f.Kind != q.Kind,
@@ -89,7 +69,7 @@ func (e *Engine) Doubts(ctx context.Context, q memory.DoubtQuery) (page memory.P
 	if err = cmp.Or(err, checkName("project", q.Project, false)); err != nil {
 		return page, err
 	}
-	err = e.withLedger(ctx, q.User, func(ledger *semantic.Ledger) error {
+	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
 		doubts := ledger.View(q.Project, time.Time{}, e.cfg.Rules).Doubts()
 		page = pageOf(doubts[:min(limit, len(doubts))])
 		return nil
@@ -101,7 +81,7 @@ func (e *Engine) withFact(ctx context.Context, item memory.Item, fn func(semanti
 	if err := checkName("id", item.ID, true); err != nil {
 		return err
 	}
-	return e.withLedger(ctx, item.User, func(ledger *semantic.Ledger) error {
+	return withIndex(ctx, e, item.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
 		found, err := ledger.Find(item.ID, e.cfg.Rules)
 		if err == nil {
 			fn(found)
@@ -219,7 +199,7 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 			return found.Mark(w, memory.MarkRetracted, 0, source.Time)
 		}
 		if found.Fact().Status != memory.FactReplaced { // or else its words alone closed it, and that was told
-			if err := e.emitReplacement(w, semantic.Replacement{ID: old.ID, By: source.Ref + ".0"}); err != nil {
+			if err := e.encoder.TellReplaced(w, semantic.Replacement{ID: old.ID, By: source.Ref + ".0"}); err != nil {
 				return err
 			}
 		}

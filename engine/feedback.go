@@ -10,6 +10,7 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/traces"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -24,7 +25,7 @@ func (e *Engine) Feedback(ctx context.Context, f memory.Feedback) (noted memory.
 	}
 	f.Time = cmp.Or(f.Time, e.now())
 	if f.TraceID != "" {
-		e.warn(ctx, "save traces", e.flushTraces(ctx))
+		e.retriever.SaveLog(ctx)
 	}
 	if user, err := e.user(ctx, f.User); err != nil || user.ID == 0 {
 		return memory.Noted{Missing: slices.Concat(f.Used, f.Wrong)}, err
@@ -76,7 +77,7 @@ func proposeEdges(w *journal.Write, traceID string, used []memory.Key) error {
 	if traceID == "" || len(used) < 2 {
 		return nil
 	}
-	trace, err := scanTrace(w.Row(`SELECT body FROM traces WHERE user_id = ? AND id = ?`, w.User.ID, traceID))
+	trace, err := traces.Find(w.Tx, w.User.ID, traceID)
 	if errors.Is(err, memory.ErrNotFound) {
 		return nil
 	}

@@ -8,7 +8,9 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/traces"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -58,7 +60,7 @@ func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool,
 		e.minds.Drop(user.ID)
 	}
 	if all || erased.Erased > 0 {
-		e.deliverErasure(ctx, user.ID, erased)
+		e.servers.DeliverErasure(ctx, user.ID, func(server string, err error) { e.notePending(ctx, erased, server, err) })
 		e.notePending(ctx, erased, "record", e.db.Scrub(ctx))
 	}
 }
@@ -130,7 +132,7 @@ func (e *Engine) eraseMessages(w *journal.Write, keys []memory.Key) error {
 	if err := e.dropDerived(w, keys...); err != nil {
 		return err
 	}
-	if err := dropTraces(w); err != nil {
+	if err := traces.Drop(w); err != nil {
 		return err
 	}
 	return episodic.Erase(w, keys)
@@ -160,4 +162,29 @@ func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, er
 		err = named(memory.ErrNotFound, "memory", item.ID)
 	}
 	return erased, err
+}
+
+// eraseFact stands for the messages that state a fact, since they hold its words.
+func eraseFact(w *journal.Write, id string) (bool, []memory.Key, error) {
+	found, err := findFact(w.Tx, w.User, id, nil)
+	if errors.Is(err, memory.ErrNotFound) {
+		return false, nil, nil
+	}
+	if err != nil {
+		return false, nil, err
+	}
+	return true, found.Messages(), found.DropInference(w)
+}
+
+// eraseProcedure names the messages that tell a procedure, or that are its steps.
+func eraseProcedure(w *journal.Write, id string) (bool, []memory.Key, error) {
+	if !procedural.IsID(id) {
+		return false, nil, nil
+	}
+	book, err := procedural.Load(w.Tx, w.User)
+	if err != nil {
+		return false, nil, err
+	}
+	_, messages, found := book.Find(id)
+	return found, messages, nil
 }

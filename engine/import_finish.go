@@ -41,7 +41,7 @@ func (p *importEnd) finish(ctx context.Context) error {
 		}
 		users = append(users, user)
 	}
-	p.wakeEncoder()
+	p.encoder.Wake()
 	encoded, err := p.encodeUsers(ctx, users)
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (p *importEnd) finish(ctx context.Context) error {
 
 func (p *importEnd) waiting(ctx context.Context, user journal.User) (n int, err error) {
 	err = p.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		n, err = episodic.Pending(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name}, p.openStage())
+		n, err = episodic.Pending(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name}, p.encoder.Stage())
 		return err
 	})
 	return n, err
@@ -72,7 +72,7 @@ func (p *importEnd) waiting(ctx context.Context, user journal.User) (n int, err 
 
 // encodeUsers works off the backlog of those users whom the import waits for, and returns their ids.
 func (p *importEnd) encodeUsers(ctx context.Context, users []journal.User) (encoded map[int64]bool, err error) {
-	if !p.request.Wait && (!p.cfg.ShortLived || p.request.Defer) {
+	if !p.request.Wait && (p.encoder.HasWorker() || p.request.Defer) {
 		return nil, nil
 	}
 	encoded, total := map[int64]bool{}, 0
@@ -88,7 +88,7 @@ func (p *importEnd) encodeUsers(ctx context.Context, users []journal.User) (enco
 		}
 		encoded[user.ID], total = true, total+n
 	}
-	err = p.flush(ctx, total, func(job episodic.Job) bool { return !encoded[job.User] })
+	err = p.encoder.FlushExcept(ctx, total, func(job episodic.Job) bool { return !encoded[job.User] })
 	if errors.Is(err, memory.ErrUnavailable) {
 		p.result.Warn("stored, but %v", err)
 		return encoded, nil

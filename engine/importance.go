@@ -29,7 +29,7 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 		noted   []consolidation.Noted
 		sizes   episodic.Sizes
 	)
-	e.warn(ctx, "save traces", e.flushTraces(ctx))
+	e.retriever.SaveLog(ctx)
 	err := e.read(ctx, w.User, func(tx *sqldb.Tx, found journal.User) (err error) {
 		if episode, err = findMessage(tx, found, w.ID); err != nil {
 			return err

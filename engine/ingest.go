@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/working"
@@ -23,17 +24,17 @@ func (e *Engine) Remember(ctx context.Context, messages ...memory.Message) (memo
 // error the messages are durable and can be found by keyword. A failure to
 // encode them is no error: the receipt counts them as pending, and says why.
 func (e *Engine) Ingest(ctx context.Context, batch memory.Batch) (memory.Receipt, error) {
-	wait := batch.Wait || e.cfg.ShortLived || e.backlogFull()
+	wait := batch.Wait || !e.encoder.HasRoom()
 	in, err := e.store(ctx, batch.Messages, storeOptions{lease: wait, turns: true})
 	if err != nil {
 		return memory.Receipt{}, err
 	}
 	if !wait {
-		e.wakeEncoder()
+		e.encoder.Wake()
 		e.afterIngest(ctx, in)
 		return in.receipt, nil
 	}
-	if in.receipt.Pending, err = e.encodeNow(ctx, in.jobs); err != nil {
+	if in.receipt.Pending, err = e.encoder.EncodeNow(ctx, in.jobs); err != nil {
 		in.warn("stored, and found by keyword, but not yet encoded: %v", err)
 	}
 	e.afterIngest(ctx, in)
@@ -120,7 +121,11 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 	}
 	in.receipt.Pending = len(in.jobs)
 	if in.turns && e.cfg.Working != nil {
-		e.sendTurns(ctx, in)
+		if failure, lost := e.servers.SendTurns(ctx, in.added); lost != nil {
+			in.warn("stored, but not added to working memory: %v", lost)
+		} else if failure != nil {
+			in.warn("stored, and added to working memory once its server is back: %v", failure)
+		}
 	}
 	return in, nil
 }
@@ -153,7 +158,7 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 	in.added[w.User.ID] = added
 
 	slices.Sort(resent)
-	waiting, err := episodic.Queued(tx, w.User.ID, e.openStage(), slices.Compact(resent))
+	waiting, err := episodic.Queued(tx, w.User.ID, e.encoder.Stage(), slices.Compact(resent))
 	if err != nil {
 		return err
 	}
@@ -162,7 +167,7 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 	}
 	due := in.now
 	if in.lease {
-		due = due.Add(leaseTime)
+		due = due.Add(encoder.LeaseTime)
 	}
 	if err := episodic.Enqueue(w, due, fresh...); err != nil {
 		return err
@@ -171,7 +176,28 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 		return err
 	}
 	if in.turns && e.cfg.Working == nil {
-		return e.addTurns(ctx, working.InRecord(tx), w.User.ID, added)
+		return e.sessions().AddTurns(ctx, working.InRecord(tx), w.User.ID, added)
 	}
 	return nil
 }
+
+// deliverIntake is deliver for a batch whose caller waits.
+func (e *Engine) deliverIntake(ctx context.Context, in *intake) {
+	behind, err := e.servers.Deliver(ctx, slices.Sorted(maps.Keys(in.added))...)
+	if err == nil {
+		return
+	}
+	pending := in.receipt.Duplicates // which may have been waiting since their first sending
+	for user, episodes := range in.added {
+		if slices.Contains(behind, user) {
+			pending += len(episodes)
+		}
+	}
+	in.receipt.Pending = max(in.receipt.Pending, pending)
+	in.warn("stored, and found by queries, but not yet on every server: %v", err)
+}
+
+// Flush encodes the whole store's backlog, sends it to the servers, and tells Config.Progress.
+// If the embedder fails it does all that can be done without, and returns an error
+// that is a [memory.ErrUnavailable].
+func (e *Engine) Flush(ctx context.Context) error { return e.encoder.Flush(ctx) }

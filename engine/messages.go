@@ -3,11 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
+	"iter"
 	"math"
 	"strconv"
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
+	"github.com/rem-rag/remrag/internal/reader/encode"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -119,7 +122,7 @@ func (e *Engine) Correct(ctx context.Context, c memory.Correction) (detail memor
 	if err != nil {
 		return detail, err
 	}
-	_, failure := e.encodeNow(ctx, []episodic.Job{job})
+	_, failure := e.encoder.EncodeNow(ctx, []episodic.Job{job})
 	e.warn(ctx, "encode a correction, which is found by keyword meanwhile", failure)
 	detail = detailOf(episode)
 	detail.Redacted = reported(redacted)
@@ -148,7 +151,7 @@ func (e *Engine) correct(w *journal.Write, c memory.Correction, redacted memory.
 	if episode, err = episodic.Correct(w, old, next, e.now()); err != nil {
 		return episode, err
 	}
-	return episode, episodic.Enqueue(w, e.now().Add(leaseTime), episode.Key)
+	return episode, episodic.Enqueue(w, e.now().Add(encoder.LeaseTime), episode.Key)
 }
 
 func corrected(m memory.Message, c memory.Correction) memory.Message {
@@ -171,8 +174,34 @@ func (e *Engine) dropDerived(w *journal.Write, keys ...memory.Key) error {
 	if err := procedural.Drop(w, keys...); err != nil {
 		return err
 	}
-	if err := semantic.DropClaims(w, e.pairReader(w.Context()), keys...); err != nil {
+	if err := semantic.DropClaims(w, e.encoder.PairReader(w.Context()), keys...); err != nil {
 		return err
 	}
 	return semantic.DropEncodings(w, keys...)
+}
+
+// Messages yields all of a user's messages in order of arrival, or an error and no more.
+func (e *Engine) Messages(ctx context.Context, user string) iter.Seq2[memory.Episode, error] {
+	return func(yield func(memory.Episode, error) bool) {
+		listing := memory.Listing{User: user, Paging: memory.Paging{Limit: maxPageSize}}
+		for {
+			page, err := e.List(ctx, listing)
+			if err != nil {
+				yield(memory.Episode{}, err)
+				return
+			}
+			for _, episode := range page.Items {
+				if !yield(episode, nil) {
+					return
+				}
+			}
+			if listing.Cursor = page.Next; page.Next == "" {
+				return
+			}
+		}
+	}
+}
+
+func detailOf(episode memory.Episode) memory.Detail {
+	return memory.Detail{Episode: episode, Events: encode.Events(episode.Message)}
 }

@@ -28,10 +28,8 @@ func Migrate(ctx context.Context, from, to Config) (migrated memory.Migrated, er
 		defer func() { err = errors.Join(err, engines[i].Close()) }()
 	}
 	source, destination := engines[0], engines[1]
-	for _, f := range destination.feeders.all {
-		if err := f.Link.Check(ctx); err != nil {
-			return migrated, err
-		}
+	if err := destination.servers.Reach(ctx); err != nil {
+		return migrated, err
 	}
 	t := transfer.Transfer{From: source.db, To: destination.db, Progress: destination.cfg.Progress}
 	t.Then = func(ctx context.Context, user journal.User) error {
@@ -40,7 +38,7 @@ func Migrate(ctx context.Context, from, to Config) (migrated memory.Migrated, er
 	if migrated, err = t.Run(ctx); err != nil {
 		return migrated, err
 	}
-	if err := destination.drainAll(ctx); err != nil {
+	if err := destination.servers.Drain(ctx); err != nil {
 		return migrated, fmt.Errorf("the record has been copied and can be used; `remrag serve` or `remrag rebuild` will fill the servers: %w", err)
 	}
 	return migrated, nil

@@ -79,9 +79,6 @@ func reported(redacted memory.Redacted) memory.Redacted {
 	return redacted
 }
 
-// degradedOff is what a query or a search names as degraded while memory is off.
-const degradedOff = "memory_off"
-
 // SwitchMemory switches a user's memory on or off. While it is off their messages
 // are accepted and dropped, and nothing is recalled. What was stored before stays,
 // to be listed, exported or forgotten, and forgetting it leaves the switch as it is.

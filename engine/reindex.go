@@ -7,6 +7,7 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
 
@@ -32,10 +33,8 @@ func Reindex(ctx context.Context, cfg Config) (err error) {
 	if err := e.db.Write(ctx, e.beginReindex); err != nil {
 		return err
 	}
-	if f := e.feeders.vectors; f != nil {
-		// The new vectors may have another width.
-		e.warn(ctx, "empty the vectors server", f.Empty(ctx))
-	}
+	// The new vectors may have another width.
+	e.warn(ctx, "empty the vectors server", e.servers.EmptyVectors(ctx))
 	if err := e.Flush(ctx); err != nil {
 		return err
 	}
@@ -62,3 +61,8 @@ func (e *Engine) beginReindex(tx *sqldb.Tx) error {
 	}
 	return sqldb.SetSetting(tx, reindexSetting, e.embedder.Model())
 }
+
+// Rebuild empties the indexes that are on servers, for every tenant, and fills
+// them again from the record. It embeds nothing. Queries stay right meanwhile,
+// and after an interruption it goes on from where it was.
+func (e *Engine) Rebuild(ctx context.Context) (memory.Rebuilt, error) { return e.servers.Rebuild(ctx) }

@@ -3,21 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 
-	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/working"
 )
 
-func (e *Engine) sessions() working.Keeper {
-	return working.Keeper{DB: e.db, Server: e.cfg.Working, Turns: e.cfg.SessionTurns, TTL: e.cfg.SessionTTL, Now: e.now}
-}
+func (e *Engine) sessions() working.Keeper { return e.servers.Sessions }
 
 // writeSession runs fn on a session of a user whom this view may change.
 func (e *Engine) writeSession(ctx context.Context, ref memory.SessionRef, fn func(working.Session) error) error {
@@ -37,23 +31,7 @@ func (e *Engine) writeSession(ctx context.Context, ref memory.SessionRef, fn fun
 	if err != nil || e.cfg.Working == nil {
 		return err
 	}
-	return fn(e.sessions().Session(e.cfg.Working, user, ref.Session))
-}
-
-func (e *Engine) addTurns(ctx context.Context, store working.Store, user int64, episodes []memory.Episode) error {
-	bySession := map[string][]memory.Episode{}
-	for _, episode := range episodes {
-		if episode.Session != "" {
-			bySession[episode.Session] = append(bySession[episode.Session], episode)
-		}
-	}
-	for name, turns := range bySession {
-		_, err := e.sessions().Session(store, user, name).Update(ctx, func(s *working.State) { s.AddTurns(e.cfg.SessionTurns, turns...) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return fn(e.sessions().Session(e.sessions().Server, user, ref.Session))
 }
 
 // Session returns a session's working memory. One that is unknown or has expired is empty.
@@ -62,45 +40,7 @@ func (e *Engine) Session(ctx context.Context, ref memory.SessionRef) (memory.Ses
 	if err = cmp.Or(err, checkName("session", ref.Session, true)); err != nil {
 		return memory.Session{}, err
 	}
-	return e.loadSession(ctx, user, ref.Session, nil)
-}
-
-// loadSession reads working memory, for a query if a is set.
-func (e *Engine) loadSession(ctx context.Context, user journal.User, name string, a *retrieval.Request) (memory.Session, error) {
-	var state working.State
-	err := e.sessions().Read(ctx, func(store working.Store) (err error) {
-		state, err = e.sessions().Session(store, user.ID, name).Load(ctx)
-		return err
-	})
-	if err != nil {
-		return memory.Session{}, err
-	}
-	session := memory.Session{Session: name, Task: state.Task, Scratchpad: state.Scratchpad, Expires: state.Expires}
-	err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		if state.Expires.IsZero() {
-			session.Turns = []memory.Episode{}
-			return nil
-		}
-		if session.Earlier, err = retrieval.Earlier(tx, user.ID, name, a); err != nil {
-			return err
-		}
-		session.Turns, err = episodic.Get(tx, user, state.Keys()...)
-		return err
-	})
-	return session, err
-}
-
-func (e *Engine) gatherSession(ctx context.Context, a *asking) error {
-	if a.Query.Session == "" {
-		return nil
-	}
-	session, err := e.loadSession(ctx, a.user, a.Query.Session, &a.Request)
-	if err == nil {
-		filter := a.Query.Filter()
-		session.Turns = slices.DeleteFunc(session.Turns, func(t memory.Episode) bool { return !filter.Admits(t.Project, t.Tags, t.Time) })
-		a.Session = &session
-	}
-	return err
+	return e.retriever.WorkingMemory(ctx, user, ref.Session)
 }
 
 // UpdateSession edits a session's task state and scratchpad, and renews its time to live.
@@ -110,7 +50,7 @@ func (e *Engine) UpdateSession(ctx context.Context, change memory.SessionChange)
 	}
 	redacted := memory.Redacted{}
 	change = e.cleanChange(change, redacted)
-	session, err := e.changeSession(ctx, change.SessionRef, func(s *working.State) { applyChange(s, change) })
+	session, err := e.changeSession(ctx, change.SessionRef, func(s *working.State) { s.Apply(change) })
 	session.Redacted = reported(redacted)
 	return session, err
 }
@@ -150,30 +90,6 @@ func validateChange(c memory.SessionChange) error {
 		}
 	}
 	return cmp.Or(errs...)
-}
-
-func applyChange(s *working.State, c memory.SessionChange) {
-	edit := func(list *[]string, additions []string) {
-		*list = slices.DeleteFunc(*list, func(item string) bool { return slices.Contains(c.Remove, item) })
-		for _, item := range additions {
-			if !slices.Contains(*list, item) {
-				*list = append(*list, item)
-			}
-		}
-	}
-	edit(&s.Task.Decisions, c.Decisions)
-	edit(&s.Task.Approvals, c.Approvals)
-	edit(&s.Task.Paths, c.Paths)
-	edit(&s.Task.Constraints, c.Constraints)
-	if c.Goal != nil {
-		s.Task.Goal = *c.Goal
-	}
-	if c.Scratchpad != nil {
-		s.Scratchpad = *c.Scratchpad
-	}
-	if c.Note != "" {
-		s.Scratchpad = strings.TrimPrefix(s.Scratchpad+"\n"+c.Note, "\n")
-	}
 }
 
 // ClearSession ends a session's working memory at once. Its messages stay.
@@ -217,12 +133,5 @@ func (e *Engine) Resume(ctx context.Context, r memory.Resumption) (memory.Sessio
 	if err != nil {
 		return memory.Session{}, err
 	}
-	return e.changeSession(ctx, r.SessionRef, func(s *working.State) {
-		change := memory.SessionChange{Decisions: c.Task.Decisions, Approvals: c.Task.Approvals, Paths: c.Task.Paths, Constraints: c.Task.Constraints}
-		if !strings.Contains(s.Scratchpad, c.Scratchpad) {
-			change.Note = c.Scratchpad
-		}
-		applyChange(s, change)
-		s.Task.Goal = cmp.Or(c.Task.Goal, s.Task.Goal)
-	})
+	return e.changeSession(ctx, r.SessionRef, func(s *working.State) { s.Resume(c) })
 }

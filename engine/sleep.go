@@ -10,6 +10,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -73,7 +74,7 @@ func (e *Engine) Consolidate(ctx context.Context, r memory.SleepRequest) (memory
 		return memory.SleepReport{}, e.mayWrite(owners.Name)
 	}
 	options := sleepOptions{now: cmp.Or(r.Now, e.now()).Truncate(time.Microsecond), dryRun: r.DryRun}
-	e.warn(ctx, "save traces", e.flushTraces(ctx))
+	e.retriever.SaveLog(ctx)
 	if owners.Name != "" {
 		return e.sleepUser(ctx, owners.Name, options)
 	}
@@ -172,7 +173,7 @@ var errUserGone = errors.New("the user was forgotten")
 func (e *Engine) encodeUser(ctx context.Context, user journal.User, hurried bool) error {
 	limit := math.MaxInt32
 	if hurried {
-		limit = tailMessages
+		limit = encoder.TailMessages
 	}
 	var keys []memory.Key
 	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
@@ -182,7 +183,7 @@ func (e *Engine) encodeUser(ctx context.Context, user journal.User, hurried bool
 	if err != nil {
 		return err
 	}
-	return (&encodeRun{Engine: e}).encode(ctx, jobsOf(user.ID, keys))
+	return e.encoder.Encode(ctx, jobsOf(user.ID, keys))
 }
 
 func (e *Engine) pass(ctx context.Context, s *sleeping) (err error) {
@@ -260,3 +261,14 @@ func (e *Engine) weighDisputes(ctx context.Context, s *sleeping) error {
 	s.disputes = append(settled, open...)
 	return nil
 }
+
+// deliverSleep is deliver for a pass, or its undoing, whose caller waits. It returns a warning if a server is behind.
+func (e *Engine) deliverSleep(ctx context.Context, user int64) (warnings []string) {
+	if _, err := e.servers.Deliver(ctx, user); err != nil {
+		return []string{"done, and seen by queries, but not yet on every server: " + err.Error()}
+	}
+	return nil
+}
+
+// errStale means that another writer changed what some work was derived from.
+var errStale = errors.New("the user's memories changed meanwhile")

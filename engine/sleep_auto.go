@@ -11,6 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -71,9 +72,9 @@ func (e *Engine) startSleep() {
 	if e.cfg.Sleep.Every < 0 {
 		return
 	}
-	e.every(time.Second, "sleep", e.sleepDrowsy)
+	e.tasks.Every(time.Second, "sleep", e.sleepDrowsy)
 	if quiet := e.cfg.Sleep.Quiet; quiet > 0 {
-		e.every(min(max(quiet/4, time.Second), 10*time.Minute), "sleep on schedule", e.sleepQuiet)
+		e.tasks.Every(min(max(quiet/4, time.Second), 10*time.Minute), "sleep on schedule", e.sleepQuiet)
 	}
 }
 
@@ -134,7 +135,7 @@ func (e *Engine) sleepIf(ctx context.Context, id int64, due func(rest) bool) err
 		if r.Sleeper, err = consolidation.LoadSleeper(tx, id); err != nil {
 			return err
 		}
-		if backlog, err = episodic.Newest(tx, id, episodic.Untouched, 0, encodeBatch); err != nil || len(backlog) == encodeBatch {
+		if backlog, err = episodic.Newest(tx, id, episodic.Untouched, 0, encoder.BatchSize); err != nil || len(backlog) == encoder.BatchSize {
 			return err
 		}
 		r.arrivals, r.lastArrival, err = consolidation.Arrivals(tx, id, r.Through)
@@ -145,7 +146,7 @@ func (e *Engine) sleepIf(ctx context.Context, id int64, due func(rest) bool) err
 		return nil
 	case err != nil:
 		return err
-	case len(backlog) == encodeBatch: // in the midst of a bulk load
+	case len(backlog) == encoder.BatchSize: // in the midst of a bulk load
 		e.drowsy.add(id)
 		return nil
 	case !due(r):

@@ -9,6 +9,7 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -240,7 +241,7 @@ func (e *Engine) Undo(ctx context.Context, owner memory.Owner) (memory.SleepRepo
 	if err != nil {
 		return memory.SleepReport{}, err
 	}
-	_, failure := e.encodeNow(ctx, jobsOf(user.ID, keys))
+	_, failure := e.encoder.EncodeNow(ctx, jobsOf(user.ID, keys))
 	if err := errors.Join(failure, e.embedSummaries(ctx, user)); err != nil {
 		report.Warnings = append(report.Warnings, "undone, but some of what came back is found by keyword only for now: "+err.Error())
 	}
@@ -280,7 +281,7 @@ func (e *Engine) undo(w *journal.Write) (report consolidation.Report, keys []mem
 	}
 	sleeper.Undoable, report.Undone = 0, true
 	for _, step := range []func() error{
-		func() error { return consolidation.Unfade(w, keys, priors, e.now().Add(leaseTime)) },
+		func() error { return consolidation.Unfade(w, keys, priors, e.now().Add(encoder.LeaseTime)) },
 		func() error { return semantic.ReviveSummaries(w, pass) },
 		func() error { return consolidation.UncountRecalls(w, pass) },
 		func() error { return consolidation.ReviewAll(w) },

@@ -4,8 +4,10 @@ import (
 	"context"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/store/growth"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/traces"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -16,11 +18,10 @@ func (e *Engine) counters() []counter {
 	return []counter{
 		e.countMessages,
 		countSleep,
-		e.countUnsent,
-		e.countFacts,
-		e.countProcedures,
+		e.factCounter.Count,
+		e.procedureCounter.Count,
 		e.countLLMUsage,
-		countWarrants,
+		traces.CountWarrants,
 	}
 }
 
@@ -30,10 +31,8 @@ func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.St
 	if err != nil {
 		return stats, err
 	}
-	e.warn(ctx, "save traces", e.flushTraces(ctx))
-	if e.cfg.ShortLived {
-		e.feedBriefly(ctx)
-	}
+	e.retriever.SaveLog(ctx)
+	e.lifetime.feedServers(ctx)
 	stats.Model = "none"
 	if e.embedder != nil {
 		stats.Model = e.embedder.Model()
@@ -59,13 +58,18 @@ func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memor
 	if stats.Users, err = owners.Count(tx); err != nil {
 		return err
 	}
-	stats.Pending, err = episodic.Pending(tx, owners, e.openStage())
+	if stats.Pending, err = episodic.Pending(tx, owners, e.encoder.Stage()); err != nil {
+		return err
+	}
+	unsent, err := e.servers.Unsent(tx, owners, e.encoder.Stage())
+	stats.Pending += unsent
 	return err
 }
 
 // Health reports on the store, the embedder, the servers and the backlogs.
 func (e *Engine) Health(ctx context.Context) memory.Health {
 	h := memory.Health{Status: "ok", Ready: true, Backlogs: map[string]int{}, Parts: map[string]string{"record": "ok", "embedder": "none"}}
+	workers := e.encoder.HasWorker() // they load the model, and check the servers every second
 	if e.embedder != nil {
 		tried, failure := e.embedder.State()
 		switch {
@@ -73,19 +77,19 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 			// Only a caller who insisted on the local model would rather wait than recall by keyword.
 			h.Status, h.Parts["embedder"] = "degraded", "failing, so recall is by keyword: "+failure.Error()
 			h.Ready = e.cfg.Embedding.Provider != "local"
-		case !tried && !e.cfg.ShortLived:
+		case !tried && workers:
 			h.Ready, h.Parts["embedder"] = false, "loading"
 		default:
 			h.Parts["embedder"] = "ok"
 		}
 	}
-	e.checkServers(ctx, &h)
+	e.servers.Report(ctx, &h, workers)
 	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		if h.Pending, err = episodic.Backlog(tx, e.openStage()); err != nil {
+		if h.Pending, err = episodic.Backlog(tx, e.encoder.Stage()); err != nil {
 			return err
 		}
 		h.Backlogs["encoding"] = h.Pending
-		if err := e.countOutbox(tx, h.Backlogs); err != nil {
+		if err := e.servers.CountWaiting(tx, h.Backlogs); err != nil {
 			return err
 		}
 		if err := e.llmHealth(tx, &h); err != nil {
@@ -97,4 +101,13 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()
 	}
 	return h
+}
+
+// Growth returns the size of each layer of a user's memory over time.
+func (e *Engine) Growth(ctx context.Context, owner memory.Owner) (memory.Growth, error) {
+	user, err := e.user(ctx, owner.User)
+	if err != nil {
+		return memory.Growth{}, err
+	}
+	return growth.Of(ctx, e.db, e.minds, user)
 }

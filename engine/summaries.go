@@ -8,6 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -76,7 +77,7 @@ func (e *Engine) embedDrafts(ctx context.Context, s *sleeping) error {
 	if s.dryRun || e.embedder == nil || e.embedder.Model() != s.input.Model {
 		return nil
 	}
-	for chunk := range slices.Chunk(drafts, encodeBatch) {
+	for chunk := range slices.Chunk(drafts, encoder.BatchSize) {
 		texts := make([]string, len(chunk))
 		for i, d := range chunk {
 			texts[i] = d.Text
@@ -109,7 +110,7 @@ func (e *Engine) embedSummaries(ctx context.Context, user journal.User) error {
 		}
 		return err
 	})
-	for chunk := range slices.Chunk(lacking, encodeBatch) {
+	for chunk := range slices.Chunk(lacking, encoder.BatchSize) {
 		if err == nil {
 			err = e.embedChunk(ctx, user, chunk)
 		}

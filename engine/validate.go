@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -13,8 +14,6 @@ const MaxTextBytes = valid.MaxTextBytes
 const (
 	maxLabelBytes = valid.MaxLabelBytes
 	maxPageSize   = 1000
-	maxEvidence   = 1000
-	maxBlockChars = 1_000_000
 )
 
 var (
@@ -47,9 +46,9 @@ func validateQuery(q memory.Query) error {
 	return cmp.Or(
 		checkText("text", q.Text, true, MaxTextBytes),
 		checkName("session", q.Session, false),
-		checkRange("k", q.K, maxEvidence),
-		checkRange("max_chars", q.MaxChars, maxBlockChars),
-		checkRange("max_tokens", q.MaxTokens, maxBlockChars),
+		checkRange("k", q.K, valid.MaxEvidence),
+		checkRange("max_chars", q.MaxChars, valid.MaxBlockChars),
+		checkRange("max_tokens", q.MaxTokens, valid.MaxBlockChars),
 		checkTime("now", q.Now),
 		checkTime("as_of", q.AsOf),
 		checkName("project", q.Project, false),
@@ -60,4 +59,32 @@ func validateQuery(q memory.Query) error {
 
 func pageSize(p memory.Paging) (int, error) {
 	return cmp.Or(p.Limit, 100), checkRange("limit", p.Limit, maxPageSize)
+}
+
+func validateSearch(s memory.Search) error {
+	switch {
+	case !s.From.IsZero() && !s.To.IsZero() && !s.From.Before(s.To):
+		return invalid("to", "it is not after from; to is the first moment that is left out, so for one day give the next")
+	case s.Layer == memory.LayerWorking && s.Session == "":
+		return invalid("session", "it is blank, and working memory belongs to a session; give one")
+	case s.Layer == memory.LayerProcedural && strings.TrimSpace(s.Text) == "":
+		return invalid("text", "it is blank, and procedures are searched by text; give some, or list the procedures")
+	case s.Regexp && s.Pattern == "":
+		return invalid("pattern", "it is blank, but regexp is set; give the expression as pattern")
+	}
+	return cmp.Or(
+		checkText("text", s.Text, false, MaxTextBytes),
+		checkName("entity", s.Entity, false),
+		checkName("edge", s.Edge, false),
+		checkTime("from", s.From),
+		checkTime("to", s.To),
+		checkTags(s.Tags),
+		checkChoice("layer", s.Layer, memory.LayerWorking, memory.LayerEpisodic, memory.LayerSemantic, memory.LayerProcedural, memory.LayerGraph),
+		checkName("pattern", s.Pattern, false),
+		checkName("session", s.Session, false),
+		checkName("project", s.Project, false),
+		checkTime("as_of", s.AsOf),
+		checkTime("now", s.Now),
+		checkRange("limit", s.Limit, maxPageSize),
+	)
 }

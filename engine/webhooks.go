@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"context"
-	"time"
-
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/webhook"
@@ -33,20 +30,6 @@ func (e *Engine) emitStored(w *journal.Write, episodes []memory.Episode) error {
 		}
 	}
 	return nil
-}
-
-// startWebhooks gives each receiver a worker, so that a slow one delays no other.
-func (e *Engine) startWebhooks() {
-	for _, r := range e.receivers {
-		e.every(time.Second, "deliver a webhook", func(ctx context.Context) error { return r.Deliver(ctx, e.db, e.now) })
-	}
-}
-
-// deliverWebhooks is the last chance of a process that had no workers.
-func (e *Engine) deliverWebhooks(ctx context.Context) {
-	for _, r := range e.receivers {
-		e.warn(ctx, "deliver a webhook", r.Deliver(ctx, e.db, e.now))
-	}
 }
 
 func (e *Engine) countWebhooks(tx *sqldb.Tx, backlogs map[string]int) error {

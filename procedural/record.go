@@ -170,3 +170,28 @@ func Versions(tx *sqldb.Tx, o journal.Owners) (map[int64]Version, error) {
 
 // BookPart holds a user's [Book] in memory.
 var BookPart = &mind.Part[Book]{CatchUp: (*Book).CatchUp, Bytes: (*Book).Bytes}
+
+// A Counter spares stats from working out procedures that have not changed.
+type Counter struct{ memo mind.Memo[Version, int] }
+
+// Count adds the owners' procedures to stats.
+func (c *Counter) Count(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
+	versions, err := Versions(tx, owners)
+	if err != nil {
+		return err
+	}
+	for user, version := range versions {
+		n, err := c.memo.Get(user, version, func() (int, error) {
+			book, err := Load(tx, journal.User{ID: user})
+			if err != nil {
+				return 0, err
+			}
+			return book.Count(), nil
+		})
+		if err != nil {
+			return err
+		}
+		stats.Procedures += n
+	}
+	return nil
+}

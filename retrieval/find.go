@@ -68,7 +68,7 @@ type finder struct {
 // its cursor shows each once, whatever arrives meanwhile. It fails only if ctx ends.
 func (x *Index) Find(ctx context.Context, c Criteria) (memory.Findings, error) {
 	c.Query.K = rankedResults
-	f := finder{search: x.newSearch(ctx, c.Request), c: c, named: x.holding(c.Names), rules: map[memory.Key]bool{}, working: map[memory.Key]bool{}}
+	f := finder{search: x.newSearch(c.Request), c: c, named: x.holding(c.Names), rules: map[memory.Key]bool{}, working: map[memory.Key]bool{}}
 	defer f.release()
 	f.only = f.admits
 	f.openOriginals()

@@ -1,9 +1,6 @@
 package retrieval
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
@@ -64,58 +61,4 @@ func (x *Index) putSummaries(tx *sqldb.Tx, d journal.Delta) error {
 	}
 	x.Put(docs...)
 	return err
-}
-
-// WithSummaries extends a request's Standing to summaries, which keeps one from
-// presenting as current what has been replaced since it was written.
-func (x *Index) WithSummaries(ofMessage func(memory.Key) []Statement) func(memory.Key) []Statement {
-	if ofMessage == nil || len(x.summaries) == 0 {
-		return ofMessage
-	}
-	return func(key memory.Key) []Statement {
-		if s, isSummary := x.summaries[key]; isSummary {
-			return outdatedIn(s, ofMessage)
-		}
-		return ofMessage(key)
-	}
-}
-
-// outdatedIn returns the replaced statements that a summary quotes. If a model
-// wrote it from one, all of it is taken for outdated.
-func outdatedIn(s semantic.Summary, standing func(memory.Key) []Statement) (outdated []Statement) {
-	for _, q := range s.Quotes {
-		for _, statement := range standing(q.Source) {
-			if statement.Until.IsZero() || !statement.In(q.Text) {
-				continue
-			}
-			if s.Inferred {
-				statement.Text = s.Text
-			}
-			outdated = append(outdated, statement)
-		}
-	}
-	return outdated
-}
-
-// Earlier returns the lines of a session's summaries. Given a query, it leaves
-// out what that may not see and what is no longer true.
-func Earlier(tx *sqldb.Tx, user int64, session string, a *Request) (lines []string, err error) {
-	summaries, err := semantic.SessionSummaries(tx, user, session)
-	for _, s := range summaries {
-		if a != nil && !a.Query.Filter().Admits(s.Project, s.Tags, s.Time) {
-			continue
-		}
-		var outdated []Statement
-		if a != nil && a.Standing != nil {
-			outdated = outdatedIn(s, a.Standing)
-		}
-		_, body, _ := strings.Cut(s.Text, "\n")
-		for line := range strings.Lines(body) {
-			line = strings.TrimSpace(line)
-			if !slices.ContainsFunc(outdated, func(statement Statement) bool { return statement.In(line) }) {
-				lines = append(lines, line)
-			}
-		}
-	}
-	return lines, err
 }

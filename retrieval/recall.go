@@ -19,7 +19,6 @@ type search struct {
 	filter   memory.Filter
 	only     func(*entry) bool   // a search's further criteria, or nil
 	opened   map[*entry]original // a search's faded messages, or nil
-	trial    rank.Trial
 	keywords keywords
 
 	candidates []*candidate // best first, once scored
@@ -63,7 +62,7 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 	lap := func(stage string) {
 		timings[stage], started = float64(time.Since(started).Microseconds())/1000, time.Now()
 	}
-	s := x.newSearch(ctx, r)
+	s := x.newSearch(r)
 	defer s.release()
 	lap("keywords")
 
@@ -96,7 +95,10 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 	return result, nil
 }
 
-func (x *Index) newSearch(ctx context.Context, r Request) *search {
+func (x *Index) newSearch(r Request) *search {
+	if r.trial.Model == nil {
+		r.trial.Model = rank.Default()
+	}
 	for _, signal := range r.Query.Without {
 		switch signal {
 		case memory.SignalVectors:
@@ -113,7 +115,7 @@ func (x *Index) newSearch(ctx context.Context, r Request) *search {
 	}
 	s := &search{
 		Index: x, Request: r, question: x.readQuestion(r.Query), filter: r.Query.Filter(),
-		trial: rank.TrialFrom(ctx), scratch: x.newScratch(), candidates: make([]*candidate, 0, 2*SimilarPassages),
+		scratch: x.newScratch(), candidates: make([]*candidate, 0, 2*SimilarPassages),
 	}
 	var terms []queryTerm
 	if !slices.Contains(r.Query.Without, memory.SignalKeywords) {

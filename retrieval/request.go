@@ -1,14 +1,16 @@
 // Package retrieval ranks one user's memories against a query and packs the
 // best of them into a block for a prompt.
 //
-// An [Index] holds the texts and their keyword postings. What the other layers
-// know arrives in a [Request], so this package reads no store and runs no model.
+// A [Retriever] asks each layer what it knows of a query, and puts that in a
+// [Request]. An [Index], which holds the texts and their keyword postings, then
+// ranks and packs. It reads no store and runs no model, so it can be used alone.
 package retrieval
 
 import (
 	"context"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -50,6 +52,8 @@ type Request struct {
 	// Faded returns the faded passages of archived messages, each with its likeness
 	// to the query and its span in the original. It is used only beside Open.
 	Faded func(ctx context.Context, keys []memory.Key) ([]memory.Match, error)
+
+	trial rank.Trial
 }
 
 // A Link is a memory that the graph ties to the query.

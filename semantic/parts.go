@@ -4,6 +4,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
 )
 
 // The indexes that are held in memory for a user. The linker is loaded only to encode.
@@ -16,4 +17,31 @@ var (
 func (s *Scan) catchUp(tx *sqldb.Tx, d journal.Delta) error {
 	s.Remove(d.Keys...)
 	return ChangedEncodings(tx, d, s.Put)
+}
+
+// A FactCounter remembers each user's counts until their facts change, since counting takes their whole ledger.
+type FactCounter struct{ memo mind.Memo[int64, factCount] }
+
+type factCount struct{ facts, open int }
+
+// Count adds the owners' facts and open commitments to stats.
+func (c *FactCounter) Count(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
+	epochs, err := FactEpochs(tx, owners)
+	if err != nil {
+		return err
+	}
+	for user, epoch := range epochs {
+		n, err := c.memo.Get(user, epoch, func() (n factCount, err error) {
+			ledger, err := LoadLedger(tx, journal.User{ID: user})
+			if err == nil {
+				n.facts, n.open = ledger.Count()
+			}
+			return n, err
+		})
+		if err != nil {
+			return err
+		}
+		stats.Facts, stats.Commitments = stats.Facts+n.facts, stats.Commitments+n.open
+	}
+	return nil
 }

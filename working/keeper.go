@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
 )
 
 // A Keeper is the working memory of a whole store, wherever that is held.
@@ -79,4 +80,21 @@ func (k Keeper) CopyTo(ctx context.Context, to Keeper, user int64) error {
 		}
 		return nil
 	})
+}
+
+// AddTurns adds a user's messages to their sessions in store.
+func (k Keeper) AddTurns(ctx context.Context, store Store, user int64, episodes []memory.Episode) error {
+	bySession := map[string][]memory.Episode{}
+	for _, episode := range episodes {
+		if episode.Session != "" {
+			bySession[episode.Session] = append(bySession[episode.Session], episode)
+		}
+	}
+	for name, turns := range bySession {
+		_, err := k.Session(store, user, name).Update(ctx, func(s *State) { s.AddTurns(k.Turns, turns...) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

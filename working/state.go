@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rem-rag/remrag/memory"
@@ -100,4 +101,39 @@ func decode(value []byte) (state State, err error) {
 		return state, fmt.Errorf("read working memory: %w", err)
 	}
 	return state, nil
+}
+
+// Apply makes a change to the task state and the scratchpad.
+func (s *State) Apply(c memory.SessionChange) {
+	edit := func(list *[]string, additions []string) {
+		*list = slices.DeleteFunc(*list, func(item string) bool { return slices.Contains(c.Remove, item) })
+		for _, item := range additions {
+			if !slices.Contains(*list, item) {
+				*list = append(*list, item)
+			}
+		}
+	}
+	edit(&s.Task.Decisions, c.Decisions)
+	edit(&s.Task.Approvals, c.Approvals)
+	edit(&s.Task.Paths, c.Paths)
+	edit(&s.Task.Constraints, c.Constraints)
+	if c.Goal != nil {
+		s.Task.Goal = *c.Goal
+	}
+	if c.Scratchpad != nil {
+		s.Scratchpad = *c.Scratchpad
+	}
+	if c.Note != "" {
+		s.Scratchpad = strings.TrimPrefix(s.Scratchpad+"\n"+c.Note, "\n")
+	}
+}
+
+// Resume adds a checkpoint's task state and scratchpad. What s holds already stays, but for its goal.
+func (s *State) Resume(c memory.Checkpoint) {
+	change := memory.SessionChange{Decisions: c.Task.Decisions, Approvals: c.Task.Approvals, Paths: c.Task.Paths, Constraints: c.Task.Constraints}
+	if !strings.Contains(s.Scratchpad, c.Scratchpad) {
+		change.Note = c.Scratchpad
+	}
+	s.Apply(change)
+	s.Task.Goal = cmp.Or(c.Task.Goal, s.Task.Goal)
 }

@@ -21,6 +21,12 @@ const (
 	MaxLabelBytes = 4096
 )
 
+// The limits of a query's evidence, and of its block.
+const (
+	MaxEvidence   = 1000
+	MaxBlockChars = 1_000_000
+)
+
 const (
 	maxNameBytes     = 1024
 	maxTags          = 64

@@ -107,7 +107,7 @@ func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writ
 		fitted, heldOut := table{}, table{}
 		for _, q := range questions {
 			for n, into := range map[int]table{folds: fitted, q.fold: heldOut} {
-				answer, err := s.ask(rank.WithTrial(ctx, rank.Trial{Model: trials[n]}), queryFor(q, stage, o))
+				answer, err := s.ask(ctx, rank.Trial{Model: trials[n]}, queryFor(q, stage, o))
 				if err != nil {
 					return nil, err
 				}
@@ -129,7 +129,7 @@ func collect(ctx context.Context, s *store, questions []*question, stage rank.St
 				examples = append(examples, e)
 			}
 		}}
-		if _, err := s.ask(rank.WithTrial(ctx, trial), queryFor(q, stage, o)); err != nil {
+		if _, err := s.ask(ctx, trial, queryFor(q, stage, o)); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -54,8 +55,8 @@ func (s *store) add(ctx context.Context, set *set) error {
 }
 
 // ask fails rather than fit weights to a query that lacked one of its signals.
-func (s *store) ask(ctx context.Context, query memory.Query) (memory.Answer, error) {
-	answer, err := s.Query(ctx, query)
+func (s *store) ask(ctx context.Context, trial rank.Trial, query memory.Query) (memory.Answer, error) {
+	answer, err := s.WithTrial(trial).Query(ctx, query)
 	if err == nil && len(answer.Degraded) > 0 {
 		err = fmt.Errorf("a query went without %v", answer.Degraded)
 	}

@@ -3,7 +3,6 @@
 package rank
 
 import (
-	"context"
 	_ "embed" // the weights
 	"encoding/json"
 	"fmt"
@@ -91,19 +90,4 @@ type Candidate struct {
 type Trial struct {
 	Model   Model
 	Observe func(List) // may be nil
-}
-
-type trialKey struct{}
-
-// WithTrial returns a context whose queries are ranked under t.
-func WithTrial(ctx context.Context, t Trial) context.Context {
-	return context.WithValue(ctx, trialKey{}, t)
-}
-
-// TrialFrom returns the trial of ctx, or else one of the default model.
-func TrialFrom(ctx context.Context) Trial {
-	if t, ok := ctx.Value(trialKey{}).(Trial); ok {
-		return t
-	}
-	return Trial{Model: Default()}
 }

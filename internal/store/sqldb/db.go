@@ -105,3 +105,6 @@ func SetSetting(tx *Tx, name, value string) error {
 	return tx.Exec(`INSERT INTO settings (name, value) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
 }
+
+// ModelSetting names the model that made the store's vectors.
+const ModelSetting = "model"

@@ -1,66 +1,16 @@
-package engine
+package feed
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
-	"slices"
 	"sync/atomic"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/outbox"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 )
-
-// maxVectorLag is how many unsent changes a query reads from the record and
-// lays over the server's answer. With more it searches in memory instead.
-const maxVectorLag = 256
-
-// nearest returns the passages closest to the query. If the server fails, they
-// come from the record, and the failure is returned beside them.
-func (e *Engine) nearest(ctx context.Context, a *asking) ([]memory.Match, error) {
-	r, filter := a.vectorRoute, a.Query.Filter()
-	if !r.toServer {
-		return semantic.ScanPart.Of(a.mind).Search(a.vector, filter, retrieval.SimilarPassages), r.failure
-	}
-	var served []memory.Match
-	failure := e.feeders.vectors.Link.Quick(ctx, func(ctx context.Context) (err error) {
-		served, err = e.cfg.Vectors.Search(ctx, a.user.ID, a.vector, filter, retrieval.SimilarPassages+len(r.lag.Keys))
-		return err
-	})
-	r.lag.Until = math.MaxInt64 // a key may have changed again since the route was chosen
-	if failure != nil {
-		served, r.lag = nil, journal.Delta{User: a.user}
-	}
-	var unsent semantic.Scan
-	if failure != nil || len(r.lag.Keys) > 0 {
-		err := e.db.Read(ctx, func(tx *sqldb.Tx) error { return semantic.ChangedEncodings(tx, r.lag, unsent.Put) })
-		if err != nil {
-			return nil, errors.Join(failure, err)
-		}
-	}
-	// The server's word counts only for what the record still holds, and has not changed since.
-	served = slices.DeleteFunc(served, func(m memory.Match) bool {
-		doc, held := retrieval.IndexPart.Of(a.mind).Doc(m.Key)
-		_, changed := slices.BinarySearch(r.lag.Keys, m.Key)
-		return !held || changed || unsent.Passages(m.Key) != nil || m.Start < 0 || m.Start > m.End || m.End > len(doc.Text)
-	})
-	matches := append(served, unsent.Search(a.vector, filter, retrieval.SimilarPassages)...)
-	slices.SortFunc(matches, func(x, y memory.Match) int {
-		if x.Score != y.Score {
-			return cmp.Compare(y.Score, x.Score)
-		}
-		first, _ := retrieval.IndexPart.Of(a.mind).Doc(x.Key)
-		second, _ := retrieval.IndexPart.Of(a.mind).Doc(y.Key)
-		return cmp.Or(second.Time.Compare(first.Time), cmp.Compare(x.Key, y.Key), cmp.Compare(x.Start, y.Start))
-	})
-	return matches[:min(len(matches), retrieval.SimilarPassages)], failure
-}
 
 // vectorIndex is a vector server as the outbox sees it.
 type vectorIndex struct {
@@ -78,7 +28,7 @@ func (x *vectorIndex) widths(ctx context.Context) (held, wanted int, err error) 
 	}
 	err = x.db.Read(ctx, func(tx *sqldb.Tx) error {
 		// A store without a model has no vector, which is quicker to learn this way.
-		model, err := sqldb.Setting(tx, modelSetting)
+		model, err := sqldb.Setting(tx, sqldb.ModelSetting)
 		if model != "" {
 			wanted, err = semantic.Width(tx)
 		}

@@ -1,4 +1,4 @@
-package engine
+package feed
 
 import (
 	"context"
@@ -6,33 +6,10 @@ import (
 
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/outbox"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
-
-// A graphReading is what a caller does with a graph. It may be run a second time.
-type graphReading func(context.Context, graphmem.Reader) error
-
-// readGraph runs fn on the graph of a user whose mind is held with r's parts. If
-// the server fails, fn gets the graph from the record, and failure says why.
-func (e *Engine) readGraph(ctx context.Context, m *mind.Mind, user journal.User, r route, fn graphReading) (failure, err error) {
-	if !r.toServer {
-		return r.failure, fn(ctx, graphmem.IndexPart.Of(m))
-	}
-	failure = e.feeders.graph.Link.Quick(ctx, func(ctx context.Context) error { return fn(ctx, e.cfg.Graph.Graph(user.ID)) })
-	if failure == nil {
-		return nil, nil
-	}
-	// m cannot take in another part while it is held.
-	var spare graphmem.Index
-	err = e.db.Read(ctx, func(tx *sqldb.Tx) error { return graphmem.IndexPart.CatchUp(&spare, tx, journal.Delta{User: user}) })
-	if err != nil {
-		return failure, err
-	}
-	return failure, fn(ctx, &spare)
-}
 
 // graphIndex is a graph server as the outbox sees it.
 type graphIndex struct{ graphmem.Server }

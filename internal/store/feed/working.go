@@ -1,4 +1,4 @@
-package engine
+package feed
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/outbox"
 	"github.com/rem-rag/remrag/internal/store/servers"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -51,35 +52,30 @@ func (s workingServer) State(ctx context.Context) (outbox.State, error) {
 	return outbox.Present, err
 }
 
-// sendTurns adds stored messages to their sessions on the server. If that
-// fails it parks them in the record, from where [Engine.sendParked] takes them on.
-func (e *Engine) sendTurns(ctx context.Context, in *intake) {
-	var failure, lost error
-	for user, episodes := range in.added {
-		err := e.addTurns(ctx, e.cfg.Working, user, episodes)
+// SendTurns adds stored messages to their sessions on the server. If that fails it
+// parks them in the record, from where they are sent on later. lost says why even that failed.
+func (s *Servers) SendTurns(ctx context.Context, byUser map[int64][]memory.Episode) (failure, lost error) {
+	for user, episodes := range byUser {
+		err := s.Sessions.AddTurns(ctx, s.Sessions.Server, user, episodes)
 		if err == nil {
 			continue
 		}
 		failure = err
-		lost = cmp.Or(lost, e.db.Write(ctx, func(tx *sqldb.Tx) error {
+		lost = cmp.Or(lost, s.db.Write(ctx, func(tx *sqldb.Tx) error {
 			if _, err := journal.Begin(tx, user); err != nil {
 				return err
 			}
-			return e.addTurns(ctx, working.InRecord(tx), user, episodes)
+			return s.Sessions.AddTurns(ctx, working.InRecord(tx), user, episodes)
 		}))
 	}
-	if lost != nil {
-		in.warn("stored, but not added to working memory: %v", lost)
-	} else if failure != nil {
-		in.warn("stored, and added to working memory once its server is back: %v", failure)
-	}
+	return failure, lost
 }
 
 // sendParked moves the sessions that lie in the record to the server, for as long as more says.
-func (e *Engine) sendParked(ctx context.Context, more func() bool) error {
+func (s *Servers) sendParked(ctx context.Context, more func() bool) error {
 	for more() {
 		var sessions []working.Parked
-		err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		err := s.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
 			sessions, err = working.ListParked(tx, 100)
 			return err
 		})
@@ -87,10 +83,10 @@ func (e *Engine) sendParked(ctx context.Context, more func() bool) error {
 			return err
 		}
 		for _, parked := range sessions {
-			if err := parked.MoveTo(ctx, e.cfg.Working, e.now(), e.cfg.SessionTurns); err != nil {
+			if err := parked.MoveTo(ctx, s.Sessions.Server, s.Sessions.Now(), s.Sessions.Turns); err != nil {
 				return err
 			}
-			if err := e.db.Write(ctx, parked.Remove); err != nil {
+			if err := s.db.Write(ctx, parked.Remove); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package engine
+package feed
 
 import (
 	"context"
@@ -10,13 +10,11 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// Rebuild empties the indexes that are on servers, for every tenant, and fills
-// them again from the record. It embeds nothing. Queries stay right meanwhile,
-// and after an interruption it goes on from where it was.
-func (e *Engine) Rebuild(ctx context.Context) (memory.Rebuilt, error) {
+// Rebuild empties the indexes and fills them again. After an interruption it goes on from where it was.
+func (s *Servers) Rebuild(ctx context.Context) (memory.Rebuilt, error) {
 	rebuilt := memory.Rebuilt{Indexes: []string{}}
-	for _, f := range e.feeders.indexes {
-		if err := e.rebuild(ctx, f); err != nil {
+	for _, f := range s.indexes {
+		if err := s.rebuild(ctx, f); err != nil {
 			return rebuilt, err
 		}
 		rebuilt.Indexes = append(rebuilt.Indexes, string(f.Sink))
@@ -24,15 +22,15 @@ func (e *Engine) Rebuild(ctx context.Context) (memory.Rebuilt, error) {
 	return rebuilt, nil
 }
 
-func (e *Engine) rebuild(ctx context.Context, f *outbox.Feeder) error {
+func (s *Servers) rebuild(ctx context.Context, f *outbox.Feeder) error {
 	// The setting says that the index was emptied; the cursors say how far it has been filled.
 	setting := "rebuilding " + string(f.Sink)
 	mark := func(value string) error {
-		return e.db.Write(ctx, func(tx *sqldb.Tx) error { return sqldb.SetSetting(tx, setting, value) })
+		return s.db.Write(ctx, func(tx *sqldb.Tx) error { return sqldb.SetSetting(tx, setting, value) })
 	}
 	var begun string
 	var waiting int
-	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+	err := s.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if begun, err = sqldb.Setting(tx, setting); err == nil {
 			waiting, err = f.Sink.Waiting(tx)
 		}
@@ -45,7 +43,7 @@ func (e *Engine) rebuild(ctx context.Context, f *outbox.Feeder) error {
 		}
 	}
 	if err == nil {
-		err = e.drain(ctx, f)
+		err = s.drain(ctx, f)
 	}
 	if err != nil {
 		return err
@@ -53,17 +51,17 @@ func (e *Engine) rebuild(ctx context.Context, f *outbox.Feeder) error {
 	return mark("")
 }
 
-// drainAll sends every index all that waits for it.
-func (e *Engine) drainAll(ctx context.Context) error {
+// Drain sends every index all that waits for it.
+func (s *Servers) Drain(ctx context.Context) error {
 	var errs []error
-	for _, f := range e.feeders.indexes {
-		errs = append(errs, e.drain(ctx, f))
+	for _, f := range s.indexes {
+		errs = append(errs, s.drain(ctx, f))
 	}
 	return errors.Join(errs...)
 }
 
-// drain sends one server all that waits for it, and tells Config.Progress.
-func (e *Engine) drain(ctx context.Context, f *outbox.Feeder) error {
+// drain sends one server all that waits for it, and tells Progress.
+func (s *Servers) drain(ctx context.Context, f *outbox.Feeder) error {
 	if err := f.Link.Check(ctx); err != nil {
 		return err
 	}
@@ -77,10 +75,10 @@ func (e *Engine) drain(ctx context.Context, f *outbox.Feeder) error {
 			return
 		}
 		reported = time.Now()
-		e.warn(ctx, "count what waits", e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		s.tasks.Warn(ctx, "count what waits", s.db.Read(ctx, func(tx *sqldb.Tx) error {
 			waiting, err := f.Sink.Waiting(tx)
 			if total = max(total, waiting); err == nil && waiting > 0 {
-				e.cfg.Progress(task, int64(total-waiting), int64(total))
+				s.Progress(task, int64(total-waiting), int64(total))
 			}
 			return err
 		}))
@@ -89,7 +87,15 @@ func (e *Engine) drain(ctx context.Context, f *outbox.Feeder) error {
 		return err
 	}
 	if total > 0 {
-		e.cfg.Progress(task, int64(total), int64(total))
+		s.Progress(task, int64(total), int64(total))
 	}
 	return nil
+}
+
+// EmptyVectors removes the index of vectors from its server, if there is one.
+func (s *Servers) EmptyVectors(ctx context.Context) error {
+	if s.vectors == nil {
+		return nil
+	}
+	return s.vectors.Empty(ctx)
 }

@@ -1,4 +1,5 @@
-package engine
+// Package growth works out from the record how a user's memory has grown.
+package growth
 
 import (
 	"cmp"
@@ -9,27 +10,21 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/semantic"
 )
 
-// growthSteps is how many parts a history is cut into: once by time, and once
+// steps is how many parts a history is cut into: once by time, and once
 // by amount, so that both a long silence and a busy day keep their shape.
-const growthSteps = 80
+const steps = 80
 
-// Now returns the time by the engine's clock.
-func (e *Engine) Now() time.Time { return e.now() }
-
-// Growth returns the size of each layer of a user's memory over time.
-func (e *Engine) Growth(ctx context.Context, owner memory.Owner) (memory.Growth, error) {
-	var (
-		g    growth
-		user journal.User
-	)
-	err := e.read(ctx, owner.User, func(tx *sqldb.Tx, found journal.User) error {
-		user = found
+// Of returns the size of each layer of a user's memory over time.
+func Of(ctx context.Context, db *sqldb.DB, minds *mind.Cache, user journal.User) (memory.Growth, error) {
+	var g growth
+	err := db.Read(ctx, func(tx *sqldb.Tx) error {
 		for _, add := range []func(*sqldb.Tx, journal.User) error{g.addSleeps, g.addMessages, g.addFades, g.addSummaries, g.addEdges} {
 			if err := add(tx, user); err != nil {
 				return err
@@ -38,7 +33,7 @@ func (e *Engine) Growth(ctx context.Context, owner memory.Owner) (memory.Growth,
 		return nil
 	})
 	if err == nil && user.ID != 0 {
-		err = e.addLearned(ctx, &g, user)
+		err = g.addLearned(ctx, minds, user)
 	}
 	if err != nil {
 		return memory.Growth{}, err
@@ -52,18 +47,18 @@ func (e *Engine) Growth(ctx context.Context, owner memory.Owner) (memory.Growth,
 
 // A growth is the changes that made a user's memory. Its times are Unix microseconds.
 type growth struct {
-	changes []growthChange
+	changes []change
 	sleeps  []int64 // in order
 }
 
-type growthChange struct {
+type change struct {
 	at    int64
 	apply func(p *memory.GrowthPoint, n int)
 	n     int
 }
 
 func (g *growth) add(at int64, n int, apply func(*memory.GrowthPoint, int)) {
-	g.changes = append(g.changes, growthChange{at, apply, n})
+	g.changes = append(g.changes, change{at, apply, n})
 }
 
 func (g *growth) addSleeps(tx *sqldb.Tx, user journal.User) error {
@@ -154,8 +149,8 @@ func (g *growth) addEdges(tx *sqldb.Tx, user journal.User) error {
 }
 
 // addLearned adds facts and procedures, which have no rows of their own.
-func (e *Engine) addLearned(ctx context.Context, g *growth, user journal.User) error {
-	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart, procedural.BookPart)
+func (g *growth) addLearned(ctx context.Context, minds *mind.Cache, user journal.User) error {
+	m, err := minds.Hold(ctx, user, semantic.LedgerPart, procedural.BookPart)
 	if err != nil {
 		return err
 	}
@@ -179,11 +174,11 @@ func (g *growth) points() []memory.GrowthPoint {
 	if len(g.changes) == 0 {
 		return points
 	}
-	slices.SortFunc(g.changes, func(a, b growthChange) int { return cmp.Compare(a.at, b.at) })
+	slices.SortFunc(g.changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
 	var (
 		p        memory.GrowthPoint
 		last     = len(g.changes) - 1
-		timeStep = (g.changes[last].at - g.changes[0].at) / growthSteps
+		timeStep = (g.changes[last].at - g.changes[0].at) / steps
 		keptAt   int64
 		keptN    int
 	)
@@ -201,7 +196,7 @@ func (g *growth) points() []memory.GrowthPoint {
 		if i < last && g.changes[i+1].at == c.at {
 			continue
 		}
-		if i == last || sleep || len(points) == 0 || c.at-keptAt > timeStep || i-keptN > last/growthSteps {
+		if i == last || sleep || len(points) == 0 || c.at-keptAt > timeStep || i-keptN > last/steps {
 			keep(c.at, i)
 		}
 	}

@@ -1,0 +1,110 @@
+package encoder
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/webhook"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// derived is what a batch of one user's messages means to each layer.
+type derived struct {
+	keys   []memory.Key
+	facts  *semantic.FactPlan
+	edges  []graphmem.Source
+	scores []consolidation.Score // by place in keys
+	steps  []procedural.Note
+}
+
+// derive runs outside any transaction, since it may call a model.
+func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message) (d derived, err error) {
+	said := make([]semantic.Said, len(batch))
+	for i, m := range batch {
+		if said[i].Episode = m.Episode; m.embedded && e.Embedder.Calibrated {
+			said[i].Passages = m.passages
+		}
+		d.keys = append(d.keys, m.Key)
+		d.edges = append(d.edges, graphmem.Extract(m.Episode))
+		d.scores = append(d.scores, consolidation.ScoreOf(m.Message))
+		if note, ok := procedural.Read(m.Episode); ok {
+			d.steps = append(d.steps, note)
+		}
+	}
+	m, err := e.Minds.Hold(ctx, user, semantic.LinkerPart)
+	if err != nil {
+		return d, err
+	}
+	defer m.Release()
+	d.facts = semantic.LinkerPart.Of(m).Plan(said, e.PairReader(ctx))
+	return d, nil
+}
+
+// saveDerived returns errStale if the user's facts have changed since d was derived.
+func (e *Encoder) saveDerived(w *journal.Write, d derived) error {
+	if err := e.saveFacts(w, d.facts); err != nil {
+		return err
+	}
+	for i, key := range d.keys {
+		if err := graphmem.Save(w, d.edges[i]); err != nil {
+			return err
+		}
+		if err := consolidation.SaveScore(w, key, d.scores[i]); err != nil {
+			return err
+		}
+	}
+	return procedural.Save(w, d.keys, d.steps, func(key memory.Key) (string, error) {
+		episodes, err := episodic.Get(w.Tx, w.User, key)
+		if len(episodes) == 0 {
+			return "", err
+		}
+		return episodes[0].Text, err
+	})
+}
+
+func (e *Encoder) saveFacts(w *journal.Write, plan *semantic.FactPlan) error {
+	err := plan.Save(w)
+	if errors.Is(err, semantic.ErrStalePlan) {
+		return errStale
+	}
+	if err != nil || len(e.Receivers) == 0 {
+		return err
+	}
+	replacements, err := plan.Replacements(w.Tx, w.User)
+	for _, r := range replacements {
+		if err := e.TellReplaced(w, r); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// TellReplaced queues the webhooks for a fact that w replaces.
+func (e *Encoder) TellReplaced(w *journal.Write, r semantic.Replacement) error {
+	return webhook.Emit(w, e.Receivers, "fact.replaced", map[string]any{"id": r.ID, "replaced_by": r.By}, e.Clock())
+}
+
+// PairReader returns the embedder's judge of replacements, or nil if it has none.
+func (e *Encoder) PairReader(ctx context.Context) semantic.Reader {
+	if e.Embedder == nil {
+		return nil
+	}
+	reader, ok := e.Embedder.Embedder.(embed.PairReader)
+	if !ok {
+		return nil
+	}
+	return func(pairs [][2]string) []float32 {
+		odds, err := reader.ReadPairs(ctx, pairs)
+		if err != nil && ctx.Err() == nil {
+			e.Tasks.Logger.WarnContext(ctx, "replacements are judged by their wording alone, as the local model failed", "error", err)
+		}
+		return odds
+	}
+}

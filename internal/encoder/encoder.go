@@ -1,0 +1,191 @@
+// Package encoder works off the backlog. It takes stored messages in batches,
+// embeds them, works out what they mean, and saves all that in one commit.
+package encoder
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/store/feed"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/webhook"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const (
+	// BatchSize is how many messages are embedded and saved together.
+	BatchSize = 128
+	// LeaseTime is how long a process has to encode what it took, before another may take over.
+	LeaseTime = 30 * time.Second
+	// retryTime is how long workers leave a message that got no vectors.
+	retryTime = 10 * time.Second
+)
+
+// An Encoder encodes for one store. Until [Encoder.Start] gives it a worker,
+// callers do all of the work themselves. It is safe for concurrent use.
+type Encoder struct {
+	DB      *sqldb.DB
+	Minds   *mind.Cache
+	Servers *feed.Servers
+	// Embedder is nil when recall is by keyword alone.
+	Embedder *embed.Guarded
+	// ClaimModel refuses a write of vectors to a store that another model filled.
+	ClaimModel func(*sqldb.Tx) error
+	// Receivers are told of each fact that is replaced.
+	Receivers []webhook.Receiver
+	// MaxBacklog is how many messages may be left to the worker.
+	MaxBacklog int
+	Progress   memory.Progress
+	Tasks      *background.Tasks
+	Clock      func() time.Time
+
+	// wake is nil while there is no worker.
+	wake chan struct{}
+	// backlog is the number of untouched messages, as last counted.
+	backlog atomic.Int64
+	// writes counts the calls that left their encoding to the worker.
+	writes atomic.Int64
+	// turns lets one batch of a user be derived at a time, which spares retries.
+	turns [64]sync.Mutex
+}
+
+// Stage is the last stage of the backlog that e can work off.
+func (e *Encoder) Stage() episodic.Stage {
+	if e.Embedder == nil {
+		return episodic.Untouched
+	}
+	return episodic.LacksVectors
+}
+
+// Encode takes jobs as far as it can. It is no error if the embedder fails.
+func (e *Encoder) Encode(ctx context.Context, jobs []episodic.Job) error {
+	return (&run{Encoder: e}).encode(ctx, jobs)
+}
+
+// EncodeNow encodes jobs for a caller who waits. It returns how many are left, and why.
+func (e *Encoder) EncodeNow(ctx context.Context, jobs []episodic.Job) (pending int, err error) {
+	r := &run{Encoder: e}
+	if err := r.encode(ctx, jobs); err != nil {
+		return len(jobs), err
+	}
+	if r.failure == nil {
+		return 0, nil
+	}
+	left, err := (&run{Encoder: e}).load(ctx, jobs)
+	if err != nil {
+		return len(jobs), err
+	}
+	return len(left), r.failure
+}
+
+const (
+	// TailMessages bounds what a query encodes before it answers.
+	TailMessages = 32
+	// tailWait bounds how long a query waits for that, where a worker can finish it.
+	tailWait = time.Second
+)
+
+// CatchUp encodes the newest of a user's waiting messages, so that a query
+// knows what was said just before it. It returns the user as they are
+// afterwards, and whether any message still waits.
+func (e *Encoder) CatchUp(ctx context.Context, tenant, name string) (user journal.User, behind bool, err error) {
+	var waiting []memory.Key
+	look := func(tx *sqldb.Tx) (err error) {
+		if user, err = journal.Lookup(tx, tenant, name); err == nil {
+			waiting, err = episodic.Newest(tx, user.ID, e.Stage(), 0, TailMessages)
+		}
+		return err
+	}
+	if err := e.DB.Read(ctx, look); err != nil {
+		return user, false, err
+	}
+	var jobs []episodic.Job
+	for _, key := range slices.Backward(waiting) {
+		// With a worker at it, only the latest messages are worth a wait.
+		if !e.HasWorker() || key > user.LastKey-TailMessages {
+			jobs = append(jobs, episodic.Job{User: user.ID, Key: key})
+		}
+	}
+	if len(jobs) > 0 {
+		e.encodeTail(ctx, jobs)
+		err = e.DB.Read(ctx, look)
+	}
+	return user, len(waiting) > 0, err
+}
+
+func (e *Encoder) encodeTail(ctx context.Context, jobs []episodic.Job) {
+	r := &run{Encoder: e}
+	if e.Embedder != nil {
+		r.down = e.Embedder.Resting()
+	}
+	done := make(chan struct{})
+	encode := func(ctx context.Context) {
+		defer close(done)
+		e.Tasks.Warn(ctx, "encode the latest messages", r.encode(ctx, jobs))
+	}
+	if !e.HasWorker() {
+		encode(ctx)
+		return
+	}
+	e.Tasks.Go(encode)
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-time.After(tailWait):
+	}
+}
+
+// Flush encodes the whole backlog, and sends it to the servers. If the embedder fails
+// it does all that can be done without, and returns a [memory.ErrUnavailable].
+func (e *Encoder) Flush(ctx context.Context) error {
+	var total int
+	err := e.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		total, err = episodic.Backlog(tx, e.Stage())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return e.FlushExcept(ctx, total, func(episodic.Job) bool { return false })
+}
+
+// FlushExcept is [Encoder.Flush] without the jobs that it is told to leave. About total remain.
+func (e *Encoder) FlushExcept(ctx context.Context, total int, leave func(episodic.Job) bool) error {
+	r, done := &run{Encoder: e}, 0
+	for after := (episodic.Job{}); ; {
+		var jobs []episodic.Job
+		err := e.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+			jobs, err = episodic.Waiting(tx, e.Stage(), after, BatchSize)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if len(jobs) == 0 {
+			break
+		}
+		after = jobs[len(jobs)-1]
+		if jobs = slices.DeleteFunc(jobs, leave); len(jobs) > 0 {
+			err, done = r.encode(ctx, jobs), done+len(jobs)
+			e.Progress("encoding", int64(done), int64(max(done, total)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// A server that is down is no error here: queries do without it, and stats count what it lacks.
+	e.Tasks.Warn(ctx, "bring a server up to date", e.Servers.Drain(ctx))
+	if r.failure != nil {
+		return fmt.Errorf("the embedder is %w, so some messages are found by keyword only until it is back: %w", memory.ErrUnavailable, r.failure)
+	}
+	return nil
+}

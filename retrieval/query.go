@@ -1,0 +1,221 @@
+package retrieval
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/store/feed"
+	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// A Retriever answers the queries of one store. Only package engine can set one
+// up, and it hands over requests that are allowed, valid and redacted.
+type Retriever struct {
+	DB      *sqldb.DB
+	Minds   *mind.Cache
+	Servers *feed.Servers
+	Backlog Backlog
+	// Embedder is nil when recall is by keyword alone.
+	Embedder *embed.Guarded
+	// Reranker serves deep queries, unless RerankerHealth rests it.
+	Reranker       memory.Reranker
+	RerankerHealth *embed.Health
+	// AllowedRules, unless nil, lists the only kinds of rule that users may set.
+	AllowedRules []memory.RuleKind
+	// MaxTraces is how many are kept for each user. A negative number keeps none.
+	MaxTraces int
+	Tasks     *background.Tasks
+	Clock     func() time.Time
+
+	log queryLog
+}
+
+// A Backlog holds the messages that are not yet in every index.
+type Backlog interface {
+	// CatchUp encodes a user's latest. It returns the user as they are afterwards, and whether any still waits.
+	CatchUp(ctx context.Context, tenant, name string) (user journal.User, behind bool, err error)
+}
+
+// A Caller is who asks.
+type Caller struct {
+	Tenant string
+	// ReadOnly keeps a query from strengthening what it recalls.
+	ReadOnly bool
+	// Trial, unless zero, ranks with other weights than those built in.
+	Trial rank.Trial
+}
+
+// A query is a [Request] while it is being filled in.
+type query struct {
+	*Retriever
+	Request
+	caller Caller
+	// newest, unless 0, is the last message that the first page of a search saw.
+	newest memory.Key
+
+	user                    journal.User
+	mind                    *mind.Mind
+	index                   *Index
+	vector                  []int8 // the text's embedding, or nil
+	vectorRoute, graphRoute feed.Route
+
+	degraded []string
+	timings  map[string]float64
+}
+
+func (r *Retriever) newQuery(caller Caller, q memory.Query) *query {
+	q.K = cmp.Or(q.K, defaultK)
+	q.Effort = cmp.Or(q.Effort, memory.EffortFast)
+	if q.MaxChars == 0 {
+		q.MaxChars = 2000
+		if q.MaxTokens > 0 {
+			q.MaxChars = valid.MaxBlockChars
+		}
+	}
+	if q.Now.IsZero() {
+		q.Now = r.Clock()
+	}
+	return &query{Retriever: r, Request: Request{Query: q, trial: caller.Trial}, caller: caller, degraded: []string{}, timings: map[string]float64{}}
+}
+
+// Answer returns the block for a query, and the evidence behind it.
+func (r *Retriever) Answer(ctx context.Context, caller Caller, q memory.Query) (memory.Answer, error) {
+	return r.newQuery(caller, q).answer(ctx)
+}
+
+func (q *query) answer(ctx context.Context) (memory.Answer, error) {
+	start := time.Now()
+	var result Result
+	err := q.gather(ctx, func() (err error) {
+		result, err = q.index.Recall(ctx, q.Request)
+		q.addMergedSources(result.Evidence)
+		return err
+	})
+	if err != nil {
+		return memory.Answer{}, err
+	}
+	answer := memory.Answer{
+		Prompt:   result.Prompt,
+		Evidence: append([]memory.Evidence{}, result.Evidence...),
+		Degraded: append(q.degraded, result.Degraded...),
+		TraceID:  ids.New("t"),
+	}
+	q.timed("total", start)
+	trace := result.Trace
+	maps.Copy(q.timings, trace.Timings)
+	trace.ID, trace.Time, trace.Degraded, trace.Timings = answer.TraceID, q.Clock(), answer.Degraded, q.timings
+	q.note(trace, answer.Evidence)
+	return answer, nil
+}
+
+// gather fills in the request from every source, and runs use while the user's mind
+// is held. It does not run use for a user who has no memories, or whose memory is off.
+func (q *query) gather(ctx context.Context, use func() error) error {
+	if found, err := q.findUser(ctx); !found || err != nil {
+		return err
+	}
+	wanted := slices.DeleteFunc(slices.Clone(allSources), func(s source) bool { return !q.uses(s.signal) })
+	if err := q.hold(ctx, wanted); err != nil {
+		return err
+	}
+	defer q.mind.Release()
+	q.embed(ctx)
+	for _, s := range wanted {
+		start := time.Now()
+		if err := s.add(q, ctx); err != nil {
+			q.degrade(ctx, s.name, err)
+		}
+		q.timed(s.name, start)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return use()
+}
+
+// findUser has the user's latest messages encoded, and reports whether anything can be recalled.
+func (q *query) findUser(ctx context.Context) (found bool, err error) {
+	defer q.timed("backlog", time.Now())
+	var off, behind bool
+	err = q.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		off, err = journal.SwitchedOff(tx, q.caller.Tenant, q.Query.User)
+		return err
+	})
+	if off || err != nil {
+		q.degraded = append(q.degraded, "memory_off")
+		return false, err
+	}
+	if q.user, behind, err = q.Backlog.CatchUp(ctx, q.caller.Tenant, q.Query.User); behind {
+		q.degraded = append(q.degraded, "backlog")
+	}
+	return q.user.ID != 0, err
+}
+
+// hold loads the indexes that the sources need and no server has, and the model
+// meanwhile. On success the caller must release q.mind.
+func (q *query) hold(ctx context.Context, wanted []source) (err error) {
+	if q.embeds() {
+		q.vectorRoute = q.Servers.RouteVectors(ctx, q.user)
+	}
+	if q.uses(memory.SignalGraph) {
+		q.graphRoute = q.Servers.RouteGraph(ctx, q.user)
+	}
+	parts := append(slices.Concat(q.vectorRoute.Parts, q.graphRoute.Parts), IndexPart)
+	if q.embeds() && q.Only != nil {
+		parts = append(parts, semantic.ScanPart)
+	}
+	for _, s := range wanted {
+		parts = append(parts, s.parts...)
+	}
+	defer q.timed("load", time.Now())
+	var loading sync.WaitGroup
+	defer loading.Wait()
+	if q.embeds() {
+		if tried, _ := q.Embedder.State(); !tried {
+			loading.Go(func() { _ = q.Embedder.Load(ctx) }) // embedding the query reports a failure
+		}
+	}
+	if q.mind, err = q.Minds.Hold(ctx, q.user, parts...); err == nil {
+		q.index = IndexPart.Of(q.mind)
+	}
+	return err
+}
+
+func (q *query) embed(ctx context.Context) {
+	if !q.embeds() {
+		return
+	}
+	defer q.timed("embed", time.Now())
+	if vector, err := q.Embedder.Query(ctx, q.index.EmbeddingText(q.Query.Text)); err != nil {
+		q.degrade(ctx, "vectors", err)
+	} else {
+		q.vector = vector
+	}
+}
+
+func (q *query) uses(signal memory.Signal) bool { return !slices.Contains(q.Query.Without, signal) }
+
+func (q *query) embeds() bool { return q.Embedder != nil && q.uses(memory.SignalVectors) }
+
+// timed records how long a stage took, in milliseconds.
+func (q *query) timed(stage string, start time.Time) {
+	q.timings[stage] = float64(time.Since(start).Microseconds()) / 1000
+}
+
+func (q *query) degrade(ctx context.Context, source string, err error) {
+	q.degraded = append(q.degraded, source)
+	q.Tasks.Warn(ctx, "use "+source+" for a query, which went on without", err)
+}

@@ -1,0 +1,233 @@
+package retrieval
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/store/feed"
+	"github.com/rem-rag/remrag/internal/store/mind"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// A source fills in its share of a request. If it fails the query goes on
+// without it, and names it as degraded.
+type source struct {
+	name string
+	// signal, if set, lets a query leave the source out.
+	signal memory.Signal
+	// parts are what add needs of the user's mind.
+	parts []mind.AnyPart
+	add   func(*query, context.Context) error
+}
+
+// allSources run in this order: summaries and working memory build on the facts, and the graph on the vectors.
+var allSources = []source{
+	{"vectors", memory.SignalVectors, nil, (*query).addSimilar},
+	{"facts", memory.SignalFacts, []mind.AnyPart{semantic.LedgerPart}, (*query).addFacts},
+	{"procedures", "", []mind.AnyPart{procedural.BookPart}, (*query).addProcedures},
+	{"summaries", "", nil, (*query).addSummaries},
+	{"importance", memory.SignalImportance, []mind.AnyPart{consolidation.UsagePart, semantic.LedgerPart}, (*query).addStrength},
+	{"archive", memory.SignalArchive, nil, (*query).addArchive},
+	{"working", "", nil, (*query).addSession},
+	{"reranker", "", nil, (*query).addReranker},
+	{"graph", memory.SignalGraph, []mind.AnyPart{graphmem.AssociationsPart}, (*query).addLinks},
+}
+
+func (q *query) addSimilar(ctx context.Context) (err error) {
+	switch {
+	case q.vector == nil:
+	case q.Only != nil: // no index on a server takes a list of keys
+		q.Similar = semantic.ScanPart.Of(q.mind).SearchAmong(q.Only, q.vector, q.Query.Filter(), SimilarPassages)
+	default:
+		q.Similar, err = q.Servers.Nearest(ctx, q.vectorRoute, q.mind, feed.Likeness{
+			Vector: q.vector, Filter: q.Query.Filter(), Limit: SimilarPassages,
+			Held: func(key memory.Key) (memory.Episode, bool) {
+				doc, held := q.index.Doc(key)
+				return doc.Episode, held
+			},
+		})
+	}
+	return err
+}
+
+func (q *query) addFacts(context.Context) error {
+	view := semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).UpTo(q.newest)
+	for _, rule := range view.Rules() {
+		q.Rules = append(q.Rules, Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital})
+	}
+	view.Implied(q.Query.Text, func(key memory.Key, share float64) { q.Linked = append(q.Linked, Link{Key: key, Score: share}) })
+	q.Standing, q.Doubted = asStatements(view.Standing), asStatements(view.Doubted)
+	return nil
+}
+
+func asStatements(of func(memory.Key) []semantic.Statement) func(memory.Key) []Statement {
+	return func(key memory.Key) (statements []Statement) {
+		for _, s := range of(key) {
+			statements = append(statements, Statement(s))
+		}
+		return statements
+	}
+}
+
+const (
+	// describeWait is how long a query waits for the embeddings of procedures.
+	describeWait = 2 * time.Second
+	// procedureSources is how many of a procedure's sources stand in the evidence.
+	procedureSources = 3
+)
+
+func (q *query) addProcedures(ctx context.Context) error {
+	matches, err := procedural.BookPart.Of(q.mind).Match(procedural.Search{Query: q.Query, Vector: q.vector, Embed: func(texts []string) ([][]int8, error) {
+		ctx, cancel := context.WithTimeout(ctx, describeWait)
+		defer cancel()
+		return q.Embedder.Documents(ctx, texts)
+	}})
+	for _, m := range matches {
+		p := Procedure{ID: m.ID, Name: m.Name, Time: m.Time, Score: m.Fit, Sources: m.Sources[:min(len(m.Sources), procedureSources)]}
+		for _, step := range m.Steps {
+			p.Steps = append(p.Steps, Step{Name: step.Name, Optional: step.Optional})
+		}
+		q.Procedures = append(q.Procedures, p)
+	}
+	return err
+}
+
+// addSummaries keeps a summary from presenting as current what has been replaced since it was written.
+func (q *query) addSummaries(context.Context) error {
+	if ofMessage := q.Standing; ofMessage != nil && len(q.index.summaries) > 0 {
+		q.Standing = func(key memory.Key) []Statement {
+			if s, isSummary := q.index.summaries[key]; isSummary {
+				return outdatedIn(s, ofMessage)
+			}
+			return ofMessage(key)
+		}
+	}
+	return nil
+}
+
+// outdatedIn returns the replaced statements that a summary quotes. If a model
+// wrote it from one, all of it is taken for outdated.
+func outdatedIn(s semantic.Summary, standing func(memory.Key) []Statement) (outdated []Statement) {
+	for _, q := range s.Quotes {
+		for _, statement := range standing(q.Source) {
+			if statement.Until.IsZero() || !statement.In(q.Text) {
+				continue
+			}
+			if s.Inferred {
+				statement.Text = s.Text
+			}
+			outdated = append(outdated, statement)
+		}
+	}
+	return outdated
+}
+
+func (q *query) addStrength(context.Context) error {
+	usage, facts := consolidation.UsagePart.Of(q.mind), semantic.LedgerPart.Of(q.mind).Views()
+	q.Strength = func(key memory.Key) float64 {
+		doc, _ := q.index.Doc(key)
+		if doc.isSummary() {
+			return 0.5 // it has no history of its own
+		}
+		return usage.Worth(facts, doc.Episode).Standing(q.Query.Now)
+	}
+	return nil
+}
+
+// mergedSources is how many of its duplicates an item of evidence names.
+const mergedSources = 4
+
+// addMergedSources names, beside each message of the evidence, the first that were merged into it.
+func (q *query) addMergedSources(evidence []memory.Evidence) {
+	if !q.uses(memory.SignalImportance) {
+		return
+	}
+	for i := range evidence {
+		item := &evidence[i]
+		for _, key := range consolidation.UsagePart.Of(q.mind).Repeats(item.Key, mergedSources) {
+			doc, found := q.index.Doc(key)
+			if found && q.Query.Filter().Admits(doc.Project, doc.Tags, doc.Time) && (q.Only == nil || q.Only[key]) &&
+				len(item.Sources) <= mergedSources && !slices.Contains(item.Sources, doc.ID) {
+				item.Sources = append(item.Sources, doc.ID)
+			}
+		}
+	}
+}
+
+func (q *query) addArchive(context.Context) error {
+	read := func(ctx context.Context, fn func(*sqldb.Tx) error) error {
+		err := q.DB.Read(ctx, fn)
+		q.Tasks.Warn(ctx, "open the archive for a query, which went on without", err)
+		return err
+	}
+	q.Open = func(ctx context.Context, keys []memory.Key) (texts map[memory.Key]string, err error) {
+		err = read(ctx, func(tx *sqldb.Tx) (err error) {
+			texts, err = episodic.Open(tx, q.user.ID, keys)
+			return err
+		})
+		return texts, err
+	}
+	q.Faded = func(ctx context.Context, keys []memory.Key) (matches []memory.Match, err error) {
+		err = read(ctx, func(tx *sqldb.Tx) error {
+			return episodic.EachFaint(tx, q.user.ID, keys, func(key memory.Key, coarse []byte) error {
+				found, err := semantic.FaintMatches(key, coarse, q.vector)
+				matches = append(matches, found...)
+				return err
+			})
+		})
+		return matches, err
+	}
+	return nil
+}
+
+func (q *query) addSession(ctx context.Context) error {
+	if q.Query.Session == "" {
+		return nil
+	}
+	session, err := q.loadSession(ctx, q.user, q.Query.Session, &q.Request)
+	if err == nil {
+		filter := q.Query.Filter()
+		session.Turns = slices.DeleteFunc(session.Turns, func(t memory.Episode) bool { return !filter.Admits(t.Project, t.Tags, t.Time) })
+		q.Session = &session
+	}
+	return err
+}
+
+// addReranker lets a deep query use the cross-encoder. If that fails, the first ranking stands.
+func (q *query) addReranker(context.Context) error {
+	if q.Query.Effort != memory.EffortDeep {
+		return nil
+	}
+	if err := q.RerankerHealth.Resting(); err != nil {
+		return err
+	}
+	q.Rerank = func(ctx context.Context, text string, passages []string) (scores []float32, err error) {
+		err = q.RerankerHealth.Observe(ctx, func() (err error) {
+			scores, err = q.Reranker.Score(ctx, text, passages)
+			return err
+		})
+		q.Tasks.Warn(ctx, "rerank a deep query, which went on without", err)
+		return scores, err
+	}
+	return nil
+}
+
+func (q *query) addLinks(ctx context.Context) error {
+	var reached []graphmem.Reached
+	failure, err := q.Servers.ReadGraph(ctx, q.graphRoute, q.mind, func(ctx context.Context, graph graphmem.Reader) (err error) {
+		reached, err = graphmem.Walk(ctx, graph, q.Query.Filter(), q.Query.Text)
+		return err
+	})
+	for _, r := range append(reached, graphmem.AssociationsPart.Of(q.mind).Reach(q.Similar)...) {
+		q.Linked = append(q.Linked, Link{Key: r.Key, Score: r.Score, Names: r.Names})
+	}
+	return errors.Join(failure, err)
+}
