@@ -20,7 +20,7 @@ func rank(path string) (folder string, rank int) {
 	}
 	if ours {
 		for i, folders := range [][]string{
-			{"memory"}, layers, {"retrieval", "consolidation"}, {"engine"}, {"surface", "dashboard", "bench"},
+			{"memory"}, layers, {"retrieval", "consolidation"}, {"encoder"}, {"engine"}, {"surface", "dashboard", "bench"},
 		} {
 			if slices.Contains(folders, folder) {
 				return folder, i + 1
