@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -102,7 +103,15 @@ func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
 	return embed.NewLocal(e.localModels()), nil
 }
 
-// localModels holds the settings of the local embedder and the reranker.
+// chooseReader returns the learned reader, which runs on the local model whichever embedder is in use.
+func (e *Engine) chooseReader() reader.Reader {
+	if e.embedder == nil {
+		return nil
+	}
+	return reader.NewLearned(e.localModels())
+}
+
+// localModels holds the settings of the local embedder, the reader and the reranker.
 func (e *Engine) localModels() embed.LocalConfig {
 	c := e.cfg.Embedding
 	return embed.LocalConfig{Dir: c.ModelDir, CacheDir: c.ModelCache, Precision: c.Precision, Progress: e.cfg.Progress}

@@ -119,7 +119,7 @@ func (e *Engine) assemble(ctx context.Context) (err error) {
 		cfg.Reranker = embed.NewReranker(e.localModels()) // it loads at the first deep query
 	}
 	e.encoder = &encoder.Encoder{
-		DB: e.db, Minds: e.minds, Servers: e.servers, Embedder: model, ClaimModel: e.claimModel, Receivers: e.receivers,
+		DB: e.db, Minds: e.minds, Servers: e.servers, Embedder: model, Reader: e.chooseReader(), ClaimModel: e.claimModel, Receivers: e.receivers,
 		MaxBacklog: cfg.MaxBacklog, Progress: cfg.Progress, Tasks: e.tasks, Clock: e.now,
 	}
 	e.retriever = &retrieval.Retriever{

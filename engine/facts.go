@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -26,7 +27,8 @@ func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[mem
 	page := pageOf[memory.Fact](nil)
 	limit, err := pageSize(q.Paging)
 	err = cmp.Or(err, checkName("project", q.Project, false), checkTime("as_of", q.AsOf),
-		checkChoice("kind", q.Kind, append(claims.AssertableKinds(), memory.FactCommitment)...))
+		checkChoice("kind", q.Kind, append(claims.AssertableKinds(), memory.FactCommitment)...),
+		checkChoice("status", q.Status, memory.FactCurrent, memory.FactReplaced, memory.FactRetracted, memory.FactExpired, memory.FactHidden, memory.FactOpen, memory.FactDone))
 	if err != nil {
 		return page, err
 	}
@@ -34,12 +36,12 @@ func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[mem
 	if err != nil {
 		return page, err
 	}
-	commitments := q.Kind == memory.FactCommitment || q.Subject == "assistant"
+	commitments := q.Kind == memory.FactCommitment || q.Subject == "assistant" || q.Status == memory.FactOpen || q.Status == memory.FactDone
 	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
-		for _, f := range ledger.View(q.Project, q.AsOf, e.cfg.Rules).Facts(q.History) {
+		for _, f := range ledger.View(q.Project, q.AsOf, e.cfg.Rules).At(e.now(), "").Facts(q.History || q.Status != "") {
 			switch {
 			case q.Cursor != "" && semantic.CompareFacts(f, after) <= 0, q.Kind != "" && f.Kind != q.Kind,
-				q.Subject != "" && f.Subject != q.Subject, f.Kind == memory.FactCommitment && !commitments:
+				q.Status != "" && f.Status != q.Status, q.Subject != "" && f.Subject != q.Subject, f.Kind == memory.FactCommitment && !commitments:
 			case len(page.Items) == limit:
 				last := page.Items[limit-1]
 				page.Next = strconv.FormatInt(last.ValidFrom.UnixMicro(), 36) + "~" + last.ID
@@ -70,7 +72,7 @@ func (e *Engine) Doubts(ctx context.Context, q memory.DoubtQuery) (page memory.P
 		return page, err
 	}
 	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
-		doubts := ledger.View(q.Project, time.Time{}, e.cfg.Rules).Doubts()
+		doubts := ledger.View(q.Project, time.Time{}, e.cfg.Rules).At(e.now(), "").Doubts()
 		page = pageOf(doubts[:min(limit, len(doubts))])
 		return nil
 	})
@@ -82,7 +84,7 @@ func (e *Engine) withFact(ctx context.Context, item memory.Item, fn func(semanti
 		return err
 	}
 	return withIndex(ctx, e, item.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
-		found, err := ledger.Find(item.ID, e.cfg.Rules)
+		found, err := ledger.FindAt(item.ID, e.cfg.Rules, e.now())
 		if err == nil {
 			fn(found)
 		}
@@ -103,7 +105,7 @@ func (e *Engine) Timeline(ctx context.Context, item memory.Item) (page memory.Pa
 }
 
 // findFact looks a fact up within a transaction.
-func findFact(tx *sqldb.Tx, user journal.User, id string, allowed []memory.RuleKind) (semantic.Found, error) {
+func findFact(tx *sqldb.Tx, user journal.User, id string, allowed []memory.RuleKind, now time.Time) (semantic.Found, error) {
 	ref, _, ok := strings.Cut(id, ".")
 	if !ok {
 		return semantic.Found{}, memory.ErrNotFound
@@ -115,7 +117,7 @@ func findFact(tx *sqldb.Tx, user journal.User, id string, allowed []memory.RuleK
 	if err != nil {
 		return semantic.Found{}, err
 	}
-	return ledger.Find(id, allowed)
+	return ledger.FindAt(id, allowed, now)
 }
 
 // AssertFact stores a fact entered by hand, as a message whose origin is manual.
@@ -147,8 +149,14 @@ func (e *Engine) storeAssertion(ctx context.Context, a memory.Assertion) (memory
 	if a.Rule != "" {
 		m.Metadata[claims.RuleKey] = string(a.Rule)
 	}
-	if rule := claims.Extract(m)[0].Rule; (a.Kind == memory.FactRule || a.Rule != "") && e.cfg.Rules != nil && !slices.Contains(e.cfg.Rules, rule) {
-		return memory.Episode{}, memory.Errorf(memory.ErrForbidden, "rule", "the operator does not allow %s rules; assert it as another kind of fact", rule)
+	if (a.Kind == memory.FactRule || a.Rule != "") && e.cfg.Rules != nil {
+		said, err := e.claimsOf(ctx, m)
+		if err != nil {
+			return memory.Episode{}, err
+		}
+		if rule := said[0].Rule; !slices.Contains(e.cfg.Rules, rule) {
+			return memory.Episode{}, memory.Errorf(memory.ErrForbidden, "rule", "the operator does not allow %s rules; assert it as another kind of fact", rule)
+		}
 	}
 	receipt, err := e.Remember(ctx, m)
 	if err != nil {
@@ -159,6 +167,16 @@ func (e *Engine) storeAssertion(ctx context.Context, a memory.Assertion) (memory
 	}
 	detail, err := e.Get(ctx, memory.Item{User: a.User, ID: receipt.IDs[0]})
 	return detail.Episode, err
+}
+
+// claimsOf reads a message that is not stored yet.
+func (e *Engine) claimsOf(ctx context.Context, m memory.Message) ([]claims.Read, error) {
+	turn := reader.Turn{Message: m}
+	readings, err := e.encoder.Read(ctx, turn)
+	if err != nil {
+		return nil, err
+	}
+	return claims.Of(turn, readings[0]), nil
 }
 
 // CorrectFact replaces a fact, pinned or not, with one entered by hand, which
@@ -176,7 +194,7 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 	switch {
 	case err != nil:
 		return old, err
-	case old.Status == memory.FactReplaced || old.Status == memory.FactRetracted:
+	case old.Status == memory.FactReplaced || old.Status == memory.FactRetracted || old.Status == memory.FactHidden:
 		return memory.Fact{}, memory.Errorf(memory.ErrConflict, "id", "this fact is %s; correct the current one, or assert a new one", old.Status)
 	case old.Kind == memory.FactCommitment:
 		return memory.Fact{}, invalid("id", "a commitment is the assistant's own word; retract it instead")
@@ -186,8 +204,12 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 		return memory.Fact{}, invalid("time", "the fact was last stated at %s; give a later time, or retract it", lastSaid.Format(time.RFC3339))
 	}
 	a.Project = old.Project
+	said, err := e.claimsOf(ctx, memory.Message{Text: c.Text, Origin: memory.OriginManual})
+	if err != nil {
+		return memory.Fact{}, err
+	}
 	// The kind carries over, except that "I'm not allergic after all" is no safety rule.
-	if said := claims.Extract(memory.Message{Text: c.Text, Origin: memory.OriginManual})[0]; said.Rule == "" && (old.Rule == "" || !said.Negative) {
+	if said[0].Rule == "" && (old.Rule == "" || !said[0].Is(claims.Negative)) {
 		a.Kind, a.Rule = old.Kind, old.Rule
 	}
 	source, err := e.storeAssertion(ctx, a)
@@ -238,9 +260,10 @@ func (e *Engine) RetractFact(ctx context.Context, item memory.Item) (memory.Fact
 	})
 }
 
-// RestoreFact undoes [Engine.RetractFact].
+// RestoreFact undoes [Engine.RetractFact], or reopens a fact that was wrongly
+// replaced, expired or hidden. What is said after that may close it again.
 func (e *Engine) RestoreFact(ctx context.Context, item memory.Item) (memory.Fact, error) {
-	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error { return found.Unmark(w, memory.MarkRetracted) })
+	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error { return found.Reopen(w, e.now()) })
 }
 
 // markFact changes a fact's marks, and returns it as it then stands.
@@ -249,7 +272,7 @@ func (e *Engine) markFact(ctx context.Context, item memory.Item, change func(*jo
 		return memory.Fact{}, err
 	}
 	err := e.write(ctx, item.User, func(w *journal.Write) error {
-		found, err := findFact(w.Tx, w.User, item.ID, e.cfg.Rules)
+		found, err := findFact(w.Tx, w.User, item.ID, e.cfg.Rules, e.now())
 		if err != nil {
 			return named(err, "fact", item.ID)
 		}

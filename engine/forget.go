@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -166,7 +167,7 @@ func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, er
 
 // eraseFact stands for the messages that state a fact, since they hold its words.
 func eraseFact(w *journal.Write, id string) (bool, []memory.Key, error) {
-	found, err := findFact(w.Tx, w.User, id, nil)
+	found, err := findFact(w.Tx, w.User, id, nil, time.Time{})
 	if errors.Is(err, memory.ErrNotFound) {
 		return false, nil, nil
 	}

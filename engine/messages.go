@@ -174,7 +174,7 @@ func (e *Engine) dropDerived(w *journal.Write, keys ...memory.Key) error {
 	if err := procedural.Drop(w, keys...); err != nil {
 		return err
 	}
-	if err := semantic.DropClaims(w, e.encoder.PairReader(w.Context()), keys...); err != nil {
+	if err := semantic.DropClaims(w, keys...); err != nil {
 		return err
 	}
 	return semantic.DropEncodings(w, keys...)

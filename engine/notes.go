@@ -17,7 +17,16 @@ func (e *Engine) TakeNote(ctx context.Context, note memory.Note) (memory.NoteRec
 	if err := Validate(m); err != nil {
 		return memory.NoteReceipt{}, err
 	}
-	if note.Scope == memory.ReachEverywhere || note.Scope == "" && m.Project != "" && claims.AboutThePerson(m) {
+	if note.Scope == "" && m.Project != "" {
+		found, err := e.claimsOf(ctx, m)
+		if err != nil {
+			return memory.NoteReceipt{}, err
+		}
+		if claims.AboutThePerson(found) {
+			note.Scope = memory.ReachEverywhere
+		}
+	}
+	if note.Scope == memory.ReachEverywhere {
 		m.Project = ""
 	}
 	receipt, err := e.Remember(ctx, m)

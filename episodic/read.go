@@ -3,6 +3,7 @@ package episodic
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -89,6 +90,20 @@ func After(tx *sqldb.Tx, user journal.User, key memory.Key, limit int) ([]memory
 // Before returns up to limit messages that arrived before key, newest first.
 func Before(tx *sqldb.Tx, user journal.User, key memory.Key, limit int) ([]memory.Episode, error) {
 	episodes, err := sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND key < ? ORDER BY key DESC LIMIT ?`, user.ID, key, limit)
+	return whole(tx, user, episodes, err)
+}
+
+// TurnsBefore returns up to limit of the turns that led up to e, the nearest
+// first: what people and the assistant said in its session and project, with no long pause.
+func TurnsBefore(tx *sqldb.Tx, user journal.User, e memory.Episode, limit int) ([]memory.Episode, error) {
+	pause := 24 * time.Hour
+	if e.Session == "" {
+		pause = 10 * time.Minute
+	}
+	at := e.Time.UnixMicro()
+	episodes, err := sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND session = ? AND at >= ? AND at <= ? AND (at, key) < (?, ?)
+		AND project = ? AND origin = '' AND role IN ('user', 'assistant') ORDER BY at DESC, key DESC LIMIT ?`,
+		user.ID, e.Session, e.Time.Add(-pause).UnixMicro(), at, at, e.Key, e.Project, limit)
 	return whole(tx, user, episodes, err)
 }
 

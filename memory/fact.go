@@ -43,8 +43,12 @@ const (
 	FactCurrent   FactStatus = "current"
 	FactReplaced  FactStatus = "replaced"
 	FactRetracted FactStatus = "retracted"
-	FactOpen      FactStatus = "open"
-	FactDone      FactStatus = "done"
+	// FactExpired held for a time, which is over.
+	FactExpired FactStatus = "expired"
+	// FactHidden is one that its speaker asked to have forgotten. It is in no block, and waits to be erased.
+	FactHidden FactStatus = "hidden"
+	FactOpen   FactStatus = "open"
+	FactDone   FactStatus = "done"
 )
 
 // A FactBasis says how a fact came to be known.
@@ -65,6 +69,10 @@ type Fact struct {
 	Kind       FactKind   `json:"kind"`
 	Rule       RuleKind   `json:"rule,omitempty"`
 	Subject    string     `json:"subject" doc:"\"user\", \"assistant\", or the speaker where several talk."`
+	About      string     `json:"about" required:"false" doc:"Whom it is about: the subject, or one of their people, such as \"sister Ilse\"."`
+	Attribute  Attribute  `json:"attribute" required:"false" doc:"What it tells of them, such as home, employer or pet."`
+	Value      string     `json:"value,omitempty" doc:"At most 8 words, copied from its source."`
+	Asked      string     `json:"asked,omitempty" doc:"The question that a short answer was given to."`
 	Negative   bool       `json:"negative,omitempty" doc:"It denies, dislikes, forbids or ends something."`
 	Confidence float64    `json:"confidence" doc:"From 0 to 1. It grows with each restatement."`
 	Basis      FactBasis  `json:"basis"`
@@ -74,19 +82,20 @@ type Fact struct {
 	Project    string     `json:"project,omitempty"`
 	Sources    []string   `json:"sources" doc:"The callers' ids of the messages that say it, oldest first."`
 	ValidFrom  time.Time  `json:"valid_from"`
-	ValidTo    time.Time  `json:"valid_to,omitzero" required:"false"`
+	ValidTo    time.Time  `json:"valid_to,omitzero" required:"false" doc:"When it ended or, if it holds for a time, will end."`
 	Replaces   string     `json:"replaces,omitempty" doc:"The id of the fact that this one closed."`
 	ReplacedBy string     `json:"replaced_by,omitempty"`
 }
 
 // A FactQuery selects a user's facts.
 type FactQuery struct {
-	User    string    `json:"user"`
-	Project string    `json:"project,omitempty" doc:"Adds that project's facts to those that have none."`
-	AsOf    time.Time `json:"as_of,omitzero" required:"false" doc:"The facts as they stood then."`
-	Kind    FactKind  `json:"kind,omitempty" enum:"profile,preference,rule,goal,decision,commitment" doc:"The default is every kind but commitment."`
-	Subject string    `json:"subject,omitempty" doc:"Only the facts about this speaker, or about \"user\"."`
-	History bool      `json:"history,omitempty" doc:"Adds replaced and retracted facts."`
+	User    string     `json:"user"`
+	Project string     `json:"project,omitempty" doc:"Adds that project's facts to those that have none."`
+	AsOf    time.Time  `json:"as_of,omitzero" required:"false" doc:"The facts as they stood then."`
+	Kind    FactKind   `json:"kind,omitempty" enum:"profile,preference,rule,goal,decision,commitment" doc:"The default is every kind but commitment."`
+	Subject string     `json:"subject,omitempty" doc:"Only the facts about this speaker, or about \"user\"."`
+	History bool       `json:"history,omitempty" doc:"Adds the facts that no longer hold."`
+	Status  FactStatus `json:"status,omitempty" enum:"current,replaced,retracted,expired,hidden,open,done" doc:"Only the facts with this status, whether or not they hold."`
 	Paging
 }
 
@@ -138,6 +147,8 @@ const (
 	MarkPinned    MarkKind = "pinned"
 	MarkRetracted MarkKind = "retracted"
 	MarkCorrected MarkKind = "corrected"
+	// MarkReopened sets aside what had been said against a fact until then.
+	MarkReopened MarkKind = "reopened"
 )
 
 // A FactMark is a pin, retraction or correction in a form that can move between stores.

@@ -97,7 +97,7 @@ func (s *search) openArchive(ctx context.Context) bool {
 // restore gives c its original text. Lacking any vector, a summary's source takes
 // on the summary's similarity as far as it holds the same words of the query.
 func (s *search) restore(c *candidate, original string, summary *candidate) {
-	c.text, c.sentences = original, nil
+	c.text, c.sentences = s.showable(c.entry, original), nil
 	c.hit, c.traits = s.keywords.match(s.Index, original)
 	if summary == nil || s.Faded != nil {
 		return

@@ -148,12 +148,12 @@ func (b *block) add(want line, n *sentence) {
 			if slices.ContainsFunc(l.sentences, func(m *sentence) bool { return m.place == n.place-1 || m.place == n.place+1 }) {
 				separator = " "
 			}
-			l.sentences, b.used = append(l.sentences, n), b.used.plus(b.measure(separator+escape(n.text)))
+			l.sentences, b.used = append(l.sentences, n), b.used.plus(b.measure(separator+escape(n.gloss+n.text)))
 			return
 		}
 		hasSection, hasGroup = true, hasGroup || l.group == want.group
 	}
-	cost := want.prefix + escape(n.text) + "\n"
+	cost := want.prefix + escape(n.gloss+n.text) + "\n"
 	if !hasGroup && want.group != "" {
 		cost = want.group + "\n" + cost
 	}
@@ -194,7 +194,7 @@ func (b *block) render() string {
 				out.WriteString(group + "\n")
 			}
 			// Escaping the whole line catches markup split over two sentences.
-			out.WriteString(l.prefix + escape(join(l.sentences, func(n *sentence) string { return n.text })) + "\n")
+			out.WriteString(l.prefix + escape(join(l.sentences, func(n *sentence) string { return n.gloss + n.text })) + "\n")
 		}
 		if noted {
 			out.WriteString(omissionNote(b.omittedRules))

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
-	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -21,8 +20,8 @@ const (
 	strongCosine = 0.22
 	weakCosine   = 0.14
 	cosineShare  = 0.3
-	// topicCosine is enough for a fact on the query's topic.
-	topicCosine = 0.1
+	// factCosine is enough for a fact, if the asker asks about themselves.
+	factCosine = 0.1
 	// minCoverage is the share of a query's words that counts as a match when
 	// the vectors see none.
 	minCoverage = 0.2
@@ -56,14 +55,8 @@ func (s *search) matchesQuery(c *candidate, bar float32) bool {
 	case c.hit.terms != 0 && (len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || !c.byPerson()):
 		return true
 	}
-	// This comes last, since it stems the memory's statements.
-	return c.cosine >= topicCosine && s.asksAboutFact(c)
-}
-
-// asksAboutFact reports whether c states a fact on a topic that the query names.
-// A short question such as "what do I earn?" has a low cosine even with its answer.
-func (s *search) asksAboutFact(c *candidate) bool {
-	return s.topics != 0 && slices.ContainsFunc(c.statements, func(st Statement) bool { return claims.Topics(st.Text)&s.topics != 0 })
+	// A short question such as "what do I earn?" has a low cosine even with its answer.
+	return c.cosine >= factCosine && s.aboutSelf && len(c.statements) > 0
 }
 
 // relevant reports whether c, or the exchange that it is part of, matches the query.
@@ -222,7 +215,10 @@ func (s *search) replacement(c *candidate) (next *candidate, lead string) {
 			break
 		}
 		if !strings.Contains(by.text, statement.ByText) { // it has faded from the active text
-			by.text, by.sentences = statement.ByText, nil
+			by.text, by.sentences = s.showable(by.entry, statement.ByText), nil
+		}
+		if by.text == "" {
+			break
 		}
 		seen, next, lead = append(seen, by), by, statement.ByText
 		said := sentence{text: lead}

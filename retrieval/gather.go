@@ -3,6 +3,7 @@ package retrieval
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/rem-rag/remrag/memory"
 )
@@ -67,11 +68,23 @@ func (s *search) consider(e *entry) *candidate {
 	if o, isOpen := s.opened[e]; isOpen {
 		c.text, c.traits = o.text, o.traits
 	}
+	c.text = s.showable(e, c.text)
 	if s.Standing != nil {
 		c.statements = s.Standing(e.Key)
 	}
 	s.candidates = append(s.candidates, c)
 	return c
+}
+
+// showable returns a text of e less what is to be forgotten.
+func (s *search) showable(e *entry, said string) string {
+	switch {
+	case s.Withhold == nil:
+		return said
+	case e.isSummary():
+		return s.Withhold(e.Key, time.Time{}, said) // it may quote from any time
+	}
+	return s.Withhold(e.Key, e.Time, said)
 }
 
 // prior favours what a person said, and the speaker and dates that the query

@@ -88,7 +88,10 @@ func (s *search) sessionTurns() []*candidate {
 		if !s.filter.Admits(turn.Project, turn.Tags, turn.Time) {
 			continue
 		}
-		c := &candidate{entry: &entry{Doc: Doc{Episode: turn, Layer: memory.LayerWorking}}, text: turn.Text}
+		c := &candidate{entry: &entry{Doc: Doc{Episode: turn, Layer: memory.LayerWorking}}}
+		if c.text = s.showable(c.entry, turn.Text); c.text == "" {
+			continue
+		}
 		c.hit, c.traits = s.keywords.match(s.Index, turn.Text)
 		if s.Standing != nil {
 			c.statements = s.Standing(turn.Key)

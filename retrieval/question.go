@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
-	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/dates"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -32,8 +31,8 @@ type question struct {
 	wantsLatest    bool
 	wantsOverview  bool // "what have we discussed"
 	aboutPast      bool
-	topics         uint64 // as [claims.Topics] gives them
-	aboutAssistant bool   // "what did you suggest"
+	aboutSelf      bool
+	aboutAssistant bool // "what did you suggest"
 }
 
 // A period is the Unix seconds from its start up to its end.
@@ -80,7 +79,8 @@ func (x *Index) readQuestion(query memory.Query) question {
 			q.speakers = append(q.speakers, n.speaker)
 		}
 	}
-	q.intent, q.topics = q.intentOf(p, said), claims.Topics(said)
+	q.intent = q.intentOf(p, said)
+	q.aboutSelf = q.intent == rank.Question && p.has("i,my,me,we,our")
 	q.aboutPast = !q.wantsLatest && p.has("did,was,were,had,has,have i,have we,used to,before,previous,previously,earlier,former,old,first,originally")
 	// The dates in a request are mostly those of a plan, of which nothing is remembered.
 	if q.intent == rank.Question || p.has("last,ago,yesterday,earlier,did,was,were,had") {

@@ -42,6 +42,8 @@ type Request struct {
 	Standing func(memory.Key) []Statement
 	// Doubted, if set, returns those that hold, each with what may have replaced it.
 	Doubted func(memory.Key) []Statement
+	// Withhold, if set, returns a text less what its speaker asked to have forgotten.
+	Withhold func(key memory.Key, said time.Time, text string) string
 	// Strength returns a memory's importance after decay, from 0 to 1.
 	Strength func(memory.Key) float64
 	// Rerank returns a cross-encoder's logit for each passage. It is used when
@@ -68,6 +70,8 @@ type Link struct {
 type Rule struct {
 	Key  memory.Key // the message that says it
 	Text string
+	// Gloss is what a short answer needs beside it to make sense.
+	Gloss string
 	// Safety rules may take the whole budget. The others share a quarter of it.
 	Safety bool
 	// Relevance, from 0 to 1, adds to what the ranking makes of the message

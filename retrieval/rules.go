@@ -111,5 +111,8 @@ func (s *search) readRule(rule *heldRule) (c *candidate, sentences []*sentence) 
 	for i, span := range text.Sentences(rule.Text) {
 		sentences = append(sentences, &sentence{text: rule.Text[span.Start:span.End], place: offset + i})
 	}
+	if rule.Gloss != "" && len(sentences) > 0 {
+		sentences[0].gloss = "(" + rule.Gloss + ") "
+	}
 	return c, sentences
 }

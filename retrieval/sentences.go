@@ -12,6 +12,7 @@ import (
 // A sentence is the unit that the block quotes.
 type sentence struct {
 	text  string
+	gloss string  // stands before it in the block
 	place int     // in its message
 	worth float32 // how much it bears on the query
 	words int

@@ -32,6 +32,7 @@ type source struct {
 var allSources = []source{
 	{"vectors", memory.SignalVectors, nil, (*query).addSimilar},
 	{"facts", memory.SignalFacts, []mind.AnyPart{semantic.LedgerPart}, (*query).addFacts},
+	{"hidden", "", []mind.AnyPart{semantic.LedgerPart}, (*query).addHidden},
 	{"procedures", "", []mind.AnyPart{procedural.BookPart}, (*query).addProcedures},
 	{"summaries", "", nil, (*query).addSummaries},
 	{"importance", memory.SignalImportance, []mind.AnyPart{consolidation.UsagePart, semantic.LedgerPart}, (*query).addStrength},
@@ -59,12 +60,18 @@ func (q *query) addSimilar(ctx context.Context) (err error) {
 }
 
 func (q *query) addFacts(context.Context) error {
-	view := semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).UpTo(q.newest)
+	view := semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).At(q.Query.Now, q.Query.Session).UpTo(q.newest)
 	for _, rule := range view.Rules() {
-		q.Rules = append(q.Rules, Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital})
+		q.Rules = append(q.Rules, Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital, Gloss: rule.Gloss})
 	}
 	view.Implied(q.Query.Text, func(key memory.Key, share float64) { q.Linked = append(q.Linked, Link{Key: key, Score: share}) })
 	q.Standing, q.Doubted = asStatements(view.Standing), asStatements(view.Doubted)
+	return nil
+}
+
+// addHidden stands apart from the facts, since no option may bring back what was to be forgotten.
+func (q *query) addHidden(context.Context) error {
+	q.Withhold = semantic.LedgerPart.Of(q.mind).View(q.Query.Project, time.Time{}, nil).Withhold()
 	return nil
 }
 
@@ -131,7 +138,7 @@ func outdatedIn(s semantic.Summary, standing func(memory.Key) []Statement) (outd
 }
 
 func (q *query) addStrength(context.Context) error {
-	usage, facts := consolidation.UsagePart.Of(q.mind), semantic.LedgerPart.Of(q.mind).Views()
+	usage, facts := consolidation.UsagePart.Of(q.mind), semantic.LedgerPart.Of(q.mind).Views().At(q.Query.Now)
 	q.Strength = func(key memory.Key) float64 {
 		doc, _ := q.index.Doc(key)
 		if doc.isSummary() {

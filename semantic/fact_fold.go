@@ -19,9 +19,15 @@ type fact struct {
 	pinned  bool
 	done    bool // a commitment that was carried out
 
-	until      time.Time // zero unless closed
-	closed     bool
-	retracted  bool
+	until     time.Time // zero unless closed
+	closed    bool
+	retracted bool
+	hidden    bool // its speaker asked for it to be forgotten
+	// expires is when it ends by itself, or zero. lapsed is set once it has.
+	expires time.Time
+	lapsed  bool
+	// reopened is when a person last set aside what had been said against it.
+	reopened   time.Time
 	replaces   *fact
 	replacedBy *fact
 	// next leads towards the fact that now stands in this one's place.
@@ -30,7 +36,7 @@ type fact struct {
 	rivals []*fact
 }
 
-func (f *fact) holds() bool { return !f.closed }
+func (f *fact) holds() bool { return !f.closed && !f.lapsed }
 
 // listed reports whether f is a fact about its subject, and no mere remark.
 func (f *fact) listed() bool { return f.kind != claims.Remark }
@@ -44,10 +50,14 @@ func (f *fact) shownKind() memory.FactKind {
 
 func (f *fact) status() memory.FactStatus {
 	switch {
+	case f.hidden:
+		return memory.FactHidden
 	case f.retracted:
 		return memory.FactRetracted
 	case f.closed:
 		return memory.FactReplaced
+	case f.lapsed:
+		return memory.FactExpired
 	case f.kind != memory.FactCommitment:
 		return memory.FactCurrent
 	case f.done:
@@ -84,6 +94,8 @@ type View struct {
 	ledger  *Ledger
 	filter  memory.Filter
 	newest  memory.Key // unless 0, messages that arrived after it are unseen
+	now     time.Time  // unless zero, when plans and expiries are judged
+	session string     // that of the one who asks, if known
 	allowed []memory.RuleKind
 	facts   map[*claim]*fact
 }
@@ -92,13 +104,31 @@ type View struct {
 // asOf unless that is zero. Unless allowed is nil, only its kinds of rule count
 // as rules; the others are ordinary facts.
 func (l *Ledger) View(project string, asOf time.Time, allowed []memory.RuleKind) *View {
-	return &View{ledger: l, filter: memory.Filter{Project: project, AsOf: asOf}, allowed: allowed, facts: map[*claim]*fact{}}
+	return &View{ledger: l, filter: memory.Filter{Project: project, AsOf: asOf}, now: asOf, allowed: allowed, facts: map[*claim]*fact{}}
 }
 
 // UpTo hides from a new view the messages that arrived after newest, unless that is 0.
 func (v *View) UpTo(newest memory.Key) *View {
 	v.newest = newest
 	return v
+}
+
+// At has a new view judge plans and expiries as of now, unless it has a date of
+// its own. If a session is named, what was said for another chat has lapsed.
+func (v *View) At(now time.Time, session string) *View {
+	v.now, v.session = cmp.Or(v.now, now), session
+	return v
+}
+
+// begun reports whether c is neither a plan for later nor dated in the future.
+func (v *View) begun(c *claim) bool { return v.now.IsZero() || !c.begins().After(v.now.Add(clockSkew)) }
+
+// clockSkew is how far a caller's clock may run ahead of ours.
+const clockSkew = 5 * time.Minute
+
+func (v *View) lapsed(c *claim) bool {
+	otherChat := c.Is(claims.ForThisChat) && v.session != "" && c.session != "" && v.session != c.session
+	return otherChat || !c.Until.IsZero() && !v.now.IsZero() && !v.now.Before(c.Until)
 }
 
 func (v *View) sees(c *claim) bool {
@@ -113,7 +143,7 @@ func (v *View) allows(rule memory.RuleKind) bool {
 func (v *View) bestLink(c *claim) (to *claim, verdict claims.Verdict) {
 	for _, key := range v.ledger.corrects[c.key] {
 		for _, old := range v.ledger.claims[key] {
-			corrected := slices.ContainsFunc(v.ledger.marks[key], func(m mark) bool { return m.by == c.key && m.quote == old.text })
+			corrected := slices.ContainsFunc(v.ledger.marks[key], func(m mark) bool { return m.by == c.key && slices.Contains(m.on, old) })
 			if corrected && v.sees(old) && old.at.Before(c.at) && (to == nil || compareClaims(old, to) > 0) {
 				to, verdict = old, claims.Verdict{Relation: claims.Replaces, Score: 1}
 			}
@@ -166,51 +196,113 @@ func (v *View) thread(c *claim) []*claim {
 // factOf returns the fact that c is a source of. The view must see c.
 func (v *View) factOf(c *claim) *fact {
 	if v.facts[c] == nil {
-		for _, each := range v.thread(c) {
-			v.facts[each] = v.fold(each)
+		thread := v.thread(c)
+		takenBack := v.takenBack(thread)
+		for i, each := range thread {
+			v.facts[each] = v.fold(each, takenBack[each])
+			if _, relation := v.parent(each); relation == claims.Hides && v.begun(each) {
+				v.hide(thread[:i], each)
+			}
 		}
 	}
 	return v.facts[c]
 }
 
-// fold takes in the next claim of a thread, and returns its fact.
-func (v *View) fold(c *claim) *fact {
+// takenBack returns, for each claim of a thread that its speaker corrected, the correction.
+func (v *View) takenBack(thread []*claim) (by map[*claim]*claim) {
+	for _, c := range thread {
+		old, relation := v.parent(c)
+		if relation != claims.Retracts || !v.begun(c) || v.ledger.marked(c, memory.MarkRetracted) != nil || !v.yields(old, c) {
+			continue
+		}
+		if by == nil {
+			by = map[*claim]*claim{}
+		}
+		by[old] = c
+	}
+	return by
+}
+
+// yields reports whether old is open to being corrected by c.
+func (v *View) yields(old, c *claim) bool {
+	reopened := v.ledger.marked(old, memory.MarkReopened)
+	return v.ledger.marked(old, memory.MarkPinned) == nil && (reopened == nil || reopened.at.Before(c.at)) &&
+		(c.origin != memory.OriginNote || old.origin == memory.OriginNote)
+}
+
+// fold takes in the next claim of a thread, and returns its fact. correction is the claim that takes it back, or nil.
+func (v *View) fold(c, correction *claim) *fact {
 	parent, relation := v.parent(c)
 	earlier := v.facts[parent]
-	retraction := v.ledger.marked(c.key, c.text, memory.MarkRetracted)
-	same := relation == claims.Restates || relation == claims.Fulfils
-	if same && (retraction == nil && earlier.holds() || retraction != nil && earlier.retracted) {
+	var retracted time.Time
+	if m := v.ledger.marked(c, memory.MarkRetracted); m != nil {
+		retracted = m.at
+	} else if correction != nil {
+		retracted = correction.at
+	}
+	same := relation == claims.Restates || relation == claims.Fulfils && v.begun(c)
+	if same && (retracted.IsZero() && !earlier.closed || !retracted.IsZero() && earlier.retracted) {
 		v.join(earlier, c)
 		return earlier
 	}
 	f := &fact{kind: claims.Remark}
 	v.join(f, c)
-	if retraction != nil {
-		f.closed, f.retracted, f.until, f.next = true, true, retraction.at, earlier
+	if !retracted.IsZero() {
+		f.closed, f.retracted, f.until, f.next = true, true, retracted, earlier
 		return f
+	}
+	if relation == claims.Retracts && earlier.retracted {
+		earlier.replacedBy, f.replaces = f, earlier
+		if c.Value == "" || c.Is(claims.Negative) {
+			return f // "jk" brings back what was, and puts nothing in its place
+		}
+		if !f.listed() || earlier.kind == memory.FactRule {
+			f.kind, f.rule = earlier.kind, earlier.rule
+		}
+		defer func() { earlier.next = f }()
 	}
 	standing := earlier.successor()
-	// A second word on how something ended does not undo the first, nor one clause its neighbour.
-	if standing == nil || standing.sources[0].key == c.key || relation == claims.Fulfils || standing != earlier && c.is(flagDone) && standing.sources[0].is(flagDone) {
-		return f
-	}
-	for _, old := range append([]*fact{standing}, standing.rivals...) {
-		v.replace(old, f)
+	switch {
+	case standing == nil, relation == claims.Fulfils, relation == claims.Hides, !v.begun(c):
+	case standing.sources[0].key == c.key: // one clause does not undo its neighbour
+	case standing != earlier && c.Is(claims.Done) && standing.sources[0].Is(claims.Done): // nor a second word on how something ended the first
+	default:
+		for _, old := range append([]*fact{standing}, standing.rivals...) {
+			v.replace(old, f)
+		}
 	}
 	return f
 }
 
+// hide closes the facts of the claims before a request to forget: the one that it names, and all that this replaced.
+func (v *View) hide(before []*claim, request *claim) {
+	for _, c := range before {
+		if f := v.facts[c]; !f.hidden && !c.Is(claims.Forgets) && f.reopened.Before(request.at) {
+			f.closed, f.hidden, f.until, f.next = true, true, cmp.Or(f.until, request.at), nil
+		}
+	}
+}
+
 func (v *View) join(f *fact, c *claim) {
 	f.sources = append(f.sources, c)
-	f.pinned = f.pinned || v.ledger.marked(c.key, c.text, memory.MarkPinned) != nil
-	f.done = f.done || c.kind == memory.FactCommitment && c.is(flagDone)
+	f.pinned = f.pinned || v.ledger.marked(c, memory.MarkPinned) != nil
+	f.done = f.done || c.Kind == memory.FactCommitment && c.Is(claims.Done)
+	if m := v.ledger.marked(c, memory.MarkReopened); m != nil {
+		f.reopened = m.at
+	}
+	if f.expires, f.lapsed = c.Until, v.lapsed(c); f.pinned || f.reopened.After(c.at) {
+		f.expires, f.lapsed = time.Time{}, false
+	}
 	switch {
-	case c.kind == memory.FactRule && !v.allows(c.rule):
+	case c.Kind == memory.FactRule && !v.allows(c.Rule):
 		if !f.listed() {
 			f.kind = memory.FactPreference
 		}
-	case !f.listed() || c.kind == memory.FactRule || c.origin == memory.OriginManual:
-		f.kind, f.rule = c.kind, c.rule
+	case !f.listed() || c.Kind == memory.FactRule || c.origin == memory.OriginManual:
+		f.kind, f.rule = c.Kind, c.Rule
+	}
+	if f.pinned || !f.reopened.IsZero() {
+		f.kind = f.shownKind()
 	}
 }
 
@@ -218,23 +310,22 @@ func (v *View) join(f *fact, c *claim) {
 func (v *View) replace(old, f *fact) {
 	c := f.sources[0]
 	switch {
-	case old.closed:
+	case old.closed, old.reopened.After(c.at) && c.origin != memory.OriginManual:
 		return
+	case f.lapsed && old.expires.IsZero() && old.listed() && c.Attribute != "appointment" && c.Attribute != "status":
+		return // it took old's place only for a while
 	case old.pinned && c.origin != memory.OriginManual, c.origin == memory.OriginNote && old.best().origin != memory.OriginNote:
 		old.rivals, f.rivals = append(old.rivals, f), append(f.rivals, old)
 		return
 	}
-	old.closed, old.until, old.replacedBy, old.next = true, c.at, f, f
+	old.closed, old.until, old.replacedBy, old.next = true, c.begins(), f, f
 	f.replaces = cmp.Or(f.replaces, old)
 	f.pinned = f.pinned || old.pinned
 	if f.listed() {
 		return
 	}
-	// A remark that replaces a fact is a fact of that kind, though seldom a rule.
-	switch f.kind = old.kind; {
-	case old.rule == memory.RuleInstruction && !c.is(flagDone):
-		f.rule = old.rule
-	case old.kind == memory.FactRule, old.kind == memory.FactGoal && c.is(flagDone):
+	// A remark that replaces a fact is a fact of that kind, though no rule.
+	if f.kind = old.kind; old.kind == memory.FactRule || old.kind == memory.FactGoal && c.Is(claims.Done) {
 		f.kind = memory.FactProfile
 	}
 }
@@ -243,15 +334,19 @@ func (v *View) replace(old, f *fact) {
 func (f *fact) export() memory.Fact {
 	first, best := f.sources[0], f.best()
 	out := memory.Fact{
-		ID: first.id(), Text: best.text, Kind: f.shownKind(), Rule: f.rule, Subject: cmp.Or(first.speaker, "user"),
-		Negative: best.is(flagNegative), Basis: memory.BasisNoted, Quote: f.quote, Status: f.status(), Pinned: f.pinned && f.holds(),
-		Project: first.project, ValidFrom: first.at, ValidTo: f.until,
+		ID: first.id(), Text: best.Text, Kind: f.shownKind(), Rule: f.rule, Subject: cmp.Or(first.speaker, "user"),
+		Negative: best.Is(claims.Negative), Basis: memory.BasisNoted, Quote: f.quote, Status: f.status(), Pinned: f.pinned && f.holds(),
+		Project: first.project, ValidFrom: first.begins(), ValidTo: cmp.Or(f.until, f.expires),
+		Attribute: cmp.Or(best.Attribute, memory.AttributeOther), Value: cmp.Or(best.Value, first.Value), Asked: best.Asked,
+	}
+	if best.Is(claims.Corrects) && best.Is(claims.Leans) && f.replaces != nil {
+		out.Attribute, out.About = cmp.Or(f.replaces.best().Attribute, out.Attribute), f.replaces.best().About
 	}
 	doubt := 1.0
 	for _, c := range f.sources {
 		if len(out.Sources) == 0 || out.Sources[len(out.Sources)-1] != c.source {
 			out.Sources = append(out.Sources, c.source)
-			doubt = min(doubt/2, 1-float64(c.confidence)/100)
+			doubt = min(doubt/2, 1-c.Confidence)
 		}
 		switch {
 		case c.origin == memory.OriginManual:
@@ -267,6 +362,7 @@ func (f *fact) export() memory.Fact {
 	if f.kind == memory.FactCommitment {
 		out.Subject = "assistant"
 	}
+	out.About = cmp.Or(best.About, out.About, out.Subject)
 	if f.replaces != nil {
 		out.Replaces = f.replaces.sources[0].id()
 	}

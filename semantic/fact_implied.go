@@ -21,7 +21,7 @@ func (v *View) Implied(query string, fn func(key memory.Key, share float64)) {
 	for _, key := range slices.Sorted(maps.Keys(v.ledger.inferences)) {
 		best := 0.0
 		for _, in := range v.ledger.inferences[key] {
-			found := slices.DeleteFunc(text.ContentTerms(in.text), func(term string) bool {
+			found := slices.DeleteFunc(text.ContentTerms(in.Text), func(term string) bool {
 				_, isAsked := slices.BinarySearch(asked, term)
 				return !isAsked
 			})

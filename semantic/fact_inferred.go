@@ -18,7 +18,7 @@ type inference struct {
 }
 
 const (
-	inferredConfidence = 50
+	inferredConfidence = 0.5
 	maxInferenceBytes  = 1000
 )
 
@@ -41,10 +41,10 @@ func SaveInference(w *journal.Write, source memory.Episode, in memory.Inference)
 	case !slices.Contains(kinds, in.Kind):
 		return false, memory.Errorf(memory.ErrInvalid, "kind", "%.40q cannot be inferred; use profile, preference, goal or decision", in.Kind)
 	}
-	for _, c := range claims.Extract(source.Message) {
-		if c.Kind != claims.Remark && c.Text == in.Text {
-			return false, nil
-		}
+	stated, err := sqldb.Column[int64](w.Tx, `SELECT n FROM claims WHERE user_id = ? AND key = ? AND kind <> ? AND text = ?`,
+		w.User.ID, source.Key, string(claims.Remark), in.Text)
+	if err != nil || len(stated) > 0 {
+		return false, err
 	}
 	n, err := w.Affect(`INSERT INTO inferences (user_id, key, digest, kind, text, quote) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
 		w.User.ID, source.Key, digest(in.Text), string(in.Kind), in.Text, in.Quote)
@@ -61,7 +61,7 @@ func (f Found) DropInference(w *journal.Write) error {
 		return nil
 	}
 	for _, table := range []string{"inferences", "fact_marks"} {
-		if err := w.Exec(`DELETE FROM `+table+` WHERE user_id = ? AND key = ? AND digest = ?`, w.User.ID, c.key, digest(c.text)); err != nil {
+		if err := w.Exec(`DELETE FROM `+table+` WHERE user_id = ? AND key = ? AND digest = ?`, w.User.ID, c.key, digest(c.Text)); err != nil {
 			return err
 		}
 	}
@@ -72,9 +72,9 @@ func (l *Ledger) loadInferences(tx *sqldb.Tx, d journal.Delta) error {
 	where, args := d.Where()
 	query := `SELECT ` + ofMessage + `, i.digest, kind, i.text, quote FROM inferences i JOIN messages m USING (user_id, key) WHERE ` + where
 	return tx.Each(query, args, func(row sqldb.Row) error {
-		in := inference{claim: &claim{confidence: inferredConfidence}}
+		in := inference{claim: &claim{Claim: claims.Claim{Confidence: inferredConfidence}}}
 		var digest int64
-		if err := scanSaid(row, in.claim, &digest, &in.kind, &in.text, &in.quote); err != nil {
+		if err := scanSaid(row, in.claim, &digest, &in.Kind, &in.Text, &in.quote); err != nil {
 			return err
 		}
 		in.n = inferenceNumber(digest)
@@ -85,13 +85,13 @@ func (l *Ledger) loadInferences(tx *sqldb.Tx, d journal.Delta) error {
 
 // inferred returns an inference's fact, which ends when the words that it rests on do.
 func (v *View) inferred(in inference) *fact {
-	f := &fact{sources: []*claim{in.claim}, kind: in.kind, quote: in.quote}
+	f := &fact{sources: []*claim{in.claim}, kind: in.Kind, quote: in.quote}
 	for _, c := range v.ledger.claims[in.key] {
-		if stated := v.factOf(c); stated.closed && (strings.Contains(c.text, in.quote) || strings.Contains(in.quote, c.text)) {
-			f.closed, f.retracted, f.until, f.replacedBy = true, stated.retracted, stated.until, stated.replacedBy
+		if stated := v.factOf(c); stated.closed && overlap(c.Text, in.quote) {
+			f.closed, f.retracted, f.hidden, f.until, f.replacedBy = true, stated.retracted, stated.hidden, stated.until, stated.replacedBy
 		}
 	}
-	if m := v.ledger.marked(in.key, in.text, memory.MarkRetracted); m != nil {
+	if m := v.ledger.marked(in.claim, memory.MarkRetracted); m != nil {
 		f.closed, f.retracted, f.until = true, true, m.at
 	}
 	return f

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -24,15 +24,9 @@ type Ledger struct {
 	corrects   map[memory.Key][]memory.Key // from a correction to the messages that it marks
 	inferences map[memory.Key][]inference
 	ruled      map[memory.Key]bool // the messages with a rule or a pin
+	hiding     map[memory.Key]bool // those with a request to forget
 	times      []int64             // of every claim, in order
 	bytes      int
-}
-
-type mark struct {
-	kind  memory.MarkKind
-	quote string
-	by    memory.Key
-	at    time.Time
 }
 
 // LoadLedger reads a user's whole ledger.
@@ -50,18 +44,19 @@ func (l *Ledger) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 	if l.claims == nil {
 		l.claims, l.incoming, l.marks = map[memory.Key][]*claim{}, map[memory.Key][]*claim{}, map[memory.Key][]mark{}
 		l.corrects, l.inferences, l.ruled = map[memory.Key][]memory.Key{}, map[memory.Key][]inference{}, map[memory.Key]bool{}
+		l.hiding = map[memory.Key]bool{}
 	}
 	for _, key := range d.Keys {
 		l.remove(key)
 	}
-	err = changedClaims(tx, d, false, func(c *claim, _ claims.Sketch, _ []int8) { l.add(c) })
-	slices.Sort(l.times)
-	if err == nil {
-		err = l.loadMarks(tx, d)
-	}
+	err = changedClaims(tx, d, false, func(c *claim, _ reader.Meaning) { l.add(c) })
 	if err == nil {
 		err = l.loadInferences(tx, d)
 	}
+	if err == nil {
+		err = l.loadMarks(tx, d)
+	}
+	slices.Sort(l.times)
 	if err == nil {
 		l.epoch = epoch
 	}
@@ -69,17 +64,20 @@ func (l *Ledger) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 }
 
 // claimBytes is what a claim is reckoned to cost, besides its text.
-const claimBytes = 380
+const claimBytes = 520
 
 func (l *Ledger) add(c *claim) {
 	l.claims[c.key] = append(l.claims[c.key], c)
 	l.times = append(l.times, c.at.UnixMicro())
-	l.bytes += claimBytes + len(c.text)
+	l.bytes += claimBytes + len(c.Text)
 	for _, link := range c.links {
 		l.incoming[link.to.key] = append(l.incoming[link.to.key], c)
 	}
-	if c.kind == memory.FactRule {
+	if c.Kind == memory.FactRule {
 		l.ruled[c.key] = true
+	}
+	if c.Is(claims.Forgets) {
+		l.hiding[c.key] = true
 	}
 }
 
@@ -87,7 +85,7 @@ func (l *Ledger) remove(key memory.Key) {
 	for _, c := range l.claims[key] {
 		i := l.before(c)
 		l.times = slices.Delete(l.times, i, i+1)
-		l.bytes -= claimBytes + len(c.text)
+		l.bytes -= claimBytes + len(c.Text)
 		for _, link := range c.links {
 			l.incoming[link.to.key] = slices.DeleteFunc(l.incoming[link.to.key], func(other *claim) bool { return other == c })
 			if len(l.incoming[link.to.key]) == 0 {
@@ -104,29 +102,7 @@ func (l *Ledger) remove(key memory.Key) {
 	delete(l.marks, key)
 	delete(l.inferences, key)
 	delete(l.ruled, key)
-}
-
-func (l *Ledger) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
-	where, args := d.Where()
-	return tx.Each(`SELECT key, mark, quote, by_key, at FROM fact_marks WHERE `+where+` ORDER BY key, at, by_key`, args, func(row sqldb.Row) error {
-		var (
-			key memory.Key
-			m   mark
-			at  int64
-		)
-		if err := row.Scan(&key, &m.kind, &m.quote, &m.by, &at); err != nil {
-			return err
-		}
-		m.at = sqldb.JoinTime(at, 0)
-		l.marks[key] = append(l.marks[key], m)
-		if m.by != 0 {
-			l.corrects[m.by] = append(l.corrects[m.by], key)
-		}
-		if m.kind == memory.MarkPinned {
-			l.ruled[key] = true
-		}
-		return nil
-	})
+	delete(l.hiding, key)
 }
 
 // before counts the claims that are earlier than c.
@@ -141,16 +117,6 @@ func (l *Ledger) Bytes() int { return l.bytes }
 func (l *Ledger) find(id claimID) *claim {
 	if all := l.claims[id.key]; id.n < len(all) && all[id.n].n == id.n {
 		return all[id.n]
-	}
-	return nil
-}
-
-// marked returns the mark of this kind on the words of a message, or nil.
-func (l *Ledger) marked(key memory.Key, words string, kind memory.MarkKind) *mark {
-	for i, m := range l.marks[key] {
-		if m.kind == kind && m.quote == words {
-			return &l.marks[key][i]
-		}
 	}
 	return nil
 }
@@ -190,10 +156,13 @@ func (l *Ledger) resolve(id string) *claim {
 	return nil
 }
 
+// Count is [Views.Count] without regard to the time.
+func (l *Ledger) Count() (facts, open int) { return l.Views().Count() }
+
 // Count returns how many facts about people hold, in any project, and how many
 // of the assistant's commitments are open.
-func (l *Ledger) Count() (facts, open int) {
-	l.eachOwn(func(f *fact) {
+func (v Views) Count() (facts, open int) {
+	v.eachOwn(func(f *fact) {
 		switch {
 		case !f.holds() || !f.listed():
 		case f.kind != memory.FactCommitment:
@@ -206,18 +175,18 @@ func (l *Ledger) Count() (facts, open int) {
 }
 
 // eachOwn calls fn for every fact once, as seen from the project that it was first said in.
-func (l *Ledger) eachOwn(fn func(*fact)) {
-	views := l.Views()
+func (v Views) eachOwn(fn func(*fact)) {
+	l := v.ledger
 	for _, all := range l.claims {
 		for _, c := range all {
-			if f := views.of(c).factOf(c); f.sources[0] == c {
+			if f := v.of(c).factOf(c); f.sources[0] == c {
 				fn(f)
 			}
 		}
 	}
 	for _, all := range l.inferences {
 		for _, in := range all {
-			fn(views.of(in.claim).inferred(in))
+			fn(v.of(in.claim).inferred(in))
 		}
 	}
 }

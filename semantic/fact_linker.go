@@ -1,11 +1,13 @@
 package semantic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -14,16 +16,16 @@ import (
 
 // A Linker holds one user's claims in the form in which new ones are compared
 // with them. Only writers need it. The zero value is empty. Any number of
-// goroutines may call Plan, but none while CatchUp runs.
+// goroutines may call Link, but none while CatchUp runs.
 //
 // A claim's link depends on the set of earlier claims alone, and a plan mends
 // every link that its additions and removals affect. So the links are the same
 // in whatever order messages come and go, but for the rare one that is not
-// among the [maxJudged] nearest claims, or [claims.MaxLeads] best leads, at both of its ends.
+// among the [maxJudged] nearest claims at both of its ends.
 type Linker struct {
 	epoch   int64
 	rows    []linkerRow // claim is nil in a removed row
-	vectors vec.Matrix  // row for row
+	topics  vec.Matrix  // row for row
 	byKey   map[memory.Key][]int
 	removed int
 }
@@ -34,16 +36,15 @@ type linkerRow struct {
 	*claim
 }
 
-func (l *Linker) add(c *claim, sketch claims.Sketch, vector []int8) {
-	said := claims.Claim{Kind: c.kind, Rule: c.rule, Negative: c.is(flagNegative), Done: c.is(flagDone), Sketch: sketch}
-	l.append(linkerRow{claims.Prepare(said, c.speaker, len(vector) > 0), c.at.UnixMicro(), c}, vector)
+func (l *Linker) add(c *claim, m reader.Meaning) {
+	l.append(linkerRow{claims.Prepare(&c.Claim, c.key, c.speaker, m.Traits), c.at.UnixMicro(), c}, m.Topic)
 }
 
 func (l *Linker) append(row linkerRow, vector []int8) {
 	if l.byKey == nil {
 		l.byKey = map[memory.Key][]int{}
 	}
-	l.byKey[row.key] = append(l.byKey[row.key], l.vectors.Append(vector))
+	l.byKey[row.key] = append(l.byKey[row.key], l.topics.Append(vector))
 	l.rows = append(l.rows, row)
 }
 
@@ -74,7 +75,7 @@ func (l *Linker) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 		*l = Linker{epoch: old.epoch}
 		for i, row := range old.rows {
 			if row.claim != nil {
-				l.append(row, old.vectors.Row(i))
+				l.append(row, old.topics.Row(i))
 			}
 		}
 	}
@@ -86,23 +87,12 @@ func (l *Linker) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 }
 
 // Bytes estimates the memory that l takes.
-func (l *Linker) Bytes() int { return len(l.rows) * (600 + l.vectors.Width()) }
+func (l *Linker) Bytes() int { return len(l.rows) * (700 + l.topics.Width()) }
 
-// Said is a message on its way to the ledger. Passages are its passages under
-// the local model, or nil.
-type Said struct {
+// A Claimed message is one with the claims that were read from it.
+type Claimed struct {
 	memory.Episode
-	Passages []memory.Passage
-}
-
-// vectorOf returns the vector of the passage that holds a sentence, or nil.
-func (s Said) vectorOf(sentence memory.Span) []int8 {
-	for _, p := range s.Passages {
-		if p.Start <= sentence.Start && sentence.Start < p.End {
-			return p.Vector
-		}
-	}
-	return nil
+	Claims []claims.Read
 }
 
 // A FactPlan is a change to one user's claims, with every link that follows from it.
@@ -119,23 +109,18 @@ type FactPlan struct {
 // ErrStalePlan means that the user's claims changed after a plan was made.
 var ErrStalePlan = errors.New("the user's claims changed meanwhile")
 
-// Plan reads the claims of a batch and links them. A message that has claims
-// already keeps them if reading it again would lose something: text that has
-// faded, or vectors that the present embedder cannot give.
-func (l *Linker) Plan(batch []Said, reader Reader) *FactPlan {
+// Link plans to put the claims of a batch in the place of any that its messages have, and to link them.
+func (l *Linker) Link(batch []Claimed) *FactPlan {
 	p := &FactPlan{epoch: l.epoch, dropped: map[memory.Key]bool{}}
-	for _, said := range batch {
-		if rows := l.byKey[said.Key]; len(rows) > 0 {
-			if said.Archived || len(said.Passages) == 0 && l.vectors.Row(rows[0]) != nil {
-				continue
-			}
-			p.dropped[said.Key] = true
+	for _, m := range batch {
+		if len(l.byKey[m.Key]) > 0 {
+			p.dropped[m.Key] = true
 		}
-		for n, c := range claims.Extract(said.Message) {
-			p.added.add(newClaim(said.Episode, n, c), c.Sketch, said.vectorOf(c.Sentence))
+		for n, c := range m.Claims {
+			p.added.add(newClaim(m.Episode, n, c.Claim), c.Meaning)
 		}
 	}
-	(&planner{FactPlan: p, base: l, reader: reader}).link()
+	(&planner{FactPlan: p, base: l}).link()
 	return p
 }
 
@@ -157,7 +142,7 @@ func (p *FactPlan) Save(w *journal.Write) error {
 		}
 	}
 	for i, row := range p.added.rows {
-		if err := insertClaim(w, row.claim, row.prepared.Sketch, p.added.vectors.Row(i)); err != nil {
+		if err := insertClaim(w, row.claim, reader.Meaning{Topic: p.added.topics.Row(i), Traits: row.prepared.Traits()}); err != nil {
 			return err
 		}
 	}
@@ -207,9 +192,12 @@ func (p *FactPlan) Replacements(tx *sqldb.Tx, user journal.User) ([]Replacement,
 	return replacements, nil
 }
 
-// DropClaims removes what messages assert and what was inferred from them, and
-// links the claims that pointed there anew. The caller touches the keys.
-func DropClaims(w *journal.Write, reader Reader, keys ...memory.Key) error {
+// someone is whom a claim is about once the message that named them is gone.
+const someone = "someone"
+
+// DropClaims removes what messages assert, what was inferred from them and what
+// other claims copied from them, and links the claims that pointed there anew. The caller touches the keys.
+func DropClaims(w *journal.Write, keys ...memory.Key) error {
 	dropped := map[memory.Key]bool{}
 	var rows int64
 	for _, key := range keys {
@@ -221,6 +209,12 @@ func DropClaims(w *journal.Write, reader Reader, keys ...memory.Key) error {
 			}
 			rows += n
 		}
+		leaning, err := sqldb.Column[memory.Key](w.Tx, `UPDATE claims SET asked = '', about = CASE WHEN asked = '' AND about <> '' THEN ? ELSE about END, rests_on = 0
+			WHERE user_id = ? AND rests_on = ? AND rests_on <> 0 RETURNING key`, someone, w.User.ID, key)
+		if err = cmp.Or(err, w.Touch(leaning...)); err != nil {
+			return err
+		}
+		rows += int64(len(leaning))
 	}
 	if rows == 0 {
 		return nil
@@ -231,19 +225,19 @@ func DropClaims(w *journal.Write, reader Reader, keys ...memory.Key) error {
 			return err
 		}
 		if len(pointing) > 0 {
-			return relink(w, reader, dropped)
+			return relink(w, dropped)
 		}
 	}
 	_, err := nextEpoch(w)
 	return err
 }
 
-func relink(w *journal.Write, reader Reader, dropped map[memory.Key]bool) error {
+func relink(w *journal.Write, dropped map[memory.Key]bool) error {
 	var rest Linker
 	if err := rest.CatchUp(w.Tx, journal.Delta{User: w.User}); err != nil {
 		return err
 	}
-	p := &planner{FactPlan: &FactPlan{epoch: rest.epoch, dropped: dropped}, base: &rest, reader: reader}
+	p := &planner{FactPlan: &FactPlan{epoch: rest.epoch, dropped: dropped}, base: &rest}
 	p.link()
 	return p.Save(w)
 }

@@ -9,7 +9,7 @@ import (
 // Lives calls fn for each fact about a person, in any project and in no order,
 // with when it began and, unless it holds, when it ended.
 func (l *Ledger) Lives(fn func(from, until time.Time, holds bool)) {
-	l.eachOwn(func(f *fact) {
+	l.Views().eachOwn(func(f *fact) {
 		if f.listed() && f.kind != memory.FactCommitment {
 			fn(f.sources[0].at, f.until, f.holds())
 		}

@@ -2,12 +2,94 @@ package semantic
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
+
+type mark struct {
+	kind  memory.MarkKind
+	quote string
+	by    memory.Key
+	at    time.Time
+	// on is the claims that it marks.
+	on []*claim
+}
+
+func (l *Ledger) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
+	where, args := d.Where()
+	query := `SELECT ` + ofMessage + `, m.archived, m.text, mark, quote, by_key, f.at FROM fact_marks f JOIN messages m USING (user_id, key)
+		WHERE ` + where + ` ORDER BY key, f.at, by_key`
+	return tx.Each(query, args, func(row sqldb.Row) error {
+		var (
+			said         claim
+			text         string
+			m            mark
+			archived, at int64
+		)
+		if err := scanSaid(row, &said, &archived, &text, &m.kind, &m.quote, &m.by, &at); err != nil {
+			return err
+		}
+		key := said.key
+		m.at, m.on = sqldb.JoinTime(at, 0), l.claimsIn(key, m.quote)
+		// What a person marked stays a fact, even if a later reader makes nothing of it.
+		if start := strings.Index(text, m.quote); len(m.on) == 0 && (start >= 0 || archived != 0) {
+			said.n, said.Claim = len(l.claims[key]), claims.Claim{Text: m.quote, Kind: memory.FactProfile, Attribute: memory.AttributeOther, Confidence: 1}
+			if start >= 0 {
+				said.Sentence = memory.Span{Start: start, End: start + len(m.quote)}
+			}
+			l.add(&said)
+			m.on = []*claim{&said}
+		}
+		l.marks[key] = append(l.marks[key], m)
+		if m.by != 0 {
+			l.corrects[m.by] = append(l.corrects[m.by], key)
+		}
+		if m.kind == memory.MarkPinned {
+			l.ruled[key] = true
+		}
+		return nil
+	})
+}
+
+// claimsIn returns the claims or inferences of a message that have these very
+// words or, since readers cut sentences differently, those that overlap them.
+func (l *Ledger) claimsIn(key memory.Key, quote string) []*claim {
+	var exact, overlapping []*claim
+	for _, in := range l.inferences[key] {
+		if in.Text == quote {
+			exact = append(exact, in.claim)
+		}
+	}
+	for _, c := range l.claims[key] {
+		if c.Text == quote {
+			exact = append(exact, c)
+		} else if overlap(c.Text, quote) {
+			overlapping = append(overlapping, c)
+		}
+	}
+	if exact != nil {
+		return exact
+	}
+	return overlapping
+}
+
+func overlap(a, b string) bool { return strings.Contains(a, b) || strings.Contains(b, a) }
+
+// marked returns the mark of this kind on c, or nil.
+func (l *Ledger) marked(c *claim, kind memory.MarkKind) *mark {
+	for i, m := range l.marks[c.key] {
+		if m.kind == kind && slices.Contains(m.on, c) {
+			return &l.marks[c.key][i]
+		}
+	}
+	return nil
+}
 
 // SaveMark marks the words of a message. by is the message that corrects them,
 // or 0. It reports false if the mark was there already.
@@ -30,7 +112,7 @@ func touchFacts(w *journal.Write, key memory.Key) error {
 // Mark marks every source of the fact, so that the mark outlives the erasure of any one.
 func (f Found) Mark(w *journal.Write, kind memory.MarkKind, by memory.Key, at time.Time) error {
 	for _, c := range f.claims() {
-		if _, err := SaveMark(w, c.key, c.text, kind, by, at); err != nil {
+		if _, err := SaveMark(w, c.key, c.Text, kind, by, at); err != nil {
 			return err
 		}
 	}
@@ -41,12 +123,12 @@ func (f Found) Mark(w *journal.Write, kind memory.MarkKind, by memory.Key, at ti
 func (f Found) Unmark(w *journal.Write, kind memory.MarkKind) error {
 	for each := f.fact; each != nil; each = each.replaces {
 		for _, c := range (Found{f.view, each}).claims() {
-			n, err := w.Affect(`DELETE FROM fact_marks WHERE user_id = ? AND key = ? AND digest = ? AND mark = ?`,
-				w.User.ID, c.key, digest(c.text), string(kind))
-			if err == nil && n > 0 {
-				err = touchFacts(w, c.key)
+			m := f.view.ledger.marked(c, kind)
+			if m == nil {
+				continue
 			}
-			if err != nil {
+			err := w.Exec(`DELETE FROM fact_marks WHERE user_id = ? AND key = ? AND digest = ? AND mark = ?`, w.User.ID, c.key, digest(m.quote), string(kind))
+			if err = cmp.Or(err, touchFacts(w, c.key)); err != nil {
 				return err
 			}
 		}
@@ -55,6 +137,17 @@ func (f Found) Unmark(w *journal.Write, kind memory.MarkKind) error {
 		}
 	}
 	return nil
+}
+
+// Reopen undoes a retraction by hand or, if there is none, all that was said so far against the fact.
+func (f Found) Reopen(w *journal.Write, now time.Time) error {
+	if f.view.ledger.marked(f.fact.sources[0], memory.MarkRetracted) != nil || !f.fact.closed && !f.fact.lapsed {
+		return f.Unmark(w, memory.MarkRetracted)
+	}
+	if err := f.Unmark(w, memory.MarkReopened); err != nil {
+		return err
+	}
+	return f.Mark(w, memory.MarkReopened, 0, now)
 }
 
 // Marks returns a user's pins, retractions and corrections, oldest first.

@@ -8,17 +8,11 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// A Reader returns, for each earlier and later statement, the log odds that the
-// later replaces the earlier. If it returns nil, the pairs are judged by their cues.
-type Reader func(pairs [][2]string) []float32
-
 // A planner works out a plan's links without changing the linker that it is based on.
 type planner struct {
 	*FactPlan
 	base    *Linker
-	reader  Reader // may be nil
 	cosines []float32
-	leads   []lead
 }
 
 func (p *planner) link() {
@@ -41,18 +35,17 @@ func (p *planner) link() {
 		}
 	}
 	for _, i := range orphans {
-		p.compare(&p.base.rows[i], p.base.vectors.Row(i), false)
+		p.compare(&p.base.rows[i], p.base.topics.Row(i), false)
 	}
 	for i, row := range p.added.rows {
 		p.links[row.claim] = nil
-		p.compare(&p.added.rows[i], p.added.vectors.Row(i), true)
+		p.compare(&p.added.rows[i], p.added.topics.Row(i), true)
 	}
-	p.followLeads()
 }
 
 // maxJudged is how many earlier claims a claim is judged against, and how many
 // later ones. It bounds the cost of a claim among thousands that are alike.
-const maxJudged = 64
+const maxJudged = 16
 
 type neighbour struct {
 	*linkerRow
@@ -65,11 +58,14 @@ func (p *planner) compare(row *linkerRow, vector []int8, isNew bool) {
 	earlier, later := nearest{row: row}, nearest{row: row}
 	for _, others := range []*Linker{p.base, &p.added} {
 		stored := others == p.base
-		p.cosines = others.vectors.Cosines(vector, p.cosines)
+		p.cosines = others.topics.Cosines(vector, p.cosines)
 		for j := range others.rows {
 			other := &others.rows[j]
+			if other.claim == nil {
+				continue
+			}
 			closeness := row.prepared.Closeness(&other.prepared, p.cosines[j])
-			if closeness == 0 || other.claim == nil {
+			if closeness == 0 {
 				continue
 			}
 			list := &earlier
@@ -84,69 +80,17 @@ func (p *planner) compare(row *linkerRow, vector []int8, isNew bool) {
 			}
 		}
 	}
-	first := len(p.leads)
 	for _, n := range earlier.trimmed() {
 		p.judge(n.linkerRow, row, n.cosine)
 	}
-	p.keepBestLeads(first)
-	first = len(p.leads)
 	for _, n := range later.trimmed() {
 		p.judge(row, n.linkerRow, n.cosine)
 	}
-	p.keepBestLeads(first)
-}
-
-// A lead is a pair that waits for the reader.
-type lead struct {
-	claims.Lead
-	old, later *linkerRow
-	cosine     float32
 }
 
 func (p *planner) judge(old, later *linkerRow, cosine float32) {
-	switch {
-	case old.project != later.project && old.project != "" && later.project != "":
-	case p.reader == nil || !old.prepared.Embedded() || !later.prepared.Embedded():
+	if old.project == later.project || old.project == "" || later.project == "" {
 		p.offer(old.claim, later.claim, claims.Judge(&old.prepared, &later.prepared, cosine))
-	default:
-		verdict, found := claims.Screen(&old.prepared, &later.prepared, cosine)
-		p.offer(old.claim, later.claim, verdict)
-		if found.Promise > 0 {
-			p.leads = append(p.leads, lead{found, old, later, cosine})
-		}
-	}
-}
-
-// keepBestLeads drops all but the best of the leads from first on.
-func (p *planner) keepBestLeads(first int) {
-	slices.SortFunc(p.leads[first:], func(a, b lead) int {
-		return cmp.Or(cmp.Compare(b.Promise, a.Promise), compareClaims(b.old.claim, a.old.claim), compareClaims(a.later.claim, b.later.claim))
-	})
-	p.leads = p.leads[:min(len(p.leads), first+claims.MaxLeads)]
-}
-
-func (p *planner) followLeads() {
-	// No replacement beats a restatement, so there is no need to read for one.
-	p.leads = slices.DeleteFunc(p.leads, func(l lead) bool {
-		return slices.ContainsFunc(p.links[l.later.claim], func(to link) bool {
-			restated := p.claim(to.to)
-			return to.Relation == claims.Restates && restated != nil && restated.project == l.old.project
-		})
-	})
-	if len(p.leads) == 0 {
-		return
-	}
-	pairs := make([][2]string, len(p.leads))
-	for i, l := range p.leads {
-		pairs[i] = [2]string{l.old.text, l.later.text}
-	}
-	odds := p.reader(pairs)
-	for i, l := range p.leads {
-		if odds == nil {
-			p.offer(l.old.claim, l.later.claim, claims.Judge(&l.old.prepared, &l.later.prepared, l.cosine))
-		} else {
-			p.offer(l.old.claim, l.later.claim, l.Verdict(odds[i]))
-		}
 	}
 }
 
@@ -186,8 +130,8 @@ func (p *planner) offer(old, later *claim, verdict claims.Verdict) {
 		return
 	}
 	// Nothing orders two statements of one instant, and a general rule leaves a project's own alone.
-	unordered := old.at.Equal(later.at) && old.is(flagChanges) == later.is(flagChanges)
-	general := later.project == "" && old.project != "" && !later.is(flagChanges) && old.kind != memory.FactProfile
+	unordered := old.at.Equal(later.at) && old.Is(claims.Changes) == later.Is(claims.Changes)
+	general := later.project == "" && old.project != "" && !later.Is(claims.Changes) && old.Kind != memory.FactProfile
 	if verdict.Relation == claims.Replaces && (unordered || general) {
 		verdict.Relation = claims.Doubts
 	}

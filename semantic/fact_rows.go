@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -31,41 +32,27 @@ type link struct {
 // A claim is a stored [claims.Claim], with what its message tells about it.
 type claim struct {
 	claimID
-	at         time.Time
-	project    string
-	speaker    string
-	origin     memory.Origin
-	ref        string // the message's
-	source     string // the caller's id of the message
-	text       string
-	sentence   memory.Span
-	kind       memory.FactKind
-	rule       memory.RuleKind
-	flags      int
-	confidence int
-	links      []link
+	at      time.Time
+	project string
+	speaker string
+	origin  memory.Origin
+	ref     string // the message's
+	source  string // the caller's id of the message
+	session string
+	claims.Claim
+	links []link
 }
-
-const (
-	flagNegative = 1 << iota
-	flagDone
-	flagChanges
-)
-
-func (c *claim) is(flag int) bool { return c.flags&flag != 0 }
 
 func newClaim(e memory.Episode, n int, c claims.Claim) *claim {
-	flags := 0
-	for bit, set := range []bool{c.Negative, c.Done, c.Sketch.Changes()} {
-		if set {
-			flags |= 1 << bit
-		}
-	}
+	c.Confidence = math.Round(100*c.Confidence) / 100 // as it is stored
 	return &claim{
 		claimID: claimID{e.Key, n}, at: e.Time, project: e.Project, speaker: e.Speaker, origin: e.Origin, ref: e.Ref, source: e.ID,
-		text: c.Text, sentence: c.Sentence, kind: c.Kind, rule: c.Rule, flags: flags, confidence: int(math.Round(100 * c.Confidence)),
+		session: e.Session, Claim: c,
 	}
 }
+
+// begins returns when c starts to hold: when it is said, unless it is a plan for a later day.
+func (c *claim) begins() time.Time { return cmp.Or(c.From, c.at) }
 
 // compareClaims orders claims by time. Among those of one instant, a change
 // comes last. Arrival decides only between claims that are alike in all else.
@@ -74,7 +61,7 @@ func compareClaims(a, b *claim) int {
 		return order
 	}
 	return cmp.Or(
-		cmp.Compare(a.flags&flagChanges, b.flags&flagChanges), cmp.Compare(a.n, b.n), strings.Compare(a.text, b.text),
+		cmp.Compare(a.Flags&claims.Changes, b.Flags&claims.Changes), cmp.Compare(a.n, b.n), strings.Compare(a.Text, b.Text),
 		strings.Compare(a.project, b.project), strings.Compare(a.speaker, b.speaker), cmp.Compare(a.origin, b.origin),
 		strings.Compare(a.source, b.source),
 	)
@@ -87,7 +74,7 @@ func digest(s string) int64 {
 }
 
 // ofMessage is the columns of messages that [scanSaid] reads.
-const ofMessage = `key, m.at, m.utc_offset, m.project, m.speaker, m.origin, m.ref, m.id`
+const ofMessage = `key, m.at, m.utc_offset, m.project, m.speaker, m.origin, m.ref, m.id, m.session`
 
 // scanSaid reads the columns ofMessage into a claim, and those after them into rest.
 func scanSaid(row sqldb.Row, c *claim, rest ...any) error {
@@ -95,48 +82,59 @@ func scanSaid(row sqldb.Row, c *claim, rest ...any) error {
 		key, at, offset int64
 		origin          string
 	)
-	err := row.Scan(append([]any{&key, &at, &offset, &c.project, &c.speaker, &origin, &c.ref, &c.source}, rest...)...)
+	err := row.Scan(append([]any{&key, &at, &offset, &c.project, &c.speaker, &origin, &c.ref, &c.source, &c.session}, rest...)...)
 	c.key, c.at, c.origin, c.source = memory.Key(key), sqldb.JoinTime(at, int(offset)), memory.Origin(origin), cmp.Or(c.source, c.ref)
 	return err
 }
 
-// changedClaims calls fn for each claim in d, in order of arrival. Its sketch
-// and vector are read only if whole is set.
-func changedClaims(tx *sqldb.Tx, d journal.Delta, whole bool, fn func(*claim, claims.Sketch, []int8)) error {
+// changedClaims calls fn for each claim in d, in order of arrival. Its meaning is read only if whole is set.
+func changedClaims(tx *sqldb.Tx, d journal.Delta, whole bool, fn func(*claim, reader.Meaning)) error {
 	links, err := changedLinks(tx, d)
 	if err != nil {
 		return err
 	}
 	where, args := d.Where()
-	columns := ofMessage + `, n, kind, rule, flags, confidence, span_start, span_end, c.text`
+	columns := ofMessage + `, n, kind, rule, flags, confidence, span_start, span_end, c.text, attribute, value, about, asked, rests_on, valid_from, valid_to`
 	if whole {
-		columns += `, sketch, vector`
+		columns += `, topic, traits`
 	}
 	query := `SELECT ` + columns + ` FROM claims c JOIN messages m USING (user_id, key) WHERE ` + where + ` ORDER BY key, n`
 	return tx.Each(query, args, func(row sqldb.Row) error {
 		var (
-			c                                claim
-			n, flags, confidence, start, end int64
-			kind, rule                       string
-			packed, vector                   []byte
-			sketch                           claims.Sketch
+			c                                                      claim
+			n, flags, confidence, start, end, restsOn, from, until int64
+			kind, rule, attribute                                  string
+			topic, traits                                          []byte
 		)
-		rest := []any{&n, &kind, &rule, &flags, &confidence, &start, &end, &c.text, &packed, &vector}
-		if !whole {
-			rest = rest[:len(rest)-2]
+		rest := []any{&n, &kind, &rule, &flags, &confidence, &start, &end, &c.Text, &attribute, &c.Value, &c.About, &c.Asked, &restsOn, &from, &until}
+		if whole {
+			rest = append(rest, &topic, &traits)
 		}
-		err := scanSaid(row, &c, rest...)
-		if err == nil && whole {
-			err = sketch.UnmarshalBinary(packed)
-		}
-		if err != nil {
+		if err := scanSaid(row, &c, rest...); err != nil {
 			return fmt.Errorf("read the claims of memory %d: %w", c.key, err)
 		}
-		c.n, c.kind, c.rule, c.flags, c.confidence = int(n), memory.FactKind(kind), memory.RuleKind(rule), int(flags), int(confidence)
-		c.sentence, c.links = memory.Span{Start: int(start), End: int(end)}, links[c.claimID]
-		fn(&c, sketch, vec.FromBytes(vector))
+		c.n, c.Kind, c.Rule, c.Attribute = int(n), memory.FactKind(kind), memory.RuleKind(rule), memory.Attribute(attribute)
+		c.Flags, c.Confidence, c.RestsOn = claims.Flags(flags), float64(confidence)/100, memory.Key(restsOn)
+		c.Sentence, c.From, c.Until, c.links = memory.Span{Start: int(start), End: int(end)}, c.timeAt(from), c.timeAt(until), links[c.claimID]
+		fn(&c, reader.Meaning{Topic: vec.FromBytes(topic), Traits: vec.FromBytes(traits)})
 		return nil
 	})
+}
+
+// timeAt reverses [micros], in c's own offset.
+func (c *claim) timeAt(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).In(c.at.Location())
+}
+
+// micros stores the zero time as 0.
+func micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
 }
 
 func changedLinks(tx *sqldb.Tx, d journal.Delta) (map[claimID][]link, error) {
@@ -153,14 +151,11 @@ func changedLinks(tx *sqldb.Tx, d journal.Delta) (map[claimID][]link, error) {
 	})
 }
 
-func insertClaim(w *journal.Write, c *claim, sketch claims.Sketch, vector []int8) error {
-	packed, err := sketch.AppendBinary(nil)
-	if err != nil {
-		return err
-	}
-	return w.Exec(`INSERT INTO claims (user_id, key, n, kind, rule, flags, confidence, span_start, span_end, text, sketch, vector)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, w.User.ID, c.key, c.n, string(c.kind), string(c.rule), c.flags, c.confidence,
-		c.sentence.Start, c.sentence.End, c.text, packed, vec.Bytes(vector))
+func insertClaim(w *journal.Write, c *claim, m reader.Meaning) error {
+	return w.Exec(`INSERT INTO claims (user_id, key, n, kind, rule, flags, confidence, span_start, span_end, text,
+		attribute, value, about, asked, rests_on, valid_from, valid_to, topic, traits) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		w.User.ID, c.key, c.n, string(c.Kind), string(c.Rule), int(c.Flags), int(math.Round(100*c.Confidence)), c.Sentence.Start, c.Sentence.End, c.Text,
+		string(c.Attribute), c.Value, c.About, c.Asked, c.RestsOn, micros(c.From), micros(c.Until), vec.Bytes(m.Topic), vec.Bytes(m.Traits))
 }
 
 func insertLinks(w *journal.Write, from claimID, links []link) error {

@@ -27,15 +27,22 @@ func (f Footing) Holds() bool { return f.Status == memory.FactCurrent || f.Statu
 // Views sees each claim from its own project. It is for one goroutine.
 type Views struct {
 	ledger    *Ledger
+	now       time.Time
 	byProject map[string]*View
 }
 
 // Views returns the facts of all projects as they stand.
-func (l *Ledger) Views() Views { return Views{l, map[string]*View{}} }
+func (l *Ledger) Views() Views { return Views{ledger: l, byProject: map[string]*View{}} }
+
+// At has new views judge plans and expiries as of now.
+func (v Views) At(now time.Time) Views {
+	v.now = now
+	return v
+}
 
 func (v Views) of(c *claim) *View {
 	if v.byProject[c.project] == nil {
-		v.byProject[c.project] = v.ledger.View(c.project, time.Time{}, nil)
+		v.byProject[c.project] = v.ledger.View(c.project, time.Time{}, nil).At(v.now, "")
 	}
 	return v.byProject[c.project]
 }
@@ -45,7 +52,7 @@ func (v Views) Footings(key memory.Key) []Footing {
 	var footings []Footing
 	for _, c := range v.ledger.claims[key] {
 		if f := v.of(c).factOf(c); f.listed() || f.replaces != nil || f.closed {
-			footings = append(footings, Footing{c.sentence, f.sources[0].id(), f.shownKind(), f.status(), f.pinned})
+			footings = append(footings, Footing{c.Sentence, f.sources[0].id(), f.shownKind(), f.status(), f.pinned})
 		}
 	}
 	return footings
@@ -60,7 +67,7 @@ type ClaimRef struct {
 // Words returns the id and text of a claim, which are empty if it is gone.
 func (l *Ledger) Words(ref ClaimRef) (id, text string) {
 	if c := l.find(claimID{key: ref.Key, n: ref.N}); c != nil {
-		return c.id(), c.text
+		return c.id(), c.Text
 	}
 	return "", ""
 }
@@ -99,7 +106,7 @@ func (v Views) Disputes() []Dispute {
 					open = open && earlier.kind != memory.FactRule && !earlier.pinned && earlier.sources[len(earlier.sources)-1].at.Before(c.at)
 					disputes = append(disputes, Dispute{
 						Earlier: ClaimRef{old.key, old.n}, Later: ClaimRef{c.key, c.n}, Score: float64(int(100*verdict.Score)) / 100,
-						Open: open, Restated: later.days() - 1, Words: old.text, Time: c.at,
+						Open: open, Restated: later.days() - 1, Words: old.Text, Time: c.at,
 					})
 				}
 			}

@@ -28,14 +28,18 @@ func (v *View) Standing(key memory.Key) []Statement {
 			return nil
 		}
 		f := v.factOf(c)
-		if f.holds() && !f.listed() && f.replaces == nil {
-			continue
+		s := Statement{Text: c.Text, Until: f.until}
+		switch {
+		case f.closed:
+		case f.lapsed && f.kind == memory.FactRule:
+			s.Until = slices.MinFunc([]time.Time{f.expires, cmp.Or(v.now, f.expires)}, time.Time.Compare)
+		case f.lapsed, !f.listed() && f.replaces == nil:
+			continue // it is an ordinary message, and its date says the rest
 		}
-		s := Statement{Text: c.text, Until: f.until}
 		if f.replacedBy != nil {
 			// What holds now matters more than each step on the way.
 			by := cmp.Or(f.successor(), f.replacedBy).sources[0]
-			s.By, s.ByText = by.key, by.text
+			s.By, s.ByText = by.key, by.Text
 		}
 		statements = append(statements, s)
 	}
@@ -56,7 +60,7 @@ func (v *View) Doubted(key memory.Key) []Statement {
 			}
 		}
 		if by != nil && v.factOf(c).holds() {
-			statements = append(statements, Statement{Text: c.text, By: by.key, ByText: by.text})
+			statements = append(statements, Statement{Text: c.Text, By: by.key, ByText: by.Text})
 		}
 	}
 	return statements
@@ -67,6 +71,8 @@ type Rule struct {
 	Key   memory.Key
 	Text  string
 	Vital bool
+	// Gloss is what Text needs beside it to stand alone, or "".
+	Gloss string
 }
 
 // Rules returns the rules in force, in no order. Pinned facts are among them
@@ -80,13 +86,26 @@ func (v *View) Rules() []Rule {
 				break
 			}
 			f := v.factOf(c).successor()
-			if f != nil && !seen[f] && (f.kind == memory.FactRule || f.pinned && v.allows(memory.RuleInstruction)) {
+			if f != nil && !seen[f] && f.holds() && (f.best().From.IsZero() || v.begun(f.best())) && (f.kind == memory.FactRule || f.pinned && v.allows(memory.RuleInstruction)) {
 				seen[f] = true
-				rules = append(rules, Rule{Key: f.best().key, Text: f.best().text, Vital: f.rule.Vital()})
+				rules = append(rules, Rule{Key: f.best().key, Text: f.best().Text, Vital: f.rule.Vital(), Gloss: f.gloss()})
 			}
 		}
 	}
 	return rules
+}
+
+func (f *fact) gloss() string {
+	switch c, shown := f.best(), f.export(); {
+	case !c.Is(claims.Leans):
+		return ""
+	case c.Asked != "":
+		return "asked: " + c.Asked
+	case shown.About != shown.Subject:
+		return string(shown.Attribute) + " of " + shown.About
+	default:
+		return string(shown.Attribute)
+	}
 }
 
 func (v *View) each(fn func(*fact)) {
@@ -115,7 +134,7 @@ func CompareFacts(a, b memory.Fact) int {
 func (v *View) Facts(history bool) []memory.Fact {
 	var facts []memory.Fact
 	v.each(func(f *fact) {
-		if f.listed() && (history || f.holds()) {
+		if f.listed() && f.holds() || history && (f.listed() || f.closed) {
 			facts = append(facts, f.export())
 		}
 	})
@@ -157,11 +176,16 @@ type Found struct {
 
 // Find returns the fact with an id, or [memory.ErrNotFound].
 func (l *Ledger) Find(id string, allowed []memory.RuleKind) (Found, error) {
+	return l.FindAt(id, allowed, time.Time{})
+}
+
+// FindAt is [Ledger.Find], with plans and expiries judged as of now.
+func (l *Ledger) FindAt(id string, allowed []memory.RuleKind, now time.Time) (Found, error) {
 	c := l.resolve(id)
 	if c == nil {
 		return Found{}, memory.ErrNotFound
 	}
-	v := l.View(c.project, time.Time{}, allowed)
+	v := l.View(c.project, time.Time{}, allowed).At(now, "")
 	for _, in := range l.inferences[c.key] {
 		if in.claim == c {
 			return Found{v, v.inferred(in)}, nil

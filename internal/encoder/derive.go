@@ -7,7 +7,7 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
-	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/webhook"
 	"github.com/rem-rag/remrag/memory"
@@ -24,13 +24,11 @@ type derived struct {
 	steps  []procedural.Note
 }
 
-// derive runs outside any transaction, since it may call a model.
+// derive runs outside any transaction, which it would hold for too long.
 func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message) (d derived, err error) {
-	said := make([]semantic.Said, len(batch))
+	said := make([]semantic.Claimed, len(batch))
 	for i, m := range batch {
-		if said[i].Episode = m.Episode; m.embedded && e.Embedder.Calibrated {
-			said[i].Passages = m.passages
-		}
+		said[i] = semantic.Claimed{Episode: m.Episode, Claims: claims.Of(m.turn(), m.reading)}
 		d.keys = append(d.keys, m.Key)
 		d.edges = append(d.edges, graphmem.Extract(m.Episode))
 		d.scores = append(d.scores, consolidation.ScoreOf(m.Message))
@@ -43,7 +41,7 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 		return d, err
 	}
 	defer m.Release()
-	d.facts = semantic.LinkerPart.Of(m).Plan(said, e.PairReader(ctx))
+	d.facts = semantic.LinkerPart.Of(m).Link(said)
 	return d, nil
 }
 
@@ -89,22 +87,4 @@ func (e *Encoder) saveFacts(w *journal.Write, plan *semantic.FactPlan) error {
 // TellReplaced queues the webhooks for a fact that w replaces.
 func (e *Encoder) TellReplaced(w *journal.Write, r semantic.Replacement) error {
 	return webhook.Emit(w, e.Receivers, "fact.replaced", map[string]any{"id": r.ID, "replaced_by": r.By}, e.Clock())
-}
-
-// PairReader returns the embedder's judge of replacements, or nil if it has none.
-func (e *Encoder) PairReader(ctx context.Context) semantic.Reader {
-	if e.Embedder == nil {
-		return nil
-	}
-	reader, ok := e.Embedder.Embedder.(embed.PairReader)
-	if !ok {
-		return nil
-	}
-	return func(pairs [][2]string) []float32 {
-		odds, err := reader.ReadPairs(ctx, pairs)
-		if err != nil && ctx.Err() == nil {
-			e.Tasks.Logger.WarnContext(ctx, "replacements are judged by their wording alone, as the local model failed", "error", err)
-		}
-		return odds
-	}
 }

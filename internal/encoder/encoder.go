@@ -1,5 +1,5 @@
 // Package encoder works off the backlog. It takes stored messages in batches,
-// embeds them, works out what they mean, and saves all that in one commit.
+// reads and embeds them, works out what they mean to each layer, and saves all that in one commit.
 package encoder
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/feed"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
@@ -38,6 +39,8 @@ type Encoder struct {
 	Servers *feed.Servers
 	// Embedder is nil when recall is by keyword alone.
 	Embedder *embed.Guarded
+	// Reader is nil where there is to be no model.
+	Reader reader.Reader
 	// ClaimModel refuses a write of vectors to a store that another model filled.
 	ClaimModel func(*sqldb.Tx) error
 	// Receivers are told of each fact that is replaced.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -16,6 +17,8 @@ import (
 type message struct {
 	memory.Episode
 	user     int64
+	before   []memory.Episode
+	reading  reader.Reading
 	passages []memory.Passage
 	// embedded is false if there is no embedder or it failed. The message
 	// then has no passages, and is encoded again once it can get them.
@@ -42,6 +45,9 @@ func (r *run) encode(ctx context.Context, jobs []episodic.Job) error {
 		}
 		if r.Embedder != nil && r.down == nil {
 			r.embed(ctx, batch)
+		}
+		if err := r.read(ctx, batch); err != nil {
+			return err
 		}
 		if err := ctx.Err(); err != nil {
 			return err
@@ -80,7 +86,11 @@ func (r *run) load(ctx context.Context, jobs []episodic.Job) (batch []message, e
 				return err
 			}
 			for _, episode := range episodes {
-				batch = append(batch, message{Episode: episode, user: user.ID})
+				before, err := episodic.TurnsBefore(tx, user, episode, reader.TurnsBefore)
+				if err != nil {
+					return err
+				}
+				batch = append(batch, message{Episode: episode, user: user.ID, before: before})
 			}
 			jobs = jobs[n:]
 		}

@@ -244,7 +244,7 @@ func checkMark(e *Store, m *memory.FactMark) error {
 	if m.Quote = e.Redactor.Text(m.Quote, nil); (m.Mark == memory.MarkCorrected) != (m.By != "") {
 		return valid.Errorf("by", "a correction names the message that makes it, and no other mark does")
 	}
-	return cmp.Or(valid.Name("mark", string(m.Mark), true), valid.Choice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected),
+	return cmp.Or(valid.Name("mark", string(m.Mark), true), valid.Choice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected, memory.MarkReopened),
 		valid.Text("quote", m.Quote, true, valid.MaxTextBytes), requireTime("time", m.Time))
 }
 

@@ -2,64 +2,64 @@ package bert
 
 import (
 	"bytes"
-	"math"
+	"errors"
+	"slices"
 
+	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/safetensors"
+	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
 
-// An adapter holds, for each linear layer, two thin matrices whose product is
-// added to the weights, and a small network that compares two embeddings.
-const (
-	adapterRank  = 12
-	hiddenWidth  = 64
-	cosineWeight = 12
-)
+// An Adapter tunes an embedder into a tagger of tokens.
+type Adapter struct {
+	// File is in the safetensors format. For each linear layer it holds two thin
+	// matrices, "up" and "down", whose product is added to the weights.
+	File []byte
+	Rank int
+	// Head has a row of [Width] weights for each element of Bias. Their number
+	// is a multiple of 64, and at most 1,536.
+	Head, Bias []float32
+}
 
-type comparer struct{ hidden, hiddenBias, out, outBias []float32 }
-
-// adapt gives m an adapter's comparer, and has r adapt the linear layers that it reads.
-func (m *Model) adapt(r *reader, adapter []byte) error {
-	tensors, err := safetensors.Open(bytes.NewReader(adapter), int64(len(adapter)))
-	if err != nil {
-		return err
-	}
-	r.adapter = &reader{file: tensors}
-	m.comparer = &comparer{
-		r.adapter.floats("hidden.weight", hiddenWidth, 3*Width), r.adapter.floats("hidden.bias", hiddenWidth),
-		r.adapter.floats("out.weight", 1, hiddenWidth), r.adapter.floats("out.bias", 1),
-	}
-	return r.adapter.err
+// adapt gives m an adapter's head, and has r adapt the linear layers that it reads.
+func (m *Model) adapt(r *reader, a *Adapter) error {
+	tensors, err := safetensors.Open(bytes.NewReader(a.File), int64(len(a.File)))
+	r.adapter, m.tagger = &reader{file: tensors, rank: a.Rank}, kernel.PackFloat(a.Head, a.Bias)
+	return err
 }
 
 // addUpdate adds an adapter's update to the weights of the named layer.
 func (r *reader) addUpdate(weights []float32, name string, in, out int) error {
-	up, down := r.floats(name+".up", out, adapterRank), r.floats(name+".down", adapterRank, in)
+	up, down := r.floats(name+".up", out, r.rank), r.floats(name+".down", r.rank, in)
 	for i, scale := range up {
-		target := weights[i/adapterRank*in:][:in]
-		for j, x := range down[i%adapterRank*in:][:in] {
+		target := weights[i/r.rank*in:][:in]
+		for j, x := range down[i%r.rank*in:][:in] {
 			target[j] += float32(scale * x) // the conversion rules out a fused multiply, which only some CPUs have
 		}
 	}
 	return r.err
 }
 
-// Compare returns an adapter's logit for two of m's embeddings. m must have an adapter.
-func (m *Model) Compare(a, b []float32) float32 {
-	inputs := append(append(make([]float32, 0, 3*Width), a...), b...)
-	for i := range a {
-		inputs = append(inputs, max(a[i]-b[i], b[i]-a[i]))
+// Tag returns, for each sequence, the outputs of an adapter's head for one token
+// after another. It runs on the calling goroutine alone.
+func (m *Model) Tag(batch []wordpiece.Sequence) ([][]float32, error) {
+	if m.tagger == nil {
+		return nil, errors.New("the model has no adapter")
 	}
-	c, scale := m.comparer, float32(math.Sqrt(Width))
-	logit := cosineWeight*dot(a, b) + c.outBias[0]
-	for i, bias := range c.hiddenBias {
-		logit += c.out[i] * max(scale*dot(inputs, c.hidden[i*len(inputs):])+bias, 0)
+	w, err := m.begin(batch)
+	if err != nil {
+		return nil, err
 	}
-	return logit
-}
-
-func dot(a, b []float32) (sum float32) {
-	for i, x := range a {
-		sum += x * b[i]
+	defer m.workspaces.Put(w)
+	for i := range m.layers {
+		w.attend(&m.layers[i], batch, MaxTokens)
+		w.transform(&m.layers[i])
 	}
-	return sum
+	w.apply(linear{float: m.tagger}, w.wide, w.states)
+	tags, rest := make([][]float32, len(batch)), w.wide
+	for i, s := range batch {
+		size := len(s.IDs) * m.tagger.Out
+		tags[i], rest = slices.Clone(rest[:size]), rest[size:]
+	}
+	return tags, nil
 }

@@ -1,5 +1,5 @@
 // Package bert runs the MiniLM-L6 family of BERT encoders: as a sentence
-// embedder with mean pooling, or as a cross-encoder with one output.
+// embedder with mean pooling, as a tagger of tokens, or as a cross-encoder with one output.
 package bert
 
 import (
@@ -33,9 +33,8 @@ type Options struct {
 	// CacheDir, if set, keeps the rounded weights between runs. It must be used
 	// for this one weights file and adapter only.
 	CacheDir string
-	// Adapter, if set, is a safetensors file that tunes an embedder for
-	// [Model.Compare], as tools/fitreplace/tune.py writes one.
-	Adapter []byte
+	// Adapter, if set, tunes an embedder for [Model.Tag].
+	Adapter *Adapter
 	// Kernels defaults to the best for this CPU.
 	Kernels *kernel.Set
 }
@@ -49,8 +48,8 @@ type Model struct {
 	positions, segments []float32
 	inputNorm           norm
 	layers              [layerCount]layer
-	head                *scoringHead // nil in an embedder
-	comparer            *comparer    // nil without an adapter
+	head                *scoringHead         // nil in an embedder
+	tagger              *kernel.FloatWeights // nil without an adapter
 	workspaces          sync.Pool
 }
 

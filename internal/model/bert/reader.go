@@ -11,6 +11,7 @@ import (
 type reader struct {
 	file    *safetensors.File
 	adapter *reader // nil unless the linear layers are adapted
+	rank    int     // of an adapter's matrices
 	prefix  string
 	scratch []float32
 	err     error

@@ -15,8 +15,6 @@ import (
 type Traits struct {
 	// Remote says that texts leave the process.
 	Remote bool
-	// Calibrated says that the judge of replacements was fitted on this model's cosines.
-	Calibrated bool
 }
 
 // TraitsOf returns the traits that model states.

@@ -41,8 +41,8 @@ type lazyModel struct {
 	hub       modelhub.Hub
 	files     modelhub.Model
 	precision string
-	adapter   []byte
-	loading   chan struct{} // a mutex whose waiters can give up
+	adapter   func() *bert.Adapter // nil for the model as it was published
+	loading   chan struct{}        // a mutex whose waiters can give up
 	loaded    atomic.Pointer[loadedModel]
 }
 
@@ -111,11 +111,14 @@ func (l *lazyModel) read(ctx context.Context) (*loadedModel, error) {
 		return nil, fmt.Errorf("load %s: %w", l.files.Name(), err)
 	}
 	cacheDir, _ := l.hub.CacheFolder(l.files) // with none, the weights are rounded at each start
-	if l.adapter != nil && cacheDir != "" {
-		cacheDir = filepath.Join(cacheDir, fmt.Sprintf("adapter-%08x", crc32.ChecksumIEEE(l.adapter)))
+	var adapter *bert.Adapter
+	if l.adapter != nil {
+		if adapter = l.adapter(); cacheDir != "" {
+			cacheDir = filepath.Join(cacheDir, fmt.Sprintf("adapter-%08x", crc32.ChecksumIEEE(adapter.File)))
+		}
 	}
 	encoder, err := bert.Load(filepath.Join(folder, weightsFile),
-		bert.Options{Vocabulary: tokenizer.Size(), Int8: l.precision != Float32, CacheDir: cacheDir, Adapter: l.adapter})
+		bert.Options{Vocabulary: tokenizer.Size(), Int8: l.precision != Float32, CacheDir: cacheDir, Adapter: adapter})
 	if err != nil {
 		return nil, err
 	}

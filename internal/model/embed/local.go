@@ -38,23 +38,13 @@ type LocalConfig struct {
 
 // Local is a [memory.Embedder] that runs all-MiniLM-L6-v2 in this process. It
 // reads the first 254 tokens of a text, and its vectors have unit length.
-type Local struct {
-	*lazyModel
-	pairReader *lazyModel
-}
+type Local struct{ *lazyModel }
 
 // NewLocal returns an embedder that loads its model when first needed. It does no I/O.
-func NewLocal(cfg LocalConfig) *Local {
-	l := &Local{newLazyModel(cfg, embedderFiles()), newLazyModel(cfg, embedderFiles())}
-	l.pairReader.adapter = replacesAdapter
-	return l
-}
+func NewLocal(cfg LocalConfig) *Local { return &Local{newLazyModel(cfg, embedderFiles())} }
 
 // Model returns [LocalModel].
 func (*Local) Model() string { return LocalModel }
-
-// Traits states what the model is fit for.
-func (*Local) Traits() Traits { return Traits{Calibrated: true} }
 
 // EmbedDocuments returns one vector per text, working on all cores.
 func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {

@@ -1,20 +1,21 @@
-// Package claims reads what English messages assert, and judges whether a later
-// claim restates or replaces an earlier one. Everything here is a pure function
-// of its arguments.
+// Package claims is the policy over readings: which statements are kept and as
+// what, and which may restate or replace which. It parses no language, and
+// everything here is a pure function of its arguments.
 package claims
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
-// Remark is the kind of a claim that is no fact about its speaker: an event,
-// someone else's affair, a statement about the world. It can still be replaced,
-// and becomes a fact if it replaces one.
+// Remark is the kind of a claim that is too doubtful to be a fact. It can still
+// be replaced, and becomes a fact if it replaces one.
 const Remark memory.FactKind = "remark"
 
 // The metadata of a manual message that overrides what its text suggests.
@@ -23,14 +24,24 @@ const (
 	RuleKey = "fact_rule"
 )
 
+// Flags say more of a claim. Their bits are stored.
+type Flags int
+
+// The flags.
 const (
-	// maxClaims bounds the claims of one message.
-	maxClaims = 200
-	// briefBytes is the most that a message can hold and still be taken as the
-	// speaker's own words throughout. Longer ones often carry pasted text.
-	briefBytes = 320
-	// chattyBytes is the most that a message can hold and still be taken as making one point.
-	chattyBytes = 200
+	// Negative denies, dislikes, forbids or ends something.
+	Negative Flags = 1 << iota
+	// Done is a commitment that has been carried out, or a state that has ended.
+	Done
+	// Changes says that something is other than it was.
+	Changes
+	Past
+	Planned
+	Adds
+	Corrects
+	Forgets
+	Leans
+	ForThisChat
 )
 
 // A Claim is one thing that a message asserts.
@@ -39,73 +50,173 @@ type Claim struct {
 	Sentence   memory.Span // the whole sentence, in the message
 	Kind       memory.FactKind
 	Rule       memory.RuleKind
-	Negative   bool
-	Done       bool // a commitment that has been carried out, or a state that has ended
+	Attribute  memory.Attribute
+	Value      string
+	About      string // "" for the speaker
+	Flags      Flags
 	Confidence float64
-	Sketch     Sketch
+	// Asked is the question that it answers. RestsOn is the message that Asked or
+	// About was copied from, or that it corrects.
+	Asked   string
+	RestsOn memory.Key
+	// From is the day that a plan names, and Until the end of what holds for a time. Either may be zero.
+	From, Until time.Time
 }
 
-// A setting is what the whole message tells about each of its sentences.
-type setting struct {
-	memory.Message
-	brief    bool
-	chatty   bool // it says several things, or is one side of a talk between people
-	roleplay bool
-	task     bool // some sentence asks for a piece of work
+// Is reports whether c has any of these flags.
+func (c *Claim) Is(flags Flags) bool { return c.Flags&flags != 0 }
+
+// A Read claim still has its statement's meaning, which only linking needs.
+type Read struct {
+	Claim
+	reader.Meaning
 }
 
-// Extract returns the claims of m in order. Tool and system text has none, and
-// the assistant's has only commitments.
-func Extract(m memory.Message) []Claim {
-	switch {
-	case m.Role == memory.RoleTool || m.Role == memory.RoleSystem:
-		return nil
-	case m.Origin == memory.OriginManual:
-		return []Claim{manual(m)}
-	case m.Role == memory.RoleAssistant && m.Origin != memory.OriginNote:
-		return commitments(m)
+const (
+	// maxClaims bounds the claims of one message.
+	maxClaims = 200
+	// maxValueWords bounds a fact's value.
+	maxValueWords = 8
+	// rambleBytes is the most of a sentence that is quoted for the sake of a few of its words.
+	rambleBytes = 200
+
+	// remarkAbove is the confidence from which a statement takes part in replacement.
+	remarkAbove = 0.04
+	// From sureRule, a rule is in every block. A need of the body takes less,
+	// since to miss one is the worst error. From likelyRule, it is kept as a fact.
+	sureRule, sureNeed, likelyRule = 0.6, 0.4, 0.25
+
+	// How long a statement holds if it says "for now" and names no day.
+	aChat, aWhile = 12 * time.Hour, 14 * 24 * time.Hour
+)
+
+// Of returns the claims of a turn in order. The assistant's are only commitments.
+func Of(turn reader.Turn, r reader.Reading) []Read {
+	if turn.Origin == memory.OriginManual {
+		return []Read{manual(turn, r)}
 	}
-	in := setting{Message: m, brief: len(m.Text) <= briefBytes}
-	spans := prose(m.Text)
-	in.chatty = len(spans) > 2 || len(m.Text) > chattyBytes || m.Speaker != "" && len(spans) > 1
-	sentences := make([][]clause, len(spans))
-	for i, span := range spans {
-		words := scan(m.Text, span)
-		if m.Origin == memory.OriginNote {
-			words = asFirstPerson(words, m.User, m.Speaker)
+	assistant := turn.Role == memory.RoleAssistant && turn.Origin == ""
+	var found []Read
+	for _, s := range r.Statements {
+		if !s.InEarnest() || s.Confidence < remarkAbove || s.Attribute == reader.Task || s.Attribute == reader.Step {
+			continue
 		}
-		sentences[i] = clauses(words, strings.HasSuffix(strings.TrimRight(m.Text[span.Start:span.End], "!)\"” "), "?"))
-		for _, c := range sentences[i] {
-			in.roleplay = in.roleplay || c.cues.has(cueRoleplay)
-			in.task = in.task || c.cues.has(cueTask)
-		}
-	}
-	var found []Claim
-	for i, span := range spans {
-		groups := statements(sentences[i])
-		for _, group := range groups {
-			claim, ok := in.read(group)
-			if !ok {
-				continue
+		c := claim(turn, r, s)
+		if commitment := s.Attribute == reader.Promise || s.Attribute == reader.Done; commitment && assistant && s.Kept() {
+			c.Claim = Claim{Text: c.Text, Sentence: c.Sentence, Kind: memory.FactCommitment, Value: c.Value, Confidence: c.Confidence}
+			if s.Attribute == reader.Done {
+				c.Flags = Done
 			}
-			claim.Sentence, claim.Text = span, m.Text[span.Start:span.End]
-			if len(groups) > 1 {
-				claim.Text = m.Text[group[0].Start:group[len(group)-1].End]
-			}
-			found = append(found, claim)
+		} else if commitment || assistant {
+			continue
 		}
+		found = append(found, c)
 	}
 	return bounded(found)
 }
 
+func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {
+	quote := s.Quote
+	if quote.End-quote.Start > rambleBytes && s.Kept() {
+		quote = s.Span
+	}
+	c := Claim{
+		Text: reader.Words(turn.Text, quote), Sentence: s.Sentence, Attribute: s.Attribute, Value: value(turn.Text, s.Values),
+		About: s.About, Asked: s.Asked, RestsOn: s.Source, Confidence: float64(s.Confidence),
+	}
+	c.Kind, c.Rule = kindOf(s)
+	for flag, set := range map[Flags]bool{
+		Negative: s.Denied || s.Change == reader.Ends || c.Rule == memory.RuleProhibition,
+		Done:     s.Change == reader.Ends,
+		Changes:  s.Change == reader.Ends || s.Change == reader.Changes || s.Change == reader.Corrects,
+		Past:     s.Tense == reader.Past, Planned: s.Tense == reader.Planned,
+		Adds: s.Change == reader.Adds, Corrects: s.Change == reader.Corrects, Forgets: s.Change == reader.Forgets && s.Kept(),
+		Leans: s.Leans, ForThisChat: s.Lasting == reader.ForThisChat,
+	} {
+		if set {
+			c.Flags |= flag
+		}
+	}
+	if c.Is(Corrects) || c.Is(Forgets) && c.Value == "" {
+		c.Asked, c.RestsOn = "", turn.Previous()
+	}
+	c.date(turn.Time, r, s)
+	return Read{c, s.Meaning}
+}
+
+func kindOf(s reader.Statement) (memory.FactKind, memory.RuleKind) {
+	sure := float32(sureRule)
+	if s.Rule.Vital() || s.Rule == memory.RuleDiet {
+		sure = sureNeed
+	}
+	withdraws := s.Change == reader.Ends || s.Change == reader.Forgets
+	switch {
+	case s.RuleConfidence >= sure && !withdraws && s.Tense != reader.Past:
+		return memory.FactRule, s.Rule
+	case !s.Kept() && s.RuleConfidence < likelyRule, s.Change == reader.Forgets, s.Change == reader.Corrects && len(s.Values) == 0:
+		return Remark, ""
+	}
+	switch s.Attribute {
+	case "taste", "favourite", "style", "conduct":
+		return memory.FactPreference, ""
+	case "goal":
+		return memory.FactGoal, ""
+	case "decision", "convention":
+		return memory.FactDecision, ""
+	}
+	return memory.FactProfile, ""
+}
+
+// date sets when a plan begins and when a state for a time ends, by the last day that its sentence names.
+func (c *Claim) date(said time.Time, r reader.Reading, s reader.Statement) {
+	var from, to time.Time
+	for _, d := range r.Dates {
+		if d.Start >= s.Sentence.Start && d.End <= s.Sentence.End && d.To.After(said) && d.To.After(to) {
+			from, to = d.From, d.To
+		}
+	}
+	switch {
+	case s.Lasting == reader.ForThisChat:
+		c.Until = said.Add(aChat)
+	case s.Lasting == reader.ForAWhile && to.IsZero() && c.Rule.Vital():
+		// A need of the body does not lapse on a guess.
+	case s.Lasting == reader.ForAWhile:
+		c.Until = cmp.Or(to, said.Add(aWhile))
+	case s.Tense == reader.Planned && from.After(said):
+		c.From = from
+	case s.Tense == reader.Planned:
+		c.From = to // "later this month" has surely come by its end
+	}
+}
+
+// value copies from the first value to the last, or as far as fits.
+func value(said string, values []memory.Span) string {
+	if len(values) == 0 {
+		return ""
+	}
+	whole := values[0]
+	for _, next := range values[1:] {
+		if len(text.Words(said[whole.Start:next.End])) <= maxValueWords {
+			whole.End = next.End
+		}
+	}
+	words := reader.Words(said, whole)
+	for strings.Contains(words, " ") && len(strings.FieldsFunc(words, partsWords)) > maxValueWords {
+		words = strings.TrimSpace(words[:strings.LastIndexByte(words, ' ')])
+	}
+	return words
+}
+
+func partsWords(r rune) bool { return strings.ContainsRune(" -'’/.,", r) }
+
 // bounded keeps at most maxClaims, giving up remarks first and rules last.
-func bounded(found []Claim) []Claim {
-	for _, expendable := range []func(Claim) bool{
-		func(c Claim) bool { return c.Kind == Remark },
-		func(c Claim) bool { return c.Kind != memory.FactRule },
+func bounded(found []Read) []Read {
+	for _, expendable := range []func(Read) bool{
+		func(c Read) bool { return c.Kind == Remark },
+		func(c Read) bool { return c.Kind != memory.FactRule },
 	} {
 		excess := len(found) - maxClaims
-		found = slices.DeleteFunc(found, func(c Claim) bool {
+		found = slices.DeleteFunc(found, func(c Read) bool {
 			if excess <= 0 || !expendable(c) {
 				return false
 			}
@@ -116,62 +227,34 @@ func bounded(found []Claim) []Claim {
 	return found[:min(len(found), maxClaims)]
 }
 
-// prose returns the sentences of s that are not code or a quotation.
-func prose(s string) []memory.Span {
-	var spans []memory.Span
-	fenced, quoting, read := false, false, 0
-	for _, span := range text.Sentences(s) {
-		sentence := s[span.Start:span.End]
-		if strings.Contains(s[read:span.Start], "\n") || read == 0 {
-			quoting = strings.HasPrefix(sentence, ">")
-		}
-		read = span.End
-		fences := strings.Count(sentence, "```")
-		if !fenced && !quoting && fences == 0 && !looksLikeCode(sentence) {
-			spans = append(spans, span)
-		}
-		fenced = fenced != (fences%2 == 1)
-		marks := strings.Count(sentence, `"`) + strings.Count(sentence, "“") + strings.Count(sentence, "”")
-		quoting = quoting != (marks%2 == 1)
+// manual takes the whole message as one lasting fact, whatever its grammar or language.
+func manual(turn reader.Turn, r reader.Reading) Read {
+	whole := memory.Span{End: len(turn.Text)}
+	s := reader.Statement{Attribute: memory.AttributeOther}
+	if len(r.Statements) > 0 {
+		s = slices.MaxFunc(r.Statements, func(a, b reader.Statement) int {
+			return cmp.Compare(a.Confidence+a.RuleConfidence, b.Confidence+b.RuleConfidence)
+		})
 	}
-	return spans
-}
-
-func looksLikeCode(s string) bool {
-	symbols := 0
-	for i := range len(s) {
-		if strings.IndexByte("{}[]=<>|\\_", s[i]) >= 0 {
-			symbols++
-		}
+	if s.Confidence < remarkAbove || slices.Contains([]memory.Attribute{reader.Promise, reader.Done, reader.Task, reader.Step}, s.Attribute) {
+		s = reader.Statement{Attribute: memory.AttributeOther, Meaning: s.Meaning}
 	}
-	return symbols > 2 && symbols*16 > len(s) || s[0] == '[' && s[len(s)-1] == ']'
-}
-
-// manual takes the whole message as one fact, whatever its grammar or language.
-func manual(m memory.Message) Claim {
-	span := memory.Span{End: len(m.Text)}
-	all := clauses(asFirstPerson(scan(m.Text, span), m.User, m.Speaker), false)
-	in := setting{Message: m, brief: true}
-	claim, ok := in.read(all)
-	if !ok {
-		claim = Claim{Sketch: sketch(all, 0)}
+	if s.Change == reader.Corrects || s.Change == reader.Forgets {
+		s.Change = reader.Changes
 	}
-	if kind, _ := m.Metadata[KindKey].(string); slices.Contains(AssertableKinds(), memory.FactKind(kind)) {
-		claim.Kind = memory.FactKind(kind)
+	s.RuleConfidence /= max(s.Confidence, remarkAbove)
+	s.Span, s.Quote, s.Sentence, s.Confidence, s.Voice, s.Lasting = whole, whole, whole, 1, reader.Own, reader.Indefinitely
+	c := claim(turn, r, s)
+	if kind, _ := turn.Metadata[KindKey].(string); slices.Contains(AssertableKinds(), memory.FactKind(kind)) {
+		c.Kind = memory.FactKind(kind)
 	}
-	if rule, _ := m.Metadata[RuleKey].(string); slices.Contains(memory.RuleKinds(), memory.RuleKind(rule)) {
-		claim.Kind, claim.Rule = memory.FactRule, memory.RuleKind(rule)
+	if rule, _ := turn.Metadata[RuleKey].(string); slices.Contains(memory.RuleKinds(), memory.RuleKind(rule)) {
+		c.Kind, c.Rule = memory.FactRule, memory.RuleKind(rule)
 	}
-	switch claim.Kind {
-	case "", Remark:
-		claim.Kind = memory.FactProfile
-	case memory.FactRule:
-		claim.Rule = cmp.Or(claim.Rule, memory.RuleInstruction)
-	default:
-		claim.Rule = ""
+	if c.Rule = cmp.Or(c.Rule, memory.RuleInstruction); c.Kind != memory.FactRule {
+		c.Rule = ""
 	}
-	claim.Text, claim.Sentence, claim.Confidence = m.Text, span, 1
-	return claim
+	return c
 }
 
 // AssertableKinds returns the kinds that a fact entered by hand can have.
@@ -179,30 +262,12 @@ func AssertableKinds() []memory.FactKind {
 	return []memory.FactKind{memory.FactProfile, memory.FactPreference, memory.FactRule, memory.FactGoal, memory.FactDecision}
 }
 
-// commitmentBytes is the longest assistant message read for commitments. Longer
-// ones are essays and drafts, whose "I" is seldom the assistant.
-const commitmentBytes = 700
-
-func commitments(m memory.Message) []Claim {
-	if len(m.Text) > commitmentBytes {
-		return nil
+// AboutThePerson reports whether a note with these claims should follow its user into
+// other projects. An allergy that is missed costs more than a convention that
+// leaks, so one rule about the body decides. Otherwise all of the note must be personal.
+func AboutThePerson(found []Read) bool {
+	if slices.ContainsFunc(found, func(c Read) bool { return c.Rule.Vital() || c.Rule == memory.RuleDiet }) {
+		return true
 	}
-	var found []Claim
-	for _, span := range prose(m.Text) {
-		sentence := m.Text[span.Start:span.End]
-		all := clauses(scan(m.Text, span), strings.HasSuffix(sentence, "?"))
-		var cues Cues
-		for _, c := range all {
-			if c.mood == asserted {
-				cues |= c.cues
-			}
-		}
-		if cues.has(cuePromise | cueDone) {
-			found = append(found, Claim{
-				Text: sentence, Sentence: span, Kind: memory.FactCommitment,
-				Done: !cues.has(cuePromise), Confidence: statedConfidence, Sketch: sketch(all, cues),
-			})
-		}
-	}
-	return found
+	return len(found) > 0 && !slices.ContainsFunc(found, func(c Read) bool { return c.Kind == memory.FactRule || !c.Attribute.Personal() })
 }

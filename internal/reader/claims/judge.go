@@ -1,220 +1,256 @@
 package claims
 
 import (
+	"hash/crc32"
 	"math/bits"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
 
+	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
-// A Relation is how a claim bears on an earlier one.
-type Relation uint8
-
-// The relations, weakest first. Their numbers are stored.
-const (
-	Unrelated Relation = iota
-	// Doubts means that it may replace the earlier claim. Both are kept.
-	Doubts
-	Replaces
-	// Fulfils means that it carries out a promise.
-	Fulfils
-	Restates
-)
-
-// A Verdict is a relation with its strength, from 0 to 1.
-type Verdict struct {
-	Relation Relation
-	Score    float32
-	// Crowd is, for a replacement, the most earlier claims among which it holds.
-	// The more there are, the likelier it is that one resembles a claim by chance.
-	Crowd int32
-}
-
-// Among returns v as it stands when its claim has n earlier ones.
-func (v Verdict) Among(n int) Verdict {
-	if v.Relation == Replaces && n > int(v.Crowd) {
-		v.Relation = Doubts
-	}
-	return v
-}
-
-// smallCrowd is the number of earlier claims up to which a model's chances hold
-// as they are. Beyond it, the odds that two claims are related fall with its root.
-const smallCrowd = 40
-
-// crowd solves for the number at which a replacement's chance falls to threshold.
-func crowd(related, displaces, threshold float32) int32 {
-	odds := func(chance float32) float64 { return float64(chance) / max(1-float64(chance), 1e-9) }
-	margin := odds(related) / odds(threshold/displaces)
-	return int32(min(smallCrowd*margin*margin, 1e9))
-}
-
-// Beats reports whether v is a better link than other.
-func (v Verdict) Beats(other Verdict) bool {
-	return v.Relation > other.Relation || v.Relation == other.Relation && v.Score > other.Score
-}
-
 // A Prepared claim is ready to be compared with many others.
 type Prepared struct {
-	Sketch
-	signature [4]uint64 // a bit for each term
-	kind      memory.FactKind
-	rule      memory.RuleKind
-	speaker   string
-	negative  bool
-	done      bool
-	taste     bool
-	embedded  bool
+	*Claim
+	key     memory.Key
+	speaker string
+	// traits is nil unless the learned reader read it.
+	traits []int8
+	// signature has a bit for the start of each word.
+	signature uint64
+	terms     func() terms
 }
 
-// Prepare readies a speaker's claim. embedded says that it has a vector of the local model.
-func Prepare(c Claim, speaker string, embedded bool) Prepared {
-	p := Prepared{
-		Sketch: c.Sketch, kind: c.Kind, rule: c.Rule, speaker: speaker, negative: c.Negative, done: c.Done,
-		taste: c.Sketch.cues.has(cuePrefers | cueDislikes), embedded: embedded,
-	}
-	for _, t := range p.terms {
-		p.signature[t>>32&3] |= 1 << (t >> 34 & 63)
-	}
+// terms are a claim's stems, each list sorted and without repeats.
+type terms struct{ all, value, about []string }
+
+// Prepare readies a claim that a speaker made in the message with this key.
+func Prepare(c *Claim, key memory.Key, speaker string, traits []int8) Prepared {
+	p := Prepared{Claim: c, key: key, speaker: speaker, traits: traits}
+	text.EachWord(c.Text, func(word []byte) {
+		if !text.IsStopword(string(word)) {
+			p.signature |= 1 << (crc32.ChecksumIEEE(word[:min(len(word), 4)]) % 64)
+		}
+	})
+	p.terms = sync.OnceValue(func() terms { return terms{stems(c.Asked + " " + c.Text), stems(c.Value), stems(c.About)} })
 	return p
 }
 
-// Embedded reports whether p has a vector of the local model.
-func (p *Prepared) Embedded() bool { return p.embedded }
+func stems(s string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(text.ContentTerms(s))))
+}
 
-// Closeness ranks the claims that p could be judged against, from 0 to 1. It is
-// quick, and the same both ways. It is 0 for a pair that is not [Near].
+// Traits returns the traits that p was prepared with.
+func (p *Prepared) Traits() []int8 { return p.traits }
+
+// nearCosine is the least cosine of two topics that may be one matter.
+const nearCosine = 0.25
+
+// Closeness ranks the claims that p could be judged against. It is quick, the
+// same both ways, and 0 for a pair that need not be judged.
 func (p *Prepared) Closeness(q *Prepared, cosine float32) float32 {
-	if !Near(p, q, cosine) {
+	alike := p.Attribute == q.Attribute && p.Attribute != memory.AttributeOther
+	switch {
+	case (p.Kind == memory.FactCommitment) != (q.Kind == memory.FactCommitment):
 		return 0
+	case p.RestsOn == q.key || q.RestsOn == p.key:
+		return 2
+	case p.traits == nil || q.traits == nil:
+		cosine = float32(bits.OnesCount64(p.signature&q.signature)) / float32(1+bits.OnesCount64(p.signature|q.signature))
+	case cosine < nearCosine:
+		cosine = 0
 	}
-	if p.embedded && q.embedded {
-		return min(cosine, 1)
+	if alike && (p.Attribute.Single() || p.Is(Forgets) || q.Is(Forgets)) {
+		return cosine + 0.5
 	}
-	shared := bits.OnesCount64(p.topics & q.topics)
-	all := shared + len(p.terms) + len(q.terms)
-	for i, word := range p.signature {
-		shared += 2 * bits.OnesCount64(word&q.signature[i])
-	}
-	return float32(shared) / float32(all)
+	return cosine
 }
 
-func (p *Prepared) mayShareTerm(q *Prepared) bool {
-	return p.signature[0]&q.signature[0]|p.signature[1]&q.signature[1]|p.signature[2]&q.signature[2]|p.signature[3]&q.signature[3] != 0
+// A pair is two claims that are being judged.
+type pair struct {
+	old, later *Prepared
+	a, b       terms
+	cosine     float32
+	reader.Bearing
 }
 
-const (
-	// Below nearCosine, claims need a word or topic in common to be compared.
-	// Below farCosine, not even that is enough.
-	nearCosine, farCosine = 0.16, 0.1
-	// paraphraseCosine is where two wordings mean the same.
-	paraphraseCosine = 0.88
-	// doubtAbove is the least chance of a replacement that is worth recording.
-	doubtAbove = 0.15
-)
-
-// Judge returns how later bears on old. cosine is that of their vectors, and is
-// ignored unless both were prepared with one.
+// Judge returns how later bears on old. cosine is that of their topics, and is
+// ignored unless both have traits.
 func Judge(old, later *Prepared, cosine float32) Verdict {
-	model := &Fitted().Vectors
-	if !old.embedded || !later.embedded {
-		model, cosine = &Fitted().Words, 0
-	}
-	a, b, verdict, settled := settle(old, later, cosine)
-	if settled || unlikely(old, later, &a, &b) {
-		return verdict
-	}
-	var f Features
-	describe(&f, old, later, &a, &b, cosine)
-	related := model.Related.Chance(&f)
-	if related < doubtAbove {
+	if old.Is(Forgets) || (old.Kind == memory.FactCommitment) != (later.Kind == memory.FactCommitment) {
 		return Verdict{}
 	}
-	f.addCues(old.cues, later.cues)
-	return weigh(related, model.displaces(&f), model.Threshold)
-}
-
-// weigh turns the chances that two claims are related, and that the later then
-// displaces the earlier, into a verdict.
-func weigh(related, displaces, threshold float32) Verdict {
-	switch chance := related * displaces; {
-	case chance >= threshold:
-		return Verdict{Relation: Replaces, Score: chance, Crowd: crowd(related, displaces, threshold)}
-	case chance >= doubtAbove:
-		return Verdict{Relation: Doubts, Score: chance}
-	}
-	return Verdict{}
-}
-
-// settle aligns two claims, and gives the verdicts that need no model.
-func settle(old, later *Prepared, cosine float32) (a, b side, verdict Verdict, settled bool) {
-	if !Near(old, later, cosine) || !sameSubject(old, later) {
-		return a, b, Verdict{}, true
-	}
-	a, b = align(old.terms, later.terms)
-	switch {
-	case old.kind == memory.FactCommitment:
-		return a, b, judgeCommitment(old, later, &a, &b), true
-	case restates(old, later, &a, &b, cosine):
-		return a, b, Verdict{Relation: Restates, Score: float32(2*a.count+1) / float32(len(a.terms)+len(b.terms)+1)}, true
-	}
-	return a, b, Verdict{}, barred(old, later, &a, &b)
-}
-
-// Near is the quick test, the same both ways, that two claims must pass for [Judge] to relate them.
-func Near(a, b *Prepared, cosine float32) bool {
-	if a.embedded && b.embedded && (cosine >= nearCosine || cosine < farCosine) {
-		return cosine >= nearCosine
-	}
-	return a.topics&b.topics != 0 || a.mayShareTerm(b)
-}
-
-// sameSubject reports whether two claims can be about one thing. Between two
-// speakers, only an outright change to something that belongs to neither is.
-func sameSubject(old, later *Prepared) bool {
-	if (old.kind == memory.FactCommitment) != (later.kind == memory.FactCommitment) {
-		return false
-	}
-	return old.speaker == later.speaker ||
-		!(old.cues|later.cues).has(cueSelf|cueGroup|cueOther|cueReaction) && later.cues.has(cuesOfBreak) && old.kind != memory.FactCommitment
-}
-
-// cuesOfTime place a claim somewhere other than the lasting present.
-const cuesOfTime = cueBackThen | cueUsedTo | cueFuture | cueTemporary | cueGoal
-
-// restates reports whether later says again what old says, and nothing more.
-func restates(old, later *Prepared, a, b *side, cosine float32) bool {
-	if old.negative != later.negative || (old.cues ^ later.cues).has(cuesOfTime|cueOther|cueNegation) || b.own&(termValue|termPerson|termLabel) != 0 ||
-		a.count == 0 || (old.kind == memory.FactRule) != (later.kind == memory.FactRule) && !a.whole() {
-		return false
-	}
-	if a.kept&termGivenUp != b.kept&termGivenUp || later.cues.has(cueSwitch|cueInstead) && !inSameOrder(a, b) {
-		return false // "from tea to coffee", then "from coffee to tea"
+	p := pair{old: old, later: later, a: old.terms(), b: later.terms(), cosine: cosine}
+	if old.traits != nil && later.traits != nil {
+		p.Bearing = reader.Compare(old.traits, later.traits, cosine)
+	} else {
+		p.guess()
 	}
 	switch {
-	case a.whole() && b.whole():
-		return inSameOrder(a, b) || a.kept&termValue == 0 || a.count < 4
-	case (old.kind == Remark) != (later.kind == Remark):
+	case old.Kind == memory.FactCommitment:
+		return p.judgeCommitment()
+	case old.speaker != later.speaker && !p.sharedMatter():
+		return Verdict{}
+	case later.Is(Forgets):
+		return p.judgeRequestToForget()
+	case later.Is(Corrects) && later.RestsOn == old.key && p.correctable():
+		return Verdict{Relation: Retracts, Score: 0.5 + p.Replaces/4 + float32(old.Confidence)/4}
+	case p.restates():
+		return Verdict{Relation: Restates, Score: (1 + overlap(p.a.all, p.b.all)) / 2}
+	case p.barred():
+		return Verdict{}
+	}
+	verdict := weigh(p.chance())
+	if verdict.Relation == Replaces && later.Is(Corrects) {
+		verdict.Relation = Retracts
+	}
+	return verdict
+}
+
+// guess stands in for the learned comparison, by words and attributes alone.
+func (p *pair) guess() {
+	shared := overlap(p.a.all, p.b.all)
+	p.cosine, p.Fulfils = shared, shared
+	switch {
+	case p.later.Is(Done|Negative) && !p.old.Is(Negative) && p.namesOldValue(),
+		p.later.Is(Done) && p.namesOldValue():
+		p.Replaces = 0.8
+	case p.later.Is(Negative):
+	case p.sameAttribute() && p.old.Attribute.Single(), p.later.Is(Changes) && (shared >= 0.5 || p.namesOldValue()):
+		p.Replaces = 0.6 + 0.2*shared
+	}
+}
+
+func (p *pair) sameAttribute() bool {
+	return p.old.Attribute == p.later.Attribute && p.old.Attribute != memory.AttributeOther
+}
+
+func (p *pair) sameSubject() bool {
+	return len(p.a.about)+len(p.b.about) == 0 || common(p.a.about, p.b.about) > 0
+}
+
+func (p *pair) namesOldValue() bool { return common(p.a.value, p.b.all) > 0 }
+
+// sharedMatter reports whether one speaker may change what another said: only outright, and only what belongs to neither.
+func (p *pair) sharedMatter() bool {
+	return p.later.Is(Changes) && (!p.old.Attribute.Personal() || p.old.Attribute == "appointment")
+}
+
+// correctable reports whether a correction of the turn before is meant for this claim of it.
+func (p *pair) correctable() bool {
+	return p.later.Value == "" || p.later.Is(Leans) && !p.old.Rule.Vital() || p.sameAttribute() || p.Replaces >= doubtAbove
+}
+
+// restates reports whether later says again what old says. Only the later words
+// are quoted from then on, so they must hold all of the old value.
+func (p *pair) restates() bool {
+	if (p.old.Flags^p.later.Flags)&(Done|Past|Planned) != 0 || p.old.Until.IsZero() != p.later.Until.IsZero() || !p.sameSubject() {
 		return false
-	case cosine >= paraphraseCosine && a.own&termValue == 0 && (a.whole() || b.whole()):
+	}
+	if strings.EqualFold(p.old.Text, p.later.Text) && p.old.Asked == p.later.Asked {
 		return true
 	}
-	// "I've moved to Ghent", then "I live in Ghent": one matter, one value, and no other word.
-	return old.topics&later.topics&topics().single != 0 && a.kept&b.kept&termValue != 0 && len(b.terms)-b.count <= 1 &&
-		len(a.terms)-a.count <= 2 && (b.whole() || later.topics&^old.topics == 0 && !b.has(0)) && a.own&termPerson == 0
+	sameValue := common(p.a.value, p.b.all) == len(p.a.value) && common(p.b.value, p.a.all) == len(p.b.value)
+	if (p.old.Flags^p.later.Flags)&Negative != 0 || !sameValue || !slices.Equal(numbers(p.a.all), numbers(p.b.all)) || p.Replaces >= replaceAbove {
+		return false
+	}
+	stated := len(p.a.value) > 0 && p.sameAttribute() && (p.old.Attribute.Single() || p.old.Rule.Vital() && p.later.Rule == p.old.Rule)
+	return stated || p.Restates >= 0.5 || slices.Equal(p.a.all, p.b.all) && !p.later.Is(Changes)
+}
+
+// barred holds the cases in which later never replaces old, whatever a model says.
+func (p *pair) barred() bool {
+	old, later := p.old, p.later
+	switch {
+	case later.Is(Past|Adds) || later.Is(Planned) && later.From.IsZero() && old.Until.IsZero() && !old.Is(Planned) && !later.Is(Changes):
+		return true
+	case !later.Until.IsZero() && old.Until.IsZero() && old.Kind != Remark && !later.Is(Changes):
+		return true // what holds for a while leaves the lasting state alone
+	case old.Is(Past):
+		return !later.Is(Corrects) // what happened stays true
+	case old.Rule.Vital():
+		// One more allergy never cancels another: the claim must name this one, and end or change it.
+		return !later.Is(Negative|Changes) || !p.namesOldValue() && !p.answersOld() || !p.sameSubject()
+	}
+	return false
+}
+
+// answersOld reports whether later is a short answer that the reader is sure is about old.
+func (p *pair) answersOld() bool { return p.later.Is(Leans) && p.sameAttribute() && p.Replaces >= 0.9 }
+
+// chance weighs the pair reader's odds by what the two statements say of subject, attribute and change.
+func (p *pair) chance() float32 {
+	old, later := p.old, p.later
+	o := odds(p.Replaces)
+	stated := old.Kind != Remark && later.Kind != Remark
+	if stated && p.sameAttribute() && p.sameSubject() && old.Attribute.Single() && !old.Is(Negative) && !later.Is(Negative) && !p.sameValue() {
+		o = 3*o + 0.5
+		if !later.From.IsZero() {
+			o += 10 // the pair reader takes every plan for one that has yet to come
+		}
+	}
+	if later.Is(Done) && p.sameAttribute() && p.sameSubject() && p.namesOldValue() {
+		o = 3*o + 0.5
+	}
+	if !p.sameSubject() && !p.namesOldValue() && common(p.b.about, p.a.all)+common(p.a.about, p.b.all) == 0 {
+		o /= 8
+	}
+	if later.Kind == Remark {
+		o /= 2
+	}
+	return float32(o / (1 + o))
+}
+
+func (p *pair) sameValue() bool {
+	return common(p.a.value, p.b.value) == min(len(p.a.value), len(p.b.value))
 }
 
 // judgeCommitment links the report of a deed to its promise, and a repeated
 // promise or report to the first.
-func judgeCommitment(old, later *Prepared, a, b *side) Verdict {
-	const id = termNumber | termLabel
-	overlap := float32(a.count) / float32(max(min(len(a.terms), len(b.terms)), 1))
+func (p *pair) judgeCommitment() Verdict {
+	a, b := numbers(p.a.all), numbers(p.b.all)
 	switch {
-	case a.own&id != 0 && b.own&id != 0 && a.kept&id == 0, a.own&b.own&termName != 0:
-		return Verdict{}
-	case old.done == later.done && a.whole() && b.whole():
+	case len(a) > 0 && len(b) > 0 && common(a, b) == 0:
+		return Verdict{} // another order, another ticket
+	case p.old.Is(Done) == p.later.Is(Done) && (slices.Equal(p.a.all, p.b.all) || p.Restates >= 0.7 && slices.Equal(a, b)):
 		return Verdict{Relation: Restates, Score: 1}
-	case !old.done && later.done && (a.count > 1 && overlap >= 0.5 || a.kept&id != 0 && a.count > 1 || a.has(0) && b.has(0) && overlap >= 0.5):
-		return Verdict{Relation: Fulfils, Score: overlap}
+	case !p.old.Is(Done) && p.later.Is(Done) && p.Fulfils >= 0.5:
+		return Verdict{Relation: Fulfils, Score: p.Fulfils}
 	}
 	return Verdict{}
+}
+
+// judgeRequestToForget takes "forget that" for the turn before, and any other
+// request for the claim that it describes best.
+func (p *pair) judgeRequestToForget() Verdict {
+	score := p.cosine/3 + overlap(p.b.value, p.a.all)/3
+	if p.sameAttribute() && p.sameSubject() || p.later.RestsOn == p.old.key {
+		score += 1.0 / 3
+	}
+	if score < 0.4 && p.later.RestsOn != p.old.key {
+		return Verdict{}
+	}
+	return Verdict{Relation: Hides, Score: score}
+}
+
+func common(a, b []string) (n int) {
+	for _, term := range a {
+		if _, found := slices.BinarySearch(b, term); found {
+			n++
+		}
+	}
+	return n
+}
+
+// overlap is the share of the shorter list that the other holds.
+func overlap(a, b []string) float32 {
+	return float32(common(a, b)) / float32(max(min(len(a), len(b)), 1))
+}
+
+func numbers(terms []string) []string {
+	return slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return !strings.ContainsFunc(term, unicode.IsDigit) })
 }

@@ -107,3 +107,6 @@ func (t Tensor) Read(dst []float32, first int) error {
 	}
 	return nil
 }
+
+// Len returns the number of elements.
+func (t Tensor) Len() int { return int(t.data.Size() / 4) }

@@ -75,8 +75,26 @@ func (t *Tokenizer) EncodePair(a, b string, limit int) Sequence {
 		*shorter = (*shorter)[:min(len(*shorter), room/2)]
 		*longer = (*longer)[:room-len(*shorter)]
 	}
+	return t.Pair(left, right)
+}
+
+// A Range is the bytes of a text from Start up to End.
+type Range struct{ Start, End int }
+
+// Split returns all the ids of text, with no special ones, and for each the word that it is a piece of.
+func (t *Tokenizer) Split(text string) (ids []int32, origins []Range) {
+	for word, at := range words(text) {
+		for ids = t.appendWord(ids, word); len(origins) < len(ids); {
+			origins = append(origins, at)
+		}
+	}
+	return ids, origins
+}
+
+// Pair returns [CLS] a [SEP] b [SEP].
+func (t *Tokenizer) Pair(a, b []int32) Sequence {
 	separator := []int32{t.separator}
-	return Sequence{slices.Concat([]int32{t.first}, left, separator, right, separator), len(left) + 2}
+	return Sequence{slices.Concat([]int32{t.first}, a, separator, b, separator), len(a) + 2}
 }
 
 // pieces returns the first limit ids of text, and reads no further than it must.

@@ -10,47 +10,55 @@ import (
 
 // words yields text's words in lower case, without accents or control
 // characters. Each punctuation mark and each ideograph is a word. A word is
-// valid only until the next one.
-func words(text string) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
+// valid only until the next one, and comes with its bytes in text.
+func words(text string) iter.Seq2[[]byte, Range] {
+	return func(yield func([]byte, Range) bool) {
 		var word []byte
-		flush := func() bool {
+		var start int
+		flush := func(end int) bool {
 			done := word
 			word = word[:0]
-			return len(done) == 0 || yield(done)
+			return len(done) == 0 || yield(done, Range{start, end})
 		}
-		for r := range folded(text) {
+		for at, r := range folded(text) {
 			space := unicode.IsSpace(r)
 			alone := isPunctuation(r) || isIdeograph(r)
-			if (space || alone) && !flush() {
+			if (space || alone) && !flush(at) {
 				return
+			}
+			if len(word) == 0 {
+				start = at
 			}
 			if !space {
 				word = utf8.AppendRune(word, r)
 			}
-			if alone && !flush() {
+			if !alone {
+				continue
+			}
+			if _, size := utf8.DecodeRuneInString(text[at:]); !flush(at + size) {
 				return
 			}
 		}
-		flush()
+		flush(len(text))
 	}
 }
 
 // folded yields text's runes decomposed and in lower case, less those that the model ignores.
-func folded(text string) iter.Seq[rune] {
-	return func(yield func(rune) bool) {
+// Each comes with the offset of the rune that it is from.
+func folded(text string) iter.Seq2[int, rune] {
+	return func(yield func(int, rune) bool) {
 		var parts []byte
 		for i, r := range text {
 			switch {
 			case isIgnored(r):
 			case r < utf8.RuneSelf:
-				if !yield(unicode.ToLower(r)) {
+				if !yield(i, unicode.ToLower(r)) {
 					return
 				}
 			default:
 				parts = norm.NFD.AppendString(parts[:0], text[i:i+utf8.RuneLen(r)])
 				for _, part := range string(parts) {
-					if !unicode.Is(unicode.Mn, part) && !yield(unicode.ToLower(part)) {
+					if !unicode.Is(unicode.Mn, part) && !yield(i, unicode.ToLower(part)) {
 						return
 					}
 				}

@@ -1,0 +1,16 @@
+-- Claims come from readings. Those that are here already hold until their messages are read again.
+ALTER TABLE claims DROP COLUMN sketch;
+ALTER TABLE claims DROP COLUMN vector;
+ALTER TABLE claims ADD COLUMN attribute TEXT NOT NULL DEFAULT '';
+ALTER TABLE claims ADD COLUMN value TEXT NOT NULL DEFAULT '';
+ALTER TABLE claims ADD COLUMN about TEXT NOT NULL DEFAULT ''; -- '' for the speaker
+ALTER TABLE claims ADD COLUMN asked TEXT NOT NULL DEFAULT '';
+ALTER TABLE claims ADD COLUMN rests_on BIGINT NOT NULL DEFAULT 0; -- the message that asked or about is copied from, or that it corrects
+ALTER TABLE claims ADD COLUMN valid_from BIGINT NOT NULL DEFAULT 0; -- of a plan
+ALTER TABLE claims ADD COLUMN valid_to BIGINT NOT NULL DEFAULT 0; -- of what holds for a time
+ALTER TABLE claims ADD COLUMN topic BYTEA; -- with traits, what the learned reader compares statements by
+ALTER TABLE claims ADD COLUMN traits BYTEA;
+CREATE INDEX claims_by_context ON claims (user_id, rests_on) WHERE rests_on <> 0;
+
+-- Finds the turns before a message.
+CREATE INDEX messages_by_session ON messages (user_id, session, at, key);

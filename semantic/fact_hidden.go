@@ -1,0 +1,60 @@
+package semantic
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// replyTime is how long after a request to forget its reply may still repeat the words.
+const replyTime = 10 * time.Minute
+
+// A secret is a statement that its speaker asked to have forgotten.
+type secret struct {
+	*claim
+	value string // its value's words, each between spaces
+	until time.Time
+}
+
+// Withhold returns a function that takes out of a memory's text each sentence that
+// states a hidden fact, or that repeated its value up to the request. at is when
+// the text was said. The function is nil if nothing is hidden.
+func (v *View) Withhold() func(key memory.Key, at time.Time, said string) string {
+	var secrets []secret
+	for key := range v.ledger.hiding {
+		for _, request := range v.ledger.claims[key] {
+			if !request.Is(claims.Forgets) || !v.filter.Admits(request.project, nil, time.Time{}) {
+				continue
+			}
+			// A view of an earlier day must not bring back what was hidden since.
+			present := v.ledger.View(v.filter.Project, time.Time{}, nil)
+			for _, c := range present.thread(request) {
+				if present.factOf(c).hidden {
+					secrets = append(secrets, secret{c, spaced(c.Value), request.at.Add(replyTime)})
+				}
+			}
+		}
+	}
+	if secrets == nil {
+		return nil
+	}
+	return func(key memory.Key, at time.Time, said string) string {
+		for _, span := range slices.Backward(text.Sentences(said)) {
+			sentence := said[span.Start:span.End]
+			words := spaced(sentence)
+			if slices.ContainsFunc(secrets, func(s secret) bool {
+				return s.key == key && overlap(sentence, s.Text) || strings.Contains(sentence, s.Text) && !at.After(s.until) ||
+					len(s.value) > len(" ab ") && !at.After(s.until) && strings.Contains(words, s.value)
+			}) {
+				said = strings.TrimSpace(said[:span.Start] + strings.TrimLeft(said[span.End:], " "))
+			}
+		}
+		return said
+	}
+}
+
+func spaced(s string) string { return " " + strings.Join(text.Words(s), " ") + " " }

@@ -1,0 +1,107 @@
+"""The reader: the local embedder under a low-rank adapter, with linear heads over its tokens."""
+
+import json
+from itertools import accumulate
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn import functional as F
+
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+PACKAGE = Path(__file__).parents[2] / "internal/reader"
+WIDTH, ATTENTION_HEADS, LAYERS, RANK = 384, 12, 6, 24
+LINEARS = ["attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense", "intermediate.dense", "output.dense"]
+
+# A token's outputs are its marks, the labels of each group, padding, its topic and its traits.
+HEADS = json.loads((PACKAGE / "heads.json").read_text())
+MARKS: list[str] = HEADS["marks"]
+GROUPS: dict[str, list[str]] = {group["name"]: group["labels"] for group in HEADS["groups"]}
+STARTS = list(accumulate(map(len, GROUPS.values()), initial=len(MARKS)))
+COLUMNS = {name: slice(STARTS[i], STARTS[i + 1]) for i, name in enumerate(GROUPS)}
+LABEL_WIDTH, TOPIC, TRAITS, HIDDEN = 128, 256, 64, 64
+RELATIONS = ["unrelated", "replaces", "restates", "fulfils"]
+COSINE_WEIGHT = 10
+
+
+def fresh() -> dict[str, Tensor]:
+    """Return an adapter that changes nothing, and untrained heads."""
+    weights = {
+        "labels.weight": 0.02 * torch.randn(LABEL_WIDTH, WIDTH),
+        "labels.bias": torch.zeros(LABEL_WIDTH),
+        "topic.weight": torch.linalg.qr(torch.randn(WIDTH, TOPIC)).Q.T.contiguous(),
+        "traits.weight": 0.08 * torch.randn(TRAITS, WIDTH),
+        "hidden.weight": 0.06 * torch.randn(HIDDEN, 4 * TRAITS + 1),
+        "hidden.bias": torch.zeros(HIDDEN),
+        "out.weight": 0.1 * torch.randn(len(RELATIONS) - 1, HIDDEN),
+        "out.bias": torch.tensor([-6.0, -8.0, -9.0]),
+    }
+    for layer in range(LAYERS):
+        for linear in LINEARS:
+            inputs, outputs = (4 * WIDTH if linear == name else WIDTH for name in ("output.dense", "intermediate.dense"))
+            weights[f"encoder.layer.{layer}.{linear}.down"] = torch.randn(RANK, inputs) / inputs**0.5
+            weights[f"encoder.layer.{layer}.{linear}.up"] = torch.zeros(outputs, RANK)
+    return weights
+
+
+class Network:
+    def __init__(self, learned: dict[str, Tensor]) -> None:
+        self.base = load_file(hf_hub_download(MODEL, "model.safetensors", revision=COMMIT))
+        self.learned = learned
+        self.dropout = 0.0
+
+    def linear(self, x: Tensor, name: str) -> Tensor:
+        frozen = F.linear(x, self.base[name + ".weight"], self.base[name + ".bias"])
+        return frozen.addmm_(F.linear(x, self.learned[name + ".down"]), self.learned[name + ".up"].T)
+
+    def norm(self, x: Tensor, name: str) -> Tensor:
+        return F.layer_norm(x, (WIDTH,), self.base[name + ".LayerNorm.weight"], self.base[name + ".LayerNorm.bias"], 1e-12)
+
+    def head(self) -> Tensor:
+        return torch.cat([self.learned[name + ".weight"] for name in ("labels", "topic", "traits")])
+
+    def read(self, sequences: list[list[int]], seconds: list[int]) -> Tensor:
+        """Return the outputs of all tokens, end to end. seconds says where each sequence's own text starts."""
+        lengths = [len(s) for s in sequences]
+        positions = torch.cat([torch.arange(n) for n in lengths])
+        segments = (positions >= torch.tensor(seconds).repeat_interleave(torch.tensor(lengths))).long()
+        x = self.base["embeddings.word_embeddings.weight"][torch.tensor([token for s in sequences for token in s])]
+        x = x + self.base["embeddings.position_embeddings.weight"][positions] + self.base["embeddings.token_type_embeddings.weight"][segments]
+        x = F.dropout(self.norm(x, "embeddings"), self.dropout)
+        sizes, masks = attention_blocks(lengths)
+        for layer in (f"encoder.layer.{i}." for i in range(LAYERS)):
+            query, key, value = (self.linear(x, layer + name).unflatten(1, (ATTENTION_HEADS, -1)).split(sizes) for name in LINEARS[:3])
+            blocks = [
+                F.scaled_dot_product_attention(*(t.transpose(0, 1)[None] for t in (q, k, v)), attn_mask=mask)[0].transpose(0, 1)
+                for q, k, v, mask in zip(query, key, value, masks, strict=True)
+            ]
+            x = self.norm(x + self.linear(torch.cat(blocks).flatten(1), layer + LINEARS[3]), layer + "attention.output")
+            x = self.norm(x + self.linear(F.gelu(self.linear(x, layer + LINEARS[4])), layer + LINEARS[5]), layer + "output")
+        return F.linear(F.dropout(x, self.dropout), self.head(), F.pad(self.learned["labels.bias"], (0, TOPIC + TRAITS)))
+
+    def compare(self, earlier: Tensor, later: Tensor) -> Tensor:
+        """Return, for rows of two statements' meanings, a logit for each of RELATIONS."""
+        cosine = COSINE_WEIGHT * (earlier[:, :TOPIC] * later[:, :TOPIC]).sum(1, keepdim=True)
+        a, b = earlier[:, TOPIC:], later[:, TOPIC:]
+        inputs = torch.cat([F.dropout(torch.cat([a, b, a * b, (a - b).abs()], 1), self.dropout), cosine], 1)
+        hidden = F.relu(F.linear(inputs, self.learned["hidden.weight"], self.learned["hidden.bias"]))
+        return F.pad(cosine + F.linear(hidden, self.learned["out.weight"], self.learned["out.bias"]), (1, 0))
+
+
+def meaning(pooled: Tensor) -> Tensor:
+    """Return what statements are compared by, given the mean outputs of their tokens."""
+    return torch.cat([F.normalize(pooled[:, LABEL_WIDTH : LABEL_WIDTH + TOPIC]), pooled[:, LABEL_WIDTH + TOPIC :].tanh()], 1)
+
+
+def attention_blocks(lengths: list[int], size: int = 64) -> tuple[list[int], list[Tensor]]:
+    """Group sequences into blocks of about size tokens, with masks that keep them apart. It spares all padding."""
+    blocks: list[list[int]] = [[]]
+    for length in lengths:
+        if blocks[-1] and sum(blocks[-1]) + length > size:
+            blocks.append([])
+        blocks[-1].append(length)
+    owners = [torch.arange(len(block)).repeat_interleave(torch.tensor(block)) for block in blocks]
+    return [sum(block) for block in blocks], [owner[:, None] == owner for owner in owners]

@@ -1,0 +1,156 @@
+"""Train the reader, and write it to internal/reader for the next build.
+
+    train.py DATA [--epochs N] [--resume]
+
+DATA is a folder with the public text that labels/ refers to; docs/reader.md gives its layout.
+It needs torch, safetensors, tokenizers and huggingface-hub, and takes about eleven minutes an epoch on two cores.
+"""
+
+import argparse
+import json
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+import torch.multiprocessing as mp
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.nn import functional as F
+
+import examples
+from examples import Example, Line, held_out
+from losses import PairLoss, group_targets, kept_logits, label_losses, pair_logits, run
+from network import COLUMNS, LABEL_WIDTH, PACKAGE, RELATIONS, TOPIC, TRAITS, Network, fresh, meaning
+from roughen import interrupting, mistyped, roughened
+from targets import KEPT, UNKNOWN, encode
+
+ADAPTER = PACKAGE / "reader.safetensors"
+REFERENCE = PACKAGE / "testdata/reference.json"
+WORKERS, BATCH, MATTERS = 2, 16, 3
+LEARNING_RATE, DROPOUT = 1.2e-3, 0.05
+# An example whose loss was below this is mostly passed over in the next epoch.
+LEARNED, REHEARSED = 0.06, 0.3
+
+
+def lessons(personas: list[list[Line]], chatter: list[Example], rng: random.Random) -> Iterator[list[Line]]:
+    """Yield, without end, a few matters of one persona."""
+    while True:
+        chosen = []
+        for lines in personas:
+            matters = sorted({line.matter for line in lines})
+            rng.shuffle(matters)
+            chosen += [[line for line in lines if line.matter in matters[i : i + MATTERS]] for i in range(0, len(matters), MATTERS)]
+        rng.shuffle(chosen)
+        for lines in chosen:
+            if len(lines) > 1:
+                yield [Line(mistyped(interrupting(line.example, chatter, rng), rng), line.mark, line.matter) for line in lines]
+
+
+def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], personas: list[list[Line]], epochs: int, rate: float) -> None:
+    """Train on a share of the examples. The workers update the same weights, and never wait for each other."""
+    torch.set_num_threads(1)
+    torch.manual_seed(worker)
+    rng = random.Random(worker + epochs)
+    chatter = [e for e in labelled if e.real and not e.spans and e.source != "transcripts"]
+    share = labelled[worker::WORKERS]
+    network = Network({name: tensor.requires_grad_() for name, tensor in learned.items()})
+    network.dropout = DROPOUT
+    # The heads start from nothing, so they learn faster than the adapter.
+    paces = [{"params": [t for name, t in learned.items() if name.startswith(("labels", "out")) == fast], "pace": 4 if fast else 1} for fast in (False, True)]
+    optimizer = torch.optim.AdamW(paces, rate, betas=(0.8, 0.99), weight_decay=0.03, fused=True)
+    pairs, pair_loss, last_loss = lessons(personas[worker::WORKERS], chatter, rng), PairLoss(network), [1.0] * len(share)
+    for epoch in range(epochs):
+        began, totals = time.monotonic(), torch.zeros(2)
+        order = [i for i, loss in enumerate(last_loss) if loss > LEARNED or rng.random() < REHEARSED]
+        rng.shuffle(order)
+        steps = range(0, len(order), BATCH)
+        for step, at in enumerate(steps):
+            done = (epoch + at / len(order)) / epochs
+            for group in optimizer.param_groups:
+                group["lr"] = group["pace"] * rate * min(0.02 + done / 0.03, 1, (1 - done) / 0.8)
+            chosen, lines = order[at : at + BATCH], next(pairs)
+            batch = run(network, [encode(roughened(share[i], chatter, rng)) for i in chosen] + [encode(line.example) for line in lines])
+            losses = label_losses(batch)
+            parts = torch.stack([losses.sum(), pair_loss(batch, lines)]) / BATCH
+            parts.sum().backward()
+            torch.nn.utils.clip_grad_norm_(learned.values(), 3)
+            optimizer.step()
+            optimizer.zero_grad()
+            totals += parts.detach()
+            for i, loss in zip(chosen, losses.tolist(), strict=False):
+                last_loss[i] = loss
+            if worker == 0 and (step % 100 == 99 or at == steps[-1]):
+                labels, relations = (totals / (step + 1)).tolist()
+                print(f"epoch {epoch + 1}, {step + 1}/{len(steps)}, {time.monotonic() - began:.0f} s: labels {labels:.3f}, pairs {relations:.3f}", flush=True)
+
+
+def temperature(logits: Tensor, targets: Tensor) -> float:
+    """Return the divisor of the logits that makes their chances truest."""
+    return min((t / 20 for t in range(14, 50)), key=lambda t: F.cross_entropy(logits / t, targets).item())
+
+
+@torch.no_grad()
+def calibrate(network: Network, labelled: list[Example], personas: list[list[Line]]) -> None:
+    """Scale each head by examples that were not trained on, and print how well it does on them."""
+    seen: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+    for at in range(0, len(labelled), BATCH):
+        batch = run(network, [encode(example) for example in labelled[at : at + BATCH]])
+        stated = [UNKNOWN if item.example.layer != "statements" else int(any(unit.kept for unit in item.units)) for item in batch.items]
+        seen["kept"].append((F.pad(kept_logits(batch)[:, None], (1, 0)), torch.tensor(stated)))
+        for name, columns in COLUMNS.items():
+            seen[name].append((batch.pooled[:, columns], group_targets(batch, name)))
+    for lines in personas:
+        seen["relation"].append(pair_logits(network, run(network, [encode(line.example) for line in lines]), lines)[:2])
+    for name, parts in seen.items():
+        logits, targets = map(torch.cat, zip(*parts, strict=True))
+        logits, targets = logits[targets != UNKNOWN], targets[targets != UNKNOWN]
+        if not len(targets):
+            continue
+        scale, guesses = temperature(logits, targets), logits.argmax(1)
+        hits = ((guesses == targets) & (targets > 0)).sum()
+        print(f"{name}: precision {hits / (guesses > 0).sum():.1%}, recall {hits / (targets > 0).sum():.1%} of {(targets > 0).sum()}; temperature {scale}")
+        if name != "relation":
+            for part in ("labels.weight", "labels.bias"):
+                network.learned[part][COLUMNS.get(name, KEPT)] /= scale
+
+
+@torch.no_grad()
+def save(network: Network) -> None:
+    """Write the adapter, and the outputs that the Go tests hold their own to."""
+    save_file({name: tensor.detach() for name, tensor in network.learned.items()}, ADAPTER)
+    cases = json.loads(REFERENCE.read_text())
+    for case in cases:
+        item = encode(Example(case["text"], "", case["role"], case["before"], case["link"]))
+        outputs = network.read([item.ids], [item.second])
+        case.update(ids=item.ids, mean=[round(x, 4) for x in outputs.mean(0).tolist()])
+    means = torch.tensor([case["mean"] for case in cases]).reshape(-1, LABEL_WIDTH + TOPIC + TRAITS)
+    for case, chances in zip(cases, network.compare(meaning(means.roll(1, 0)), meaning(means)).softmax(1).tolist(), strict=True):
+        case["after_previous"] = {name: round(chance, 5) for name, chance in zip(RELATIONS, chances, strict=True)}
+    REFERENCE.write_text("[\n" + ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases) + "\n]\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--resume", action="store_true", help="go on from the built-in reader, more gently")
+    args = parser.parse_args()
+    torch.manual_seed(1)
+    torch.set_num_threads(1)
+    labelled = [*examples.written("examples", "statements"), *examples.written("clauses", "clauses"), *examples.real(args.data)]
+    labelled = [example for example in labelled if encode(example).units]
+    personas = list(examples.personas())
+    print(f"{len(labelled)} examples, and {sum(map(len, personas))} statements in pairs", flush=True)
+    learned = {name: tensor.clone().share_memory_() for name, tensor in (load_file(ADAPTER) if args.resume else fresh()).items()}
+    taught = [e for e in labelled if not held_out(e.text)], [p for p in personas if not held_out(p[0].example.text)]
+    mp.spawn(work, (learned, *taught, args.epochs, LEARNING_RATE * (0.7 if args.resume else 1)), WORKERS)
+    network = Network(learned)
+    calibrate(network, [e for e in labelled if held_out(e.text)], [p for p in personas if held_out(p[0].example.text)])
+    save(network)
+
+
+if __name__ == "__main__":
+    main()
