@@ -24,9 +24,9 @@ func NewLearned(cfg embed.LocalConfig) Learned {
 const (
 	// windowTokens is how many tokens of a message are read together, unless one sentence is longer.
 	windowTokens = 128
-	// contextTokens is how much of the turn before is shown with a message. One
-	// that is longer than this itself stands alone, and is read without.
-	contextTokens = 32
+	// contextTokens is how much of the turn before is shown with a message of at
+	// most shortTokens. A longer one stands alone, and is read without.
+	contextTokens, shortTokens = 24, 20
 	// heldTokens bounds the outputs that are in memory at once.
 	heldTokens = 4096
 )
@@ -115,7 +115,7 @@ func layOut(tokenizer *wordpiece.Tokenizer, n int, turn Turn, sentences []memory
 		var context []int32
 		if i > 0 {
 			context = append(ids("above"), own[0][:min(len(own[0]), contextTokens)]...)
-		} else if len(own) == 1 && len(own[0]) <= contextTokens && len(turn.Before) > 0 && turn.Origin == "" {
+		} else if len(own) == 1 && len(own[0]) <= shortTokens && len(turn.Before) > 0 && turn.Origin == "" {
 			before, link := turn.Before[0], "other"
 			if sameSpeaker(before.Message, turn.Message) {
 				link = "same"

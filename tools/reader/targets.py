@@ -13,7 +13,7 @@ from examples import Example, Range, Span
 from network import COMMIT, GROUPS, MARKS, MODEL
 from roughen import NOBODYS, sentences
 
-WINDOW, CONTEXT = 128, 32
+WINDOW, CONTEXT, SHORT = 128, 24, 20
 UNKNOWN = -1
 CLAUSE_GROUPS = ["intent", "negation", "outcome"]
 STATEMENT_GROUPS = [name for name in GROUPS if name not in CLAUSE_GROUPS]
@@ -61,7 +61,7 @@ def lay_out(example: Example) -> tuple[list[int], int, list[Range]]:
     if example.link == "above":
         context = context[:CONTEXT]
     else:
-        context = context[-CONTEXT:] if len(ids) <= CONTEXT else []
+        context = context[-CONTEXT:] if len(ids) <= SHORT else []
     first = [word("[CLS]"), *([word(example.link), *context] if context else []), word("[SEP]")]
     lead = first + ([] if example.role == "user" else [word(example.role)])
     return [*lead, *ids[:WINDOW], word("[SEP]")], len(first), [(0, 0)] * len(lead) + offsets[:WINDOW] + [(0, 0)]

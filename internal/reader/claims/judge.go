@@ -130,7 +130,12 @@ func (p *pair) sameAttribute() bool {
 }
 
 func (p *pair) sameSubject() bool {
-	return len(p.a.about)+len(p.b.about) == 0 || common(p.a.about, p.b.about) > 0
+	return strings.EqualFold(p.old.About, p.later.About) || common(p.a.about, p.b.about) > 0
+}
+
+// aboutSomeone reports whether either claim is about a pronoun that could not be resolved.
+func (p *pair) aboutSomeone() bool {
+	return p.old.About != "" && len(p.a.about) == 0 || p.later.About != "" && len(p.b.about) == 0
 }
 
 func (p *pair) namesOldValue() bool { return common(p.a.value, p.b.all) > 0 }
@@ -170,6 +175,8 @@ func (p *pair) barred() bool {
 		return true
 	case !later.Until.IsZero() && old.Until.IsZero() && old.Kind != Remark && !later.Is(Changes):
 		return true // what holds for a while leaves the lasting state alone
+	case p.aboutSomeone() && !later.Is(Changes):
+		return true // nothing says that one "she" is the other
 	case old.Is(Past):
 		return !later.Is(Corrects) // what happened stays true
 	case old.Rule.Vital():
