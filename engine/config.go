@@ -35,6 +35,11 @@ type Config struct {
 	Embedding Embedding
 	// Embedder, if set, is used instead.
 	Embedder memory.Embedder
+	// Reader chooses what understands messages. It is one of:
+	//   - "auto", the default: "learned", unless the embedder is "none"
+	//   - "learned": the local model, downloaded on first use whichever embedder is chosen
+	//   - "plain": no model, so only plain wording is understood
+	Reader string
 	// Reranker, if set, serves deep queries instead of the local cross-encoder.
 	Reranker memory.Reranker
 	// LLM, if set, proposes facts and writes summaries during sleep.
@@ -112,6 +117,9 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if c.Progress == nil {
 		c.Progress = func(string, int64, int64) {}
+	}
+	if err := checkChoice("reader", c.Reader, "auto", "learned", "plain"); err != nil {
+		return c, err
 	}
 	for _, kind := range c.Rules {
 		if err := checkChoice("rules", kind, memory.RuleKinds()...); err != nil {

@@ -103,9 +103,10 @@ func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
 	return embed.NewLocal(e.localModels()), nil
 }
 
-// chooseReader returns the learned reader, which runs on the local model whichever embedder is in use.
+// chooseReader returns the learned reader, which runs on the local model whichever
+// embedder is in use, or nil if only the plain one is wanted.
 func (e *Engine) chooseReader() reader.Reader {
-	if e.embedder == nil {
+	if e.cfg.Reader == "plain" || e.cfg.Reader != "learned" && e.embedder == nil {
 		return nil
 	}
 	return reader.NewLearned(e.localModels())

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/rem-rag/remrag/internal/model/bert"
@@ -102,6 +103,31 @@ func (l *lazyModel) read(ctx context.Context) (*loadedModel, error) {
 	if err != nil {
 		return nil, err
 	}
+	if l.adapter == nil {
+		return l.open(folder)
+	}
+	key := adaptedKey{folder, l.precision == Float32, l.adapter()}
+	if m, ok := adapted.Load(key); ok {
+		return m.(*loadedModel), nil
+	}
+	m, err := l.open(folder)
+	if err == nil {
+		adapted.Store(key, m)
+	}
+	return m, err
+}
+
+// adapted holds each model that has an adapter. Callers can hand one embedder to
+// many engines, but not one of these, so the process shares them.
+var adapted sync.Map
+
+type adaptedKey struct {
+	folder  string
+	float32 bool
+	adapter *bert.Adapter
+}
+
+func (l *lazyModel) open(folder string) (*loadedModel, error) {
 	vocabulary, err := os.ReadFile(filepath.Join(folder, vocabularyFile))
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", l.files.Name(), err)

@@ -64,6 +64,7 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.StringVar(&cfg.Embedding.Provider, "embedder", "auto", "auto, local, openai, voyage or none")
 	flags.StringVar(&cfg.Embedding.Model, "embedder-model", "", "a remote embedder's model")
 	flags.StringVar(&cfg.Embedding.URL, "embedder-url", "", "a remote embedder's base URL")
+	flags.StringVar(&cfg.Reader, "reader", "auto", "what understands messages: learned, plain (no model), or auto (learned unless the embedder is none)")
 	flags.StringVar(&cfg.Embedding.ModelDir, "model-dir", "", "`folder` with the local model's files, instead of a download")
 	flags.StringVar(&cfg.Embedding.ModelCache, "model-cache", "", "`folder` for downloaded models (default: the per-user cache folder)")
 	flags.StringVar(&cfg.Embedding.Precision, "model-precision", "int8", "the local models' arithmetic: int8 or fp32")

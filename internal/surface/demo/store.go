@@ -39,6 +39,7 @@ func Open(ctx context.Context, own engine.Config) (*Store, error) {
 		Embedding: engine.Embedding{
 			Provider: "none", ModelDir: own.Embedding.ModelDir, ModelCache: own.Embedding.ModelCache, Precision: own.Embedding.Precision,
 		},
+		Reader:     own.Reader,
 		ShortLived: true,
 		Sleep:      engine.Sleep{Every: -1},
 		Logger:     own.Logger,
