@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rem-rag/remrag/internal/reader/readertest"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -38,7 +39,8 @@ func (d *diary) session(turns ...string) {
 		}
 	}
 	for i, m := range messages {
-		n, _ := Read(memory.Episode{Message: m, Key: memory.Key(len(d.written) + 1)})
+		m, reading := readertest.Read(m)
+		n, _ := NoteOf(memory.Episode{Message: m, Key: memory.Key(len(d.written) + 1)}, reading)
 		n.id, n.ref, n.session = fmt.Sprint("m", n.key), fmt.Sprint("m", n.key), fmt.Sprint("s", d.day)
 		if n.time = time.Date(2025, 1, d.day, 9, i, 0, 0, time.UTC); m.Role == memory.RoleUser {
 			n.request = m.Text
@@ -109,17 +111,26 @@ func TestRunsWithinOneSession(t *testing.T) {
 
 func TestLearnsFromPlainText(t *testing.T) {
 	var d diary
-	d.repeat(2, "> Backup night.", "> I stopped the database.", "> Then I copied the files.", "> I restarted the server.")
+	did := func(verb, object string) string {
+		return "{{step past: {{states: <<I>> [[" + verb + "]] ((" + object + "))}}}}. "
+	}
+	stop, backUp, restart := did("stopped", "the database"), did("copied", "the files"), did("restarted", "the server")
+	d.repeat(2, "> Backup night.", "> "+stop, "> "+backUp, "> "+restart)
 	d.want(t)
-	d.session("> It is backup night again.", "> I stopped the database and copied the files.", "> I ate a sandwich.", "> Restarted the server.")
-	d.want(t, "Backup night = stop database / copy files / restart server")
+	d.session("> It is backup night again.", "> "+stop+backUp, "> "+did("ate", "a sandwich"), "> "+restart)
+	d.want(t, "Backup night = stopped database / copied files / restarted server")
+}
+
+// telling is a user's turn that tells a procedure.
+func telling(task string, steps ...string) string {
+	return "> {{task: " + task + "}}: {{step: " + strings.Join(steps, "}}, {{step: ") + "}}"
 }
 
 func TestALaterTellingReplaces(t *testing.T) {
 	var d diary
-	d.session("> To release: first test, then tag.")
-	d.session("> To brew tea: first boil water, then steep.")
-	d.session("> Our new release process is: lint, then test, then tag.")
+	d.session(telling("release", "test", "tag"))
+	d.session(telling("brew tea", "boil water", "steep"))
+	d.session(telling("release process", "lint", "test", "tag"))
 	d.want(t, "release process = lint / test / tag", "brew tea = boil water / steep")
 }
 
@@ -127,7 +138,7 @@ func TestMatch(t *testing.T) {
 	var d diary
 	d.repeat(3, "> Please ship the release.", "run_tests bump_version push_tag")
 	d.repeat(3, "> File my travel expenses.", "scan_receipts fill_form submit_claim")
-	d.session("> To brew tea: first boil water, then steep the leaves.")
+	d.session(telling("brew tea", "boil water", "steep the leaves"))
 	for query, want := range map[string]string{
 		"How do I do a release?":              "ship the release",
 		"what's the process for expenses":     "File my travel expenses",
@@ -154,7 +165,7 @@ func TestNext(t *testing.T) {
 	d.repeat(4, "> Ship the release", "login test bump tag")
 	d.repeat(2, "> Ship the release", "login test changelog bump tag")
 	d.repeat(3, "> File my expenses", "login scan submit")
-	d.session("> To brew tea: first boil the water, then warm the pot if needed, then steep the leaves.")
+	d.session("> Steps to brew tea:\n1. boil the water\n2. warm the pot (optional)\n3. steep the leaves")
 	d.session("> File my expenses please", "login")
 	for _, c := range []struct{ session, steps, want string }{
 		{"", "login test", "bump"},

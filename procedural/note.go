@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/rem-rag/remrag/internal/reader/encode"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -57,9 +57,12 @@ type Note struct {
 	byAgent                   bool
 }
 
-// Read returns the note of a message, if it shows a step, an outcome or a whole
-// procedure. The text of a tool or of the system is never read.
-func Read(e memory.Episode) (Note, bool) {
+// Read is [NoteOf] for a message that no model has read.
+func Read(e memory.Episode) (Note, bool) { return NoteOf(e, plainly(e.Message)) }
+
+// NoteOf returns the note of a message, if it shows a step, an outcome or a whole
+// procedure. The text of a tool or of the system never counts.
+func NoteOf(e memory.Episode, r reader.Reading) (Note, bool) {
 	n := Note{key: e.Key, outcome: verdict(e.Outcome)}
 	person, agent := e.Role == memory.RoleUser, e.Role == memory.RoleAssistant
 	if action := tidy(e.Action, maxStepBytes); action != "" {
@@ -69,13 +72,13 @@ func Read(e memory.Episode) (Note, bool) {
 		return n, true
 	}
 	if person || agent && e.Origin != "" {
-		if n.told = readRecipes(e.Text); len(n.told) > 0 {
+		if n.told = recipesOf(e.Text, r); len(n.told) > 0 {
 			n.kind = kindTold
 			return n, true
 		}
 	}
 	if (person || agent) && len(e.Text) <= maxReportBytes {
-		n.readReport(e.Message)
+		n.report(e.Message, r)
 	}
 	n.kind = kindReported
 	return n, len(n.steps) > 0 || n.outcome != 0
@@ -87,36 +90,42 @@ func isGreeting(action string) bool {
 	return len(words) > 0 && len(words) <= 2 && oneOf(words[len(words)-1], "hello greet greeting bye goodbye farewell")
 }
 
-// readReport takes as steps what the speaker did, and what a person orders done.
-func (n *Note) readReport(m memory.Message) {
+// report takes as steps what the speaker did, and what a person orders done.
+func (n *Note) report(m memory.Message, r reader.Reading) {
 	outcome := 0
-	for _, event := range encode.Events(m) {
-		if v := verdict(event.Outcome); v != 0 {
-			outcome = v
+	for _, c := range r.Clauses {
+		switch c.Outcome {
+		case reader.Success:
+			outcome = succeeded
+		case reader.Failure:
+			outcome = failed
 		}
-		object := slices.DeleteFunc(text.Words(event.Object), func(w string) bool { return text.IsStopword(w) || strings.ContainsAny(w, "0123456789") })
+		verb, object := strings.ToLower(reader.Words(m.Text, c.Verb)), text.Words(reader.Words(m.Text, c.Object))
 		// An assistant's bare verb, such as "Noted", only acknowledges.
-		whole := len(object) > 0 || event.Object == "" && m.Role == memory.RoleUser
-		if isDeed(m, event) && whole && len(object) <= maxObjectWords {
-			n.steps = append(n.steps, tidy(event.Action+" "+strings.Join(object, " "), maxStepBytes))
+		bare := len(object) == 0 && m.Role == memory.RoleUser
+		object = slices.DeleteFunc(object, func(w string) bool { return text.IsStopword(w) || strings.ContainsAny(w, "0123456789") })
+		if verb != "" && isDeed(m, r, c) && (bare || len(object) > 0) && len(object) <= maxObjectWords {
+			n.steps = append(n.steps, tidy(verb+" "+strings.Join(object, " "), maxStepBytes))
 		}
 	}
-	if len(n.steps) > 0 {
+	if len(n.steps) > 0 && n.outcome == 0 {
 		n.outcome = outcome
 	}
 }
 
-func isDeed(m memory.Message, event memory.Event) bool {
-	if event.Action == "" || event.Negated || event.Outcome == encode.OutcomePlanned || oneOf(event.Action, stativeVerbs) {
+// isDeed reports whether c is a person's order, or tells of a piece of its speaker's own work.
+// It may be one that the reader would not keep, since only steps that recur come to anything.
+func isDeed(m memory.Message, r reader.Reading, c reader.Clause) bool {
+	if c.Negated {
 		return false
 	}
-	own := event.Actor == "" || event.Actor == m.Speaker || oneOf(strings.ToLower(event.Actor), memory.UserName+" assistant i we")
-	return own && event.Intent == memory.IntentStates || m.Role == memory.RoleUser && event.Intent == memory.IntentInstructs
+	if c.Intent == memory.IntentInstructs {
+		return m.Role == memory.RoleUser
+	}
+	return c.Intent == memory.IntentStates && c.Outcome != reader.Pending && slices.ContainsFunc(r.Statements, func(s reader.Statement) bool {
+		return (s.Attribute == reader.Step || s.Attribute == reader.Done) && s.Voice == reader.Own && s.Quote.Start < c.End && c.Start < s.Quote.End
+	})
 }
-
-// stativeVerbs tell of states, thoughts and talk, which are no steps.
-const stativeVerbs = "be have do feel think know believe guess mean hope wish want need like love hate see hear seem sound look " +
-	"understand agree appreciate apologize thank say tell give explain let help live"
 
 // oneOf reports whether word is in a list that spaces separate.
 func oneOf(word, list string) bool {

@@ -21,6 +21,7 @@ const (
 
 // Save stores the notes of the messages with these keys, and keeps the requests
 // of the sessions that they show to be tasks. original gives an archived message's whole text.
+// A procedure that was told outlasts a later reading that misses it.
 func Save(w *journal.Write, keys []memory.Key, notes []Note, original func(memory.Key) (string, error)) error {
 	for _, n := range notes {
 		var body any = n.steps
@@ -32,8 +33,9 @@ func Save(w *journal.Write, keys []memory.Key, notes []Note, original func(memor
 			return err
 		}
 		err = w.Exec(`INSERT INTO task_notes (user_id, key, kind, outcome, body, request) VALUES (?, ?, ?, ?, ?, '')
-			ON CONFLICT (user_id, key) DO UPDATE SET kind = excluded.kind, outcome = excluded.outcome, body = excluded.body`,
-			w.User.ID, n.key, int(n.kind), n.outcome, column)
+			ON CONFLICT (user_id, key) DO UPDATE SET kind = excluded.kind, outcome = excluded.outcome, body = excluded.body
+			WHERE task_notes.kind <> ? OR excluded.kind = task_notes.kind`,
+			w.User.ID, n.key, int(n.kind), n.outcome, column, int(kindTold))
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/readertest"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -18,36 +20,28 @@ func spell(name string, steps []memory.Step) string {
 	return name + " = " + strings.Join(names, " / ")
 }
 
-func TestReadRecipes(t *testing.T) {
+func TestToldProcedures(t *testing.T) {
+	const release = "{{task: To [[release]]}}: "
 	for said, want := range map[string]string{
-		"To release: first run the tests, then bump the version, and finally push the tag.":                          "release = run the tests / bump the version / push the tag",
-		"To reset the router, first unplug it. Then wait a minute. Finally plug it back in. It's an old one.":        "reset the router = unplug it / wait a minute / plug it back in",
-		"Thanks! Here's how we deploy:\n1. Build the image\n2. Run migrations (optional)\n3. Restart\n\nAny doubts?": "deploy = Build the image / Run migrations? / Restart",
-		"My morning routine is: stretch, make tea, check the post.":                                                  "morning routine = stretch / make tea / check the post",
-		"The steps to close the till are: count the cash; print the report; lock the drawer":                         "close the till = count the cash / print the report / lock the drawer",
-		"Release checklist:\n- freeze the branch\n- write notes if needed\n- publish":                                "Release checklist = freeze the branch / write notes? / publish",
-		"Whenever I bake bread, I first feed the starter, then mix the dough, then let it rise.":                     "bake bread = feed the starter / mix the dough / let it rise",
-		"To make dressing first whisk oil, vinegar and mustard and then add salt.":                                   "make dressing = whisk oil, vinegar and mustard / add salt",
-		"From now on, to ship a hotfix: branch -> patch -> test -> merge":                                            "ship a hotfix = branch / patch / test / merge",
-		"How to rotate keys: 1) create a key 2) update the vault 3) revoke the old key. Ask me if stuck.":            "rotate keys = create a key / update the vault / revoke the old key",
-		"To publish a post, write it, proofread it, then optionally add a picture, then press send.":                 "publish a post = write it / proofread it / add a picture? / press send",
-		"Our process for refunds is to check the order, then ask a manager, then pay.":                               "refunds = check the order / ask a manager / pay",
-		"To release, first run `make test`, then tag v1.2.3, then push.":                                             "release = run `make test` / tag v1.2.3 / push",
-		"To onboard a client: First, send the contract. Next, collect the deposit. Lastly, book a kickoff.":          "onboard a client = send the contract / collect the deposit / book a kickoff",
+		release + "{{step: first [[run the tests]]}}, {{step: and finally [[push the tag]] to origin.}}":                                      "release = run the tests / push the tag to origin",
+		release + "{{step: [[test]].}} It takes ages. {{step optional: [[Write notes]] if needed.}} {{step: Tag.}}":                           "release = test / Write notes? / Tag",
+		release + "{{step: [[test]], [[tag]] and [[push]]}}":                                                                                  "release = test / tag / push",
+		release + "{{step: [[test]]}}, {{step: [[tag]]}}. {{task: For a [[hotfix]]}} {{step: [[patch]]}}, {{step: [[ship]]}}":                 "release = test / tag\nhotfix = patch / ship",
+		"Thanks! {{task: Here's how we [[deploy]]}}:\n1. Build the image\n   on CI\n2. Migrate (optional)\n\n3. Restart\n\nAny doubts?\n- no": "deploy = Build the image / Migrate? / Restart",
+		"{{task: Release checklist}}:\n- freeze\n- {{step optional: [[write notes]] if needed}}\n- publish":                                   "Release checklist = freeze / write notes if needed? / publish",
+		"{{task: To [[brew tea]]}}:\n{{step: [[boil water]]}}\n{{step: [[steep]]}}":                                                           "brew tea = boil water / steep",
+		"Steps to rotate keys:\n1. Create one\n2. Revoke the old (optional)":                                                                  "rotate keys = Create one / Revoke the old?",
+		"{{task: Steps to [[rotate]] keys}}:\n1. Create one\n2. Revoke the old":                                                               "rotate keys = Create one / Revoke the old",
 
-		"To be honest, first I hated it, then I loved it.":          "",
-		"When I got home, first I showered, then I slept.":          "",
-		"To celebrate, we went bowling and then had pizza.":         "",
-		"To deploy, do I first build and then push?":                "",
-		"What are the steps to release: tag, then push?":            "",
-		"To my surprise, it rained, then it snowed.":                "",
-		"To run the inquiry, Mr. Okafor tapped Dr. Szabo, a judge.": "",
-		"To do: laundry": "",
-		"I ran the tests, then I bumped the version.":                "",
-		"When it rains, the cellar floods and then the pump starts.": "",
+		release + "{{step: [[tag]]}}":                                         "",
+		release + "{{step past: I [[tested]]}} and {{step past: [[tagged]]}}": "",
+		"{{task quoted: To [[release]]}}:\n1. test\n2. tag":                   "",
+		"{{step: First [[test]]}}, {{step: then [[tag]]}}":                    "",
+		"Shopping:\n- eggs\n- milk":                                           "",
 	} {
+		m, reading := readertest.User(said)
 		var got []string
-		for _, r := range readRecipes(said) {
+		for _, r := range recipesOf(m.Text, reading) {
 			got = append(got, spell(r.Name, r.Steps))
 		}
 		if strings.Join(got, "\n") != want {
@@ -56,12 +50,33 @@ func TestReadRecipes(t *testing.T) {
 	}
 }
 
-func FuzzReadRecipes(f *testing.F) {
-	f.Add("To release: first run the tests, then tag.")
-	f.Add("Steps to go: 1. a 2. b\n- c")
-	f.Add("How to x: 1. ")
+func TestReportedSteps(t *testing.T) {
+	for _, c := range []struct {
+		role       memory.Role
+		said, want string
+		outcome    int
+	}{
+		{memory.RoleUser, "{{instructs: now [[restart]] ((the 2 servers))}}", "restart servers", 0},
+		{memory.RoleUser, "{{step past: {{states: <<I>> [[reset]] ((the router))}}}} {{states failure: but no luck}}", "reset router", failed},
+		{memory.RoleAssistant, "{{done: {{states success: <<I>> [[reset]] ((your password))}}}}", "reset password", succeeded},
+		{memory.RoleAssistant, "{{instructs: [[Restart]] ((the server))}}", "", 0},
+		{memory.RoleAssistant, "{{done: {{states: [[Noted]]}}}}", "", 0},
+		{memory.RoleUser, "{{instructs negated: don't [[restart]] ((the server))}}", "", 0},
+		{memory.RoleUser, "{{step: {{states pending: <<I>>'ll [[reset]] ((the router))}}}}", "", 0},
+		{memory.RoleUser, "{{states: <<I>> [[see]] ((your point))}}", "", 0},
+	} {
+		m, reading := readertest.Read(memory.Message{Role: c.role, Text: c.said})
+		if n, _ := NoteOf(memory.Episode{Message: m}, reading); strings.Join(n.steps, ", ") != c.want || n.outcome != c.outcome {
+			t.Errorf("%q gives %q with outcome %d, want %q with %d", c.said, n.steps, n.outcome, c.want, c.outcome)
+		}
+	}
+}
+
+func FuzzListedSteps(f *testing.F) {
+	f.Add("1. test\n2. tag (optional)")
+	f.Add("- a\n  b\n\n* c\n1. ")
 	f.Fuzz(func(t *testing.T, s string) {
-		for _, r := range readRecipes(strings.ToValidUTF8(s, "")) {
+		for _, r := range recipesOf("Steps to go:\n"+strings.ToValidUTF8(s, ""), reader.Reading{}) {
 			if len(r.Steps) < 2 || len(r.Steps) > maxSteps {
 				t.Errorf("%d steps", len(r.Steps))
 			}

@@ -32,7 +32,7 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 		d.keys = append(d.keys, m.Key)
 		d.edges = append(d.edges, graphmem.Extract(m.Episode))
 		d.scores = append(d.scores, consolidation.ScoreOf(m.Message))
-		if note, ok := procedural.Read(m.Episode); ok {
+		if note, ok := procedural.NoteOf(m.Episode, m.reading); ok {
 			d.steps = append(d.steps, note)
 		}
 	}
