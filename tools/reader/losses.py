@@ -1,6 +1,5 @@
 """What the reader is taught: the labels of tokens and spans, and how one statement bears on another."""
 
-from collections import deque
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -9,14 +8,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from examples import Line
-from network import COLUMNS, COSINE_WEIGHT, MARKS, RELATIONS, TOPIC, Network, meaning
+from network import COLUMNS, COSINE_WEIGHT, MARKS, RELATIONS, TOPIC, TRAITS, Network, meaning
 from targets import KEPT, UNKNOWN, Encoded, Unit
 
 MARK_WEIGHTS = torch.tensor([{"kept": 2.5, "value": 1.5, "name": 0.3, "clause": 1.5}.get(name, 1.0) for name in MARKS])
 GROUP_WEIGHTS = {"attribute": 0.4, "rule": 1.0, "need": 0.1, "context": 0.3}
 RELATION_OF = {"+": "unrelated", ">": "replaces", "~": "restates", "!": "fulfils"}
 # Said with no word of change, one more of these replaces nothing.
-ADDS_UP = {"taste", "hobby", "possession", "trip", "milestone", "goal", "skill", "friend", "relative"}
+ADDS_UP = {"taste", "hobby", "possession", "trip", "milestone", "goal", "skill", "friend", "relative", "allergy", "pet", "child"}
+ONE_AT_A_TIME = {"home", "address", "employer", "occupation", "age", "phone", "email", "income"}
+KIN = [{"home", "address", "housing"}, {"employer", "occupation", "work"}, {"tool", "setup", "convention", "decision"}, {"hobby", "routine"}]
+NEWS = {"ends", "changes", "corrects", "forget"}
+NEIGHBOURS, REMEMBERED = 3, 2500
 
 
 @dataclass
@@ -84,41 +87,62 @@ def pair_logits(network: Network, batch: Batch, lines: list[Line]) -> tuple[Tens
     return logits.unflatten(0, (len(pairs), -1)).amax(1), torch.tensor(relations), torch.tensor(same)
 
 
-class PairLoss:
-    """Teaches relations. It remembers recent talk that replaces nothing, and sets the nearest of it against each statement."""
+def pair_loss(network: Network, batch: Batch, lines: list[Line]) -> Tensor:
+    logits, relations, same = pair_logits(network, batch, lines)
+    loss = F.cross_entropy(logits, relations, reduction="none", label_smoothing=0.002) @ torch.where(same, 1.5, 0.5)
+    first, owners = len(batch.items) - len(lines), torch.tensor([n for n, _ in batch.units])
+    topics = F.normalize(torch.zeros(len(batch.items), TOPIC).index_add(0, owners, meaning(batch.pooled)[:, :TOPIC])[first:])
+    matters = [line.matter for line in lines if line.mark == "="]
+    openers = torch.tensor([line.mark == "=" for line in lines])
+    # A replacement must be near what it replaces, or it is never compared with it.
+    bearing = torch.tensor([matters.index(line.matter) if line.mark in ">~!" else UNKNOWN for line in lines])
+    loss = loss + F.cross_entropy(1.5 * COSINE_WEIGHT * topics @ topics[openers].T, bearing, ignore_index=UNKNOWN, reduction="sum")
+    # Both ends of a replacement must be worth keeping, or it is never noticed.
+    stating = torch.tensor([line.mark in "=>" for line in lines])
+    return loss - 0.15 * F.logsigmoid(kept_logits(batch)[first:][stating]).sum()
+
+
+class StrangersLoss:
+    """Teaches replacement from the labels alone, by pairing each statement with like ones from recent batches."""
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.talk: deque[Tensor] = deque(maxlen=120)
+        self.meanings = torch.zeros(0, TOPIC + TRAITS)
+        self.units: list[Unit] = []
 
-    def __call__(self, batch: Batch, lines: list[Line]) -> Tensor:
-        logits, relations, same = pair_logits(self.network, batch, lines)
-        loss = F.cross_entropy(logits, relations, reduction="none", label_smoothing=0.002) @ torch.where(same, 1.0, 0.6)
-        meanings, first = meaning(batch.pooled), len(batch.items) - len(lines)
-        owners = torch.tensor([n for n, _ in batch.units])
-        topics = F.normalize(torch.zeros(len(batch.items), TOPIC).index_add(0, owners, meanings[:, :TOPIC])[first:])
-        matters = [line.matter for line in lines if line.mark == "="]
-        openers = torch.tensor([line.mark == "=" for line in lines])
-        # A replacement must be near what it replaces, or it is never compared with it.
-        bearing = torch.tensor([matters.index(line.matter) if line.mark in ">~!" else UNKNOWN for line in lines])
-        loss = loss + 0.5 * F.cross_entropy(1.5 * COSINE_WEIGHT * topics @ topics[openers].T, bearing, ignore_index=UNKNOWN, reduction="sum")
-        loss = loss - 0.15 * F.logsigmoid(kept_logits(batch)[first:][openers]).sum()
-
-        talk = meanings[torch.tensor([n < first and replaces_nothing(batch.items[n], unit) for n, unit in batch.units])]
-        stated = meanings[torch.tensor([unit.kept or n >= first and lines[n - first].mark == "=" for n, unit in batch.units])]
-        if self.talk and len(talk):
-            recent = torch.cat(list(self.talk))
-            nearest = recent[(stated[:, :TOPIC] @ recent[:, :TOPIC].T).argmax(1)]
-            alike = recent[(talk[:, :TOPIC] @ recent[:, :TOPIC].T).argmax(1)]
-            earlier = torch.cat([stated, alike, stated.repeat_interleave(len(talk), 0)])
-            later = torch.cat([nearest, talk, talk.repeat(len(stated), 1)])
-            loss = loss + 0.2 * F.softplus(self.network.compare(earlier, later)[:, RELATIONS.index("replaces")]).sum()
-        if len(talk):
-            self.talk.append(talk.detach())
+    def __call__(self, batch: Batch) -> Tensor:
+        rows = [row for row, (n, _) in enumerate(batch.units) if batch.items[n].example.layer == "statements"]
+        meanings, units = meaning(batch.pooled)[rows], [batch.units[row][1] for row in rows]
+        loss = torch.zeros(())
+        if rows and len(self.units) > NEIGHBOURS:
+            cosines = meanings[:, :TOPIC] @ self.meanings[:, :TOPIC].T
+            stated = torch.tensor([unit.kept for unit in self.units])
+            near = torch.cat([(cosines + side).topk(NEIGHBOURS).indices for side in (stated, ~stated)], 1)
+            pairs = [(units[i], self.units[j]) for i, chosen in enumerate(near.tolist()) for j in chosen]
+            targets = torch.tensor([replaces(a, b) for a, b in pairs] + [replaces(b, a) for a, b in pairs])
+            own, others = meanings.repeat_interleave(near.shape[1], 0), self.meanings[near.flatten()]
+            logits = self.network.compare(torch.cat([own, others]), torch.cat([others, own]))[:, RELATIONS.index("replaces")]
+            loss = 0.12 * F.binary_cross_entropy_with_logits(logits, targets.clamp(0).float(), (targets != UNKNOWN).float(), reduction="sum")
+        self.meanings, self.units = torch.cat([self.meanings, meanings.detach()])[-REMEMBERED:], (self.units + units)[-REMEMBERED:]
         return loss
 
 
-def replaces_nothing(item: Encoded, unit: Unit) -> bool:
-    if item.example.layer != "statements":
-        return False
-    return unit.span is None or not unit.kept or item.example.real and len(unit.span.labels) == 1 and unit.span.labels[0] in ADDS_UP
+def replaces(earlier: Unit, later: Unit) -> int:
+    """Say whether one person's later statement would replace their earlier one, where the labels settle it."""
+    if not later.kept or later.span is None:
+        return 0
+    attribute, *flags = later.span.labels
+    if not earlier.kept or earlier.span is None:
+        return UNKNOWN if NEWS & set(flags) else 0
+    old_attribute, *old_flags = earlier.span.labels
+    if {"past", "adds"} & set(flags) or "past" in old_flags:
+        return 0
+    if attribute != old_attribute:
+        return UNKNOWN if NEWS & set(flags) or any({attribute, old_attribute} <= kin for kin in KIN) else 0
+    if bool(earlier.span.parts[1]) != bool(later.span.parts[1]):
+        return 0
+    if set(old_flags) <= {"leans", "changes"} and {"while", "chat", "planned"} & set(flags):
+        return 0
+    if attribute in ONE_AT_A_TIME and set(flags + old_flags) <= {"leans", "changes"} and later.span.parts[0] and not later.span.parts[1]:
+        return 1
+    return 0 if attribute in ADDS_UP and not (NEWS | {"not"}) & set(flags + old_flags) else UNKNOWN

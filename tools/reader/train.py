@@ -12,6 +12,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import torch
@@ -22,31 +23,32 @@ from torch.nn import functional as F
 
 import examples
 from examples import Example, Line, held_out
-from losses import PairLoss, group_targets, kept_logits, label_losses, pair_logits, run
+from losses import StrangersLoss, group_targets, kept_logits, label_losses, pair_logits, pair_loss, run
 from network import COLUMNS, LABEL_WIDTH, PACKAGE, RELATIONS, TOPIC, TRAITS, Network, fresh, meaning
 from roughen import interrupting, mistyped, roughened
 from targets import KEPT, UNKNOWN, encode
 
 ADAPTER = PACKAGE / "reader.safetensors"
 REFERENCE = PACKAGE / "testdata/reference.json"
-WORKERS, BATCH, MATTERS = 2, 16, 3
+WORKERS, BATCH, MATTERS, LATER_LINES = 2, 16, 9, 2
 LEARNING_RATE, DROPOUT = 1.2e-3, 0.05
 # An example whose loss was below this is mostly passed over in the next epoch.
-LEARNED, REHEARSED = 0.06, 0.3
+LEARNED, REHEARSED = 0.15, 0.3
 
 
 def lessons(personas: list[list[Line]], chatter: list[Example], rng: random.Random) -> Iterator[list[Line]]:
-    """Yield, without end, a few matters of one persona."""
+    """Yield, without end, a few matters of one persona, each with a few of its later lines."""
     while True:
         chosen = []
         for lines in personas:
-            matters = sorted({line.matter for line in lines})
-            rng.shuffle(matters)
-            chosen += [[line for line in lines if line.matter in matters[i : i + MATTERS]] for i in range(0, len(matters), MATTERS)]
+            matters = [[first, *rng.sample(later, len(later))] for _, (first, *later) in groupby(lines, lambda line: line.matter)]
+            for at in range(1, max(map(len, matters)), LATER_LINES):
+                left = [[matter[0], *matter[at : at + LATER_LINES]] for matter in rng.sample(matters, len(matters)) if len(matter) > at]
+                parts = -(-len(left) // MATTERS)
+                chosen += [[line for matter in left[i::parts] for line in matter] for i in range(parts)]
         rng.shuffle(chosen)
         for lines in chosen:
-            if len(lines) > 1:
-                yield [Line(mistyped(interrupting(line.example, chatter, rng), rng), line.mark, line.matter) for line in lines]
+            yield [Line(mistyped(interrupting(line.example, chatter, rng), rng), line.mark, line.matter) for line in lines]
 
 
 def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], personas: list[list[Line]], epochs: int, rate: float) -> None:
@@ -61,9 +63,9 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
     # The heads start from nothing, so they learn faster than the adapter.
     paces = [{"params": [t for name, t in learned.items() if name.startswith(("labels", "out")) == fast], "pace": 4 if fast else 1} for fast in (False, True)]
     optimizer = torch.optim.AdamW(paces, rate, betas=(0.8, 0.99), weight_decay=0.03, fused=True)
-    pairs, pair_loss, last_loss = lessons(personas[worker::WORKERS], chatter, rng), PairLoss(network), [1.0] * len(share)
+    pairs, strangers_loss, last_loss = lessons(personas[worker::WORKERS], chatter, rng), StrangersLoss(network), [1.0] * len(share)
     for epoch in range(epochs):
-        began, totals = time.monotonic(), torch.zeros(2)
+        began, totals = time.monotonic(), torch.zeros(3)
         order = [i for i, loss in enumerate(last_loss) if loss > LEARNED or rng.random() < REHEARSED]
         rng.shuffle(order)
         steps = range(0, len(order), BATCH)
@@ -74,7 +76,7 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
             chosen, lines = order[at : at + BATCH], next(pairs)
             batch = run(network, [encode(roughened(share[i], chatter, rng)) for i in chosen] + [encode(line.example) for line in lines])
             losses = label_losses(batch)
-            parts = torch.stack([losses.sum(), pair_loss(batch, lines)]) / BATCH
+            parts = torch.stack([losses.sum(), pair_loss(network, batch, lines), strangers_loss(batch)]) / BATCH
             parts.sum().backward()
             torch.nn.utils.clip_grad_norm_(learned.values(), 3)
             optimizer.step()
@@ -83,8 +85,8 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
             for i, loss in zip(chosen, losses.tolist(), strict=False):
                 last_loss[i] = loss
             if worker == 0 and (step % 100 == 99 or at == steps[-1]):
-                labels, relations = (totals / (step + 1)).tolist()
-                print(f"epoch {epoch + 1}, {step + 1}/{len(steps)}, {time.monotonic() - began:.0f} s: labels {labels:.3f}, pairs {relations:.3f}", flush=True)
+                means = "labels {:.3f}, pairs {:.3f}, strangers {:.3f}".format(*(totals / (step + 1)).tolist())
+                print(f"epoch {epoch + 1}, {step + 1}/{len(steps)}, {time.monotonic() - began:.0f} s: {means}", flush=True)
 
 
 def temperature(logits: Tensor, targets: Tensor) -> float:

@@ -175,15 +175,24 @@ func (p *pair) barred() bool {
 		return true
 	case !later.Until.IsZero() && old.Until.IsZero() && old.Kind != Remark && !later.Is(Changes):
 		return true // what holds for a while leaves the lasting state alone
+	case p.nothingNew():
+		return true
 	case p.aboutSomeone() && !later.Is(Changes):
 		return true // nothing says that one "she" is the other
 	case old.Is(Past):
 		return !later.Is(Corrects) // what happened stays true
 	case old.Rule.Vital():
 		// One more allergy never cancels another: the claim must name this one, and end or change it.
-		return !later.Is(Negative|Changes) || !p.namesOldValue() && !p.answersOld() || !p.sameSubject()
+		dose := old.Attribute == "medication" && p.sameAttribute() && len(numbers(p.a.all)) > 0 && len(numbers(p.b.all)) > 0
+		return !later.Is(Negative|Changes) && !dose || !p.namesOldValue() && !p.answersOld() || !p.sameSubject()
 	}
 	return false
+}
+
+// nothingNew reports whether later affirms only values that old has already.
+func (p *pair) nothingNew() bool {
+	return len(p.b.value) > 0 && common(p.b.value, p.a.all) == len(p.b.value) && common(numbers(p.b.all), p.a.all) == len(numbers(p.b.all)) &&
+		!p.later.Is(Changes) && p.old.Is(Negative) == p.later.Is(Negative) && !p.old.Is(Changes|Planned)
 }
 
 // answersOld reports whether later is a short answer that the reader is sure is about old.
@@ -203,7 +212,7 @@ func (p *pair) chance() float32 {
 	if later.Is(Done) && p.sameAttribute() && p.sameSubject() && p.namesOldValue() {
 		o = 3*o + 0.5
 	}
-	if !p.sameSubject() && !p.namesOldValue() && common(p.b.about, p.a.all)+common(p.a.about, p.b.all) == 0 {
+	if !p.sameSubject() && !p.namesOldValue() && !old.Attribute.NamesPerson() && common(p.b.about, p.a.all)+common(p.a.about, p.b.all) == 0 {
 		o /= 8
 	}
 	if later.Kind == Remark {
