@@ -87,6 +87,14 @@ type Fact struct {
 	ReplacedBy string     `json:"replaced_by,omitempty"`
 }
 
+// Standalone returns the fact's text, after its question if it is a short answer.
+func (f Fact) Standalone() string {
+	if f.Asked == "" {
+		return f.Text
+	}
+	return "(asked: " + f.Asked + ") " + f.Text
+}
+
 // A FactQuery selects a user's facts.
 type FactQuery struct {
 	User    string     `json:"user"`

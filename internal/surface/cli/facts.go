@@ -24,7 +24,8 @@ func (a *app) factsCommand() *cobra.Command {
 	timeFlag(cmd, &q.AsOf, "as-of", "the facts as they stood then")
 	choiceFlag(cmd, &q.Kind, "kind", "only this kind", "profile", "preference", "rule", "goal", "decision", "commitment")
 	cmd.Flags().StringVar(&q.Subject, "subject", "", "only those about this speaker")
-	cmd.Flags().BoolVar(&q.History, "history", false, "add replaced and retracted facts")
+	cmd.Flags().BoolVar(&q.History, "history", false, "add the facts that no longer hold")
+	choiceFlag(cmd, &q.Status, "status", "only those with this status", "current", "replaced", "retracted", "expired", "hidden", "open", "done")
 	pagingFlags(cmd, &q.Paging)
 	cmd.AddCommand(
 		itemCommand(a, "timeline", "Show what a fact replaced, and what replaced it", (*engine.Engine).Timeline, a.showFacts),
@@ -33,7 +34,7 @@ func (a *app) factsCommand() *cobra.Command {
 		itemCommand(a, "pin", "Keep a fact current, and in every block", (*engine.Engine).PinFact, a.showFact),
 		itemCommand(a, "unpin", "Undo pin", (*engine.Engine).UnpinFact, a.showFact),
 		itemCommand(a, "retract", "Withdraw a fact as untrue", (*engine.Engine).RetractFact, a.showFact),
-		itemCommand(a, "restore", "Undo retract", (*engine.Engine).RestoreFact, a.showFact),
+		itemCommand(a, "restore", "Undo retract, or reopen a fact that was wrongly closed", (*engine.Engine).RestoreFact, a.showFact),
 		a.doubtsCommand(),
 	)
 	return cmd
@@ -129,8 +130,14 @@ func factRow(f memory.Fact) []string {
 	note(f.Pinned, "pinned")
 	note(len(f.Sources) > 1, count(len(f.Sources), "source"))
 	note(f.Status == memory.FactOpen || f.Status == memory.FactDone, string(f.Status))
-	note(!f.ValidTo.IsZero(), string(f.Status)+" "+f.ValidTo.Format(time.DateOnly))
-	text := clip(f.Text, 100)
+	if f.Status == memory.FactCurrent {
+		note(!f.ValidTo.IsZero(), "until "+f.ValidTo.Format(time.DateOnly))
+	} else {
+		note(!f.ValidTo.IsZero(), string(f.Status)+" "+f.ValidTo.Format(time.DateOnly))
+	}
+	note(f.About != f.Subject, "about "+f.About)
+	note(f.Value != "" && f.Kind != memory.FactCommitment, string(f.Attribute)+": "+f.Value)
+	text := clip(f.Standalone(), 100)
 	if len(notes) > 0 {
 		text += " (" + strings.Join(notes, ", ") + ")"
 	}

@@ -86,7 +86,7 @@ func describeFact(fact memory.Fact) string {
 	if fact.Subject != "user" {
 		from += " (" + quote(clip(fact.Subject, handleChars)) + ")"
 	}
-	return fmt.Sprintf("- %s, %s: %s (%s)\n", fact.ValidFrom.Format(time.DateOnly), from, quote(fact.Text), fact.ID)
+	return fmt.Sprintf("- %s, %s: %s (%s)\n", fact.ValidFrom.Format(time.DateOnly), from, quote(fact.Standalone()), fact.ID)
 }
 
 // quote keeps stored text on its line, and out of any tag around the reply.
