@@ -26,10 +26,14 @@ func ReadMemories(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]*Memory
 	if err != nil {
 		return nil, err
 	}
+	scores, err := readScores(tx, user.ID, keys)
+	if err != nil {
+		return nil, err
+	}
 	memories := make([]*Memory, len(episodes))
 	for i, episode := range episodes {
 		episode.Metadata = nil
-		m := &Memory{Episode: episode, Kept: episodic.All(episode.Text), Passages: passages[episode.Key]}
+		m := &Memory{Episode: episode, Kept: episodic.All(episode.Text), Passages: passages[episode.Key], score: scores[episode.Key]}
 		if fade, faded := fades[m.Key]; faded {
 			if !fade.Kept.Fits(m.Text) {
 				return nil, episodic.ErrMisfit

@@ -108,6 +108,9 @@ func (c *checker) checkSummaries(before []semantic.Summary, plan *Plan) {
 		for _, q := range s.Quotes {
 			c.require(slices.ContainsFunc(s.Typical, func(m *Memory) bool { return m.Key == q.Source && strings.Contains(m.Text, q.Text) }),
 				"the summary %s would quote words that are not in its source", s.ID)
+			c.require(!slices.ContainsFunc(s.Typical, func(m *Memory) bool {
+				return m.Key == q.Source && slices.ContainsFunc(m.Hidden, func(h memory.Span) bool { return strings.Contains(q.Text, m.Text[h.Start:h.End]) })
+			}), "the summary %s would quote a sentence that was to be forgotten", s.ID)
 		}
 	}
 	for _, s := range before {

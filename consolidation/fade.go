@@ -17,9 +17,10 @@ import (
 const longMessage = 600
 
 // protects reports whether a fact's sentence must stay active. One that was
-// replaced stays too, since people ask about the past.
+// replaced stays too, since people ask about the past. One that has expired need not.
 func protects(f semantic.Footing) bool {
-	return f.Kind != memory.FactCommitment || f.Holds() || f.Pinned
+	over := f.Status == memory.FactExpired || f.Kind == memory.FactCommitment && !f.Holds()
+	return f.Pinned || !f.Remark && !over
 }
 
 func overlap(a, b memory.Span) bool { return a.Start < b.End && b.Start < a.End }
@@ -29,7 +30,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 	if len(c.Kept) == 0 {
 		return
 	}
-	passages := importance.Passages(c.Message)
+	passages := c.scoredPassages()
 	c.Threshold = c.Worth.Kind.Threshold(p.PeopleShare)
 	handle := -1
 	if len(c.Text) >= longMessage && c.Worth.Kind != importance.Reply {
@@ -43,12 +44,16 @@ func (p *planner) fade(c *Change, taskItems []string) {
 			joins = false
 			continue
 		}
-		worth := c.Worth
-		worth.Content, worth.Upcoming = passage.Features.Content(), passage.Upcoming
+		worth := passage.given(c.Worth)
 		at, fades := worth.FadesAt(c.Threshold)
 		switch {
 		case !fades || i == handle:
 		case slices.ContainsFunc(c.Footings, func(f semantic.Footing) bool { return protects(f) && overlap(f.Span, passage.Span) }):
+			for _, f := range c.Footings {
+				if f.Expires.After(p.Now) {
+					c.Next = min(c.Next, f.Expires.UnixMicro())
+				}
+			}
 		case at.After(p.Now):
 			c.Next = min(c.Next, at.UnixMicro())
 		case slices.ContainsFunc(mentioned, func(span memory.Span) bool { return overlap(span, passage.Span) }):
@@ -72,10 +77,10 @@ func (p *planner) fade(c *Change, taskItems []string) {
 }
 
 // bestPassage returns the active passage that is worth most, or the first of equals.
-func bestPassage(passages []importance.Passage, kept episodic.Kept) int {
+func bestPassage(passages []scoredPassage, kept episodic.Kept) int {
 	best := -1
 	for i, passage := range passages {
-		if kept.Holds(passage.Span) && (best < 0 || passage.Features.Content() > passages[best].Features.Content()) {
+		if kept.Holds(passage.Span) && (best < 0 || passage.content > passages[best].content) {
 			best = i
 		}
 	}

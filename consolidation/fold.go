@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -92,7 +93,7 @@ func (p *planner) refold(s semantic.Summary, joiners []*Memory) error {
 // byWorth returns messages with those that state facts first, then by their words.
 func byWorth(memories []*Memory) []*Memory {
 	return slices.SortedFunc(slices.Values(memories), func(a, b *Memory) int {
-		return cmp.Or(min(len(b.Footings), 1)-min(len(a.Footings), 1), cmp.Compare(b.Worth.Content, a.Worth.Content), inOrderSaid(b, a))
+		return cmp.Or(vec.Bit[int](b.states(whole(b)))-vec.Bit[int](a.states(whole(a))), cmp.Compare(b.Worth.Content, a.Worth.Content), inOrderSaid(b, a))
 	})
 }
 

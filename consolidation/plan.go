@@ -26,10 +26,13 @@ type Memory struct {
 	Faint    []byte
 	Passages []memory.Passage
 	Footings []semantic.Footing
+	// Hidden are the sentences that its speaker asked to have forgotten.
+	Hidden []memory.Span
 	// Worth leaves the facts out, since they hold for single passages.
 	Worth importance.Memory
 
 	vector []int8 // see planner.vectorOf
+	score  *Score // see Memory.scored
 }
 
 // Input is what a pass works on.

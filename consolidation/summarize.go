@@ -3,16 +3,14 @@ package consolidation
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
-	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
@@ -29,8 +27,7 @@ const (
 )
 
 const (
-	titleWords = 4
-	maxQuotes  = 4
+	maxQuotes = 4
 	// maxTypical is how many sources a summary is written from.
 	maxTypical = 24
 	// A quoted sentence is from minQuote to maxQuote bytes long.
@@ -74,7 +71,8 @@ func (p *planner) draft(s semantic.Summary, members []*Memory, reason string) {
 	p.write(s, members, members, reason)
 }
 
-// grow adds sources to a summary. It reads only those that it quotes so far, and the new ones.
+// grow adds sources to a summary. It reads only those that it quotes so far and
+// the new ones, unless these no longer bear its title out.
 func (p *planner) grow(s semantic.Summary, joiners []*Memory) error {
 	var keys []memory.Key
 	for _, q := range s.Quotes {
@@ -89,7 +87,15 @@ func (p *planner) grow(s semantic.Summary, joiners []*Memory) error {
 	if s.Session != "" {
 		reason, joiners = reasonFolded, byWorth(joiners)
 	}
-	p.write(s, joiners, append(quoted, joiners...), reason)
+	readable := append(quoted, joiners...)
+	if !p.stillNames(s.Title, readable) {
+		members, err := p.memories(s.Sources[:min(len(s.Sources), maxTopic)])
+		if err != nil {
+			return err
+		}
+		s.Title = p.titleOf(append(members, joiners...))
+	}
+	p.write(s, joiners, readable, reason)
 	return nil
 }
 
@@ -107,7 +113,8 @@ func (p *planner) write(s semantic.Summary, sources, readable []*Memory, reason 
 		}
 	}
 	readable = slices.Clone(readable)
-	slices.SortStableFunc(readable, func(a, b *Memory) int { return cmp.Compare(flag(byPerson(b.Message)), flag(byPerson(a.Message))) })
+	standing := func(m *Memory) int { return 2*vec.Bit[int](byPerson(m.Message)) + vec.Bit[int](m.states(whole(m))) }
+	slices.SortStableFunc(readable, func(a, b *Memory) int { return standing(b) - standing(a) })
 	d := &Draft{Summary: s, Reason: reason, Typical: readable[:min(len(readable), maxTypical)]}
 	lines := []string{d.heading()}
 	d.Quotes, d.Inferred = nil, false
@@ -140,61 +147,37 @@ func (p *planner) rarity(stem string) float32 {
 
 func opening(m *Memory) string { return strings.ToValidUTF8(m.Text[:min(len(m.Text), readBytes)], "") }
 
-// telling reports whether a word that is no stopword could name a topic.
-func telling(word string) bool {
-	first, _ := utf8.DecodeRuneInString(word)
-	return len(word) >= 3 && unicode.IsLetter(first) && !importance.Empty(word)
+// usable returns the sentences at the start of m that a summary may draw on.
+func (m *Memory) usable() []memory.Span {
+	return slices.DeleteFunc(text.Sentences(opening(m)), func(span memory.Span) bool {
+		cut := len(m.Text) > readBytes && span.End > readBytes-utf8.UTFMax
+		return cut || m.spoiled(span)
+	})
 }
 
-// titleOf returns the words that are common among members, and rare elsewhere.
-func (p *planner) titleOf(members []*Memory) string {
-	type term struct {
-		word                string
-		holders, last, lead int
-		score               float64
-	}
-	terms, names := map[string]*term{}, map[string]bool{}
-	for i, m := range members {
-		p.eachTerm(m.Speaker, func(_ []byte, stem string) { names[stem] = true })
-		p.eachTerm(opening(m), func(word []byte, stem string) {
-			if terms[stem] == nil {
-				terms[stem] = &term{word: string(word), last: -1}
-			}
-			t := terms[stem]
-			if t.last != i {
-				t.holders, t.last = t.holders+1, i
-			}
-			// A majority vote picks the spelling to show.
-			if t.word == string(word) {
-				t.lead++
-			} else if t.lead--; t.lead < 0 {
-				t.word, t.lead = string(word), 1
-			}
-		})
-	}
-	maps.DeleteFunc(terms, func(stem string, t *term) bool { return names[stem] || !telling(t.word) })
-	for stem, t := range terms {
-		share := float64(t.holders) / float64(max(t.holders, p.Frequencies[stem]))
-		t.score = (float64(t.holders) - 0.9) * float64(p.rarity(stem)) * math.Sqrt(share)
-	}
-	best := slices.SortedFunc(maps.Values(terms), func(a, b *term) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.word, b.word)) })
-	var words []string
-	for _, t := range best[:min(len(best), titleWords)] {
-		words = append(words, t.word)
-	}
-	title := cmp.Or(strings.Join(words, ", "), "various")
-	first, size := utf8.DecodeRuneInString(title)
-	return string(unicode.ToUpper(first)) + title[size:]
+// spoiled reports whether a sentence of m is hidden, outdated or judged wrong.
+func (m *Memory) spoiled(span memory.Span) bool {
+	return m.Worth.Wrong > m.Worth.Used || slices.ContainsFunc(m.Hidden, func(hidden memory.Span) bool { return overlap(hidden, span) }) ||
+		slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return overlap(f.Span, span) && !f.Holds() })
 }
+
+// states reports whether a span of m states a fact that holds, in words that stand alone.
+func (m *Memory) states(span memory.Span) bool {
+	return slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return overlap(f.Span, span) && f.Holds() && !f.Remark && !f.Leans })
+}
+
+func whole(m *Memory) memory.Span { return memory.Span{End: len(m.Text)} }
 
 type quote struct {
 	source *Memory
 	text   string
 	terms  map[string]bool
+	fact   bool
 	score  float64
 }
 
-// quotesOf picks sentences that bear on the title and differ from each other, in the order said.
+// quotesOf picks sentences that bear on the title and differ from each other.
+// Those that state facts lead, and otherwise they are in the order said.
 func (p *planner) quotesOf(d *Draft) []quote {
 	title := map[string]bool{}
 	p.eachTerm(d.Title, func(_ []byte, stem string) { title[stem] = true })
@@ -216,7 +199,9 @@ func (p *planner) quotesOf(d *Draft) []quote {
 			chosen = append(chosen, offer)
 		}
 	}
-	slices.SortFunc(chosen, func(a, b quote) int { return inOrderSaid(a.source, b.source) })
+	slices.SortFunc(chosen, func(a, b quote) int {
+		return cmp.Or(vec.Bit[int](b.fact)-vec.Bit[int](a.fact), inOrderSaid(a.source, b.source))
+	})
 	return chosen
 }
 
@@ -236,20 +221,17 @@ func (p *planner) offers(m *Memory, title map[string]bool, base float64) []quote
 		kept = c.Left
 	}
 	var offers []quote
-	for _, span := range text.Sentences(opening(m)) {
-		q := quote{source: m, text: m.Text[span.Start:span.End], terms: map[string]bool{}}
-		isFact := slices.IndexFunc(m.Footings, func(f semantic.Footing) bool { return overlap(f.Span, span) })
-		outdated := slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return overlap(f.Span, span) && !f.Holds() })
-		cut := len(m.Text) > readBytes && span.End > readBytes-utf8.UTFMax
-		if len(q.text) < minQuote || len(q.text) > maxQuote || outdated || cut || m.Worth.Wrong > m.Worth.Used {
+	passages := m.scoredPassages()
+	for _, span := range m.usable() {
+		q := quote{source: m, text: m.Text[span.Start:span.End], terms: map[string]bool{}, fact: m.states(span)}
+		if len(q.text) < minQuote && !q.fact || len(q.text) > maxQuote {
 			continue
 		}
 		p.eachTerm(q.text, func(_ []byte, stem string) { q.terms[stem] = true })
-		said := m.Message
-		said.Text = q.text
-		content, _ := importance.Content(said)
-		q.score = base + 0.6*float64(min(2, shared(title, q.terms))) + 0.1*float64(min(8, len(q.terms))) + 0.6*content +
-			0.5*flag(isFact >= 0) + 1.5*flag(kept.Holds(span)) + flag(byPerson(m.Message)) - flag(strings.ContainsAny(q.text, "?:"))
+		passage := passages[max(0, slices.IndexFunc(passages, func(each scoredPassage) bool { return overlap(each.Span, span) }))]
+		bit := vec.Bit[float64]
+		q.score = base + 0.6*float64(min(2, shared(title, q.terms))) + 0.1*float64(min(8, len(q.terms))) + 0.6*passage.given(m.Worth).Content +
+			2*bit(q.fact) + 1.5*bit(kept.Holds(span)) + bit(byPerson(m.Message)) - bit(strings.ContainsAny(q.text, "?:"))
 		offers = append(offers, q)
 	}
 	return offers

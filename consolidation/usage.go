@@ -2,7 +2,6 @@ package consolidation
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -14,32 +13,10 @@ import (
 	"github.com/rem-rag/remrag/semantic"
 )
 
-// A Score is what encoding learns of a message's worth.
-type Score struct {
-	content, upcoming, print int64
-}
-
-// ScoreOf reads a message, which holds its whole text.
-func ScoreOf(m memory.Message) Score {
-	content, upcoming := importance.Content(m)
-	s := Score{content: int64(math.Round(1000 * content)), print: Print(m)}
-	if !upcoming.IsZero() {
-		s.upcoming = upcoming.UnixMicro()
-	}
-	return s
-}
-
-// SaveScore stores the score of a message that has just been given a new
-// encoding. That makes it new to sleep.
-func SaveScore(w *journal.Write, key memory.Key, s Score) error {
-	return w.Exec(`INSERT INTO importance (user_id, key, content, upcoming, print, due, loose) VALUES (?, ?, ?, ?, ?, ?, 0)`,
-		w.User.ID, key, s.content, s.upcoming, s.print, unseen)
-}
-
 // Usage holds what the strength of one user's messages depends on. The zero
 // value is empty. Any number of goroutines may read it, but none while CatchUp runs.
 type Usage struct {
-	scores  map[memory.Key]Score
+	scores  map[memory.Key]merit
 	uses    map[memory.Key]importance.Uses
 	twinOf  map[memory.Key]memory.Key
 	repeats map[memory.Key][]repeat // in the order said
@@ -57,14 +34,14 @@ func (u *Usage) Bytes() int { return 48*len(u.scores) + 100*len(u.uses) + 64*len
 // CatchUp drops the delta's keys and loads its rows.
 func (u *Usage) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 	if u.scores == nil {
-		*u = Usage{map[memory.Key]Score{}, map[memory.Key]importance.Uses{}, map[memory.Key]memory.Key{}, map[memory.Key][]repeat{}}
+		*u = Usage{map[memory.Key]merit{}, map[memory.Key]importance.Uses{}, map[memory.Key]memory.Key{}, map[memory.Key][]repeat{}}
 	}
 	u.drop(d.Keys)
 	where, args := d.Where()
 	var key, a, b int64
 	err := tx.Each(`SELECT key, content, upcoming FROM importance WHERE `+where, args, func(row sqldb.Row) error {
 		err := row.Scan(&key, &a, &b)
-		u.scores[memory.Key(key)] = Score{content: a, upcoming: b}
+		u.scores[memory.Key(key)] = merit{content: a, upcoming: b}
 		return err
 	})
 	if err != nil {
@@ -110,19 +87,13 @@ func (u *Usage) drop(keys []memory.Key) {
 }
 
 // Of returns the worth of a message, leaving out any facts that it states. One
-// that is not yet encoded is read on the spot.
+// that is not yet encoded is read plainly on the spot.
 func (u *Usage) Of(e memory.Episode) importance.Memory {
 	score, encoded := u.scores[e.Key]
 	if !encoded {
-		score = ScoreOf(e.Message)
+		score = meritOf(importance.Passages(e.Message)...)
 	}
-	m := importance.Memory{
-		Kind: importance.KindOf(e.Message), Content: float64(score.content) / 1000, Said: e.Time,
-		Repeats: len(u.repeats[e.Key]), Uses: u.uses[e.Key],
-	}
-	if score.upcoming != 0 {
-		m.Upcoming = time.UnixMicro(score.upcoming)
-	}
+	m := score.given(importance.Memory{Kind: importance.KindOf(e.Message), Said: e.Time, Repeats: len(u.repeats[e.Key]), Uses: u.uses[e.Key]})
 	if m.Repeats > 0 {
 		m.Said = time.UnixMicro(max(e.Time.UnixMicro(), u.repeats[e.Key][m.Repeats-1].at))
 	}
@@ -148,7 +119,7 @@ func (u *Usage) Worth(facts semantic.Views, e memory.Episode) importance.Memory 
 		worth.Kind = importance.Rule
 	}
 	for _, f := range facts.Footings(e.Key) {
-		if !f.Holds() {
+		if f.Remark || !f.Holds() {
 			continue
 		}
 		if f.Kind == memory.FactRule || f.Pinned {
@@ -159,6 +130,11 @@ func (u *Usage) Worth(facts semantic.Views, e memory.Episode) importance.Memory 
 		worth.Open = worth.Open || f.Kind == memory.FactGoal || f.Kind == memory.FactCommitment
 	}
 	return worth
+}
+
+// Appraise gives m its worth, its facts and its hidden sentences.
+func (u *Usage) Appraise(facts semantic.Views, m *Memory) {
+	m.Worth, m.Footings, m.Hidden = u.Of(m.Episode), facts.Footings(m.Key), facts.Hidden(m.Episode)
 }
 
 // UsagePart holds a user's [Usage] in memory.

@@ -49,7 +49,8 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 		return memory.Importance{}, err
 	}
 	defer m.Release()
-	now, worth := cmp.Or(w.Now, e.now()), consolidation.UsagePart.Of(m).Worth(semantic.LedgerPart.Of(m).Views(), episode)
+	now := cmp.Or(w.Now, e.now())
+	worth := consolidation.UsagePart.Of(m).Worth(semantic.LedgerPart.Of(m).Views().At(now), episode)
 	shown := showImportance(episode, worth, sizes, now)
 	for _, n := range noted {
 		shown.Reinforcements = append(shown.Reinforcements, n.Reinforcement)
@@ -148,7 +149,7 @@ func (e *Engine) byStrength(ctx context.Context, user journal.User, now time.Tim
 	}
 	defer m.Release()
 	var all []weighed
-	facts := semantic.LedgerPart.Of(m).Views()
+	facts := semantic.LedgerPart.Of(m).Views().At(now)
 	for key := range user.LastKey {
 		if doc, found := retrieval.IndexPart.Of(m).Doc(key + 1); found && doc.Layer != memory.LayerSemantic {
 			worth := consolidation.UsagePart.Of(m).Worth(facts, doc.Episode)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -81,6 +82,9 @@ func (c *consultation) inferFacts(ctx context.Context) error {
 		if err != nil || last == progress.LastKey {
 			return err
 		}
+		if batch, err = c.withoutHidden(ctx, batch); err != nil {
+			return err
+		}
 		facts, failure := c.propose(ctx, batch)
 		switch {
 		case failure == nil:
@@ -123,6 +127,17 @@ func unread(tx *sqldb.Tx, user journal.User, after memory.Key) (batch []memory.E
 		}
 	}
 	return batch, last, nil
+}
+
+// withoutHidden drops the messages that hold what their speaker asked to have forgotten.
+func (c *consultation) withoutHidden(ctx context.Context, batch []memory.Episode) ([]memory.Episode, error) {
+	m, err := c.minds.Hold(ctx, c.user, semantic.LedgerPart)
+	if err != nil {
+		return nil, err
+	}
+	defer m.Release()
+	facts := semantic.LedgerPart.Of(m).Views()
+	return slices.DeleteFunc(batch, func(e memory.Episode) bool { return len(facts.Hidden(e)) > 0 }), nil
 }
 
 func (c *consultation) propose(ctx context.Context, batch []memory.Episode) ([]llm.Fact, error) {

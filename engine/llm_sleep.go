@@ -48,10 +48,10 @@ func (c *consultation) rewrite(ctx context.Context, draft *consolidation.Draft) 
 	var messages []memory.Message
 	bytes := 0
 	for _, m := range draft.Typical {
-		// In a model's words, tool text would lose its label and a replaced fact its mark.
+		// In a model's words, tool text would lose its label and a replaced fact its mark. What is hidden is not sent at all.
 		outdated := slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return !f.Holds() })
 		size := min(len(m.Text), llm.MaxSourceBytes)
-		if (m.Role == memory.RoleUser || m.Role == memory.RoleAssistant) && !outdated && size > 0 && bytes+size <= readingBytes {
+		if (m.Role == memory.RoleUser || m.Role == memory.RoleAssistant) && !outdated && len(m.Hidden) == 0 && size > 0 && bytes+size <= readingBytes {
 			keys, messages, bytes = append(keys, m.Key), append(messages, m.Message), bytes+size
 		}
 	}

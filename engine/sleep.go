@@ -249,7 +249,7 @@ func (e *Engine) weighDisputes(ctx context.Context, s *sleeping) error {
 		return uses.Wrong > uses.Used
 	}
 	var settled, open []semantic.Dispute
-	for _, d := range semantic.LedgerPart.Of(m).Views().Disputes() {
+	for _, d := range semantic.LedgerPart.Of(m).Views().At(s.now).Disputes() {
 		d.Settled = d.Open && !refuted(d.Later) && !consolidation.UsagePart.Of(m).Uses(d.Earlier.Key).Pinned &&
 			(refuted(d.Earlier) || d.Score >= hindsightScore && d.Restated >= hindsightRestated)
 		if d.Settled && len(settled) < consolidation.MaxListed {

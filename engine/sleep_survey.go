@@ -122,7 +122,7 @@ func (e *Engine) completeInput(ctx context.Context, user journal.User, in *conso
 		if err == nil && len(memories) < len(keys) {
 			return nil, e.whyMissing(ctx, user)
 		}
-		return memories, errors.Join(err, e.appraise(ctx, user, memories))
+		return memories, errors.Join(err, e.appraise(ctx, user, in.Now, memories))
 	}
 	m, err := e.minds.Hold(ctx, user, retrieval.IndexPart)
 	if err != nil {
@@ -130,7 +130,7 @@ func (e *Engine) completeInput(ctx context.Context, user journal.User, in *conso
 	}
 	in.Frequencies, in.Indexed = retrieval.IndexPart.Of(m).Frequencies(), retrieval.IndexPart.Of(m).Len()
 	m.Release()
-	return e.appraise(ctx, user, in.Memories)
+	return e.appraise(ctx, user, in.Now, in.Memories)
 }
 
 // whyMissing tells a source that was erased during a pass from one that dangles.
@@ -145,16 +145,16 @@ func (e *Engine) whyMissing(ctx context.Context, user journal.User) error {
 }
 
 // appraise gives memories their worth and their facts.
-func (e *Engine) appraise(ctx context.Context, user journal.User, memories []*consolidation.Memory) error {
+func (e *Engine) appraise(ctx context.Context, user journal.User, now time.Time, memories []*consolidation.Memory) error {
 	const atOnce = 4096 // so that a query that must catch up does not wait for all of them
 	for chunk := range slices.Chunk(memories, atOnce) {
 		m, err := e.minds.Hold(ctx, user, semantic.LedgerPart, consolidation.UsagePart)
 		if err != nil {
 			return err
 		}
-		facts := semantic.LedgerPart.Of(m).Views()
+		facts := semantic.LedgerPart.Of(m).Views().At(now)
 		for _, each := range chunk {
-			each.Worth, each.Footings = consolidation.UsagePart.Of(m).Of(each.Episode), facts.Footings(each.Key)
+			consolidation.UsagePart.Of(m).Appraise(facts, each)
 		}
 		m.Release()
 	}

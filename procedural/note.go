@@ -58,7 +58,7 @@ type Note struct {
 }
 
 // Read is [NoteOf] for a message that no model has read.
-func Read(e memory.Episode) (Note, bool) { return NoteOf(e, plainly(e.Message)) }
+func Read(e memory.Episode) (Note, bool) { return NoteOf(e, reader.Plainly(e.Message)) }
 
 // NoteOf returns the note of a message, if it shows a step, an outcome or a whole
 // procedure. The text of a tool or of the system never counts.

@@ -3,9 +3,11 @@ package semantic
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -19,6 +21,16 @@ type Footing struct {
 	Kind   memory.FactKind
 	Status memory.FactStatus
 	Pinned bool
+	// Remark is set if it is too doubtful to be a fact, and counts only for replacing or being replaced.
+	Remark bool
+	// Expires is when the fact ends by itself, or zero.
+	Expires time.Time
+
+	// These are what the sentence itself says. About is "" for the speaker.
+	Attribute    memory.Attribute
+	Value, About string
+	// Denied is set if it denies or ends something, and Leans if it makes no sense alone.
+	Denied, Leans bool
 }
 
 // Holds reports whether the fact is current, or an open commitment.
@@ -29,10 +41,31 @@ type Views struct {
 	ledger    *Ledger
 	now       time.Time
 	byProject map[string]*View
+	// withholds holds [View.Withhold] for each project in which something is hidden.
+	withholds func() []withhold
 }
 
+type withhold = func(key memory.Key, at time.Time, said string) string
+
 // Views returns the facts of all projects as they stand.
-func (l *Ledger) Views() Views { return Views{ledger: l, byProject: map[string]*View{}} }
+func (l *Ledger) Views() Views {
+	return Views{ledger: l, byProject: map[string]*View{}, withholds: sync.OnceValue(l.withholds)}
+}
+
+func (l *Ledger) withholds() (all []withhold) {
+	projects := map[string]bool{}
+	for key := range l.hiding {
+		for _, c := range l.claims[key] {
+			projects[c.project] = true
+		}
+	}
+	for project := range projects {
+		if w := l.View(project, time.Time{}, nil).Withhold(); w != nil {
+			all = append(all, w)
+		}
+	}
+	return all
+}
 
 // At has new views judge plans and expiries as of now.
 func (v Views) At(now time.Time) Views {
@@ -52,10 +85,23 @@ func (v Views) Footings(key memory.Key) []Footing {
 	var footings []Footing
 	for _, c := range v.ledger.claims[key] {
 		if f := v.of(c).factOf(c); f.listed() || f.replaces != nil || f.closed {
-			footings = append(footings, Footing{c.Sentence, f.sources[0].id(), f.shownKind(), f.status(), f.pinned})
+			footings = append(footings, Footing{
+				Span: c.Sentence, Fact: f.sources[0].id(), Kind: f.shownKind(), Status: f.status(), Pinned: f.pinned, Remark: !f.listed(), Expires: f.expires,
+				Attribute: c.Attribute, Value: c.Value, About: c.About, Denied: c.Is(claims.Negative), Leans: c.Is(claims.Leans),
+			})
 		}
 	}
 	return footings
+}
+
+// Hidden returns the sentences of a message that any project withholds: see [View.Withhold].
+func (v Views) Hidden(e memory.Episode) []memory.Span {
+	if len(v.withholds()) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(text.Sentences(e.Text), func(span memory.Span) bool {
+		return !slices.ContainsFunc(v.withholds(), func(w withhold) bool { return w(e.Key, e.Time, e.Text[span.Start:span.End]) == "" })
+	})
 }
 
 // A ClaimRef names a claim without holding its words.

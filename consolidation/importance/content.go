@@ -2,49 +2,48 @@ package importance
 
 import (
 	"math"
+	"slices"
 	"strings"
-	"sync"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
-// The features of a passage's words.
+// The features of a passage.
 const (
-	featureBias = iota
-	featureMachine
-	featureIdle
-	featureSubstance
-	featureTelling
-	featureFirstPerson
-	featureSecondPerson
-	featureAsks
-	featurePleasantry
-	featureVague
-	featurePast
-	featureDated
-	featureTimeWord
+	featureBias       = iota
+	featureMachine    // an assistant or a tool said it
+	featureIdle       // it has next to no substance
+	featureSubstance  // its words, less function words and small talk
+	featureTelling    // those of them that neither ask nor order
+	featureStates     // clauses that state something
+	featureInstructs  // the share of its words that give an order
+	featureAsks       // that ask
+	featurePleasantry // that are small talk
+	featureVague      // how far it is from stating anything that lasts
+	featureEvent      // it tells of a change, of the past or of an outcome
+	featureDated      // it dates what it states, or names a day outright
+	featureTimeWord   // it names any time at all
 	featureNumber
 	featureNames
-	featurePreference
-	featureOwns
-	featureOpening
-	featureWhole
+	featurePreference // it gives a like, a dislike or a rule
+	featureKept       // the chance that it is worth keeping
+	featureOpening    // it opens its message
+	featureWhole      // it is all of its message
 	// NumFeatures is how many there are.
 	NumFeatures
 )
 
 // FeatureNames names the features.
 var FeatureNames = [NumFeatures]string{
-	"bias", "machine", "idle", "substance", "telling", "first_person", "second_person", "asks", "pleasantry", "vague", "past",
-	"dated", "time_word", "number", "names", "preference", "owns", "opening", "whole",
+	"bias", "machine", "idle", "substance", "telling", "states", "instructs", "asks", "pleasantry", "vague", "event",
+	"dated", "time_word", "number", "names", "preference", "kept", "opening", "whole",
 }
 
-// Features describes the words of a passage. Each is from 0 to 1.
+// Features describes what a passage says. Each is from 0 to 1.
 type Features [NumFeatures]float64
 
 // Content returns what a passage's words are worth, as a logit.
@@ -67,9 +66,9 @@ type Passage struct {
 // maxUpcoming is how far ahead a date may lie and still be taken for a plan.
 const maxUpcoming = 5 * 365 * day
 
-// Passages cuts a message into passages and describes each. The words of
-// assistants and tools are not read: what those say is seldom asked for, whatever it is.
-func Passages(m memory.Message) []Passage {
+// Describe cuts a message into passages and describes each by the message's reading. Those
+// of assistants and tools are all alike: what they say is seldom asked for, whatever it is.
+func Describe(m memory.Message, r reader.Reading) []Passage {
 	spans := text.Passages(m.Text)
 	passages, kind := make([]Passage, len(spans)), KindOf(m)
 	for i, span := range spans {
@@ -79,27 +78,22 @@ func Passages(m memory.Message) []Passage {
 			p.Features[featureMachine] = 1
 			continue
 		}
-		said := m.Text[span.Start:span.End]
-		p.Features.read(said)
-		p.Features[featureOpening], p.Features[featureWhole] = flag(i == 0), flag(len(spans) == 1)
-		for _, date := range dates.Find(said, m.Time) {
-			// A date counts where something was done or is planned, and not in "nice day today".
-			p.Features[featureDated] = flag(!date.Relative || p.Features[featureFirstPerson]+p.Features[featureOwns]+p.Features[featurePast] > 0 || date.From.After(m.Time))
-			if date.From.After(m.Time) && date.From.Sub(m.Time) < maxUpcoming {
-				p.Upcoming = later(p.Upcoming, date.To)
-			}
-		}
+		p.Features[featureOpening], p.Features[featureWhole] = bit(i == 0), bit(len(spans) == 1)
+		words := tallyOf(m.Text, span, r.Clauses)
+		p.weighWords(m.Text, words)
+		p.weighReading(r, words)
+		p.weighDates(r, m.Time)
 	}
 	return passages
 }
 
-// Content returns the worth of a message's best passage, and the last date ahead that it names.
-func Content(m memory.Message) (logit float64, upcoming time.Time) {
-	if kind := KindOf(m); kind == Reply || kind == Output {
-		m.Text = "." // all of its passages are alike
-	}
+// Passages is [Describe] for a message that no model has read.
+func Passages(m memory.Message) []Passage { return Describe(m, reader.Plainly(m)) }
+
+// Best returns the worth of the best of a message's passages, and the last date ahead that they name.
+func Best(passages []Passage) (logit float64, upcoming time.Time) {
 	logit = Features{featureBias: 1}.Content()
-	for i, p := range Passages(m) {
+	for i, p := range passages {
 		if content := p.Features.Content(); i == 0 || content > logit {
 			logit = content
 		}
@@ -108,124 +102,121 @@ func Content(m memory.Message) (logit float64, upcoming time.Time) {
 	return logit, upcoming
 }
 
-func flag(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
+// Content is [Best] for a message that no model has read.
+func Content(m memory.Message) (logit float64, upcoming time.Time) { return Best(Passages(m)) }
+
+// Chatter reports whether a text is all small talk, but for a word at most.
+func Chatter(said string, r reader.Reading) bool {
+	const opening = 2000
+	return tallyOf(said, memory.Span{End: min(len(said), opening)}, r.Clauses).substance < 2
 }
 
-// A class is a kind of English word.
-type class uint8
+// Empty reports whether a lower-case word is a function word, which names no topic.
+func Empty(word string) bool { return text.IsStopword(word) }
+
+func bit(b bool) float64 { return vec.Bit[float64](b) }
+
+func (p *Passage) holds(span memory.Span) bool { return p.Start <= span.Start && span.Start < p.End }
+
+// A tally counts the words of a passage.
+type tally struct {
+	words, stopwords, substance, telling int
+	of                                   map[memory.Intent]int
+}
+
+// tallyOf counts the words of span by the intent of their clause. Those
+// outside any clause tell something, unless a question mark ends them.
+func tallyOf(said string, span memory.Span, clauses []reader.Clause) tally {
+	t := tally{of: map[memory.Intent]int{}}
+	count := func(words string, intent memory.Intent) {
+		if end := strings.TrimSpace(words); intent == "" && (strings.HasSuffix(end, "?") || strings.HasSuffix(end, "？")) {
+			intent = memory.IntentAsks
+		}
+		text.EachWord(words, func(word []byte) {
+			t.words++
+			t.of[intent]++
+			if text.IsStopword(string(word)) {
+				t.stopwords++
+			} else if intent != memory.IntentSmallTalk {
+				t.substance++
+				t.telling += vec.Bit[int](intent != memory.IntentAsks && intent != memory.IntentInstructs)
+			}
+		})
+	}
+	from := span.Start
+	for _, c := range clauses {
+		if from <= c.Start && c.End <= span.End {
+			count(said[from:c.Start], "")
+			count(reader.Words(said, c.Span), c.Intent)
+			from = c.End
+		}
+	}
+	count(said[from:span.End], "")
+	return t
+}
+
+// foreign reports whether the words are too poor in function words to be English, which alone is read well.
+func (t tally) foreign() bool { return t.substance >= 6 && 10*t.stopwords < t.words }
+
+func (p *Passage) weighWords(said string, t tally) {
+	share := func(intent memory.Intent) float64 { return float64(t.of[intent]) / float64(max(t.words, 1)) }
+	amount := func(n int) float64 { return min(1, math.Log1p(float64(n))/math.Log(25)) }
+	f := &p.Features
+	f[featureSubstance], f[featureTelling], f[featureIdle] = amount(t.substance), amount(t.telling), bit(t.substance <= 2)
+	f[featureAsks], f[featureInstructs], f[featurePleasantry] = share(memory.IntentAsks), share(memory.IntentInstructs), share(memory.IntentSmallTalk)
+	f[featureNumber] = bit(strings.ContainsAny(reader.Words(said, p.Span), "0123456789"))
+}
 
 const (
-	other class = iota
-	firstPerson
-	owns
-	secondPerson
-	pleasantry
-	vague
-	past
-	timeWord
-	number
-	preference
-	numClasses
+	// A statement is wholly vague at a confidence of leastConfidence, and its labels count from telling.
+	leastConfidence, tellingConfidence = 0.001, 0.04
+	// With no model to judge it, a passage is wholly vague up to terse words of substance, and not at all from full.
+	terse, full = 4, 12
 )
 
-var classes = sync.OnceValue(func() map[string]class {
-	table := map[string]class{}
-	for c, words := range map[class]string{
-		firstPerson:  `i me myself we us im ive`,
-		owns:         `my mine our ours`,
-		secondPerson: `you your yours yourself`,
-		pleasantry: `hi hey hello bye goodbye thanks thank thx ta cheers please sorry ok okay yes yeah yep yup nope sure oh ah wow whoa haha lol
-			congrats congratulations glad great good nice cool awesome amazing wonderful lovely fantastic excellent perfect sounds looks
-			agree agreed exactly totally definitely absolutely indeed appreciate welcome luck morning night`,
-		vague: `it that this thing things something anything everything stuff way really so such much lot lots
-			can will would could should keep make makes let`,
-		past: `was were had did went got made took saw met bought came found began won lost gave wrote read ran left told
-			brought built sold spent paid became broke chose drove flew ate`,
-		timeWord: `yesterday today tomorrow ago last next recently lately since week weeks weekend month months year years
-			daily weekly monthly every when started`,
-		number: `two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty hundred thousand million
-			dozen twice first second third`,
-		preference: `prefer prefers favorite favourite love enjoy like dislike hate avoid refuse never only always cannot cant dont
-			wont rather interested`,
-	} {
-		for word := range strings.FieldsSeq(words) {
-			table[word] = c
+func (p *Passage) weighReading(r reader.Reading, t tally) {
+	f := &p.Features
+	raise := func(feature int, by float64) { f[feature] = min(1, f[feature]+by) }
+	read := false
+	for _, s := range r.Statements {
+		read = read || p.holds(s.Span)
+		if p.holds(s.Span) && s.Voice == reader.Own {
+			f[featureKept] = max(f[featureKept], float64(s.Confidence))
+			f[featurePreference] = max(f[featurePreference], float64(s.RuleConfidence))
+			raise(featureEvent, bit(s.Confidence >= tellingConfidence && (s.Change != reader.NoChange || s.Tense == reader.Past)))
 		}
 	}
-	return table
-})
-
-// A tally counts the words of some sentences.
-type tally struct {
-	words, stopwords, substance, names int
-	of                                 [numClasses]int
-}
-
-func (t *tally) count(sentence string) {
-	table := classes()
-	text.EachWord(sentence, func(word []byte) {
-		c := table[string(word)]
-		stopword := text.IsStopword(string(word))
-		switch n := len(word); {
-		case '0' <= word[0] && word[0] <= '9':
-			c = number
-		case c == other && n > 4 && word[n-2] == 'e' && word[n-1] == 'd':
-			c = past
+	for _, c := range r.Clauses {
+		if p.holds(c.Span) {
+			raise(featureStates, bit(slices.Contains([]memory.Intent{memory.IntentStates, memory.IntentWants}, c.Intent))/2)
+			raise(featurePreference, bit(c.Intent == memory.IntentPrefers || c.Intent == memory.IntentForbids))
+			raise(featureEvent, bit(c.Outcome == reader.Success || c.Outcome == reader.Failure)/2)
 		}
-		t.words++
-		t.of[c]++
-		if stopword {
-			t.stopwords++
-		} else if c != pleasantry && c != vague {
-			t.substance++
-		}
-	})
-	// A capital after a comma or a greeting mostly names whom one is talking to.
-	before := ","
-	for field := range strings.FieldsSeq(sentence) {
-		first, _ := utf8.DecodeRuneInString(strings.TrimLeft(field, `"“'(`))
-		last, _ := utf8.DecodeLastRuneInString(before)
-		if unicode.IsUpper(first) && len(field) > 1 && !strings.HasPrefix(field, "I'") && !strings.HasPrefix(field, "I’") &&
-			unicode.IsLetter(last) && table[strings.ToLower(before)] != pleasantry {
-			t.names++
-		}
-		before = field
+	}
+	for _, name := range r.Names {
+		raise(featureNames, bit(p.holds(name))/2)
+	}
+	f[featureVague] = math.Log(max(f[featureKept], leastConfidence)) / math.Log(leastConfidence)
+	if !read || r.Version < reader.LearnedVersion || t.foreign() {
+		// The reader cannot tell, so whatever says much gets the benefit of the doubt.
+		doubt := min(1, max(0, float64(t.telling-terse)/(full-terse)))
+		f[featureVague] = min(f[featureVague], 1-doubt)
+		f[featureStates] = max(f[featureStates], doubt)
+		f[featureEvent], f[featureNames] = max(f[featureEvent], bit(t.foreign())/2), max(f[featureNames], bit(t.foreign())/2)
 	}
 }
 
-func (f *Features) read(said string) {
-	var all tally
-	asked, told := 0, 0
-	for _, span := range text.Sentences(said) {
-		sentence, before := said[span.Start:span.End], all
-		all.count(sentence)
-		switch {
-		case strings.HasSuffix(sentence, "?") || strings.HasSuffix(sentence, "？"):
-			asked += all.words - before.words
-		case all.of[secondPerson] == before.of[secondPerson]:
-			told += all.substance - before.substance
+func (p *Passage) weighDates(r reader.Reading, said time.Time) {
+	f := &p.Features
+	for _, date := range r.Dates {
+		if !p.holds(date.Span) {
+			continue
+		}
+		f[featureTimeWord] = min(1, f[featureTimeWord]+0.5)
+		// A date counts where something was done or is planned, and not in "nice day today".
+		f[featureDated] = max(f[featureDated], bit(!date.Relative || f[featureStates] > 0 || f[featureKept] >= tellingConfidence || date.From.After(said)))
+		if date.From.After(said) && date.From.Sub(said) < maxUpcoming {
+			p.Upcoming = later(p.Upcoming, date.To)
 		}
 	}
-	share := func(n int) float64 { return float64(n) / float64(max(all.words, 1)) }
-	amount := func(n int) float64 { return min(1, math.Log1p(float64(n))/math.Log(25)) }
-	upTo := func(n, limit int) float64 { return float64(min(n, limit)) / float64(limit) }
-	f[featureSubstance], f[featureTelling], f[featureAsks] = amount(all.substance), amount(told), share(asked)
-	f[featureIdle] = flag(all.substance <= 2)
-	f[featureFirstPerson], f[featureOwns] = upTo(all.of[firstPerson], 2), upTo(all.of[owns], 1)
-	f[featureSecondPerson] = upTo(all.of[secondPerson], 2)
-	f[featurePleasantry], f[featureVague] = min(1, 4*share(all.of[pleasantry])), min(1, 3*share(all.of[vague]))
-	f[featurePast], f[featureTimeWord] = upTo(all.of[past], 2), upTo(all.of[timeWord], 2)
-	f[featureNumber], f[featureNames] = upTo(all.of[number], 1), upTo(all.names, 2)
-	f[featurePreference] = upTo(all.of[preference], 1) * upTo(all.of[firstPerson]+all.of[owns], 1)
-	if all.substance >= 3 && 10*all.stopwords < all.words && all.of[pleasantry] == 0 {
-		// The cues are English. Other text gets the benefit of the doubt.
-		f[featureFirstPerson], f[featureOwns], f[featurePast], f[featureNames] = 1, 0.5, 0.5, max(f[featureNames], 0.5)
-	}
 }
-
-// Empty reports whether a lower-case word is a pleasantry, or too vague to name a topic.
-func Empty(word string) bool { return classes()[word] != other }

@@ -31,7 +31,7 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 		said[i] = semantic.Claimed{Episode: m.Episode, Claims: claims.Of(m.turn(), m.reading)}
 		d.keys = append(d.keys, m.Key)
 		d.edges = append(d.edges, graphmem.Extract(m.Episode))
-		d.scores = append(d.scores, consolidation.ScoreOf(m.Message))
+		d.scores = append(d.scores, consolidation.ScoreReading(m.Message, m.reading))
 		if note, ok := procedural.NoteOf(m.Episode, m.reading); ok {
 			d.steps = append(d.steps, note)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -29,9 +30,20 @@ type example struct {
 
 type messageID struct{ user, id string }
 
+// turnsOf gives each message of a set the turns before it in its session.
+func turnsOf(set *bench.Set) []reader.Turn {
+	turns, before := make([]reader.Turn, len(set.Messages)), map[[2]string][]memory.Episode{}
+	for i, m := range set.Messages {
+		session := [2]string{m.User, m.Session}
+		turns[i] = reader.Turn{Message: m, Before: before[session]}
+		before[session] = append([]memory.Episode{{Message: m}}, before[session][:min(len(before[session]), reader.TurnsBefore-1)]...)
+	}
+	return turns
+}
+
 // examplesOf describes every passage of a set twice. Each time, one half of the
 // questions gives the labels, and the other stands in for earlier feedback.
-func examplesOf(set *bench.Set, n int) []example {
+func examplesOf(set *bench.Set, turns []reader.Turn, readings []reader.Reading, n int) []example {
 	asks, asked := map[messageID][2][]bench.Question{}, map[string]time.Time{}
 	for i, q := range set.Questions {
 		asked[q.User] = q.Time
@@ -53,8 +65,8 @@ func examplesOf(set *bench.Set, n int) []example {
 		}
 	}
 	var examples []example
-	for _, m := range set.Messages {
-		passages, stated := importance.Passages(m), claims.Extract(m)
+	for at, m := range set.Messages {
+		passages, stated := importance.Describe(m, readings[at]), claims.Of(turns[at], readings[at])
 		kind := importance.KindOf(m)
 		byPerson := kind == importance.Said || kind == importance.Note
 		var needs [2][]int

@@ -1,10 +1,12 @@
 // Fitimportance refits the weights of importance to labelled sets, by logistic
-// regression on whether a passage is the evidence for a question.
+// regression on whether a passage is the evidence for a question. The learned
+// reader reads every message, so run it again whenever that is trained anew.
 //
 //	go run ./tools/fitimportance -out consolidation/importance/weights.json SET...
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -15,6 +17,8 @@ import (
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/reader"
 )
 
 func main() {
@@ -30,13 +34,19 @@ func run(out string, paths []string) error {
 	if len(paths) == 0 {
 		return errors.New("name at least one labelled set, as `remrag eval` reads them")
 	}
+	learned := reader.NewLearned(embed.LocalConfig{Dir: os.Getenv("REMRAG_MODEL_DIR"), CacheDir: os.Getenv("REMRAG_MODEL_CACHE")})
 	var all []example
 	for n, path := range paths {
 		set, err := bench.Read(path)
 		if err != nil {
 			return err
 		}
-		examples := examplesOf(set, n)
+		turns := turnsOf(set)
+		readings, err := learned.Read(context.Background(), turns)
+		if err != nil {
+			return fmt.Errorf("read %s: %w", path, err)
+		}
+		examples := examplesOf(set, turns, readings, n)
 		if !slices.ContainsFunc(examples, func(e example) bool { return e.asked }) {
 			return fmt.Errorf("%s: no question has evidence", path)
 		}

@@ -12,5 +12,9 @@ ALTER TABLE claims ADD COLUMN topic BYTEA; -- with traits, what the learned read
 ALTER TABLE claims ADD COLUMN traits BYTEA;
 CREATE INDEX claims_by_context ON claims (user_id, rests_on) WHERE rests_on <> 0;
 
+-- Passages are scored by the reading, which a sleep does not have.
+ALTER TABLE importance ADD COLUMN passages BYTEA; -- content and upcoming for each, unless they are all alike
+ALTER TABLE importance ADD COLUMN chatter INTEGER NOT NULL DEFAULT 0; -- 1 if it is all small talk
+
 -- Finds the turns before a message.
 CREATE INDEX messages_by_session ON messages (user_id, session, at, key);
