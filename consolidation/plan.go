@@ -93,6 +93,8 @@ type planner struct {
 	*Plan
 	changes map[memory.Key]*Change
 	stems   map[string]string
+	// speakers holds the terms of the speakers' names, which name no topic.
+	speakers map[string]bool
 }
 
 // NewPlan works out a pass. The same input gives the same plan.
@@ -119,7 +121,8 @@ func NewPlan(ctx context.Context, in Input) (*Plan, error) {
 }
 
 func newPlanner(in Input) *planner {
-	p := &planner{Input: in, Plan: &Plan{}, changes: map[memory.Key]*Change{}, stems: map[string]string{}}
+	p := &planner{Input: in, Plan: &Plan{}, changes: map[memory.Key]*Change{}, stems: map[string]string{}, speakers: map[string]bool{}}
+	p.meet(in.Memories)
 	for _, m := range in.Memories {
 		c := &Change{Memory: m, Next: never, Left: m.Kept}
 		p.Changes, p.changes[m.Key] = append(p.Changes, c), c

@@ -1,6 +1,7 @@
 package consolidation_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,6 +123,16 @@ func TestWhatFades(t *testing.T) {
 		{"a replaced fact", func(_ *consolidation.Input, m *consolidation.Memory) {
 			states(m, m.Text, memory.FactProfile, memory.FactReplaced)
 		}, false},
+		{"an expired fact", func(_ *consolidation.Input, m *consolidation.Memory) {
+			states(m, m.Text, memory.FactRule, memory.FactExpired)
+		}, true},
+		{"a remark", func(_ *consolidation.Input, m *consolidation.Memory) {
+			states(m, m.Text, memory.FactProfile, memory.FactCurrent)
+			m.Footings[0].Remark = true
+		}, true},
+		{"a current rule", func(_ *consolidation.Input, m *consolidation.Memory) {
+			states(m, m.Text, memory.FactRule, memory.FactCurrent)
+		}, false},
 		{"a commitment that is done", func(_ *consolidation.Input, m *consolidation.Memory) {
 			states(m, m.Text, memory.FactCommitment, memory.FactDone)
 		}, true},
@@ -148,6 +159,16 @@ func TestAMessageFadesWhenItsReviewIsDue(t *testing.T) {
 	due := time.UnixMicro(at(soon).Next)
 	if before, after := at(due.Add(-time.Minute)), at(due.Add(time.Minute)); before.Fades || !after.Fades {
 		t.Errorf("around %v it fades: %v, then %v", due, before.Fades, after.Fades)
+	}
+}
+
+func TestAFactIsReviewedWhenItExpires(t *testing.T) {
+	m := said(1, smallTalk)
+	states(m, m.Text, memory.FactProfile, memory.FactCurrent)
+	m.Footings[0].Expires = yearsLater.AddDate(0, 0, 3)
+	got := planned(t, consolidation.Input{Now: yearsLater, Memories: []*consolidation.Memory{m}}).Changes[0]
+	if got.Fades || got.Next != m.Footings[0].Expires.UnixMicro() {
+		t.Errorf("fades is %v, and its review is at %v", got.Fades, time.UnixMicro(got.Next))
 	}
 }
 
@@ -244,12 +265,13 @@ func TestASummaryNamesItsTopicAndQuotesOnlyWhatHolds(t *testing.T) {
 		return planned(t, consolidation.Input{Now: soon, Model: "test", Memories: memories}).Summaries[0]
 	}
 	s := summarize(about(0, 1, garden...))
-	if !strings.HasPrefix(s.Text, "Garden, ") || !strings.Contains(s.Text, "(2024-03-01).\n") || len(s.Quotes) != 2 {
+	if !strings.HasPrefix(s.Text, "Garden (2024-03-01).\n") || len(s.Quotes) != 2 {
 		t.Fatalf("the summary is %q, with %d quotations", s.Text, len(s.Quotes))
 	}
 	quoted := s.Quotes[0]
 	for name, spoil := range map[string]func(*consolidation.Memory){
 		"replaced": func(m *consolidation.Memory) { states(m, m.Text, memory.FactProfile, memory.FactReplaced) },
+		"hidden":   func(m *consolidation.Memory) { m.Hidden = []memory.Span{{End: len(m.Text)}} },
 		"wrong":    func(m *consolidation.Memory) { m.Worth.Wrong = 1 },
 	} {
 		memories := about(0, 1, garden...)
@@ -257,6 +279,49 @@ func TestASummaryNamesItsTopicAndQuotesOnlyWhatHolds(t *testing.T) {
 		if got := summarize(memories).Text; strings.Contains(got, quoted.Text) {
 			t.Errorf("%q quotes what is %s", got, name)
 		}
+	}
+}
+
+// withFact returns four messages about a job, of which the last states a fact.
+func withFact(fact semantic.Footing) []*consolidation.Memory {
+	memories := about(0, 1, "The canteen at Acme serves cold soup.", "Acme moved the standup again.", "Parking at Acme costs a fortune.", "I work at Acme.")
+	fact.Span, fact.Kind, fact.Status, fact.Value = memories[3].Kept[0], memory.FactProfile, memory.FactCurrent, cmp.Or(fact.Value, "Acme")
+	memories[3].Footings = []semantic.Footing{fact}
+	return memories
+}
+
+func TestASummaryIsNamedByItsFactsAndLeadsWithThem(t *testing.T) {
+	for _, c := range []struct {
+		fact  semantic.Footing
+		title string
+	}{
+		{semantic.Footing{Attribute: "employer"}, "Work: Acme"},
+		{semantic.Footing{Attribute: "employer", About: "sister Ilse"}, "Sister Ilse: Acme"},
+		{semantic.Footing{Attribute: "goal", Value: "leaving Acme"}, "Leaving Acme"},
+		{semantic.Footing{Attribute: "employer", Denied: true}, "Acme"},
+		{semantic.Footing{Attribute: "hobby", Value: "work"}, "Acme"},
+	} {
+		s := planned(t, consolidation.Input{Now: soon, Model: "test", Memories: withFact(c.fact)}).Summaries[0]
+		if !strings.HasPrefix(s.Text, c.title+" (2024-03-01).\nI work at Acme.\n") {
+			t.Errorf("with %+v the summary is %q, want the title %q", c.fact, s.Text, c.title)
+		}
+	}
+}
+
+func TestAGrowingSummaryLosesWhatWasHiddenSince(t *testing.T) {
+	old := withFact(semantic.Footing{Attribute: "employer"})
+	topic := planned(t, consolidation.Input{Now: soon, Model: "test", Memories: old}).Summaries[0].Summary
+	for _, m := range old {
+		m.Hidden = m.Kept
+	}
+	s := planned(t, consolidation.Input{
+		Now: soon, Model: "test", Memories: about(0, 5, "The office printer jams daily."), Summaries: []semantic.Summary{topic},
+		Load: func(keys []memory.Key) ([]*consolidation.Memory, error) {
+			return slices.DeleteFunc(slices.Clone(old), func(m *consolidation.Memory) bool { return !slices.Contains(keys, m.Key) }), nil
+		},
+	}).Summaries[0]
+	if len(s.Sources) != 5 || strings.Contains(s.Text, "Acme") {
+		t.Errorf("the summary of %v is %q", s.Sources, s.Text)
 	}
 }
 

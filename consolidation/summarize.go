@@ -32,6 +32,8 @@ const (
 	maxTypical = 24
 	// A quoted sentence is from minQuote to maxQuote bytes long.
 	minQuote, maxQuote = 16, 240
+	// minQuoteTerms is how many terms it needs. One that states a fact may be shorter, and have one less.
+	minQuoteTerms = 2
 	// readBytes is how much of each source is read for its title and quotes.
 	readBytes = 1200
 )
@@ -224,14 +226,18 @@ func (p *planner) offers(m *Memory, title map[string]bool, base float64) []quote
 	passages := m.scoredPassages()
 	for _, span := range m.usable() {
 		q := quote{source: m, text: m.Text[span.Start:span.End], terms: map[string]bool{}, fact: m.states(span)}
-		if len(q.text) < minQuote && !q.fact || len(q.text) > maxQuote {
+		p.eachTerm(q.text, func(_ []byte, stem string) {
+			if !p.speakers[stem] {
+				q.terms[stem] = true
+			}
+		})
+		if len(q.text) > maxQuote || len(q.text) < minQuote && !q.fact || len(q.terms) < minQuoteTerms-vec.Bit[int](q.fact) {
 			continue
 		}
-		p.eachTerm(q.text, func(_ []byte, stem string) { q.terms[stem] = true })
 		passage := passages[max(0, slices.IndexFunc(passages, func(each scoredPassage) bool { return overlap(each.Span, span) }))]
 		bit := vec.Bit[float64]
 		q.score = base + 0.6*float64(min(2, shared(title, q.terms))) + 0.1*float64(min(8, len(q.terms))) + 0.6*passage.given(m.Worth).Content +
-			2*bit(q.fact) + 1.5*bit(kept.Holds(span)) + bit(byPerson(m.Message)) - bit(strings.ContainsAny(q.text, "?:"))
+			bit(q.fact)*(1+bit(shared(title, q.terms) > 0)) + 1.5*bit(kept.Holds(span)) + bit(byPerson(m.Message)) - bit(strings.ContainsAny(q.text, "?:"))
 		offers = append(offers, q)
 	}
 	return offers

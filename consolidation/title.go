@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxPhraseWords bounds a phrase that is taken from the text, and maxTitleBytes any part of a title.
-	maxPhraseWords, maxTitleBytes = 4, 60
+	// These bound a phrase that is taken from the text, a fact's value, and either.
+	maxPhraseWords, maxValueWords, maxTitleBytes = 4, 6, 60
 	// A fact names a topic if its value is this typical, beside the most typical phrase.
 	factShare = 0.5
 	// A second value or phrase joins a title if it is this typical, beside the first.
@@ -52,7 +52,7 @@ func (p *planner) titleOf(members []*Memory) string {
 	if len(values) > 0 && (len(phrases) == 0 || values[0].score >= factShare*phrases[0].score) {
 		heading := values[0].heading
 		title := joined(slices.DeleteFunc(values, func(l *label) bool { return l.heading != heading }))
-		if heading != "" {
+		if heading != "" && !strings.Contains(strings.ToLower(title), strings.ToLower(heading)) {
 			title = heading + ": " + title
 		}
 		return capitalized(title)
@@ -88,10 +88,16 @@ func (p *planner) termWeights(members []*Memory) map[string]float64 {
 		share := holders / max(holders, float64(p.Frequencies[term]))
 		weights[term] = (holders - 0.9) * float64(p.rarity(term)) * math.Sqrt(share)
 	}
-	for _, m := range members {
-		p.eachTerm(m.Speaker, func(_ []byte, stem string) { delete(weights, stem) })
-	}
+	p.meet(members)
+	maps.DeleteFunc(weights, func(term string, _ float64) bool { return p.speakers[term] })
 	return weights
+}
+
+// meet notes the names of those who speak in memories.
+func (p *planner) meet(memories []*Memory) {
+	for _, m := range memories {
+		p.eachTerm(m.Speaker, func(_ []byte, stem string) { p.speakers[stem] = true })
+	}
 }
 
 // terms returns the distinct terms of s.
@@ -127,7 +133,9 @@ func (p *planner) values(members []*Memory) labels {
 			if f.Remark || f.Denied || !f.Holds() || f.Kind == memory.FactCommitment || m.spoiled(f.Span) {
 				continue
 			}
-			all.add(m, cmp.Or(f.About, headings[f.Attribute]), strings.Join(strings.Fields(f.Value), " "), p.terms(f.Value))
+			if words := strings.Fields(f.Value); len(words) <= maxValueWords {
+				all.add(m, cmp.Or(f.About, headings[f.Attribute]), strings.Join(words, " "), p.terms(f.Value))
+			}
 		}
 	}
 	return all
@@ -145,7 +153,7 @@ func (p *planner) phrases(members []*Memory) labels {
 				if !strings.HasPrefix(field, word) {
 					run = nil
 				}
-				if run = append(run, word); !unicode.IsLetter(first) || len(p.terms(word)) == 0 {
+				if run = append(run, word); !unicode.IsLetter(first) || !slices.ContainsFunc(p.terms(word), func(term string) bool { return !p.speakers[term] }) {
 					run = nil
 				}
 				for i := max(0, len(run)-maxPhraseWords); i < len(run); i++ {
@@ -170,8 +178,8 @@ func ranked(all labels, weights map[string]float64) []*label {
 		for _, term := range l.terms {
 			l.score += weights[term]
 		}
-		// Of one term's spellings, the commonest comes first.
-		if l.score *= (1 + 0.1*math.Log(float64(l.holders))) / math.Pow(float64(len(l.terms)), 0.25); l.score > 0 {
+		// A longer label must be typical in most of its words. Of one term's spellings, the commonest comes first.
+		if l.score *= (1 + 0.1*math.Log(float64(l.holders))) / math.Pow(float64(len(l.terms)), 0.6); l.score > 0 {
 			list = append(list, l)
 		}
 	}

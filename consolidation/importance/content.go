@@ -169,7 +169,7 @@ func (p *Passage) weighWords(said string, t tally) {
 
 const (
 	// A statement is wholly vague at a confidence of leastConfidence, and its labels count from telling.
-	leastConfidence, tellingConfidence = 0.001, 0.04
+	leastConfidence, tellingConfidence = 0.0001, 0.04
 	// With no model to judge it, a passage is wholly vague up to terse words of substance, and not at all from full.
 	terse, full = 4, 12
 )
