@@ -133,7 +133,8 @@ func (p *planner) values(members []*Memory) labels {
 			if f.Remark || f.Denied || !f.Holds() || f.Kind == memory.FactCommitment || m.spoiled(f.Span) {
 				continue
 			}
-			if words := strings.Fields(f.Value); len(words) <= maxValueWords {
+			// An amount or a date is a detail, which may soon be out of date.
+			if words := strings.Fields(f.Value); len(words) <= maxValueWords && !strings.ContainsFunc(f.Value, unicode.IsDigit) {
 				all.add(m, cmp.Or(f.About, headings[f.Attribute]), strings.Join(words, " "), p.terms(f.Value))
 			}
 		}

@@ -111,6 +111,26 @@ func TestTheLLMProposesFactsAndWritesSummaries(t *testing.T) {
 	}
 }
 
+func TestWhatIsToBeForgottenReachesNoSummaryAndNoLLM(t *testing.T) {
+	cfg, server := llmConfig(t, func(r llmtest.Request) (int, string) {
+		if strings.Contains(r.Input, "Larkspur") {
+			t.Errorf("the LLM was sent %s", r.Input)
+		}
+		return http.StatusOK, `{"facts": []}`
+	})
+	e := enginetest.Open(t, cfg)
+	enginetest.Remember(t, e, append(hiveTalk(),
+		memory.Message{User: "ana", Time: marchDay(20), Text: "My address is 12 Larkspur Road."},
+		memory.Message{User: "ana", Time: marchDay(21), Text: "What should a keeper of hives and honey at 12 Larkspur Road know?"},
+		memory.Message{User: "ana", Time: marchDay(22), Text: "Please forget my address."},
+	)...)
+	sleepWithLLM(t, e, false)
+	summaries := must(e.Summaries(t.Context(), memory.Owner{User: "ana"}))(t).Items
+	if len(summaries) == 0 || server.Requests.Load() == 0 || strings.Contains(fmt.Sprint(summaries), "Larkspur") {
+		t.Errorf("after %d calls the summaries are %+v", server.Requests.Load(), summaries)
+	}
+}
+
 func TestAnInferredFactLeadsToItsSource(t *testing.T) {
 	cfg, _ := llmConfig(t, func(llmtest.Request) (int, string) {
 		return http.StatusOK, `{"facts": [{"source": 1, "quote": "hives need feeding", "text": "Keeps bees.", "kind": "profile"}]}`

@@ -174,7 +174,7 @@ func TestForgettingReachesAllThatSleepMade(t *testing.T) {
 	enginetest.Remember(t, e, memory.Message{User: "sam", Text: "I weeded the tomato seedlings in the garden beds.", Time: yearOn})
 	sleepAt(t, e, yearOn)
 	if !slices.Contains(archivedIDs(t, e, "Wrenfield"), "faded") || !strings.Contains(fmt.Sprint(must(e.Summaries(t.Context(), sam))(t)), "Wrenfield") {
-		t.Fatal("sleep did not archive and quote what is to be erased")
+		t.Fatalf("sleep did not archive and quote what is to be erased: %v, %+v", archivedIDs(t, e, "Wrenfield"), must(e.Summaries(t.Context(), sam))(t))
 	}
 	must(e.Forget(t.Context(), memory.Erasure{User: "sam", IDs: []string{"fact", "quoted", "faded"}}))(t)
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -127,7 +128,7 @@ func TestSleepMergesSummarizesAndFades(t *testing.T) {
 		}
 		overview := askSam(t, e, "what have we discussed about the garden?").Evidence[0]
 		summary := must(e.Summary(t.Context(), memory.Item{User: "sam", ID: overview.ID}))(t)
-		if !strings.Contains(strings.ToLower(summary.Title), "garden") || !slices.Contains(summary.Sources, "garden3") || slices.Contains(summary.Sources, "bike1") {
+		if !regexp.MustCompile(`(?i)garden beds|tomato seedlings`).MatchString(summary.Title) || !slices.Contains(summary.Sources, "garden3") || slices.Contains(summary.Sources, "bike1") {
 			t.Errorf("the summary is %+v", summary)
 		}
 		if stored := must(e.SleepReport(t.Context(), memory.Item{User: "sam", ID: report.ID}))(t); !cmp.Equal(stored, report) {
