@@ -162,8 +162,8 @@ func TestForgettingReachesAllThatSleepMade(t *testing.T) {
 	e := awakeSam(t, cfg)
 	secrets := []memory.Message{
 		{User: "sam", ID: "fact", Text: "I see a counsellor at Wrenfield House."},
-		{User: "sam", ID: "quoted", Text: "I carried the tomato seedlings from the Wrenfield garden beds to my garden beds."},
-		{User: "sam", ID: "faded", Text: "Can you spell Wrenfield, do you think?"},
+		{User: "sam", ID: "quoted", Text: "Every spring I grow tomato seedlings in my garden beds at Wrenfield."},
+		{User: "sam", ID: "faded", Text: "How is Wrenfield spelled?"},
 	}
 	for i := range secrets {
 		secrets[i].Time = spring

@@ -198,10 +198,11 @@ func (p *Passage) weighReading(r reader.Reading, t tally) {
 	}
 	f[featureVague] = math.Log(max(f[featureKept], leastConfidence)) / math.Log(leastConfidence)
 	if !read || r.Version < reader.LearnedVersion || t.foreign() {
-		// The reader cannot tell, so whatever says much gets the benefit of the doubt.
+		// The reader cannot tell, so whatever says much gets the benefit of the doubt, and a few words pass for small talk.
 		doubt := min(1, max(0, float64(t.telling-terse)/(full-terse)))
 		f[featureVague] = min(f[featureVague], 1-doubt)
 		f[featureStates] = max(f[featureStates], doubt)
+		f[featurePleasantry] = max(f[featurePleasantry], bit(t.substance <= terse)*(1-f[featureKept]))
 		f[featureEvent], f[featureNames] = max(f[featureEvent], bit(t.foreign())/2), max(f[featureNames], bit(t.foreign())/2)
 	}
 }
