@@ -63,11 +63,22 @@ func ScoreReading(m memory.Message, r reader.Reading) Score {
 	return s
 }
 
-// SaveScore stores the score of a message that has just been given a new
-// encoding. That makes it new to sleep.
+// SaveScore stores the score of an encoded message. The first makes it new to
+// sleep. A later one, from a new reading, has the next pass weigh it again.
 func SaveScore(w *journal.Write, key memory.Key, s Score) error {
-	return w.Exec(`INSERT INTO importance (user_id, key, content, upcoming, print, passages, chatter, due, loose) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)`,
-		w.User.ID, key, s.content, s.upcoming, s.print, []byte(s.passages), vec.Bit[int](s.chatter), unseen)
+	return w.Exec(`INSERT INTO importance (user_id, key, content, upcoming, print, passages, chatter, due, loose) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)
+		ON CONFLICT (user_id, key) DO UPDATE SET content = excluded.content, upcoming = excluded.upcoming, passages = excluded.passages,
+		chatter = excluded.chatter, due = CASE WHEN importance.due < ? THEN importance.due ELSE ? END`,
+		w.User.ID, key, s.content, s.upcoming, s.print, []byte(s.passages), vec.Bit[int](s.chatter), unseen, atOnce, atOnce)
+}
+
+// Reembedded makes a message that got new vectors new to sleep, and takes it out of a running pass.
+func Reembedded(w *journal.Write, e memory.Episode) error {
+	keys := []memory.Key{e.Key}
+	if err := w.ExecOf(`DELETE FROM staged`, keys); err != nil {
+		return err
+	}
+	return w.ExecOf(`UPDATE importance SET print = ?, due = ?, loose = 0`, keys, Print(e.Message), unseen)
 }
 
 // readScores returns the scores of those messages that are encoded.

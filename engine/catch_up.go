@@ -12,11 +12,15 @@ import (
 )
 
 // Behind reports whether [Engine.CatchUp] has work to do for a user: messages
-// that are not yet in every index, or a sleep that is due.
+// that are not yet in every index or wait for a newer reader, or a sleep that is due.
 func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (behind bool, err error) {
 	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
 		waiting, err := episodic.Newest(tx, user.ID, e.encoder.Stage(), 0, 1)
 		if behind = len(waiting) > 0; behind || err != nil {
+			return err
+		}
+		outdated, err := episodic.OutdatedOf(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name}, e.encoder.ReaderVersion())
+		if behind = outdated > 0; behind || err != nil {
 			return err
 		}
 		var r rest

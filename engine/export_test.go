@@ -44,6 +44,7 @@ var tables = map[string]string{
 	"backlog":     "derived",
 	"changes":     "derived",
 	"encodings":   "derived",
+	"readings":    "derived",
 	"claims":      "derived",
 	"claim_links": "derived",
 	"fact_epochs": "derived",

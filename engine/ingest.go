@@ -37,6 +37,7 @@ func (e *Engine) Ingest(ctx context.Context, batch memory.Batch) (memory.Receipt
 	if in.receipt.Pending, err = e.encoder.EncodeNow(ctx, in.jobs); err != nil {
 		in.warn("stored, and found by keyword, but not yet encoded: %v", err)
 	}
+	e.encoder.RereadSome(ctx)
 	e.afterIngest(ctx, in)
 	e.deliverIntake(ctx, in)
 	return in.receipt, nil
@@ -197,7 +198,8 @@ func (e *Engine) deliverIntake(ctx context.Context, in *intake) {
 	in.warn("stored, and found by queries, but not yet on every server: %v", err)
 }
 
-// Flush encodes the whole store's backlog, sends it to the servers, and tells Config.Progress.
+// Flush encodes the whole store's backlog, reads again what an older reader read,
+// sends all that to the servers, and tells Config.Progress.
 // If the embedder fails it does all that can be done without, and returns an error
 // that is a [memory.ErrUnavailable].
 func (e *Engine) Flush(ctx context.Context) error { return e.encoder.Flush(ctx) }

@@ -61,12 +61,15 @@ func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memor
 	if stats.Pending, err = episodic.Pending(tx, owners, e.encoder.Stage()); err != nil {
 		return err
 	}
+	if stats.Rereading, err = episodic.OutdatedOf(tx, owners, e.encoder.ReaderVersion()); err != nil {
+		return err
+	}
 	unsent, err := e.servers.Unsent(tx, owners, e.encoder.Stage())
 	stats.Pending += unsent
 	return err
 }
 
-// Health reports on the store, the embedder, the servers and the backlogs.
+// Health reports on the store, the models, the servers and the backlogs.
 func (e *Engine) Health(ctx context.Context) memory.Health {
 	h := memory.Health{Status: "ok", Ready: true, Backlogs: map[string]int{}, Parts: map[string]string{"record": "ok", "embedder": "none"}}
 	workers := e.encoder.HasWorker() // they load the model, and check the servers every second
@@ -83,12 +86,16 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 			h.Parts["embedder"] = "ok"
 		}
 	}
+	e.reportReader(&h, workers)
 	e.servers.Report(ctx, &h, workers)
 	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if h.Pending, err = episodic.Backlog(tx, e.encoder.Stage()); err != nil {
 			return err
 		}
 		h.Backlogs["encoding"] = h.Pending
+		if h.Backlogs["rereading"], err = episodic.AllOutdated(tx, e.encoder.ReaderVersion()); err != nil {
+			return err
+		}
 		if err := e.servers.CountWaiting(tx, h.Backlogs); err != nil {
 			return err
 		}
@@ -101,6 +108,19 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()
 	}
 	return h
+}
+
+func (e *Engine) reportReader(h *memory.Health, workers bool) {
+	switch tried, failure := e.encoder.ReaderState(); {
+	case e.encoder.Reader == nil:
+		h.Parts["reader"] = "plain"
+	case failure != nil:
+		h.Status, h.Parts["reader"] = "degraded", "failing, so only plain wording is understood: "+failure.Error()
+	case !tried && workers:
+		h.Parts["reader"] = "loading"
+	default:
+		h.Parts["reader"] = "ok"
+	}
 }
 
 // Growth returns the size of each layer of a user's memory over time.

@@ -96,15 +96,33 @@ func Before(tx *sqldb.Tx, user journal.User, key memory.Key, limit int) ([]memor
 // TurnsBefore returns up to limit of the turns that led up to e, the nearest
 // first: what people and the assistant said in its session and project, with no long pause.
 func TurnsBefore(tx *sqldb.Tx, user journal.User, e memory.Episode, limit int) ([]memory.Episode, error) {
-	pause := 24 * time.Hour
-	if e.Session == "" {
-		pause = 10 * time.Minute
-	}
 	at := e.Time.UnixMicro()
 	episodes, err := sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND session = ? AND at >= ? AND at <= ? AND (at, key) < (?, ?)
 		AND project = ? AND origin = '' AND role IN ('user', 'assistant') ORDER BY at DESC, key DESC LIMIT ?`,
-		user.ID, e.Session, e.Time.Add(-pause).UnixMicro(), at, at, e.Key, e.Project, limit)
+		user.ID, e.Session, e.Time.Add(-longestPause(e)).UnixMicro(), at, at, e.Key, e.Project, limit)
 	return whole(tx, user, episodes, err)
+}
+
+// TurnAfter returns the key of the turn that [TurnsBefore] would give e first for, or 0.
+func TurnAfter(tx *sqldb.Tx, user int64, e memory.Episode) (memory.Key, error) {
+	if e.Origin != "" || e.Role != memory.RoleUser && e.Role != memory.RoleAssistant {
+		return 0, nil
+	}
+	at := e.Time.UnixMicro()
+	keys, err := sqldb.Column[memory.Key](tx, `SELECT key FROM messages WHERE user_id = ? AND session = ? AND at >= ? AND at <= ? AND (at, key) > (?, ?)
+		AND project = ? AND origin = '' AND role IN ('user', 'assistant') ORDER BY at, key LIMIT 1`,
+		user, e.Session, at, e.Time.Add(longestPause(e)).UnixMicro(), at, e.Key, e.Project)
+	if len(keys) == 0 {
+		return 0, err
+	}
+	return keys[0], err
+}
+
+func longestPause(e memory.Episode) time.Duration {
+	if e.Session == "" {
+		return 10 * time.Minute
+	}
+	return 24 * time.Hour
 }
 
 // Changed calls fn for each message in d, in order of arrival. It alone

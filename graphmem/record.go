@@ -15,8 +15,8 @@ func Extract(e memory.Episode) Source {
 	return Source{Key: e.Key, Time: e.Time, Project: e.Project, Tags: e.Tags, Relations: encode.Relations(e.Message)}
 }
 
-// Save writes s to the record. Its message must have just been given a new
-// encoding, and s lasts as long as that does.
+// Save writes s to the record. Its message must have an encoding and no edges,
+// and s lasts as long as that encoding does.
 func Save(w *journal.Write, s Source) error {
 	if len(s.Relations) == 0 {
 		return nil
@@ -27,6 +27,11 @@ func Save(w *journal.Write, s Source) error {
 	}
 	return w.Exec(`INSERT INTO edges (user_id, key, at, project, tags, relations) VALUES (?, ?, ?, ?, ?, ?)`,
 		w.User.ID, s.Key, s.Time.UnixMicro(), s.Project, tags, pack(s.Relations))
+}
+
+// Drop removes the edges of a message that is read again. The caller touches its key.
+func Drop(w *journal.Write, key memory.Key) error {
+	return w.Exec(`DELETE FROM edges WHERE user_id = ? AND key = ?`, w.User.ID, key)
 }
 
 // Changed calls fn for each source in d, in order of arrival.

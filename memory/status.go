@@ -15,6 +15,7 @@ type Stats struct {
 	Summaries   int    `json:"summaries"`
 	Procedures  int    `json:"procedures"`
 	Pending     int    `json:"pending" doc:"Messages that are not yet in every index."`
+	Rereading   int    `json:"rereading" doc:"Messages that wait for a newer reader. What the older one made of them holds meanwhile."`
 	ActiveChars int    `json:"active_chars" doc:"The length of all text that the keyword and vector indexes cover."`
 	Model       string `json:"model" doc:"The embedding model, or none."`
 
@@ -28,7 +29,7 @@ type Health struct {
 	Status   string            `json:"status" enum:"ok,degraded,unavailable"`
 	Ready    bool              `json:"ready" doc:"The store is open and the model loaded."`
 	Pending  int               `json:"pending" doc:"Messages in the encoding backlog."`
-	Backlogs map[string]int    `json:"backlogs" doc:"What waits in each queue: encoding, webhooks, and each index on a server."`
+	Backlogs map[string]int    `json:"backlogs" doc:"What waits in each queue: encoding, rereading, webhooks, and each index on a server."`
 	Parts    map[string]string `json:"parts" doc:"For each back end: ok, or what is wrong."`
 }
 

@@ -46,8 +46,9 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 }
 
 // saveDerived returns errStale if the user's facts have changed since d was derived.
-func (e *Encoder) saveDerived(w *journal.Write, d derived) error {
-	if err := e.saveFacts(w, d.facts); err != nil {
+// Receivers hear of the facts that it replaces only if that is news.
+func (e *Encoder) saveDerived(w *journal.Write, d derived, news bool) error {
+	if err := e.saveFacts(w, d.facts, news); err != nil {
 		return err
 	}
 	for i, key := range d.keys {
@@ -67,12 +68,12 @@ func (e *Encoder) saveDerived(w *journal.Write, d derived) error {
 	})
 }
 
-func (e *Encoder) saveFacts(w *journal.Write, plan *semantic.FactPlan) error {
+func (e *Encoder) saveFacts(w *journal.Write, plan *semantic.FactPlan, news bool) error {
 	err := plan.Save(w)
 	if errors.Is(err, semantic.ErrStalePlan) {
 		return errStale
 	}
-	if err != nil || len(e.Receivers) == 0 {
+	if err != nil || !news || len(e.Receivers) == 0 {
 		return err
 	}
 	replacements, err := plan.Replacements(w.Tx, w.User)

@@ -57,6 +57,8 @@ type Encoder struct {
 	backlog atomic.Int64
 	// writes counts the calls that left their encoding to the worker.
 	writes atomic.Int64
+	// lastRead is nil until the learned reader has been tried.
+	lastRead atomic.Pointer[readerTry]
 	// turns lets one batch of a user be derived at a time, which spares retries.
 	turns [64]sync.Mutex
 }
@@ -83,7 +85,7 @@ func (e *Encoder) EncodeNow(ctx context.Context, jobs []episodic.Job) (pending i
 	if r.failure == nil {
 		return 0, nil
 	}
-	left, err := (&run{Encoder: e}).load(ctx, jobs)
+	left, err := (&run{Encoder: e}).load(ctx, jobs, true)
 	if err != nil {
 		return len(jobs), err
 	}
@@ -147,8 +149,8 @@ func (e *Encoder) encodeTail(ctx context.Context, jobs []episodic.Job) {
 	}
 }
 
-// Flush encodes the whole backlog, and sends it to the servers. If the embedder fails
-// it does all that can be done without, and returns a [memory.ErrUnavailable].
+// Flush encodes the whole backlog, reads outdated messages again, and sends all to the servers.
+// If the embedder fails it does all that can be done without, and returns a [memory.ErrUnavailable].
 func (e *Encoder) Flush(ctx context.Context) error {
 	var total int
 	err := e.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
@@ -158,35 +160,50 @@ func (e *Encoder) Flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.FlushExcept(ctx, total, func(episodic.Job) bool { return false })
+	r := &run{Encoder: e}
+	if err := r.encodeAll(ctx, total, func(episodic.Job) bool { return false }); err != nil {
+		return err
+	}
+	if err := e.rereadAll(ctx); err != nil {
+		return err
+	}
+	return r.finishFlush(ctx)
 }
 
-// FlushExcept is [Encoder.Flush] without the jobs that it is told to leave. About total remain.
+// FlushExcept is [Encoder.Flush] without outdated messages, and without the jobs
+// that it is told to leave. About total remain.
 func (e *Encoder) FlushExcept(ctx context.Context, total int, leave func(episodic.Job) bool) error {
-	r, done := &run{Encoder: e}, 0
-	for after := (episodic.Job{}); ; {
+	r := &run{Encoder: e}
+	if err := r.encodeAll(ctx, total, leave); err != nil {
+		return err
+	}
+	return r.finishFlush(ctx)
+}
+
+func (r *run) encodeAll(ctx context.Context, total int, leave func(episodic.Job) bool) error {
+	for after, done := (episodic.Job{}), 0; ; {
 		var jobs []episodic.Job
-		err := e.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			jobs, err = episodic.Waiting(tx, e.Stage(), after, BatchSize)
+		err := r.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+			jobs, err = episodic.Waiting(tx, r.Stage(), after, BatchSize)
 			return err
 		})
-		if err != nil {
+		if err != nil || len(jobs) == 0 {
 			return err
-		}
-		if len(jobs) == 0 {
-			break
 		}
 		after = jobs[len(jobs)-1]
 		if jobs = slices.DeleteFunc(jobs, leave); len(jobs) > 0 {
 			err, done = r.encode(ctx, jobs), done+len(jobs)
-			e.Progress("encoding", int64(done), int64(max(done, total)))
+			r.Progress("encoding", int64(done), int64(max(done, total)))
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+func (r *run) finishFlush(ctx context.Context) error {
 	// A server that is down is no error here: queries do without it, and stats count what it lacks.
-	e.Tasks.Warn(ctx, "bring a server up to date", e.Servers.Drain(ctx))
+	r.Tasks.Warn(ctx, "bring a server up to date", r.Servers.Drain(ctx))
 	if r.failure != nil {
 		return fmt.Errorf("the embedder is %w, so some messages are found by keyword only until it is back: %w", memory.ErrUnavailable, r.failure)
 	}

@@ -2,33 +2,182 @@ package encoder
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
 )
+
+// readerRest is how long the learned reader is left alone after it fails, since each try may be a download.
+const readerRest = time.Minute
+
+// A readerTry is how the last call to the learned reader went.
+type readerTry struct {
+	at      time.Time
+	failure error
+}
+
+// ReaderState reports whether a call to the learned reader has ended, and how the last one did.
+func (e *Encoder) ReaderState() (tried bool, failure error) {
+	if last := e.lastRead.Load(); last != nil {
+		return true, last.failure
+	}
+	return false, nil
+}
+
+// ReaderVersion is the version of the best reader that e has.
+func (e *Encoder) ReaderVersion() reader.Version {
+	if e.Reader == nil {
+		return reader.PlainVersion
+	}
+	return reader.LearnedVersion
+}
+
+// readerAwake reports whether there is a learned reader that is worth a try.
+func (e *Encoder) readerAwake() bool {
+	last := e.lastRead.Load()
+	return e.Reader != nil && (last == nil || last.failure == nil || e.Clock().Sub(last.at) >= readerRest)
+}
 
 // Read reads turns with the learned reader or, where there is none or it fails, with the plain one.
 func (e *Encoder) Read(ctx context.Context, turns ...reader.Turn) ([]reader.Reading, error) {
-	if e.Reader != nil {
-		readings, err := e.Reader.Read(ctx, turns)
-		if err == nil || ctx.Err() != nil {
+	if e.readerAwake() {
+		if readings, err := e.readLearned(ctx, turns); err == nil || ctx.Err() != nil {
 			return readings, err
 		}
-		e.Tasks.Warn(ctx, "use the reader's model, so only plain wording is understood", err)
 	}
 	return reader.Plain{}.Read(ctx, turns)
 }
 
-// read gives each message its reading.
+// readLearned notes how the call went, and warns of the first failure in a row. With no turns it only loads the model.
+func (e *Encoder) readLearned(ctx context.Context, turns []reader.Turn) (readings []reader.Reading, err error) {
+	if e.Embedder != nil && e.Embedder.Model() == embed.LocalModel {
+		err = e.Embedder.Resting() // it has just waited in vain for the same files
+	}
+	if err == nil {
+		readings, err = e.Reader.Read(ctx, turns)
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if last := e.lastRead.Swap(&readerTry{e.Clock(), err}); last == nil || last.failure == nil {
+		e.Tasks.Warn(ctx, "use the reader's model, so only plain wording is understood until it is back; REMRAG_READER=plain does without it", err)
+	}
+	return readings, err
+}
+
+// read gives a reading to each message that wants one.
 func (r *run) read(ctx context.Context, batch []message) error {
-	turns := make([]reader.Turn, len(batch))
+	var turns []reader.Turn
+	var places []int
 	for i, m := range batch {
-		turns[i] = m.turn()
+		if m.wantsReading() {
+			turns, places = append(turns, m.turn()), append(places, i)
+		}
+	}
+	if len(turns) == 0 {
+		return nil
 	}
 	readings, err := r.Read(ctx, turns...)
 	for i := range readings {
-		batch[i].reading = readings[i]
+		batch[places[i]].reading = readings[i]
 	}
 	return err
 }
 
 func (m message) turn() reader.Turn { return reader.Turn{Message: m.Message, Before: m.before} }
+
+// wantsReading is false for a message that is in the backlog only for its vectors.
+func (m message) wantsReading() bool { return m.readBy == 0 || !m.queued || m.follows }
+
+// hasBetterReading reports whether m's reading is to take the place of any that is stored.
+func (m message) hasBetterReading() bool {
+	return m.reading.Version > m.readBy || m.follows && m.reading.Version == m.readBy
+}
+
+// shortBytes is the longest message that is taken to need the turn before it.
+const shortBytes = 160
+
+// leansBack reports whether m's reading might be another after other turns.
+func (m message) leansBack() bool {
+	return len(m.Text) <= shortBytes || slices.ContainsFunc(m.reading.Statements, func(s reader.Statement) bool { return s.Source != 0 })
+}
+
+// withContext gives the messages that are to be read the turns before them. It
+// adds the short answers that were read before those messages came or changed.
+func (r *run) withContext(ctx context.Context, batch []message) (all []message, err error) {
+	err = r.DB.Read(ctx, func(tx *sqldb.Tx) error {
+		for own := range byUser(batch, message.owner) {
+			user, err := journal.Get(tx, own[0].user)
+			if errors.Is(err, memory.ErrNotFound) {
+				continue
+			}
+			if err == nil {
+				own, err = withFollowers(tx, user, own)
+			}
+			if err != nil {
+				return err
+			}
+			for _, m := range own {
+				if m.seen = user.Seq; m.wantsReading() {
+					if m.before, err = episodic.TurnsBefore(tx, user, m.Episode, reader.TurnsBefore); err != nil {
+						return err
+					}
+				}
+				all = append(all, m)
+			}
+		}
+		return nil
+	})
+	return all, err
+}
+
+func withFollowers(tx *sqldb.Tx, user journal.User, batch []message) ([]message, error) {
+	var keys []memory.Key
+	for _, m := range batch {
+		if !m.wantsReading() || m.follows {
+			continue
+		}
+		next, err := episodic.TurnAfter(tx, user.ID, m.Episode)
+		if err != nil {
+			return nil, err
+		}
+		if next != 0 && (next < m.Key || m.Version > 1) {
+			keys = append(keys, next)
+		}
+	}
+	followers, err := loadMessages(tx, user, keys)
+	batch = slices.Clone(batch)
+	for _, f := range followers {
+		if f.readBy == 0 || len(f.Text) > shortBytes {
+			continue
+		}
+		at := slices.IndexFunc(batch, func(m message) bool { return m.Key == f.Key })
+		if at < 0 {
+			at, batch = len(batch), append(batch, f)
+		}
+		batch[at].follows = true
+	}
+	return batch, err
+}
+
+// errContextChanged means that a message was read after turns that no longer precede it.
+var errContextChanged = errors.New("the turns before a message changed meanwhile")
+
+// checkContext keeps a reading from being saved with a copy of an erased turn, or without a turn that came late.
+func checkContext(w *journal.Write, m message) error {
+	if w.User.Seq == m.seen+1 || !m.leansBack() {
+		return nil
+	}
+	before, err := episodic.TurnsBefore(w.Tx, w.User, m.Episode, reader.TurnsBefore)
+	if err == nil && !slices.EqualFunc(before, m.before, func(a, b memory.Episode) bool { return a.Key == b.Key && a.Text == b.Text }) {
+		return errContextChanged
+	}
+	return err
+}

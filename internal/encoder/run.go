@@ -1,8 +1,10 @@
 package encoder
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -16,14 +18,25 @@ import (
 // A message is on its way into the indexes.
 type message struct {
 	memory.Episode
-	user     int64
-	before   []memory.Episode
-	reading  reader.Reading
+	user int64
+	// queued is set if it is in the backlog. If not, it is only being read again.
+	queued bool
+	// readBy is the version of its stored reading, or 0 if it is not encoded.
+	readBy reader.Version
+	// follows is set if it is read again because of the turn before it.
+	follows bool
+	// before holds the turns before it, as of write number seen of its user.
+	before  []memory.Episode
+	seen    int64
+	reading reader.Reading
+
 	passages []memory.Passage
 	// embedded is false if there is no embedder or it failed. The message
 	// then has no passages, and is encoded again once it can get them.
 	embedded bool
 }
+
+func (m message) owner() int64 { return m.user }
 
 // errStale means that another writer changed what a batch was derived from.
 var errStale = errors.New("the user's memories changed meanwhile")
@@ -39,84 +52,115 @@ type run struct {
 // encode takes jobs through to the indexes, skipping those already done.
 func (r *run) encode(ctx context.Context, jobs []episodic.Job) error {
 	for chunk := range slices.Chunk(jobs, BatchSize) {
-		batch, err := r.load(ctx, chunk)
+		batch, err := r.load(ctx, chunk, true)
 		if err != nil {
 			return err
 		}
 		if r.Embedder != nil && r.down == nil {
 			r.embed(ctx, batch)
 		}
-		if err := r.read(ctx, batch); err != nil {
+		if err := r.readAndSave(ctx, batch); err != nil {
 			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		for len(batch) > 0 {
-			n := runLength(batch, func(m message) int64 { return m.user })
-			if err := r.save(ctx, batch[:n]); err != nil {
-				return err
-			}
-			batch = batch[n:]
 		}
 	}
 	return nil
 }
 
-// runLength counts the leading items that have the first one's user.
-func runLength[T any](items []T, user func(T) int64) int {
-	n := 1
-	for n < len(items) && user(items[n]) == user(items[0]) {
-		n++
+func (r *run) readAndSave(ctx context.Context, batch []message) error {
+	batch, err := r.withContext(ctx, batch)
+	if err == nil {
+		err = r.read(ctx, batch)
 	}
-	return n
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	for own := range byUser(batch, message.owner) {
+		err := r.save(ctx, own)
+		if errors.Is(err, errContextChanged) {
+			err = r.readAndSave(ctx, own)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// load reads the jobs that this run can take further.
-func (r *run) load(ctx context.Context, jobs []episodic.Job) (batch []message, err error) {
+// byUser yields the runs of items that have one user.
+func byUser[T any](items []T, user func(T) int64) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for from, to := 0, 1; from < len(items); to++ {
+			if to < len(items) && user(items[to]) == user(items[from]) {
+				continue
+			}
+			if !yield(items[from:to]) {
+				return
+			}
+			from = to
+		}
+	}
+}
+
+// load returns the messages of jobs. If queued is set, it leaves out those that
+// this run can take no further in the backlog.
+func (r *run) load(ctx context.Context, jobs []episodic.Job, queued bool) (batch []message, err error) {
 	stage := r.Stage()
 	if r.down != nil {
 		stage = episodic.Untouched
 	}
 	err = r.DB.Read(ctx, func(tx *sqldb.Tx) error {
-		for len(jobs) > 0 {
-			n := runLength(jobs, func(j episodic.Job) int64 { return j.User })
-			user, episodes, err := waitingEpisodes(tx, stage, jobs[:n])
+		for own := range byUser(jobs, func(j episodic.Job) int64 { return j.User }) {
+			user, err := journal.Get(tx, own[0].User)
+			if errors.Is(err, memory.ErrNotFound) {
+				continue
+			}
+			keys := make([]memory.Key, len(own))
+			for i, job := range own {
+				keys[i] = job.Key
+			}
+			if err == nil && queued {
+				keys, err = episodic.Queued(tx, user.ID, stage, keys)
+			}
 			if err != nil {
 				return err
 			}
-			for _, episode := range episodes {
-				before, err := episodic.TurnsBefore(tx, user, episode, reader.TurnsBefore)
-				if err != nil {
-					return err
-				}
-				batch = append(batch, message{Episode: episode, user: user.ID, before: before})
+			messages, err := loadMessages(tx, user, keys)
+			if err != nil {
+				return err
 			}
-			jobs = jobs[n:]
+			for _, m := range messages {
+				m.queued = queued
+				batch = append(batch, m)
+			}
 		}
 		return nil
 	})
 	return batch, err
 }
 
-// waitingEpisodes returns those of one user's jobs that are still in the backlog.
-func waitingEpisodes(tx *sqldb.Tx, stage episodic.Stage, jobs []episodic.Job) (journal.User, []memory.Episode, error) {
-	user, err := journal.Get(tx, jobs[0].User)
-	if errors.Is(err, memory.ErrNotFound) {
-		return user, nil, nil
-	}
-	if err != nil {
-		return user, nil, err
-	}
-	keys := make([]memory.Key, len(jobs))
-	for i, job := range jobs {
-		keys[i] = job.Key
-	}
-	if keys, err = episodic.Queued(tx, user.ID, stage, keys); err != nil {
-		return user, nil, err
+// loadMessages returns those of keys that exist, with their whole text.
+func loadMessages(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]message, error) {
+	if len(keys) == 0 {
+		return nil, nil
 	}
 	episodes, err := episodic.Get(tx, user, keys...)
-	return user, episodes, err
+	if err != nil {
+		return nil, err
+	}
+	readBy, err := episodic.ReadBy(tx, user.ID, keys)
+	messages := make([]message, len(episodes))
+	for i, e := range episodes {
+		messages[i] = message{Episode: e, user: user.ID, readBy: readBy[e.Key]}
+	}
+	return messages, err
+}
+
+func keysOf(batch []message) []memory.Key {
+	keys := make([]memory.Key, len(batch))
+	for i, m := range batch {
+		keys[i] = m.Key
+	}
+	return keys
 }
 
 // embed gives each message its passages. If the embedder refuses the batch but

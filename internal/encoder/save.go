@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -22,7 +24,10 @@ func (r *run) save(ctx context.Context, batch []message) error {
 		if err != nil || len(current) == 0 {
 			return err
 		}
-		d, err := r.derive(ctx, user, current)
+		var d derived
+		if read := slices.DeleteFunc(slices.Clone(current), func(m message) bool { return !m.hasBetterReading() }); len(read) > 0 {
+			d, err = r.derive(ctx, user, read)
+		}
 		if err != nil {
 			return err
 		}
@@ -33,23 +38,30 @@ func (r *run) save(ctx context.Context, batch []message) error {
 	}
 }
 
-// stillWanted drops the messages that were erased, changed or encoded since they were read.
+// stillWanted drops the messages that were erased, changed or finished since they were loaded.
 func (r *run) stillWanted(ctx context.Context, batch []message) (user journal.User, current []message, err error) {
-	jobs := make([]episodic.Job, len(batch))
-	for i, m := range batch {
-		jobs[i] = episodic.Job{User: m.user, Key: m.Key}
-	}
-	var waiting []memory.Episode
+	var stored []message
+	var queued []memory.Key
 	err = r.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		user, waiting, err = waitingEpisodes(tx, r.Stage(), jobs)
+		if user, err = journal.Get(tx, batch[0].user); err != nil {
+			return err
+		}
+		if queued, err = episodic.Queued(tx, user.ID, r.Stage(), keysOf(batch)); err == nil {
+			stored, err = loadMessages(tx, user, keysOf(batch))
+		}
 		return err
 	})
+	if errors.Is(err, memory.ErrNotFound) {
+		return user, nil, nil
+	}
 	for _, m := range batch {
-		if len(waiting) > 0 && waiting[0].Key == m.Key {
-			if waiting[0].Version == m.Version && waiting[0].Text == m.Text {
-				current = append(current, m)
-			}
-			waiting = waiting[1:]
+		at := slices.IndexFunc(stored, func(s message) bool { return s.Key == m.Key })
+		if at < 0 || stored[at].Version != m.Version || stored[at].Text != m.Text {
+			continue
+		}
+		m.readBy, m.queued = stored[at].readBy, m.queued && slices.Contains(queued, m.Key)
+		if encoded := m.readBy > 0; m.queued && encoded || m.hasBetterReading() && (m.queued || encoded) {
+			current = append(current, m)
 		}
 	}
 	return user, current, err
@@ -69,37 +81,77 @@ func (r *run) commit(tx *sqldb.Tx, batch []message, d derived) error {
 	if err != nil {
 		return err
 	}
+	readBy, err := episodic.ReadBy(tx, w.User.ID, keysOf(batch))
+	if err != nil {
+		return err
+	}
 	for _, m := range batch {
-		var wanted bool
-		if m.embedded {
-			wanted, err = episodic.Finish(w, m.Episode)
-		} else {
-			wanted, err = episodic.Postpone(w, m.Episode, r.Clock().Add(retryTime))
+		wanted, err := r.dequeue(w, m)
+		if err == nil && (!wanted || readBy[m.Key] != m.readBy) {
+			err = errStale
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = saveVectors(w, m)
 		}
-		if !wanted {
-			return errStale
+		if err == nil && m.hasBetterReading() {
+			err = saveReading(w, m)
 		}
-		err := semantic.SaveEncoding(w, semantic.Encoding{Key: m.Key, Time: m.Time, Project: m.Project, Tags: m.Tags, Passages: m.passages})
 		if err != nil {
 			return err
 		}
 	}
-	return r.saveDerived(w, d)
+	if len(d.keys) == 0 {
+		return nil
+	}
+	// What a newer reader makes of old messages is no news.
+	return r.saveDerived(w, d, slices.ContainsFunc(batch, func(m message) bool { return m.readBy == 0 }))
+}
+
+// dequeue moves m on in the backlog. It reports false if m has changed, or someone else has finished it.
+func (r *run) dequeue(w *journal.Write, m message) (bool, error) {
+	switch {
+	case !m.queued:
+		return episodic.Unchanged(w, m.Episode)
+	case m.embedded:
+		return episodic.Finish(w, m.Episode)
+	}
+	return episodic.Postpone(w, m.Episode, r.Clock().Add(retryTime))
+}
+
+// saveVectors gives a new message its encoding, and an encoded one any new passages.
+func saveVectors(w *journal.Write, m message) error {
+	switch {
+	case m.readBy == 0:
+		return semantic.SaveEncoding(w, semantic.Encoding{Key: m.Key, Time: m.Time, Project: m.Project, Tags: m.Tags, Passages: m.passages})
+	case !m.queued || !m.embedded:
+		return nil
+	}
+	if err := semantic.SetPassages(w, m.Key, m.passages); err != nil {
+		return err
+	}
+	return consolidation.Reembedded(w, m.Episode)
+}
+
+// saveReading records m's reader, and makes way for what is derived from its reading.
+func saveReading(w *journal.Write, m message) error {
+	if err := checkContext(w, m); err != nil {
+		return err
+	}
+	if err := episodic.SetReadBy(w, m.Key, m.reading.Version); err != nil || m.readBy == 0 {
+		return err
+	}
+	if err := graphmem.Drop(w, m.Key); err != nil {
+		return err
+	}
+	return w.Touch(m.Key)
 }
 
 // narrowToActive leaves each archived message of a batch only the passages that have not faded.
 func narrowToActive(w *journal.Write, batch []message) ([]message, error) {
-	keys := make([]memory.Key, len(batch))
-	for i, m := range batch {
-		keys[i] = m.Key
-	}
-	fades, err := episodic.Fades(w.Tx, w.User.ID, keys)
+	fades, err := episodic.Fades(w.Tx, w.User.ID, keysOf(batch))
 	batch = slices.Clone(batch)
 	for i, m := range batch {
-		if fade, faded := fades[m.Key]; faded && err == nil {
+		if fade, faded := fades[m.Key]; faded && m.queued && m.embedded && err == nil {
 			batch[i].passages = fade.Kept.Narrow(m.passages)
 			err = episodic.SetFaint(w, m.Key, semantic.Faint(fade.Kept.Lost(m.passages)))
 		}

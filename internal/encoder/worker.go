@@ -32,8 +32,8 @@ func (e *Encoder) Wake() {
 	}
 }
 
-// work loads the model, then works off the backlog: at once for this
-// process's writes, and every second for what others left.
+// work loads the models, then works off the backlog: at once for this process's
+// writes, and every second for what others left. Outdated messages come last.
 func (e *Encoder) work(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
@@ -48,7 +48,11 @@ func (e *Encoder) work(ctx context.Context) {
 			r.down = e.Embedder.Load(ctx)
 			r.failure, loaded = r.down, r.down == nil
 		}
+		canReread := e.readerWorks(ctx)
 		worked, err := r.encodeDue(ctx)
+		if !worked && err == nil && canReread {
+			worked, err = r.rereadDue(ctx)
+		}
 		e.Tasks.Warn(ctx, "encode the backlog", err)
 		if r.failure != nil {
 			e.Tasks.Warn(ctx, "embed, so recall is by keyword until the embedder is back", r.failure)

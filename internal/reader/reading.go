@@ -20,8 +20,10 @@ type Version int
 
 // The versions. Raise [LearnedVersion] whenever the model is trained anew.
 const (
-	PlainVersion   Version = 1
-	LearnedVersion Version = 2
+	PlainVersion Version = 1
+	// FirstReleaseVersion is that of the messages in a store from before readers had versions.
+	FirstReleaseVersion Version = 2
+	LearnedVersion      Version = 3
 )
 
 // A Turn is a message in its conversation.

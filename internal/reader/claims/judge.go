@@ -30,13 +30,13 @@ type terms struct{ all, value, about []string }
 
 // Prepare readies a claim that a speaker made in the message with this key.
 func Prepare(c *Claim, key memory.Key, speaker string, traits []int8) Prepared {
-	p := Prepared{Claim: c, key: key, speaker: speaker, traits: traits}
+	p := Prepared{Claim: c.comparable(), key: key, speaker: speaker, traits: traits}
 	text.EachWord(c.Text, func(word []byte) {
 		if !text.IsStopword(string(word)) {
 			p.signature |= 1 << (crc32.ChecksumIEEE(word[:min(len(word), 4)]) % 64)
 		}
 	})
-	p.terms = sync.OnceValue(func() terms { return terms{stems(c.Asked + " " + c.Text), stems(c.Value), stems(c.About)} })
+	p.terms = sync.OnceValue(func() terms { return terms{stems(c.Asked + " " + c.Text), stems(p.Value), stems(p.About)} })
 	return p
 }
 
@@ -115,14 +115,33 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 func (p *pair) guess() {
 	shared := overlap(p.a.all, p.b.all)
 	p.cosine, p.Fulfils = shared, shared
+	// One shared word is too little: to sell a red car says nothing of red wine.
+	named := overlap(p.a.value, p.b.all) > 0.5 || overlap(p.b.value, p.a.value) == 1 || len(p.a.value) == 0 && overlap(p.b.value, p.a.all) == 1
 	switch {
-	case p.later.Is(Done|Negative) && !p.old.Is(Negative) && p.namesOldValue(),
-		p.later.Is(Done) && p.namesOldValue():
+	case p.later.Is(Done) && (named || len(p.b.value) == 0 && shared >= 0.5),
+		p.old.Is(Negative) != p.later.Is(Negative) && p.sameAttribute() && named:
 		p.Replaces = 0.8
 	case p.later.Is(Negative):
-	case p.sameAttribute() && p.old.Attribute.Single(), p.later.Is(Changes) && (shared >= 0.5 || p.namesOldValue()):
+	case p.sameAttribute() && p.old.Attribute.Single() && !p.sameValue(),
+		p.later.Is(Changes) && !p.sameValue() && (named || p.sameFrame()),
+		p.old.Attribute == p.later.Attribute && !p.sameValue() && !p.addsUp() && p.sameFrame():
 		p.Replaces = 0.6 + 0.2*shared
 	}
+}
+
+// addsUp reports whether later is of a kind that a person has many of, in the same words.
+func (p *pair) addsUp() bool {
+	return !slices.Contains([]memory.Attribute{memory.AttributeOther, "favourite", "colleague", "vehicle"}, p.later.Attribute)
+}
+
+// sameFrame reports whether two claims differ only in their values, as two of "my locker is…" do.
+func (p *pair) sameFrame() bool {
+	frame := without(p.a.all, p.a.value)
+	return len(frame) > 0 && !p.old.Is(Done) && slices.Equal(frame, without(p.b.all, p.b.value))
+}
+
+func without(terms, these []string) []string {
+	return slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return slices.Contains(these, term) })
 }
 
 func (p *pair) sameAttribute() bool {

@@ -32,6 +32,7 @@ func (a *app) showStats(s memory.Stats) {
 		{"summaries", strconv.Itoa(s.Summaries)},
 		{"procedures", strconv.Itoa(s.Procedures)},
 		{"pending", strconv.Itoa(s.Pending)},
+		{"to read again", strconv.Itoa(s.Rereading)},
 		{"active chars", strconv.Itoa(s.ActiveChars)},
 		{"model", s.Model},
 		{"warrants served", tally(s.Warrants)},

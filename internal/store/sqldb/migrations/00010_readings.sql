@@ -18,3 +18,15 @@ ALTER TABLE importance ADD COLUMN chatter INTEGER NOT NULL DEFAULT 0; -- 1 if it
 
 -- Finds the turns before a message.
 CREATE INDEX messages_by_session ON messages (user_id, session, at, key);
+
+-- Which reader each encoded message was read by. One of a higher version reads it again.
+CREATE TABLE readings (
+    user_id BIGINT NOT NULL,
+    key     BIGINT NOT NULL,
+    version INTEGER NOT NULL, -- a reader.Version
+    due     BIGINT NOT NULL,  -- workers leave it alone until then
+    PRIMARY KEY (user_id, key),
+    FOREIGN KEY (user_id, key) REFERENCES encodings (user_id, key) ON DELETE CASCADE
+) /*sqlite WITHOUT ROWID */;
+INSERT INTO readings (user_id, key, version, due) SELECT user_id, key, 2, 0 FROM encodings JOIN messages USING (user_id, key);
+CREATE INDEX readings_by_version ON readings (version, due, user_id, key);
