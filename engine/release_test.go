@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -50,9 +51,7 @@ func TestReleasedStoresOpenWhole(t *testing.T) {
 	for _, folder := range folders {
 		t.Run(folder.Name(), func(t *testing.T) {
 			ok, dir := succeeds(t), filepath.Join(releasesDir, folder.Name())
-			cfg := enginetest.Embedded(t)
-			cfg.Clock = enginetest.NewClock(exportDay.Add(releaseAge)).Now
-			ok(nil, os.WriteFile(filepath.Join(cfg.Dir, "remrag.db"), readZipped(t, filepath.Join(dir, releasedDB)), 0o600))
+			cfg := releasedStore(t, folder.Name())
 			var want releasedContents
 			ok(nil, json.Unmarshal(readZipped(t, filepath.Join(dir, releasedView)), &want))
 
@@ -80,6 +79,72 @@ func TestReleasedStoresOpenWhole(t *testing.T) {
 				t.Errorf("a new statement left %+v", jazz)
 			}
 		})
+	}
+}
+
+// releasedStore returns the settings of a copy of a released store.
+func releasedStore(t *testing.T, name string) engine.Config {
+	cfg := enginetest.Embedded(t)
+	cfg.Clock = enginetest.NewClock(exportDay.Add(releaseAge)).Now
+	succeeds(t)(nil, os.WriteFile(filepath.Join(cfg.Dir, "remrag.db"), readZipped(t, filepath.Join(releasesDir, name, releasedDB)), 0o600))
+	return cfg
+}
+
+func TestTheFirstReleasesStoreIsReadAgain(t *testing.T) {
+	embedtest.Local(t)
+	cfg := releasedStore(t, "v1")
+	embedded := countingEmbedder(&cfg)
+	e := enginetest.Open(t, cfg)
+	check := func(when string) {
+		for words, want := range map[string]memory.FactStatus{
+			"Tartu": memory.FactReplaced, "Ghent": memory.FactCurrent, "oboe": memory.FactRetracted, "bees": memory.FactCurrent,
+			"peanuts": memory.FactCurrent, "Is a potter": memory.FactCurrent,
+		} {
+			if f := factSaying(t, e, "u", words); f.Status != want || f.Pinned != (words == "bees") {
+				t.Errorf("%s: got %+v, want it %s", when, f, want)
+			}
+		}
+		answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "At what cone does my kiln fire?"})
+		if !strings.Contains(answer.Prompt, "cone 9") || !strings.Contains(answer.Prompt, "peanuts") || len(answer.Degraded) != 0 {
+			t.Errorf("%s: degraded %q, block:\n%s", when, answer.Degraded, answer.Prompt)
+		}
+		wantHealthy(t, e)
+	}
+	before, exported := userStats(t, e, "u"), exportOf(t, e, "u")
+	wantRereading(t, e, before.Messages)
+	succeeds(t)(nil, e.Flush(t.Context()))
+	if exportOf(t, e, "u") != exported {
+		t.Error("reading again changed the export")
+	}
+	check("after")
+	after := userStats(t, e, "u")
+	if after.Rereading != 0 || after.Archived == 0 || after.Archived != before.Archived || after.ActiveChars != before.ActiveChars || after.Procedures < before.Procedures || embedded.Load() != 0 {
+		t.Errorf("%+v became %+v, and %d texts were embedded", before, after, embedded.Load())
+	}
+	if f := factSaying(t, e, "u", "atorvastatin"); f.Attribute == "" {
+		t.Errorf("this was not read again: %+v", f)
+	}
+	if report, err := e.Consolidate(t.Context(), memory.SleepRequest{User: "u"}); err != nil || !report.Contract.OK {
+		t.Errorf("the next sleep gave %+v, %v", report.SleepCounts, err)
+	}
+
+	e = enginetest.Open(t, releasedStore(t, "v1"))
+	check("before")
+	wantRereading(t, e, before.Messages)
+}
+
+func TestThePlainReaderKeepsAndUpdatesTheFirstReleasesFacts(t *testing.T) {
+	e := openPlain(t, releasedStore(t, "v1"))
+	want := ledgerOf(t, e, "u")
+	succeeds(t)(nil, e.Flush(t.Context()))
+	if got := ledgerOf(t, e, "u"); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	tellInTurn(t, e, "I moved to Oslo.", "I'm no longer allergic to peanuts.")
+	for _, words := range []string{"Ghent", "severely allergic"} {
+		if f := factSaying(t, e, "u", words); f.Status != memory.FactReplaced {
+			t.Errorf("a new statement left %+v", f)
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ var (
 	opening   = regexp.MustCompile(`(?i)^(?:[-*•] |(?:also|and|but|so|oh|ok|okay|well|hi|hey|btw|by the way|fyi|actually|please|pls|update|note|remember(?: that)?)\b[,:!]? )*`)
 	valueEnd  = regexp.MustCompile(`(?i)[.!…]*$|[;(]|, |\s(?:because|since|so|but|which|who|when|now|any ?more|again|instead|too|these days|until|from now on|today|yesterday|(?:last|next|this) \w+)\b`)
 	vague     = regexp.MustCompile(`(?i)^(?:it|its|that|this|these|those|them|you|your|him|her|what|how|when|if|so|not|no|the (?:idea|way|sound))\b`)
-	qualifier = regexp.MustCompile(`(?i)\b(?:(today|tonight|right now|this (?:time|one|morning))|(until|for now|this week)|(any ?more)|(now|these days|instead)|(also))\b`)
+	qualifier = regexp.MustCompile(`(?i)\b(?:from now on|(today|tonight|right now|this (?:time|one|morning))|(until|for now|this week)|(any ?more)|(now|these days|instead)|(also))\b`)
 
 	heading = regexp.MustCompile(`(?i)^[#* ]*(?:here(?:['’]s| is| are) )?(?:the |our |my )?(?:(?:steps|procedure|checklist) (?:to|for)|how (?:to|i|we)|to) ([^:,?]{2,80})(?::\**|, first\b)`)
 	laterOn = regexp.MustCompile(`(?i)^(?:[-*•]|\d{1,2}[.)]|first|then|next|after that|finally),? `)

@@ -34,7 +34,7 @@ func TestPlainReadsPlainWording(t *testing.T) {
 		"I use a wheelchair.":                          "health access: wheelchair",
 		"Always use pnpm.":                             "conduct always: use pnpm",
 		"Please never push to main.":                   "conduct never: push to main",
-		"From now on, answer in French.":               "conduct always changes: answer in French",
+		"From now on, answer in French.":               "conduct always: answer in French",
 		"I live in Porto and I work at Acme.":          "home: Porto | employer: Acme",
 		"My locker number is 4412.":                    "other: 4412",
 		"My wife is called Ana.":                       "partner: Ana",

@@ -120,7 +120,7 @@ var personal = []wordingSource{
 	{`I (?:decided|agreed|settled) (?:to|on|that) (?:use )?…`, Statement{Attribute: "decision"}},
 	{`I uses? …`, Statement{Attribute: "tool"}},
 	// "My aim is okay" tells nothing, but a name or a number does.
-	{`MY (?:[\pL'-]+ ){1,3}is (?:now )?(?P<value>(?-i:\p{Lu}|\S*\d).*)`, Statement{Attribute: memory.AttributeOther}},
+	{`MY (?:\S+ ){1,3}is (?:now )?(?P<value>(?-i:\p{Lu}|\S*\d).*)`, Statement{Attribute: memory.AttributeOther}},
 }
 
 var commitments = []wordingSource{
