@@ -158,7 +158,13 @@ func TestWhoReadsAgain(t *testing.T) {
 		cfg := filled(t)
 		cfg.ShortLived = false
 		e := enginetest.Open(t, cfg)
-		eventually(t, func() bool { return userStats(t, e, "u").Rereading == 0 })
+		for poll, patience := time.Tick(20*time.Millisecond), time.After(time.Minute); userStats(t, e, "u").Rereading > 0; {
+			select {
+			case <-poll:
+			case <-patience:
+				t.Fatal("some are still to be read again")
+			}
+		}
 	})
 	t.Run("reindex", func(t *testing.T) {
 		cfg := filled(t)
