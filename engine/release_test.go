@@ -98,11 +98,14 @@ func TestTheFirstReleasesStoreIsReadAgain(t *testing.T) {
 	check := func(when string) {
 		for words, want := range map[string]memory.FactStatus{
 			"Tartu": memory.FactReplaced, "Ghent": memory.FactCurrent, "oboe": memory.FactRetracted, "bees": memory.FactCurrent,
-			"peanuts": memory.FactCurrent, "Is a potter": memory.FactCurrent,
+			"peanuts": memory.FactCurrent,
 		} {
 			if f := factSaying(t, e, "u", words); f.Status != want || f.Pinned != (words == "bees") {
 				t.Errorf("%s: got %+v, want it %s", when, f, want)
 			}
+		}
+		if f := factSaying(t, e, "u", "Is a potter"); f.Basis != memory.BasisInferred {
+			t.Errorf("%s: the inference is %+v", when, f)
 		}
 		answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "At what cone does my kiln fire?"})
 		if !strings.Contains(answer.Prompt, "cone 9") || !strings.Contains(answer.Prompt, "peanuts") || len(answer.Degraded) != 0 {
