@@ -44,13 +44,13 @@ func (Plain) Read(ctx context.Context, turns []Turn) ([]Reading, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		readings[i] = ReadPlainly(turn.Message)
+		readings[i] = Plainly(turn.Message)
 	}
 	return readings, nil
 }
 
-// ReadPlainly is [Plain.Read] for one message.
-func ReadPlainly(m memory.Message) Reading {
+// Plainly returns what [Plain] makes of a message.
+func Plainly(m memory.Message) Reading {
 	r, sentences := Reading{Version: PlainVersion}, prose(m)
 	if len(sentences) > 0 {
 		r.Dates = dates.Find(m.Text, m.Time)

@@ -13,7 +13,7 @@ import (
 // plainly gives each kept statement of m as "labels (about): value".
 func plainly(m memory.Message) string {
 	var kept []string
-	for _, s := range reader.ReadPlainly(m).Statements {
+	for _, s := range reader.Plainly(m).Statements {
 		if s.Kept() {
 			labels := strings.Join(s.Labels(), " ")
 			if s.About != "" {
@@ -113,7 +113,7 @@ func FuzzPlain(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, said string) {
-		r := reader.ReadPlainly(memory.Message{Role: memory.RoleUser, Text: said})
+		r := reader.Plainly(memory.Message{Role: memory.RoleUser, Text: said})
 		spans := r.Names
 		for _, s := range r.Statements {
 			spans = append(append(spans, s.Span, s.Quote, s.Sentence), s.Values...)

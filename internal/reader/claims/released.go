@@ -13,7 +13,7 @@ func (c *Claim) comparable() *Claim {
 		return c
 	}
 	read := *c
-	s := reader.ReadPlainly(memory.Message{Text: c.Text, Origin: memory.OriginNote}).Statements
+	s := reader.Plainly(memory.Message{Text: c.Text, Origin: memory.OriginNote}).Statements
 	if read.Attribute = memory.AttributeOther; len(s) == 1 && s[0].Kept() {
 		read.Attribute, read.Value, read.About = s[0].Attribute, value(c.Text, s[0].Values), s[0].About
 	}
