@@ -101,7 +101,7 @@ func (s *Score) merits() (merits []merit, err error) {
 		content, n := binary.Varint(packed)
 		upcoming, m := binary.Varint(packed[max(n, 0):])
 		if n <= 0 || m <= 0 {
-			return nil, errors.New("the scores of a message's passages are damaged; run `remrag reindex`")
+			return nil, errors.New("the scores of a message's passages are damaged; restore a backup")
 		}
 		merits, packed = append(merits, merit{content, upcoming}), packed[n+m:]
 	}

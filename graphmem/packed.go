@@ -37,7 +37,7 @@ func appendString(b []byte, s string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
 }
 
-var errDamaged = errors.New("they are damaged; run `remrag reindex --all`")
+var errDamaged = errors.New("they are damaged; restore a backup")
 
 type unpacker struct {
 	rest    []byte
