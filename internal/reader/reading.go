@@ -4,8 +4,10 @@ package reader
 
 import (
 	"context"
+	"strings"
 
 	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -156,6 +158,15 @@ type Clause struct {
 	Actor, Verb, Object memory.Span
 	Negated             bool
 	Outcome             Outcome
+}
+
+// Action returns the clause's verb in its base form, or "", given the text of its message.
+func (c *Clause) Action(said string) string {
+	words := text.Words(Words(said, c.Verb))
+	if len(words) > 0 {
+		words[0] = text.BaseVerb(words[0])
+	}
+	return strings.Join(words, " ")
 }
 
 // An Outcome is how what a clause tells of turned out.
