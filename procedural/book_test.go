@@ -118,7 +118,7 @@ func TestLearnsFromPlainText(t *testing.T) {
 	d.repeat(2, "> Backup night.", "> "+stop, "> "+backUp, "> "+restart)
 	d.want(t)
 	d.session("> It is backup night again.", "> "+stop+backUp, "> "+did("ate", "a sandwich"), "> "+restart)
-	d.want(t, "Backup night = stopped database / copied files / restarted server")
+	d.want(t, "Backup night = stop database / copy files / restart server")
 }
 
 // telling is a user's turn that tells a procedure.

@@ -100,7 +100,7 @@ func (n *Note) report(m memory.Message, r reader.Reading) {
 		case reader.Failure:
 			outcome = failed
 		}
-		verb, object := strings.ToLower(reader.Words(m.Text, c.Verb)), text.Words(reader.Words(m.Text, c.Object))
+		verb, object := c.Action(m.Text), text.Words(reader.Words(m.Text, c.Object))
 		// An assistant's bare verb, such as "Noted", only acknowledges.
 		bare := len(object) == 0 && m.Role == memory.RoleUser
 		object = slices.DeleteFunc(object, func(w string) bool { return text.IsStopword(w) || strings.ContainsAny(w, "0123456789") })
