@@ -80,7 +80,7 @@ func (r *Report) tables() []table {
 	tables := []table{
 		r.figureGrid(table{Title: "Retrieval", Note: "Percentages with 95% intervals, over the number of questions in brackets. Only for stale is lower better."},
 			figureNames, overall, groupRemrag, groupBaseline),
-		r.grid(table{Title: "Cost", Head: []string{"characters", "tokens", "history / block", "p50 (ms)", "p95 (ms)"}}, func(row Row) []cell {
+		r.grid(table{Title: "Cost", Head: []string{"characters", "tokens", "prompt compression ratio", "p50 (ms)", "p95 (ms)"}}, func(row Row) []cell {
 			return []cell{
 				{Text: fmt.Sprint(row.Chars)}, {Text: fmt.Sprint(row.Tokens)}, {Text: fmt.Sprintf("%.1f×", row.PromptCompression)},
 				{Text: fmt.Sprintf("%.1f", row.P50)}, {Text: fmt.Sprintf("%.1f", row.P95)},
@@ -131,7 +131,7 @@ func (r *Report) summary() []string {
 	lines := []string{
 		fmt.Sprintf("%d %s messages of %s, %d questions; model %s, effort %s, %d characters a block.",
 			r.Messages, origin, users, r.Questions, r.Model, r.Effort, r.MaxChars),
-		fmt.Sprintf("Stored %.0f messages a second. A sleep dated %d days on took %.1f s, and divided the active text by %.2f and the size of the files by %.2f.",
+		fmt.Sprintf("Stored %.0f messages a second. A sleep dated %d days on took %.1f s, for a compression ratio of %.2f in the active text and %.2f in the files.",
 			s.IngestPerSecond, r.SleepDays, s.SleepSeconds, s.Compression, s.Disk),
 	}
 	if r.FittedUsers > 0 {

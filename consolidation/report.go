@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -109,7 +110,7 @@ func (r *Report) Save(w *journal.Write) error {
 	if err := errors.Join(json.NewEncoder(packer).Encode(r), packer.Close()); err != nil {
 		return err
 	}
-	if err := w.Exec(`INSERT INTO sleep_reports (user_id, pass, undone, body) VALUES (?, ?, ?, ?)`, w.User.ID, r.Pass, int(flag(r.Undone)), body.Bytes()); err != nil {
+	if err := w.Exec(`INSERT INTO sleep_reports (user_id, pass, undone, body) VALUES (?, ?, ?, ?)`, w.User.ID, r.Pass, vec.Bit[int](r.Undone), body.Bytes()); err != nil {
 		return err
 	}
 	return w.Exec(`DELETE FROM sleep_reports WHERE user_id = ? AND pass <= ?

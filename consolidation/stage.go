@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -91,7 +92,7 @@ func Stage(w *journal.Write, changes []*Change) error {
 		}
 		err := w.Exec(`INSERT INTO staged (user_id, key, due, loose, fades, twin, kept, gist, faint, text, passages)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			w.User.ID, c.Key, c.Next, int(flag(c.Waits)), int(flag(c.Fades)), c.Twin, kept, c.Words, faint, text, passages)
+			w.User.ID, c.Key, c.Next, vec.Bit[int](c.Waits), vec.Bit[int](c.Fades), c.Twin, kept, c.Words, faint, text, passages)
 		if err != nil {
 			return err
 		}
@@ -212,15 +213,15 @@ func (p *Plan) SummaryChars(before []semantic.Summary) (change int) {
 	own := func(s semantic.Summary) int {
 		n := utf8.RuneCountInString(s.Text)
 		for _, q := range s.Quotes {
-			n -= utf8.RuneCountInString(q.Text) * int(flag(!s.Inferred))
+			n -= utf8.RuneCountInString(q.Text) * vec.Bit[int](!s.Inferred)
 		}
-		return n * int(flag(s.Indexed()))
+		return n * vec.Bit[int](s.Indexed())
 	}
 	for _, draft := range p.Summaries {
 		change += own(draft.Summary)
 	}
 	for _, s := range before {
-		change -= own(s) * int(flag(slices.Contains(p.Retired, s.Key)))
+		change -= own(s) * vec.Bit[int](slices.Contains(p.Retired, s.Key))
 	}
 	return change
 }

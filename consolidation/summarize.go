@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
@@ -107,7 +108,9 @@ func (p *planner) write(s semantic.Summary, sources, readable []*Memory, reason 
 		}
 	}
 	readable = slices.Clone(readable)
-	slices.SortStableFunc(readable, func(a, b *Memory) int { return cmp.Compare(flag(byPerson(b.Message)), flag(byPerson(a.Message))) })
+	slices.SortStableFunc(readable, func(a, b *Memory) int {
+		return cmp.Compare(vec.Bit[float64](byPerson(b.Message)), vec.Bit[float64](byPerson(a.Message)))
+	})
 	d := &Draft{Summary: s, Reason: reason, Typical: readable[:min(len(readable), maxTypical)]}
 	lines := []string{d.heading()}
 	d.Quotes, d.Inferred = nil, false
@@ -249,7 +252,7 @@ func (p *planner) offers(m *Memory, title map[string]bool, base float64) []quote
 		said.Text = q.text
 		content, _ := importance.Content(said)
 		q.score = base + 0.6*float64(min(2, shared(title, q.terms))) + 0.1*float64(min(8, len(q.terms))) + 0.6*content +
-			0.5*flag(isFact >= 0) + 1.5*flag(kept.Holds(span)) + flag(byPerson(m.Message)) - flag(strings.ContainsAny(q.text, "?:"))
+			0.5*vec.Bit[float64](isFact >= 0) + 1.5*vec.Bit[float64](kept.Holds(span)) + vec.Bit[float64](byPerson(m.Message)) - vec.Bit[float64](strings.ContainsAny(q.text, "?:"))
 		offers = append(offers, q)
 	}
 	return offers

@@ -53,7 +53,7 @@ func (p *planner) vectorOf(m *Memory) []int8 {
 // hasTopic leaves out small talk, and tools, whose output must not pose as a summary's own words.
 func (p *planner) hasTopic(c *Change) bool {
 	terms := 0
-	p.eachTerm(c.Text[:min(len(c.Text), 200)], func(word []byte, _ string) { terms += int(flag(telling(string(word)))) })
+	p.eachTerm(c.Text[:min(len(c.Text), 200)], func(word []byte, _ string) { terms += vec.Bit[int](telling(string(word))) })
 	return c.Twin == 0 && terms >= minTerms && importance.KindOf(c.Message) != importance.Output &&
 		(len(c.Kept) > 0 || p.Model == "") && len(p.vectorOf(c.Memory)) > 0
 }
@@ -296,15 +296,8 @@ func (p *planner) form(cluster []*Memory) {
 		return
 	}
 	// What has faded sits at the centre only for want of a vector.
-	rank := func(m *Memory) float64 { return fit[m] - flag(len(m.Kept) == 0) }
+	rank := func(m *Memory) float64 { return fit[m] - vec.Bit[float64](len(m.Kept) == 0) }
 	slices.SortStableFunc(members, func(a, b *Memory) int { return cmp.Compare(rank(b), rank(a)) })
 	centroid, _ := centre(vectorsOf(members))
 	p.draft(semantic.Summary{Space: p.space(), Centroid: centroid, Cohesion: cohesion / float64(len(members)), Formed: len(members)}, members, reason)
-}
-
-func flag(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }

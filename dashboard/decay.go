@@ -10,6 +10,7 @@ import (
 	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -110,7 +111,7 @@ func decayChart(v *visit, memories ...memory.Importance) *chart {
 	var notes [][]note
 	for i, m := range memories {
 		about := note{
-			Title: clip(120, m.Text), Href: v.Link("message", "id", m.ID),
+			Title: text.Clip(m.Text, 120), Href: v.Link("message", "id", m.ID),
 			Text: fmt.Sprintf("Strength %.2f now, with a half-life of %.0f days", m.Strength, m.HalfLifeDays),
 		}
 		past, future := splitCurve(m, now)

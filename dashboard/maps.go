@@ -11,6 +11,7 @@ import (
 	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -215,7 +216,7 @@ func topicChart(v *visit, topics []memory.Summary, chosen string) *chart {
 		data[series] = append(data[series], opts.ScatterData{Value: spots[i][:], SymbolSize: int(6 + 24*room*math.Sqrt(float64(len(s.Sources))/largest))})
 		label, _, _ := strings.Cut(s.Title, ",")
 		notes[series] = append(notes[series], note{
-			Title: s.Title, Label: label, Text: count(len(s.Sources), "message") + ". " + clip(200, s.Text), Href: v.Link("topics", "id", s.ID),
+			Title: s.Title, Label: label, Text: count(len(s.Sources), "message") + ". " + text.Clip(s.Text, 200), Href: v.Link("topics", "id", s.ID),
 		})
 	}
 	c := charts.NewScatter()

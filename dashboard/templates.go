@@ -10,14 +10,15 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
+
+	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
 // templates holds each page within the layout, by the name of its file.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	layout := template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"asset":   assetLink,
-		"clip":    clip,
+		"clip":    text.Clip,
 		"count":   count,
 		"date":    date,
 		"minute":  func(t time.Time) string { return t.Format("2 Jan 2006, 15:04") },
@@ -38,14 +39,6 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	}
 	return pages
 })
-
-// clip shortens s to at most n code points.
-func clip(n int, s string) string {
-	if utf8.RuneCountInString(s) <= n {
-		return s
-	}
-	return fmt.Sprintf("%.*s…", n-1, s)
-}
 
 func date(t time.Time) string { return t.Format("2 Jan 2006") }
 

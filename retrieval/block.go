@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -220,7 +221,7 @@ func (b *block) arrange(in section) []*line {
 	case sectionSession: // the task, then the turns as they were said
 		slices.SortStableFunc(lines, func(x, y *line) int {
 			if x.source == nil || y.source == nil {
-				return cmp.Compare(flag(x.source != nil), flag(y.source != nil))
+				return cmp.Compare(vec.Bit[float32](x.source != nil), vec.Bit[float32](y.source != nil))
 			}
 			return compareTurns(x.source.entry, y.source.entry)
 		})

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -63,7 +64,7 @@ func TestRulesGoInFirst(t *testing.T) {
 	rules := []Rule{{Key: 1, Text: texts[0], Safety: true}}
 	for i := range 30 {
 		texts = append(texts, fmt.Sprintf("Never use font number %d in my slides.", i))
-		rules = append(rules, Rule{Key: memory.Key(len(texts)), Text: texts[len(texts)-1], Relevance: float64(flag(i == 7))})
+		rules = append(rules, Rule{Key: memory.Key(len(texts)), Text: texts[len(texts)-1], Relevance: float64(vec.Bit[float32](i == 7))})
 	}
 	x := indexOf(notes(texts...)...)
 	r := ask("where should I get lunch?")

@@ -88,7 +88,7 @@ func authorOf(d *Doc) string {
 	case d.Role != memory.RoleAssistant:
 		role = "user"
 	}
-	name := strings.Join(strings.FieldsFunc(clip(d.Speaker, maxLabelBytes), func(r rune) bool {
+	name := strings.Join(strings.FieldsFunc(firstBytes(d.Speaker, maxLabelBytes), func(r rune) bool {
 		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune(".'’-_@", r)
 	}), " ")
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/dates"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -163,7 +164,7 @@ func (s *search) measureTime(c *candidate) {
 // A mention much longer than the query's period says little.
 func (s *search) eventInRange(c *candidate) float32 {
 	var best float32
-	for _, mention := range dates.Find(clip(c.text, maxQueryBytes), c.Time) {
+	for _, mention := range dates.Find(firstBytes(c.text, maxQueryBytes), c.Time) {
 		from, to := mention.From.Unix(), mention.To.Unix()
 		for _, p := range s.periods {
 			if from < p.to && p.from < to {
@@ -178,14 +179,14 @@ func (s *search) eventInRange(c *candidate) float32 {
 func (s *search) measureKind(c *candidate) {
 	v, t := &c.values, &c.traits
 	named := slices.Contains(s.question.speakers, c.Speaker)
-	v[rank.Speaker], v[rank.FirstSpeaker] = flag(named), flag(named && s.question.speakers[0] == c.Speaker)
+	v[rank.Speaker], v[rank.FirstSpeaker] = vec.Bit[float32](named), vec.Bit[float32](named && s.question.speakers[0] == c.Speaker)
 	v[rank.Length], v[rank.Asks] = lengthOf(t.terms), t.asks
-	v[rank.TimeForWhen] = flag(s.wantsTime) * t.has(cueTime)
-	v[rank.NumberForAmount] = flag(s.wantsAmount) * t.has(cueNumber)
+	v[rank.TimeForWhen] = vec.Bit[float32](s.wantsTime) * t.has(cueTime)
+	v[rank.NumberForAmount] = vec.Bit[float32](s.wantsAmount) * t.has(cueNumber)
 	v[rank.Names] = min(float32(t.names), 2) / 2
-	v[rank.NameForWhich] = flag(s.wantsName && t.names > 0)
+	v[rank.NameForWhich] = vec.Bit[float32](s.wantsName && t.names > 0)
 	// A summary leads when an overview is asked for, and otherwise yields to its sources.
-	v[rank.Summary] = flag(c.isSummary()) * (3*flag(s.wantsOverview) - 1)
+	v[rank.Summary] = vec.Bit[float32](c.isSummary()) * (3*vec.Bit[float32](s.wantsOverview) - 1)
 	switch {
 	case c.byPerson() || named:
 		v[rank.FirstPerson] = min(float32(t.firstPerson), 3) / 3
@@ -199,7 +200,7 @@ func (s *search) measureKind(c *candidate) {
 	default:
 		v[rank.Assistant] = 0.5 // a tool reports, where an assistant mostly repeats
 	}
-	v[rank.Rule] = flag(c.rule)
+	v[rank.Rule] = vec.Bit[float32](c.rule)
 	for _, statement := range c.statements {
 		v[rank.Fact] = 1
 		if !statement.Until.IsZero() {

@@ -63,7 +63,7 @@ func (s *search) gatherFeedback(seeds []offer) {
 // the query lacks.
 func (s *search) rareTerms(said string) []termID {
 	var terms []termID
-	s.vocab.eachTerm(clip(said, maxQueryBytes), func(term termID) {
+	s.vocab.eachTerm(firstBytes(said, maxQueryBytes), func(term termID) {
 		if n := len(s.postings[term]); n > 1 && n <= feedbackFrequency && !slices.Contains(terms, term) &&
 			!slices.ContainsFunc(s.keywords.terms, func(t queryTerm) bool { return t.id == term }) {
 			terms = append(terms, term)

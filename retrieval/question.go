@@ -60,7 +60,7 @@ func (p phrasing) has(phrases string) bool {
 }
 
 func (x *Index) readQuestion(query memory.Query) question {
-	said := clip(query.Text, maxQueryBytes)
+	said := firstBytes(query.Text, maxQueryBytes)
 	p := phrasing(" " + strings.Join(text.Words(said), " ") + " ")
 	q := question{
 		wantsTime:   p.has("when did,when was,when is,when will,when does,when do,when were,when has,when are,when am,how long,ago,what year,which year,what month,which month,what date,what day,which day,how many days,how many weeks,how many months,how many years"),
@@ -150,8 +150,8 @@ func (q *question) reading(zone *time.Location) []string {
 	return notes
 }
 
-// clip returns at most n bytes of s, ending on a whole character.
-func clip(s string, n int) string {
+// firstBytes returns at most n bytes of s, ending on a whole character.
+func firstBytes(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}

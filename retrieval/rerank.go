@@ -31,7 +31,7 @@ func (s *search) rerank(ctx context.Context) {
 	for i, c := range head {
 		passages[i] = s.asked(c) + attributed(c.Speaker, s.excerpt(c, rerankBytes))
 	}
-	scores, err := s.Rerank(ctx, clip(s.Query.Text, rerankQueryBytes), passages)
+	scores, err := s.Rerank(ctx, firstBytes(s.Query.Text, rerankQueryBytes), passages)
 	if err != nil || len(scores) != len(head) || slices.ContainsFunc(scores, notFinite) {
 		s.degraded = append(s.degraded, "reranker")
 		return
@@ -74,5 +74,5 @@ func (s *search) asked(c *candidate) string {
 	}
 	end := strings.LastIndexByte(before.Text, '?')
 	start := strings.LastIndexAny(before.Text[:end], ".!?\n") + 1
-	return clip(strings.TrimSpace(before.Text[start:end+1]), askedBytes) + " "
+	return firstBytes(strings.TrimSpace(before.Text[start:end+1]), askedBytes) + " "
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
@@ -29,7 +30,7 @@ type heldRule struct {
 
 func sortRules(rules []heldRule) {
 	slices.SortFunc(rules, func(a, b heldRule) int {
-		if c := cmp.Or(cmp.Compare(flag(b.Safety), flag(a.Safety)), cmp.Compare(b.priority, a.priority)); c != 0 {
+		if c := cmp.Or(cmp.Compare(vec.Bit[float32](b.Safety), vec.Bit[float32](a.Safety)), cmp.Compare(b.priority, a.priority)); c != 0 {
 			return c
 		}
 		return cmp.Or(newerFirst(a.source, b.source), cmp.Compare(a.Text, b.Text))

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
@@ -47,11 +48,11 @@ func (s *search) read(c *candidate) []sentence {
 func (s *search) worth(c *candidate, n *sentence) float32 {
 	h, t := s.keywords.match(s.Index, n.text)
 	worth := 2*ratio(s.keywords.coverage(h.terms), s.keywords.coverage(c.hit.terms)) + 1.5*lengthOf(t.terms)
-	worth += c.closeness(n.text) * (0.2 + 0.8*flag(c.byPerson()))
-	worth += 0.4*t.has(cueFirstPerson) + 0.3*flag(t.names > 0) + 0.3*flag(n.fact) - 0.8*t.asks - 0.3*t.has(cueSecondPerson)
-	worth += t.has(cueTime)*(0.2+0.6*flag(s.wantsTime)) + 0.8*t.has(cueNumber)*flag(s.wantsAmount)
+	worth += c.closeness(n.text) * (0.2 + 0.8*vec.Bit[float32](c.byPerson()))
+	worth += 0.4*t.has(cueFirstPerson) + 0.3*vec.Bit[float32](t.names > 0) + 0.3*vec.Bit[float32](n.fact) - 0.8*t.asks - 0.3*t.has(cueSecondPerson)
+	worth += t.has(cueTime)*(0.2+0.6*vec.Bit[float32](s.wantsTime)) + 0.8*t.has(cueNumber)*vec.Bit[float32](s.wantsAmount)
 	if slices.ContainsFunc(c.names, func(name string) bool { return strings.Contains(n.text, name) }) {
-		worth += 1.5 * max(c.linked, flag(s.Query.Text == ""))
+		worth += 1.5 * max(c.linked, vec.Bit[float32](s.Query.Text == ""))
 	}
 	return worth
 }

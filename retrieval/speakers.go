@@ -76,7 +76,7 @@ func tokensOf(s string) []token {
 // as "I", so a question about a speaker is put as they would put it: "Ana's dog"
 // becomes "my dog". Left in, the name would draw every greeting that holds it.
 func (x *Index) EmbeddingText(query string) string {
-	namings := x.namings(clip(query, maxQueryBytes))
+	namings := x.namings(firstBytes(query, maxQueryBytes))
 	var b strings.Builder
 	done := 0
 	for _, n := range namings {

@@ -24,10 +24,10 @@ func (s *search) drop(c *candidate, reason string) {
 
 func (s *search) trace(result Result, items []*item, b *block, timings map[string]float64) memory.Trace {
 	t := memory.Trace{
-		Query: s.Query, Prompt: clip(result.Prompt, tracedPrompt), Degraded: result.Degraded, Timings: timings,
+		Query: s.Query, Prompt: firstBytes(result.Prompt, tracedPrompt), Degraded: result.Degraded, Timings: timings,
 		Reading: s.reading(s.Query.Now.Location()), Signals: map[memory.Signal][]memory.Scored{}, Ranked: []memory.Ranked{},
 	}
-	t.Query.Text = clip(t.Query.Text, tracedQuery)
+	t.Query.Text = firstBytes(t.Query.Text, tracedQuery)
 	for signal, scoreOf := range map[memory.Signal]func(*candidate) float32{
 		memory.SignalVectors:  func(c *candidate) float32 { return c.cosine },
 		memory.SignalKeywords: func(c *candidate) float32 { return c.hit.score },

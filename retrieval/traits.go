@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
@@ -126,11 +127,4 @@ func scanPunctuation(s string) (names, asked int) {
 func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 
 // has returns 1 if the text holds a word with this cue, and 0 if not.
-func (t *traits) has(cue cues) float32 { return flag(t.cues&cue != 0) }
-
-func flag(b bool) float32 {
-	if b {
-		return 1
-	}
-	return 0
-}
+func (t *traits) has(cue cues) float32 { return vec.Bit[float32](t.cues&cue != 0) }

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/dates"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -81,10 +82,10 @@ func Passages(m memory.Message) []Passage {
 		}
 		said := m.Text[span.Start:span.End]
 		p.Features.read(said)
-		p.Features[featureOpening], p.Features[featureWhole] = flag(i == 0), flag(len(spans) == 1)
+		p.Features[featureOpening], p.Features[featureWhole] = vec.Bit[float64](i == 0), vec.Bit[float64](len(spans) == 1)
 		for _, date := range dates.Find(said, m.Time) {
 			// A date counts where something was done or is planned, and not in "nice day today".
-			p.Features[featureDated] = flag(!date.Relative || p.Features[featureFirstPerson]+p.Features[featureOwns]+p.Features[featurePast] > 0 || date.From.After(m.Time))
+			p.Features[featureDated] = vec.Bit[float64](!date.Relative || p.Features[featureFirstPerson]+p.Features[featureOwns]+p.Features[featurePast] > 0 || date.From.After(m.Time))
 			if date.From.After(m.Time) && date.From.Sub(m.Time) < maxUpcoming {
 				p.Upcoming = later(p.Upcoming, date.To)
 			}
@@ -106,13 +107,6 @@ func Content(m memory.Message) (logit float64, upcoming time.Time) {
 		upcoming = later(upcoming, p.Upcoming)
 	}
 	return logit, upcoming
-}
-
-func flag(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // A class is a kind of English word.
@@ -214,7 +208,7 @@ func (f *Features) read(said string) {
 	amount := func(n int) float64 { return min(1, math.Log1p(float64(n))/math.Log(25)) }
 	upTo := func(n, limit int) float64 { return float64(min(n, limit)) / float64(limit) }
 	f[featureSubstance], f[featureTelling], f[featureAsks] = amount(all.substance), amount(told), share(asked)
-	f[featureIdle] = flag(all.substance <= 2)
+	f[featureIdle] = vec.Bit[float64](all.substance <= 2)
 	f[featureFirstPerson], f[featureOwns] = upTo(all.of[firstPerson], 2), upTo(all.of[owns], 1)
 	f[featureSecondPerson] = upTo(all.of[secondPerson], 2)
 	f[featurePleasantry], f[featureVague] = min(1, 4*share(all.of[pleasantry])), min(1, 3*share(all.of[vague]))

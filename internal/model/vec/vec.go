@@ -64,3 +64,11 @@ func Bytes(v []int8) []byte {
 func FromBytes(b []byte) []int8 {
 	return append([]int8(nil), unsafe.Slice((*int8)(unsafe.Pointer(unsafe.SliceData(b))), len(b))...)
 }
+
+// Bit returns 1 for true and 0 for false, as a feature of a model holds them.
+func Bit[N int | float32 | float64](b bool) N {
+	if b {
+		return 1
+	}
+	return 0
+}

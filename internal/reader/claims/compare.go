@@ -3,6 +3,8 @@ package claims
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/rem-rag/remrag/internal/model/vec"
 )
 
 // The features of a pair of claims, in the order of pairNames.
@@ -197,13 +199,6 @@ func qualifiesOtherwise(a, b *side) bool {
 	return false
 }
 
-func flag(b bool) float32 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
 // Below topicCosine, a topic that two claims share is taken for chance.
 const topicCosine = 0.22
 
@@ -223,82 +218,82 @@ func describe(f *Features, old, later *Prepared, a, b *side, cosine float32) {
 	f[fCosineOver30], f[fCosineOver50], f[fCosineOver70] = max(cosine-0.3, 0), max(cosine-0.5, 0), max(cosine-0.7, 0)
 	f[fShareOfOld] = float32(a.count) / float32(max(len(a.terms), 1))
 	f[fShareOfNew] = float32(b.count) / float32(max(len(b.terms), 1))
-	f[fSharesOne], f[fSharesTwo] = flag(a.count > 0), flag(a.count > 1)
-	f[fSharesName] = flag((a.kept|b.kept)&termName != 0)
-	f[fSharesNumber] = flag(a.kept&termNumber != 0)
-	f[fSharesFirst] = flag(first)
-	f[fSingleTopic], f[fManyTopic] = flag(common&single != 0), flag(common&^single != 0)
-	f[fOtherTopic] = flag(common == 0 && old.topics != 0 && later.topics != 0)
-	f[fNumbersDiffer] = flag(a.own&b.own&termNumber != 0)
-	f[fNamesDiffer] = flag(a.own&b.own&termName != 0)
-	f[fValueDiffers] = flag(a.own&termValue != 0 && b.own&termValue == 0 && !ends)
-	f[fGivesUpOld] = flag(b.kept&termGivenUp != 0)
-	f[fGivesUpOther] = flag(b.kept&termGivenUp == 0 && b.own&termGivenUp != 0)
-	f[fSameSubject] = flag(oldSubject && newSubject && (a.own|b.own)&termSubject == 0)
-	f[fOldSubjectKept] = flag(oldSubject && a.own&termSubject == 0)
-	f[fOldSubjectLost] = flag(a.own&termSubject != 0)
-	f[fNewSubjectKnown] = flag(newSubject && b.own&termSubject == 0)
-	f[fNewSubjectUnknown] = flag(b.own&termSubject != 0)
-	f[fSubjectsClash] = flag(a.own&b.own&termSubject != 0 && a.count > 0 && inSameOrder(a, b) && !first)
-	f[fQualifiersClash] = flag(qualifiesOtherwise(a, b))
-	f[fDiffersTwice] = flag(a.count > 0 && a.gaps() > 1 && b.gaps() > 1 && inSameOrder(a, b))
-	f[fDiffersOnce] = flag(a.count > 0 && a.gaps() <= 1 && b.gaps() <= 1)
-	f[fNewPerson] = flag(later.cues.has(cueOther) && b.own&termSubject != 0 && b.kept&termPerson == 0)
-	f[fOldPersonLost] = flag(a.own&termPerson != 0 && b.own&termPerson != 0)
-	f[fPolarityFlips] = flag(old.negative != later.negative) * f[fShareOfOld]
-	f[fEndsShared], f[fEndsUnshared] = flag(ends && a.count > 0), flag(ends && a.count == 0)
-	f[fBreakInTopic] = flag(later.cues.has(cuesOfBreak) && common != 0)
-	f[fParallel] = flag(parallel)
-	f[fParallelSingle] = flag(parallel && (old.cues & later.cues).has(cueSingle))
-	f[fParallelPlural] = flag(parallel && (old.cues & later.cues).has(cuePlural))
-	f[fOldIsRemark], f[fNewIsRemark] = flag(old.kind == Remark), flag(later.kind == Remark)
-	f[fBothPreferences] = flag(old.taste && later.taste && old.negative == later.negative)
-	f[fBothOrders] = flag((old.cues & later.cues).has(cueImperative))
+	f[fSharesOne], f[fSharesTwo] = vec.Bit[float32](a.count > 0), vec.Bit[float32](a.count > 1)
+	f[fSharesName] = vec.Bit[float32]((a.kept|b.kept)&termName != 0)
+	f[fSharesNumber] = vec.Bit[float32](a.kept&termNumber != 0)
+	f[fSharesFirst] = vec.Bit[float32](first)
+	f[fSingleTopic], f[fManyTopic] = vec.Bit[float32](common&single != 0), vec.Bit[float32](common&^single != 0)
+	f[fOtherTopic] = vec.Bit[float32](common == 0 && old.topics != 0 && later.topics != 0)
+	f[fNumbersDiffer] = vec.Bit[float32](a.own&b.own&termNumber != 0)
+	f[fNamesDiffer] = vec.Bit[float32](a.own&b.own&termName != 0)
+	f[fValueDiffers] = vec.Bit[float32](a.own&termValue != 0 && b.own&termValue == 0 && !ends)
+	f[fGivesUpOld] = vec.Bit[float32](b.kept&termGivenUp != 0)
+	f[fGivesUpOther] = vec.Bit[float32](b.kept&termGivenUp == 0 && b.own&termGivenUp != 0)
+	f[fSameSubject] = vec.Bit[float32](oldSubject && newSubject && (a.own|b.own)&termSubject == 0)
+	f[fOldSubjectKept] = vec.Bit[float32](oldSubject && a.own&termSubject == 0)
+	f[fOldSubjectLost] = vec.Bit[float32](a.own&termSubject != 0)
+	f[fNewSubjectKnown] = vec.Bit[float32](newSubject && b.own&termSubject == 0)
+	f[fNewSubjectUnknown] = vec.Bit[float32](b.own&termSubject != 0)
+	f[fSubjectsClash] = vec.Bit[float32](a.own&b.own&termSubject != 0 && a.count > 0 && inSameOrder(a, b) && !first)
+	f[fQualifiersClash] = vec.Bit[float32](qualifiesOtherwise(a, b))
+	f[fDiffersTwice] = vec.Bit[float32](a.count > 0 && a.gaps() > 1 && b.gaps() > 1 && inSameOrder(a, b))
+	f[fDiffersOnce] = vec.Bit[float32](a.count > 0 && a.gaps() <= 1 && b.gaps() <= 1)
+	f[fNewPerson] = vec.Bit[float32](later.cues.has(cueOther) && b.own&termSubject != 0 && b.kept&termPerson == 0)
+	f[fOldPersonLost] = vec.Bit[float32](a.own&termPerson != 0 && b.own&termPerson != 0)
+	f[fPolarityFlips] = vec.Bit[float32](old.negative != later.negative) * f[fShareOfOld]
+	f[fEndsShared], f[fEndsUnshared] = vec.Bit[float32](ends && a.count > 0), vec.Bit[float32](ends && a.count == 0)
+	f[fBreakInTopic] = vec.Bit[float32](later.cues.has(cuesOfBreak) && common != 0)
+	f[fParallel] = vec.Bit[float32](parallel)
+	f[fParallelSingle] = vec.Bit[float32](parallel && (old.cues & later.cues).has(cueSingle))
+	f[fParallelPlural] = vec.Bit[float32](parallel && (old.cues & later.cues).has(cuePlural))
+	f[fOldIsRemark], f[fNewIsRemark] = vec.Bit[float32](old.kind == Remark), vec.Bit[float32](later.kind == Remark)
+	f[fBothPreferences] = vec.Bit[float32](old.taste && later.taste && old.negative == later.negative)
+	f[fBothOrders] = vec.Bit[float32]((old.cues & later.cues).has(cueImperative))
 	f[fNewLength], f[fOldLength] = float32(min(len(b.terms), 12))/12, float32(min(len(a.terms), 12))/12
-	f[fSharesRare], f[fSharesTwoRare] = flag(a.rare > 0), flag(a.rare > 1)
+	f[fSharesRare], f[fSharesTwoRare] = vec.Bit[float32](a.rare > 0), vec.Bit[float32](a.rare > 1)
 	f[fPrefix] = float32(min(bits.TrailingZeros32(^(a.shared&b.shared)), 3)) / 3
-	f[fSharesLast] = flag(a.has(len(a.terms)-1) && b.has(len(b.terms)-1))
-	f[fOldLastKept] = flag(a.has(len(a.terms)-1) && !later.cues.has(cuesOfBreak))
-	f[fOldValueKept] = flag(a.kept&termValue != 0 && a.own&termValue == 0 && !later.cues.has(cuesOfBreak))
-	f[fNewValue] = flag(b.own&termValue != 0)
-	f[fSubjectNarrowed] = flag(b.kept&termSubject != 0 && b.own&termSubject != 0 && a.kept&termSubject != 0)
-	f[fKeyKept] = flag(a.has(0) && a.own&termSubject == 0 && b.own&termSubject == 0)
+	f[fSharesLast] = vec.Bit[float32](a.has(len(a.terms)-1) && b.has(len(b.terms)-1))
+	f[fOldLastKept] = vec.Bit[float32](a.has(len(a.terms)-1) && !later.cues.has(cuesOfBreak))
+	f[fOldValueKept] = vec.Bit[float32](a.kept&termValue != 0 && a.own&termValue == 0 && !later.cues.has(cuesOfBreak))
+	f[fNewValue] = vec.Bit[float32](b.own&termValue != 0)
+	f[fSubjectNarrowed] = vec.Bit[float32](b.kept&termSubject != 0 && b.own&termSubject != 0 && a.kept&termSubject != 0)
+	f[fKeyKept] = vec.Bit[float32](a.has(0) && a.own&termSubject == 0 && b.own&termSubject == 0)
 	oneSlot := f[fKeyKept] == 1 && first && a.gaps() == 1 && b.gaps() == 1 && !(old.cues | later.cues).has(cueChatter|cueEvent)
-	f[fOneSlot] = flag(oneSlot)
-	f[fOneSlotSingle] = flag(oneSlot && (oldSubject || common&single != 0 || (old.cues & later.cues).has(cueSingle)))
-	f[fOneSlotPlural] = flag(oneSlot && (old.cues & later.cues).has(cuePlural))
-	f[fChangeOfValue] = flag(later.cues.has(cuesOfBreak|cueNow|cueLasting) && a.own&b.own&termValue != 0)
-	f[fEndsOld] = flag(ends) * f[fShareOfOld]
-	f[fSoleShared] = flag(later.cues.has(cueSole) && a.count > 0)
-	f[fNoEvidence] = flag(!later.cues.has(cuesOfBreak|cueNow|cueLasting|cueSole) && a.own&b.own&termValue == 0 && !oneSlot && old.negative == later.negative)
+	f[fOneSlot] = vec.Bit[float32](oneSlot)
+	f[fOneSlotSingle] = vec.Bit[float32](oneSlot && (oldSubject || common&single != 0 || (old.cues & later.cues).has(cueSingle)))
+	f[fOneSlotPlural] = vec.Bit[float32](oneSlot && (old.cues & later.cues).has(cuePlural))
+	f[fChangeOfValue] = vec.Bit[float32](later.cues.has(cuesOfBreak|cueNow|cueLasting) && a.own&b.own&termValue != 0)
+	f[fEndsOld] = vec.Bit[float32](ends) * f[fShareOfOld]
+	f[fSoleShared] = vec.Bit[float32](later.cues.has(cueSole) && a.count > 0)
+	f[fNoEvidence] = vec.Bit[float32](!later.cues.has(cuesOfBreak|cueNow|cueLasting|cueSole) && a.own&b.own&termValue == 0 && !oneSlot && old.negative == later.negative)
 	swapped := a.own & b.own & termRoles &^ termAside
 	slots := bits.OnesCount64(uint64(swapped))
-	f[fSlotsNone], f[fSlotsOne], f[fSlotsMore] = flag(slots == 0), flag(slots == 1), flag(slots > 1)
-	f[fSubjectSwapped], f[fVerbSwapped] = flag(swapped&termSubject != 0), flag(swapped&termVerb != 0)
-	f[fVerbKept], f[fObjectKept] = flag(a.kept&b.kept&termVerb != 0), flag(a.kept&b.kept&termObject != 0 && a.own&termObject == 0)
-	f[fObjectSwapped], f[fPlaceSwapped], f[fPurposeSwapped] = flag(swapped&termObject != 0), flag(swapped&(termAt|termTo|termWith|termFrom) != 0), flag(swapped&(termFor|termOf) != 0)
+	f[fSlotsNone], f[fSlotsOne], f[fSlotsMore] = vec.Bit[float32](slots == 0), vec.Bit[float32](slots == 1), vec.Bit[float32](slots > 1)
+	f[fSubjectSwapped], f[fVerbSwapped] = vec.Bit[float32](swapped&termSubject != 0), vec.Bit[float32](swapped&termVerb != 0)
+	f[fVerbKept], f[fObjectKept] = vec.Bit[float32](a.kept&b.kept&termVerb != 0), vec.Bit[float32](a.kept&b.kept&termObject != 0 && a.own&termObject == 0)
+	f[fObjectSwapped], f[fPlaceSwapped], f[fPurposeSwapped] = vec.Bit[float32](swapped&termObject != 0), vec.Bit[float32](swapped&(termAt|termTo|termWith|termFrom) != 0), vec.Bit[float32](swapped&(termFor|termOf) != 0)
 	mirrored := a.count > 0 && inSameOrder(a, b) && ((a.own|a.kept)^(b.own|b.kept))&termRoles&^termAside == 0
-	f[fParallelOnce], f[fParallelTwice] = flag(mirrored && slots == 1 && swapped != termSubject), flag(mirrored && (slots > 1 || swapped == termSubject))
-	f[fHeadsMatch], f[fHeadsClash] = flag(a.kept&b.kept&termHead != 0), flag(a.own&b.own&termHead != 0)
-	f[fOldHeadKept], f[fNewHeadKnown], f[fNewHeadUnknown] = flag(a.kept&termHead != 0), flag(b.kept&termHead != 0), flag(b.own&termHead != 0)
+	f[fParallelOnce], f[fParallelTwice] = vec.Bit[float32](mirrored && slots == 1 && swapped != termSubject), vec.Bit[float32](mirrored && (slots > 1 || swapped == termSubject))
+	f[fHeadsMatch], f[fHeadsClash] = vec.Bit[float32](a.kept&b.kept&termHead != 0), vec.Bit[float32](a.own&b.own&termHead != 0)
+	f[fOldHeadKept], f[fNewHeadKnown], f[fNewHeadUnknown] = vec.Bit[float32](a.kept&termHead != 0), vec.Bit[float32](b.kept&termHead != 0), vec.Bit[float32](b.own&termHead != 0)
 	values := a.own & b.own & termValue
-	f[fQuantities], f[fClocks], f[fDates] = flag(values&termQuantity != 0), flag(values&termClock != 0), flag(values&termCalendar != 0)
-	f[fSameUnit] = flag(a.countsShared() && b.countsShared())
-	f[fTwoValues] = flag(values&termName != 0 && values&termNumber != 0)
-	f[fTargetShared], f[fTargetUnshared] = flag(b.kept&termTarget != 0 && b.own&termTarget == 0), flag(b.kept&termTarget == 0 && b.own&termTarget != 0)
-	f[fKeyInValueOut] = flag(a.count > 0 && a.own&(termSubject) == 0 && values != 0 && swapped&termSubject == 0 && f[fParallelTwice] == 0)
-	f[fCosineChange], f[fCosineValues] = cosine*flag(later.cues.has(cuesOfBreak|cueSole)), cosine*flag(values != 0)
-	f[fLeavesSelf] = flag(old.cues.has(cueSelf) && !later.cues.has(cueSelf|cueGroup))
-	f[fMirrorsOther] = flag(old.cues.has(cueFirstPerson) && b.own&termSubject != 0 && a.kept&b.kept&termVerb != 0)
+	f[fQuantities], f[fClocks], f[fDates] = vec.Bit[float32](values&termQuantity != 0), vec.Bit[float32](values&termClock != 0), vec.Bit[float32](values&termCalendar != 0)
+	f[fSameUnit] = vec.Bit[float32](a.countsShared() && b.countsShared())
+	f[fTwoValues] = vec.Bit[float32](values&termName != 0 && values&termNumber != 0)
+	f[fTargetShared], f[fTargetUnshared] = vec.Bit[float32](b.kept&termTarget != 0 && b.own&termTarget == 0), vec.Bit[float32](b.kept&termTarget == 0 && b.own&termTarget != 0)
+	f[fKeyInValueOut] = vec.Bit[float32](a.count > 0 && a.own&(termSubject) == 0 && values != 0 && swapped&termSubject == 0 && f[fParallelTwice] == 0)
+	f[fCosineChange], f[fCosineValues] = cosine*vec.Bit[float32](later.cues.has(cuesOfBreak|cueSole)), cosine*vec.Bit[float32](values != 0)
+	f[fLeavesSelf] = vec.Bit[float32](old.cues.has(cueSelf) && !later.cues.has(cueSelf|cueGroup))
+	f[fMirrorsOther] = vec.Bit[float32](old.cues.has(cueFirstPerson) && b.own&termSubject != 0 && a.kept&b.kept&termVerb != 0)
 	foreign := b.own&termHead != 0 && !later.cues.has(cueInvolves)
-	f[fForeignSubject] = flag(foreign && old.cues.has(cueSelf|cueGroup))
-	f[fForeignOwner] = flag(later.cues.has(cueOwned) && !later.cues.has(cueInvolves) && b.own&termSubject != 0 && !old.cues.has(cueOwned|cueOther))
-	f[fMyOther] = flag(foreign && old.cues.has(cueFirstPerson) && later.cues.has(cueSelf|cueGroup) && !later.cues.has(cueCopula))
-	f[fRewording] = cosine * flag(!mirrored && !first && !later.cues.has(cueEvent))
+	f[fForeignSubject] = vec.Bit[float32](foreign && old.cues.has(cueSelf|cueGroup))
+	f[fForeignOwner] = vec.Bit[float32](later.cues.has(cueOwned) && !later.cues.has(cueInvolves) && b.own&termSubject != 0 && !old.cues.has(cueOwned|cueOther))
+	f[fMyOther] = vec.Bit[float32](foreign && old.cues.has(cueFirstPerson) && later.cues.has(cueSelf|cueGroup) && !later.cues.has(cueCopula))
+	f[fRewording] = cosine * vec.Bit[float32](!mirrored && !first && !later.cues.has(cueEvent))
 	// The qualifier is then part of what is spoken of, and no value: "chemistry teacher", "English teacher".
-	f[fKeyQualifiersClash] = f[fQualifiersClash] * flag(swapped&termSubject != 0 || a.gaps() > 1 && b.gaps() > 1 && mirrored)
-	f[fNewValueInTopic] = flag(common&single != 0 && values != 0 && later.cues.has(cuesOfChange) && (old.cues & later.cues).has(cueSelf|cueGroup))
-	f[fEventOnTopic] = flag(later.cues.has(cueEvent) && !later.cues.has(cuesOfBreak) && values == 0)
+	f[fKeyQualifiersClash] = f[fQualifiersClash] * vec.Bit[float32](swapped&termSubject != 0 || a.gaps() > 1 && b.gaps() > 1 && mirrored)
+	f[fNewValueInTopic] = vec.Bit[float32](common&single != 0 && values != 0 && later.cues.has(cuesOfChange) && (old.cues & later.cues).has(cueSelf|cueGroup))
+	f[fEventOnTopic] = vec.Bit[float32](later.cues.has(cueEvent) && !later.cues.has(cuesOfBreak) && values == 0)
 }
 
 // countsShared reports whether a quantity of the claim's own comes before a shared term, its unit.

@@ -1,6 +1,10 @@
 package claims
 
-import "math"
+import (
+	"math"
+
+	"github.com/rem-rag/remrag/internal/model/vec"
+)
 
 // A Lead is a pair of claims that a reader should see before it is judged.
 type Lead struct {
@@ -50,7 +54,7 @@ func Screen(old, later *Prepared, cosine float32) (Verdict, Lead) {
 		Promise: related * (1 + displaces),
 		prior:   bias + cosineWeight*min(cosine, plainCosine) + relatedWeight*logit(related, 0.002) + displacesWeight*logit(displaces, 0.01),
 	}
-	lead.prior -= siblingPenalty * max(f[fKeyQualifiersClash], f[fParallelPlural]*flag(old.negative == later.negative && a.own&b.own&termNumber == 0))
+	lead.prior -= siblingPenalty * max(f[fKeyQualifiersClash], f[fParallelPlural]*vec.Bit[float32](old.negative == later.negative && a.own&b.own&termNumber == 0))
 	if (old.cues | later.cues).has(cueAside) {
 		if related*displaces < minAsideChance || unlikely(old, later, &a, &b) {
 			return Verdict{}, Lead{}

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -176,4 +177,12 @@ func CountWords(s string) int {
 		}
 	}
 	return (halves + 1) / 2
+}
+
+// Clip shortens s to at most n code points, of which the last is then an ellipsis.
+func Clip(s string, n int) string {
+	if utf8.RuneCountInString(s) <= n {
+		return s
+	}
+	return fmt.Sprintf("%.*s…", n-1, s)
 }

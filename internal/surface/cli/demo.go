@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rem-rag/remrag/bench"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/surface/demo"
 )
 
@@ -139,7 +140,7 @@ func (a *app) showReply(reply demo.Reply, frame bool, head int) {
 		case line.Outdated:
 			a.styled(stylePlain, wrap("    ", "      ", line.Text))
 		case frame || i < head:
-			a.styled(styleDim, "    "+clip(line.Text, demoWidth-4))
+			a.styled(styleDim, "    "+text.Clip(line.Text, demoWidth-4))
 		default:
 			hidden++
 		}

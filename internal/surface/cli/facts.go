@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -130,7 +131,7 @@ func factRow(f memory.Fact) []string {
 	note(len(f.Sources) > 1, count(len(f.Sources), "source"))
 	note(f.Status == memory.FactOpen || f.Status == memory.FactDone, string(f.Status))
 	note(!f.ValidTo.IsZero(), string(f.Status)+" "+f.ValidTo.Format(time.DateOnly))
-	text := clip(f.Text, 100)
+	text := text.Clip(f.Text, 100)
 	if len(notes) > 0 {
 		text += " (" + strings.Join(notes, ", ") + ")"
 	}

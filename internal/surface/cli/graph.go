@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -65,7 +66,7 @@ func (a *app) showDetail(d memory.Detail) {
 		if e.Negated {
 			e.Action = "not " + e.Action
 		}
-		rows = append(rows, []string{string(e.Intent), e.Actor, e.Action, clip(e.Object, 40), e.Outcome, when})
+		rows = append(rows, []string{string(e.Intent), e.Actor, e.Action, text.Clip(e.Object, 40), e.Outcome, when})
 	}
 	a.table(rows)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -89,7 +90,7 @@ func (a *app) importanceCommand() *cobra.Command {
 			return call(a, cmd, (*engine.Engine).Strengths, l, func(page memory.Page[memory.Importance]) {
 				var rows [][]string
 				for _, m := range page.Items {
-					rows = append(rows, []string{m.ID, fmt.Sprintf("%.3f", m.Strength), describeKind(m), clip(m.Text, 80)})
+					rows = append(rows, []string{m.ID, fmt.Sprintf("%.3f", m.Strength), describeKind(m), text.Clip(m.Text, 80)})
 				}
 				a.table(rows)
 				a.noteNext(page.Next)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -61,7 +62,7 @@ func (a *app) listCommand() *cobra.Command {
 func (a *app) showEpisodes(episodes []memory.Episode) {
 	var rows [][]string
 	for _, e := range episodes {
-		rows = append(rows, []string{e.ID, minute(e.Time), cmp.Or(e.Speaker, string(e.Role)), clip(e.Text, 100)})
+		rows = append(rows, []string{e.ID, minute(e.Time), cmp.Or(e.Speaker, string(e.Role)), text.Clip(e.Text, 100)})
 	}
 	a.table(rows)
 }
@@ -126,7 +127,7 @@ func (a *app) traceCommand() *cobra.Command {
 			return call(a, cmd, (*engine.Engine).Traces, memory.Owner{User: user}, func(page memory.Page[memory.Trace]) {
 				var rows [][]string
 				for _, t := range page.Items {
-					rows = append(rows, []string{t.ID, minute(t.Time), clip(t.Query.Text, 100)})
+					rows = append(rows, []string{t.ID, minute(t.Time), text.Clip(t.Query.Text, 100)})
 				}
 				a.table(rows)
 			})

@@ -70,14 +70,6 @@ func printable(s string) string {
 	return b.String()
 }
 
-// clip shortens s to at most n code points.
-func clip(s string, n int) string {
-	if runes := []rune(s); len(runes) > n {
-		return string(runes[:n-1]) + "…"
-	}
-	return s
-}
-
 func minute(t time.Time) string { return t.Format("2006-01-02 15:04") }
 
 // count writes n with its noun, which takes an s unless n is 1.

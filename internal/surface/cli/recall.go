@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -120,7 +121,7 @@ func (a *app) showAnswer(answer memory.Answer, explain bool) {
 			parts = append(parts, fmt.Sprintf("%s %+.2f", name, item.Parts[name]))
 		}
 		a.say("\n%d. %.3f %s %s\n   %s\n   %s", i+1, item.Score, item.Warrant, item.ID,
-			clip(strings.Join(strings.Fields(item.Text), " "), 100), strings.Join(parts, ", "))
+			text.Clip(strings.Join(strings.Fields(item.Text), " "), 100), strings.Join(parts, ", "))
 	}
 	a.say("\ntrace %s", answer.TraceID)
 }

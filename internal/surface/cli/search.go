@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -57,7 +58,7 @@ func (a *app) showFindings(found memory.Findings) {
 	var rows [][]string
 	for _, group := range found.Groups {
 		for _, hit := range group.Items {
-			said := clip(hit.Text, 160)
+			said := text.Clip(hit.Text, 160)
 			if hit.Outdated {
 				said = "[outdated] " + said
 			}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -123,7 +124,7 @@ func (a *app) showSession(s memory.Session) {
 func (a *app) showCheckpoints(page memory.Page[memory.Checkpoint]) {
 	var rows [][]string
 	for _, c := range page.Items {
-		rows = append(rows, []string{c.ID, minute(c.Time), c.Session, clip(c.Task.Goal, 100)})
+		rows = append(rows, []string{c.ID, minute(c.Time), c.Session, text.Clip(c.Task.Goal, 100)})
 	}
 	a.table(rows)
 }

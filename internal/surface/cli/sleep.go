@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -173,17 +174,17 @@ func (a *app) showSleep(r memory.SleepReport, limit int) {
 	for _, reason := range r.Contract.Broken {
 		a.say("The contract would be broken: %s.", reason)
 	}
-	showList(a, "Merged", r.Merges, r.Merged, limit, func(f memory.Fading) []string { return []string{f.ID, "into " + f.Into, clip(f.Text, 60)} })
+	showList(a, "Merged", r.Merges, r.Merged, limit, func(f memory.Fading) []string { return []string{f.ID, "into " + f.Into, text.Clip(f.Text, 60)} })
 	showList(a, "Summaries", r.Summaries, r.Summarized, limit, func(s memory.SummaryNote) []string {
 		return []string{s.ID, s.Title, count(s.Sources, "source"), s.Reason}
 	})
-	showList(a, "Faded", r.Fades, r.Faded+r.Shortened, limit, func(f memory.Fading) []string { return []string{f.ID, clip(f.Text, 50), f.Reason} })
+	showList(a, "Faded", r.Fades, r.Faded+r.Shortened, limit, func(f memory.Fading) []string { return []string{f.ID, text.Clip(f.Text, 50), f.Reason} })
 	showList(a, "Contradictions", r.Doubts, len(r.Doubts), limit, func(c memory.Conflict) []string {
 		verdict := "both kept"
 		if c.Resolved {
 			verdict = "resolved"
 		}
-		return []string{verdict, clip(c.Was, 50), clip(c.Is, 50)}
+		return []string{verdict, text.Clip(c.Was, 50), text.Clip(c.Is, 50)}
 	})
 	if len(r.Passes) > 0 {
 		a.say("")

@@ -25,13 +25,6 @@ func head(s string, n int) string {
 	return s
 }
 
-func clip(s string, n int) string {
-	if short := head(s, n); len(short) < len(s) {
-		return short + "…"
-	}
-	return s
-}
-
 // pageOf returns the part of s that starts at cursor, and the cursor of the rest,
 // if any. A page ends with a line where it can.
 func pageOf(s, cursor string) (page, next string, err error) {

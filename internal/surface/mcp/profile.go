@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -84,7 +85,7 @@ func describeFact(fact memory.Fact) string {
 		from = "inferred"
 	}
 	if fact.Subject != "user" {
-		from += " (" + quote(clip(fact.Subject, handleChars)) + ")"
+		from += " (" + quote(text.Clip(fact.Subject, handleChars+1)) + ")"
 	}
 	return fmt.Sprintf("- %s, %s: %s (%s)\n", fact.ValidFrom.Format(time.DateOnly), from, quote(fact.Text), fact.ID)
 }

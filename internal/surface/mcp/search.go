@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -57,7 +58,7 @@ func (c Caller) search(ctx context.Context, in searchInput) ([]string, error) {
 	page := results{Results: []result{}, Total: found.Total, Next: found.Next, Degraded: found.Degraded}
 	for _, group := range found.Groups {
 		for _, hit := range group.Items {
-			page.Results = append(page.Results, result{hit.ID, hit.Time.Truncate(time.Second), author(hit.Evidence), clip(hit.Text, resultChars), hit.Outdated})
+			page.Results = append(page.Results, result{hit.ID, hit.Time.Truncate(time.Second), author(hit.Evidence), text.Clip(hit.Text, resultChars+1), hit.Outdated})
 		}
 	}
 	return asJSON(page)

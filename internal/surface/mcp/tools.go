@@ -8,6 +8,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -108,7 +109,7 @@ func (c Caller) recall(ctx context.Context, in recallInput) ([]string, error) {
 	}
 	var handles []handle
 	for _, item := range answer.Evidence {
-		handles = append(handles, handle{item.ID, author(item), clip(item.Text, handleChars), item.Outdated})
+		handles = append(handles, handle{item.ID, author(item), text.Clip(item.Text, handleChars+1), item.Outdated})
 	}
 	index, err := asJSON(struct {
 		TraceID  string   `json:"trace_id"`
@@ -128,7 +129,7 @@ func author(item memory.Evidence) string {
 	case item.Layer == memory.LayerProcedural:
 		return "procedure"
 	case item.Speaker != "":
-		return string(item.Role) + " (" + clip(item.Speaker, handleChars) + ")"
+		return string(item.Role) + " (" + text.Clip(item.Speaker, handleChars+1) + ")"
 	}
 	return string(item.Role)
 }
