@@ -1,6 +1,8 @@
 package consolidation
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -12,8 +14,8 @@ import (
 	"github.com/rem-rag/remrag/semantic"
 )
 
-// ReadMemories returns messages in order of arrival, with what the record knows of them.
-func ReadMemories(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]*Memory, error) {
+// readMemories returns messages in order of arrival, with what the record knows of them.
+func readMemories(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]*Memory, error) {
 	episodes, err := episodic.Several(tx, user, keys)
 	if err != nil {
 		return nil, err
@@ -41,11 +43,11 @@ func ReadMemories(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]*Memory
 	return memories, nil
 }
 
-// Unfade gives archived messages back the text that their prior fades left, or
+// unfade gives archived messages back the text that their prior fades left, or
 // else all of it, and queues them for the vectors that they then lack. A running
 // pass begins again, since it counts on their copies in the archive.
-func Unfade(w *journal.Write, keys []memory.Key, priors []episodic.Fade, due time.Time) error {
-	memories, err := ReadMemories(w.Tx, w.User, keys)
+func unfade(w *journal.Write, keys []memory.Key, priors []episodic.Fade, due time.Time) error {
+	memories, err := readMemories(w.Tx, w.User, keys)
 	if err != nil {
 		return err
 	}
@@ -74,7 +76,7 @@ func Unfade(w *journal.Write, keys []memory.Key, priors []episodic.Fade, due tim
 	if err := episodic.DropCopies(w, whole); err != nil {
 		return err
 	}
-	if err := Renew(w, keys); err != nil {
+	if err := renew(w, keys); err != nil {
 		return err
 	}
 	return w.MarkErasure()
@@ -96,12 +98,12 @@ func Release(w *journal.Write, keys []memory.Key) error {
 	if err != nil || len(successors) == 0 {
 		return err
 	}
-	return Unfade(w, successors, nil, time.UnixMicro(0))
+	return unfade(w, successors, nil, time.UnixMicro(0))
 }
 
 // Archive gives messages the fades that they had in another store, whether or not they are encoded yet.
 func Archive(w *journal.Write, fades map[memory.Key]episodic.Fade) error {
-	memories, err := ReadMemories(w.Tx, w.User, slices.Sorted(maps.Keys(fades)))
+	memories, err := readMemories(w.Tx, w.User, slices.Sorted(maps.Keys(fades)))
 	if err != nil || len(fades) == 0 {
 		return err
 	}
@@ -140,4 +142,36 @@ func uncopied(tx *sqldb.Tx, user int64, memories []*Memory) (episodic.Texts, err
 		delete(texts, key)
 	}
 	return texts, err
+}
+
+// Count adds summaries and gists to stats.
+func Count(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
+	gists, err := episodic.GistChars(tx, owners)
+	if err != nil {
+		return err
+	}
+	summaries, chars, err := semantic.CountSummaries(tx, owners)
+	stats.Summaries, stats.ActiveChars = summaries, stats.ActiveChars+gists+chars
+	return err
+}
+
+// CheckUser reads the user's whole archive, and follows every reference that sleep has made.
+func (c *Consolidator) CheckUser(ctx context.Context, user journal.User) (problems []string, err error) {
+	err = c.DB.Read(ctx, func(tx *sqldb.Tx) error {
+		if problems, err = episodic.CheckArchive(tx, user); err != nil {
+			return err
+		}
+		summaries, err := semantic.Summaries(tx, user)
+		for _, s := range summaries {
+			var n int
+			if err == nil {
+				n, err = episodic.CountOf(tx, user.ID, s.Sources)
+			}
+			if err == nil && n < len(s.Sources) {
+				problems = append(problems, fmt.Sprintf("the summary %s cites missing messages; forget it", s.ID))
+			}
+		}
+		return err
+	})
+	return problems, err
 }

@@ -2,11 +2,16 @@ package consolidation
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -42,6 +47,60 @@ func (p *planner) foldSessions() error {
 func NewFold(in Input, session string) (*Plan, error) {
 	p := newPlanner(in)
 	return p.Plan, p.fold(session, in.Memories)
+}
+
+// FoldTurns sums up one session's turns. The caller holds the user's lock.
+func (c *Consolidator) FoldTurns(ctx context.Context, user journal.User, session string) (contract memory.Contract, err error) {
+	for attempt := 0; attempt == 0 || errors.Is(err, errStale) && attempt < maxAttempts; attempt++ {
+		contract, err = c.foldTurns(ctx, user, session)
+	}
+	return contract, err
+}
+
+func (c *Consolidator) foldTurns(ctx context.Context, user journal.User, session string) (memory.Contract, error) {
+	in := Input{Now: c.Now()}
+	err := c.DB.Read(ctx, func(tx *sqldb.Tx) error {
+		keys, err := episodic.InSession(tx, user.ID, session)
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		if user, err = journal.Get(tx, user.ID); err != nil {
+			return err
+		}
+		if in.Summaries, err = semantic.SessionSummaries(tx, user.ID, session); err != nil {
+			return err
+		}
+		in.Memories, err = readMemories(tx, user, keys)
+		return err
+	})
+	if err != nil || len(in.Memories) == 0 {
+		return memory.Contract{OK: true}, err
+	}
+	if err := c.completeInput(ctx, user, &in); err != nil {
+		return memory.Contract{}, err
+	}
+	if in.Tasks, err = c.liveTasks(ctx, user); err != nil {
+		return memory.Contract{}, err
+	}
+	plan, err := NewFold(in, session)
+	if err != nil {
+		return memory.Contract{}, err
+	}
+	contract := Check(in, plan)
+	if !contract.OK {
+		return contract, nil
+	}
+	// It takes the place of what a pass wrote, so undoing that pass must drop it.
+	var number int64
+	for _, summary := range in.Summaries {
+		number = max(number, summary.Pass)
+	}
+	return contract, c.writeUnlessErased(ctx, user, func(w *journal.Write) error {
+		if err := semantic.DropSummaries(w, plan.Retired); err != nil {
+			return err
+		}
+		return saveDrafts(w, plan.Summaries, number)
+	})
 }
 
 // fold brings a session's summaries up to date. It has one for each project that it spoke of.

@@ -1,7 +1,7 @@
 // Package consolidation is sleep: it merges duplicates, clusters and summarizes
 // topics, and lets what is weak fade to the archive. [NewPlan] works all of that
 // out without changing anything; the plan is then checked, staged and applied.
-// Programs use it through package engine.
+// sleep.go has those steps in order. Programs use it through package engine.
 package consolidation
 
 import (
@@ -35,7 +35,7 @@ type Memory struct {
 // Input is what a pass works on.
 type Input struct {
 	Now time.Time
-	// Memories are the messages to review, in order of arrival: see [Agenda].
+	// Memories are the messages to review, in order of arrival: see agendaOf.
 	Memories  []*Memory
 	Summaries []semantic.Summary
 	// Load returns other messages, such as the sources of a topic that has drifted.

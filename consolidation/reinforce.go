@@ -49,8 +49,8 @@ func review(w *journal.Write, keys ...memory.Key) error {
 	return w.Touch(keys...)
 }
 
-// Unpin takes the pin off a message.
-func Unpin(w *journal.Write, key memory.Key) error {
+// unpin takes the pin off a message.
+func unpin(w *journal.Write, key memory.Key) error {
 	if err := w.Exec(`DELETE FROM reinforcements WHERE user_id = ? AND key = ? AND kind = ?`, w.User.ID, key, string(memory.PinnedByHand)); err != nil {
 		return err
 	}
@@ -73,8 +73,8 @@ func reinforcements(tx *sqldb.Tx, where string, args ...any) ([]Noted, error) {
 	}, `SELECT key, kind, occasion, at, pass FROM reinforcements WHERE `+where+` ORDER BY key, at, kind, occasion`, args...)
 }
 
-// Reinforcements returns those of a message, oldest first.
-func Reinforcements(tx *sqldb.Tx, user int64, key memory.Key) ([]Noted, error) {
+// reinforcementsOf returns those of a message, oldest first.
+func reinforcementsOf(tx *sqldb.Tx, user int64, key memory.Key) ([]Noted, error) {
 	return reinforcements(tx, `user_id = ? AND key = ?`, user, key)
 }
 
@@ -83,13 +83,13 @@ func AllReinforcements(tx *sqldb.Tx, user int64) ([]Noted, error) {
 	return reinforcements(tx, `user_id = ?`, user)
 }
 
-// PendingRecalls returns the recalls that no sleep has counted.
-func PendingRecalls(tx *sqldb.Tx, user int64) ([]Noted, error) {
+// pendingRecalls returns the recalls that no sleep has counted.
+func pendingRecalls(tx *sqldb.Tx, user int64) ([]Noted, error) {
 	return reinforcements(tx, `user_id = ? AND pass = ?`, user, notYet)
 }
 
-// CountRecalls makes recalls count from a pass on.
-func CountRecalls(w *journal.Write, recalls []Noted, pass int64) error {
+// countRecalls makes recalls count from a pass on.
+func countRecalls(w *journal.Write, recalls []Noted, pass int64) error {
 	var keys []memory.Key
 	for _, r := range recalls {
 		err := w.Exec(`UPDATE reinforcements SET pass = ? WHERE user_id = ? AND key = ? AND kind = ? AND occasion = ?`,
@@ -102,8 +102,8 @@ func CountRecalls(w *journal.Write, recalls []Noted, pass int64) error {
 	return w.Touch(slices.Compact(keys)...)
 }
 
-// UncountRecalls reverses [CountRecalls].
-func UncountRecalls(w *journal.Write, pass int64) error {
+// uncountRecalls reverses countRecalls.
+func uncountRecalls(w *journal.Write, pass int64) error {
 	keys, err := sqldb.Column[memory.Key](w.Tx, `UPDATE reinforcements SET pass = ? WHERE user_id = ? AND pass = ? RETURNING key`, notYet, w.User.ID, pass)
 	if err != nil {
 		return err
@@ -132,17 +132,17 @@ func pairs(tx *sqldb.Tx, query string, args ...any) ([]Pair, error) {
 	return slices.Compact(found), err
 }
 
-// RecurringEdges returns the candidate edges that are due for promotion.
-func RecurringEdges(tx *sqldb.Tx, user int64) ([]Pair, error) {
+// recurringEdges returns the candidate edges that are due for promotion.
+func recurringEdges(tx *sqldb.Tx, user int64) ([]Pair, error) {
 	return pairs(tx, `SELECT key, other FROM candidate_edges WHERE user_id = ? GROUP BY key, other HAVING COUNT(*) >= ? AND MAX(pass) = 0`, user, promoteAfter)
 }
 
-// MarkPromoted records that a pass made an edge of a pair.
-func MarkPromoted(w *journal.Write, p Pair, pass int64) error {
+// markPromoted records that a pass made an edge of a pair.
+func markPromoted(w *journal.Write, p Pair, pass int64) error {
 	return w.Exec(`UPDATE candidate_edges SET pass = ? WHERE user_id = ? AND key = ? AND other = ?`, pass, w.User.ID, p[0], p[1])
 }
 
-// UnmarkPromoted reverses [MarkPromoted] for a whole pass, and returns the pairs.
-func UnmarkPromoted(w *journal.Write, pass int64) ([]Pair, error) {
+// unmarkPromoted reverses markPromoted for a whole pass, and returns the pairs.
+func unmarkPromoted(w *journal.Write, pass int64) ([]Pair, error) {
 	return pairs(w.Tx, `UPDATE candidate_edges SET pass = 0 WHERE user_id = ? AND pass = ? RETURNING key, other`, w.User.ID, pass)
 }

@@ -117,8 +117,8 @@ func (r *Report) Save(w *journal.Write) error {
 		AND pass NOT IN (SELECT undoable FROM sleepers WHERE user_id = ?)`, w.User.ID, r.Pass-maxReports, w.User.ID)
 }
 
-// MarkUndone records that a pass was undone.
-func MarkUndone(w *journal.Write, pass int64) error {
+// markUndone records that a pass was undone.
+func markUndone(w *journal.Write, pass int64) error {
 	return w.Exec(`UPDATE sleep_reports SET undone = 1 WHERE user_id = ? AND pass = ?`, w.User.ID, pass)
 }
 
@@ -141,7 +141,7 @@ func Reports(tx *sqldb.Tx, user int64) ([]Report, error) {
 	return sqldb.All(tx, scanReport, `SELECT pass, undone, body FROM sleep_reports WHERE user_id = ? ORDER BY pass DESC`, user)
 }
 
-// FindReport returns the report of a pass, or [memory.ErrNotFound].
-func FindReport(tx *sqldb.Tx, user, pass int64) (Report, error) {
+// findReport returns the report of a pass, or [memory.ErrNotFound].
+func findReport(tx *sqldb.Tx, user, pass int64) (Report, error) {
 	return scanReport(tx.Row(`SELECT pass, undone, body FROM sleep_reports WHERE user_id = ? AND pass = ?`, user, pass))
 }

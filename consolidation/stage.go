@@ -29,10 +29,10 @@ type Review struct {
 // maxLooseReviewed is how many of the messages without a topic get another chance in each pass.
 const maxLooseReviewed = 256
 
-// Agenda returns the messages that a pass must review: up to limit of those that
+// agendaOf returns the messages that a pass must review: up to limit of those that
 // are new or due and, if any is new, its possible duplicates and the latest
 // messages without a topic. If the limit left some out, last is the key at which it stopped.
-func Agenda(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[memory.Key]Review, last memory.Key, err error) {
+func agendaOf(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[memory.Key]Review, last memory.Key, err error) {
 	agenda = map[memory.Key]Review{}
 	prints := map[int64]bool{}
 	each := func(query string, args []any, fn func(memory.Key, Review)) error {
@@ -66,23 +66,23 @@ func Agenda(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[memo
 	return agenda, last, err
 }
 
-// ReviewAll makes all of a user's messages new to sleep.
-func ReviewAll(w *journal.Write) error {
+// reviewAll makes all of a user's messages new to sleep.
+func reviewAll(w *journal.Write) error {
 	return w.Exec(`UPDATE importance SET due = ?, loose = 0 WHERE user_id = ?`, unseen, w.User.ID)
 }
 
-// Renew makes messages new to sleep.
-func Renew(w *journal.Write, keys []memory.Key) error {
+// renew makes messages new to sleep.
+func renew(w *journal.Write, keys []memory.Key) error {
 	return w.ExecOf(`UPDATE importance SET due = ?`, keys, unseen)
 }
 
-// Unstage drops what an unfinished pass left.
-func Unstage(w *journal.Write) error {
+// unstage drops what an unfinished pass left.
+func unstage(w *journal.Write) error {
 	return w.Exec(`DELETE FROM staged WHERE user_id = ?`, w.User.ID)
 }
 
-// Stage stores changes where no reader looks, until [Apply].
-func Stage(w *journal.Write, changes []*Change) error {
+// stageChanges stores changes where no reader looks, until applyStaged.
+func stageChanges(w *journal.Write, changes []*Change) error {
 	for _, c := range changes {
 		var kept, faint, passages []byte
 		var text string
@@ -100,32 +100,32 @@ func Stage(w *journal.Write, changes []*Change) error {
 	return nil
 }
 
-// Withdraw unstages the messages that another writer has touched since seq, and
+// withdraw unstages the messages that another writer has touched since seq, and
 // the duplicates of those. They stay as they are until the next pass. It returns them.
-func Withdraw(w *journal.Write, seq int64) ([]memory.Key, error) {
+func withdraw(w *journal.Write, seq int64) ([]memory.Key, error) {
 	const touched = `(SELECT key FROM changes WHERE user_id = ? AND seq > ?)`
 	return sqldb.Column[memory.Key](w.Tx, `DELETE FROM staged WHERE user_id = ? AND (key IN `+touched+` OR twin IN `+touched+`) RETURNING key`,
 		w.User.ID, w.User.ID, seq, w.User.ID, seq)
 }
 
-// Unarchived counts the staged messages that would fade with no copy in the archive.
-func Unarchived(w *journal.Write) (n int, err error) {
+// countUnarchived counts the staged messages that would fade with no copy in the archive.
+func countUnarchived(w *journal.Write) (n int, err error) {
 	err = w.Row(`SELECT COUNT(*) FROM staged s WHERE user_id = ? AND fades = 1 AND NOT EXISTS (
 		SELECT 1 FROM archive a JOIN archive_blocks b ON b.user_id = a.user_id AND b.n = a.block WHERE a.user_id = s.user_id AND a.key = s.key)`,
 		w.User.ID).Scan(&n)
 	return n, err
 }
 
-// ForgetUndo drops what would undo the last pass, as the next one begins to change things.
-func ForgetUndo(w *journal.Write) error {
+// forgetUndo drops what would undo the last pass, as the next one begins to change things.
+func forgetUndo(w *journal.Write) error {
 	if err := w.Exec(`DELETE FROM fades WHERE user_id = ? AND prior = 1`, w.User.ID); err != nil {
 		return err
 	}
 	return semantic.DropRetiredSummaries(w)
 }
 
-// Apply switches the user over to what is staged, in a few statements whatever its size.
-func Apply(w *journal.Write, pass int64, now time.Time) error {
+// applyStaged switches the user over to what is staged, in a few statements whatever its size.
+func applyStaged(w *journal.Write, pass int64, now time.Time) error {
 	const fading = ` FROM staged WHERE user_id = ? AND fades = 1`
 	user := w.User.ID
 	for _, s := range []struct {
@@ -147,7 +147,7 @@ func Apply(w *journal.Write, pass int64, now time.Time) error {
 			return err
 		}
 	}
-	return Unstage(w)
+	return unstage(w)
 }
 
 // A Sleeper is where one user stands with sleep.
@@ -178,8 +178,8 @@ func (s Sleeper) Save(w *journal.Write) error {
 		w.User.ID, s.Passes, s.Undoable, s.Through, s.Now.UnixMicro(), s.Ran.UnixMicro())
 }
 
-// Arrivals returns how many messages came after the given key, and when the last of them did.
-func Arrivals(tx *sqldb.Tx, user int64, after memory.Key) (n int, last time.Time, err error) {
+// arrivalsAfter returns how many messages came after the given key, and when the last of them did.
+func arrivalsAfter(tx *sqldb.Tx, user int64, after memory.Key) (n int, last time.Time, err error) {
 	var stored int64
 	err = tx.Row(`SELECT COUNT(*), COALESCE(MAX(stored), 0) FROM messages WHERE user_id = ? AND key > ?`, user, after).Scan(&n, &stored)
 	return n, sqldb.JoinTime(stored, 0), err

@@ -7,6 +7,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -29,7 +30,7 @@ func (e *Engine) Access() Access { return e.access }
 
 // mayRead checks that name is a user whom this view can reach.
 func (e *Engine) mayRead(name string) error {
-	if err := checkName("user", name, true); err != nil {
+	if err := valid.Name("user", name, true); err != nil {
 		return err
 	}
 	if e.access.User != "" && name != e.access.User {
@@ -80,6 +81,24 @@ func (e *Engine) user(ctx context.Context, name string) (user journal.User, err 
 		return nil
 	})
 	return user, err
+}
+
+// writer is user for a call that changes something.
+func (e *Engine) writer(ctx context.Context, name string) (journal.User, error) {
+	if err := e.mayWrite(name); err != nil {
+		return journal.User{}, err
+	}
+	return e.user(ctx, name)
+}
+
+// readPage returns as one page what list finds of a user whom this view may read.
+func readPage[T any](ctx context.Context, e *Engine, name string, list func(*sqldb.Tx, journal.User) ([]T, error)) (memory.Page[T], error) {
+	var items []T
+	err := e.read(ctx, name, func(tx *sqldb.Tx, user journal.User) (err error) {
+		items, err = list(tx, user)
+		return err
+	})
+	return pageOf(items), err
 }
 
 // write runs fn as the next step of a user whom this view may change, creating them if needed.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 )
 
 // Backup copies the live embedded store, of every tenant, into a folder that
@@ -12,7 +13,7 @@ import (
 // itself. It returns the file's path, and never overwrites one.
 func (e *Engine) Backup(ctx context.Context, destination string) (string, error) {
 	if destination == "" {
-		return "", invalid("destination", "it is blank; name a folder")
+		return "", valid.Errorf("destination", "it is blank; name a folder")
 	}
 	if filepath.Ext(destination) != ".db" {
 		destination = filepath.Join(destination, sqldb.FileName)

@@ -10,13 +10,14 @@ import (
 	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
 // Locate finds whose message has remrag's own id ref. One that this view cannot
 // reach is not found, just as one that does not exist.
 func (e *Engine) Locate(ctx context.Context, ref string) (memory.Item, error) {
-	if err := checkName("id", ref, true); err != nil {
+	if err := valid.Name("id", ref, true); err != nil {
 		return memory.Item{}, err
 	}
 	var user journal.User
@@ -31,7 +32,7 @@ func (e *Engine) Locate(ctx context.Context, ref string) (memory.Item, error) {
 		return err
 	})
 	if err != nil {
-		return memory.Item{}, named(err, "message", ref)
+		return memory.Item{}, valid.NotFound(err, "message", ref)
 	}
 	return memory.Item{User: user.Name, ID: ref}, nil
 }
@@ -56,7 +57,7 @@ func (e *Engine) CorrectAll(ctx context.Context, corrections []memory.Correction
 			for _, i := range byUser[name] {
 				episode, err := e.correct(w, corrections[i], memory.Redacted{})
 				if err != nil {
-					return within(err, fmt.Sprintf("memories[%d]", i))
+					return valid.Within(err, fmt.Sprintf("memories[%d]", i))
 				}
 				jobs = append(jobs, episodic.Job{User: w.User.ID, Key: episode.Key})
 			}
@@ -91,7 +92,7 @@ func (e *Engine) EraseAll(ctx context.Context, items []memory.Item) (memory.Eras
 				return err
 			}
 			if missing := erased[i].Missing; len(missing) > 0 {
-				return named(memory.ErrNotFound, "memory", missing[0])
+				return valid.NotFound(memory.ErrNotFound, "memory", missing[0])
 			}
 		}
 		return nil

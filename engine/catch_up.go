@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -19,21 +18,10 @@ func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (behind bool, e
 		if behind = len(waiting) > 0; behind || err != nil {
 			return err
 		}
-		var r rest
-		if r.Sleeper, err = consolidation.LoadSleeper(tx, user.ID); err == nil {
-			r.arrivals, r.lastArrival, err = consolidation.Arrivals(tx, user.ID, r.Through)
-		}
-		behind = e.overdue(r)
+		behind, err = e.sleeper.Overdue(tx, user.ID)
 		return err
 	})
 	return behind, err
-}
-
-// overdue stands in for the schedule where there is none. Besides the count of
-// new messages, it wakes to a day having passed since the last sleep.
-func (e *Engine) overdue(r rest) bool {
-	s := e.cfg.Sleep
-	return s.Every > 0 && (r.arrivals >= s.Every || s.Quiet > 0 && r.arrivals > 0 && !r.Ran.IsZero() && e.now().Sub(r.Ran) >= restTime)
 }
 
 // CatchUp does what a ShortLived engine has no workers for: it encodes the
@@ -53,7 +41,7 @@ func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
 		return err
 	}
 	if err = e.Flush(ctx); err == nil {
-		err = e.embedSummaries(ctx, user)
+		err = e.sleeper.EmbedSummaries(ctx, user)
 	}
-	return errors.Join(err, e.sleepIf(ctx, user.ID, e.overdue))
+	return errors.Join(err, e.sleeper.SleepIfOverdue(ctx, user.ID))
 }

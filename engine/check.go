@@ -18,7 +18,7 @@ type userCheck func(context.Context, journal.User) ([]string, error)
 func (e *Engine) userChecks() []userCheck {
 	return []userCheck{
 		e.checkVectors,
-		e.checkSleep,
+		e.sleeper.CheckUser,
 		e.checkEdges,
 		e.checkTaskNotes,
 	}
@@ -38,7 +38,7 @@ func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 		return err
 	})
 	if err == nil {
-		err = e.eachUser(ctx, func(user journal.User) error {
+		err = journal.Walk(ctx, e.db, func(user journal.User) error {
 			for _, check := range e.userChecks() {
 				found, err := check(ctx, user)
 				if err != nil {
@@ -70,26 +70,6 @@ func (e *Engine) checkVectors(ctx context.Context, user journal.User) (problems 
 		problems = append(problems, "vectors differ in width; run `remrag reindex`")
 	}
 	return problems, err
-}
-
-// eachUser calls fn for every user of every tenant, outside any transaction.
-func (e *Engine) eachUser(ctx context.Context, fn func(journal.User) error) error {
-	for after := int64(0); ; {
-		var users []journal.User
-		err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			users, err = journal.ListAll(tx, after, maxPageSize)
-			return err
-		})
-		if err != nil || len(users) == 0 {
-			return err
-		}
-		for _, user := range users {
-			if err := fn(user); err != nil {
-				return err
-			}
-		}
-		after = users[len(users)-1].ID
-	}
 }
 
 func (e *Engine) checkEdges(ctx context.Context, user journal.User) ([]string, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
@@ -114,7 +115,7 @@ func (c Config) withDefaults() (Config, error) {
 		c.Progress = func(string, int64, int64) {}
 	}
 	for _, kind := range c.Rules {
-		if err := checkChoice("rules", kind, memory.RuleKinds()...); err != nil {
+		if err := valid.Choice("rules", kind, memory.RuleKinds()...); err != nil {
 			return c, err
 		}
 	}
@@ -129,7 +130,7 @@ func (c Config) withDefaults() (Config, error) {
 		{"MaxBacklog", int64(c.MaxBacklog)},
 	} {
 		if setting.value < 0 {
-			return c, invalid(setting.name, "it is negative; give a positive value, or 0 for the default")
+			return c, valid.Errorf(setting.name, "it is negative; give a positive value, or 0 for the default")
 		}
 	}
 	var err error

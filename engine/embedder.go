@@ -5,8 +5,10 @@ import (
 	"context"
 	"net/url"
 
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -32,18 +34,6 @@ type Embedding struct {
 	Precision string `json:"-"`
 }
 
-// The store's settings that describe its vectors.
-const (
-	modelSetting    = sqldb.ModelSetting
-	providerSetting = "provider"
-)
-
-type embedder struct {
-	*embed.Guarded
-	// choice is what "auto" needs to pick this embedder again. It is empty for a caller's own.
-	choice Embedding
-}
-
 // Embedder returns the embedder in use, or nil if recall is by keyword alone.
 func (e *Engine) Embedder() memory.Embedder {
 	if e.embedder == nil {
@@ -54,20 +44,20 @@ func (e *Engine) Embedder() memory.Embedder {
 
 func (e *Engine) chooseEmbedder(ctx context.Context) error {
 	if e.cfg.Embedder != nil {
-		e.embedder = &embedder{Guarded: embed.Guard(e.cfg.Embedder)}
+		e.embedder = embed.Guard(e.cfg.Embedder)
 		return nil
 	}
 	choice := e.cfg.Embedding
-	if err := checkChoice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"); err != nil {
+	if err := valid.Choice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"); err != nil {
 		return err
 	}
-	if err := checkChoice("model-precision", choice.Precision, embed.Int8, embed.Float32); err != nil {
+	if err := valid.Choice("model-precision", choice.Precision, embed.Int8, embed.Float32); err != nil {
 		return err
 	}
 	if cmp.Or(choice.Provider, "auto") == "auto" {
 		var stored Embedding
 		err := e.db.Read(ctx, func(tx *sqldb.Tx) error {
-			value, err := sqldb.Setting(tx, providerSetting)
+			value, err := sqldb.Setting(tx, encoder.ProviderSetting)
 			return cmp.Or(err, sqldb.FromJSON(value, &stored))
 		})
 		if err != nil {
@@ -87,7 +77,7 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 		u.User, u.RawQuery = nil, "" // either may hold a credential
 		choice.URL = u.String()
 	}
-	e.embedder = &embedder{Guarded: embed.Guard(built), choice: choice}
+	e.embedder, e.provider = embed.Guard(built), choice
 	return nil
 }
 
@@ -106,37 +96,4 @@ func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
 func (e *Engine) localModels() embed.LocalConfig {
 	c := e.cfg.Embedding
 	return embed.LocalConfig{Dir: c.ModelDir, CacheDir: c.ModelCache, Precision: c.Precision, Progress: e.cfg.Progress}
-}
-
-// checkModel refuses a store whose vectors come from another model.
-func (e *Engine) checkModel(tx *sqldb.Tx) error {
-	stored, err := sqldb.Setting(tx, modelSetting)
-	if err != nil || e.embedder == nil || stored == "" || stored == e.embedder.Model() {
-		return err
-	}
-	return memory.Errorf(memory.ErrConflict, "embedder",
-		"the store was filled with %s, but this is %s; switch back, or run `remrag reindex` to embed it anew", stored, e.embedder.Model())
-}
-
-// claimModel is checkModel for a write of vectors. The first one names the store's model.
-func (e *Engine) claimModel(tx *sqldb.Tx) error {
-	stored, err := sqldb.Setting(tx, modelSetting)
-	switch {
-	case err != nil || stored == e.embedder.Model():
-		return err
-	case stored != "":
-		return e.checkModel(tx)
-	}
-	return e.recordModel(tx)
-}
-
-func (e *Engine) recordModel(tx *sqldb.Tx) error {
-	choice, err := sqldb.ToJSON(e.embedder.choice)
-	if err != nil {
-		return err
-	}
-	if err := sqldb.SetSetting(tx, providerSetting, choice); err != nil {
-		return err
-	}
-	return sqldb.SetSetting(tx, modelSetting, e.embedder.Model())
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/model/embed"
@@ -42,9 +43,10 @@ type core struct {
 	servers   *feed.Servers
 	encoder   *encoder.Encoder
 	retriever *retrieval.Retriever
-	drowsy    drowsyUsers
+	sleeper   *consolidation.Consolidator
 
-	embedder  *embedder        // nil when recall is by keyword alone
+	embedder  *embed.Guarded   // nil when recall is by keyword alone
+	provider  Embedding        // what "auto" needs to pick embedder again; empty for a caller's own
 	llm       *llm.Client      // nil unless one is configured
 	redactor  *redact.Redactor // nil when redaction is off
 	receivers []webhook.Receiver
@@ -64,7 +66,7 @@ func Open(ctx context.Context, cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.db.Read(ctx, func(tx *sqldb.Tx) error { return cmp.Or(transfer.CheckWhole(tx), e.checkModel(tx)) }); err != nil {
+	if err := e.db.Read(ctx, func(tx *sqldb.Tx) error { return cmp.Or(transfer.CheckWhole(tx), e.encoder.CheckModel(tx)) }); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.tasks.Every(time.Second, "save traces", func(ctx context.Context) error {
@@ -111,20 +113,20 @@ func (e *Engine) assemble(ctx context.Context) (err error) {
 	if err := errors.Join(e.chooseEmbedder(ctx), e.chooseLLM()); err != nil {
 		return err
 	}
-	var model *embed.Guarded
-	if e.embedder != nil {
-		model = e.embedder.Guarded
-	}
 	if cfg.Reranker == nil {
 		cfg.Reranker = embed.NewReranker(e.localModels()) // it loads at the first deep query
 	}
 	e.encoder = &encoder.Encoder{
-		DB: e.db, Minds: e.minds, Servers: e.servers, Embedder: model, ClaimModel: e.claimModel, Receivers: e.receivers,
+		DB: e.db, Minds: e.minds, Servers: e.servers, Embedder: e.embedder, Provider: e.provider, Receivers: e.receivers,
 		MaxBacklog: cfg.MaxBacklog, Progress: cfg.Progress, Tasks: e.tasks, Clock: e.now,
 	}
 	e.retriever = &retrieval.Retriever{
-		DB: e.db, Minds: e.minds, Servers: e.servers, Backlog: e.encoder, Embedder: model, Reranker: cfg.Reranker, RerankerHealth: embed.NewHealth(),
+		DB: e.db, Minds: e.minds, Servers: e.servers, Backlog: e.encoder, Embedder: e.embedder, Reranker: cfg.Reranker, RerankerHealth: embed.NewHealth(),
 		AllowedRules: cfg.Rules, MaxTraces: cfg.MaxTraces, Tasks: e.tasks, Clock: e.now,
+	}
+	e.sleeper = &consolidation.Consolidator{
+		Settings: consolidation.Settings(cfg.Sleep), DB: e.db, Minds: e.minds, Servers: e.servers, Sessions: e.sessions(), Encoder: e.encoder, Index: e.retriever,
+		Embedder: e.embedder, LLM: e.llm, Redactor: e.redactor, Receivers: e.receivers, Tasks: e.tasks, Now: e.now,
 	}
 	return nil
 }

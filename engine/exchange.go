@@ -15,7 +15,7 @@ import (
 func (e *Engine) exchange() *exchange.Store {
 	return &exchange.Store{
 		Door: importDoor{e}, DB: e.db, Tenant: e.access.Tenant, DefaultUser: e.access.User,
-		Redactor: e.redactor, Sessions: e.sessions(), Now: e.now, Progress: e.cfg.Progress,
+		Redactor: e.redactor, Encoder: e.encoder, Sleeper: e.sleeper, Sessions: e.sessions(), Now: e.now, Progress: e.cfg.Progress,
 	}
 }
 
@@ -98,9 +98,6 @@ func (e *Engine) importFrom(ctx context.Context, request memory.Import, open fun
 	if err != nil {
 		return memory.Imported{}, err
 	}
-	outcome, err := e.exchange().Import(ctx, source, request)
-	if err == nil && !request.DryRun {
-		err = (&importEnd{e, request, &outcome}).finish(ctx)
-	}
-	return outcome.Imported, errors.Join(err, source.Close())
+	imported, err := e.exchange().Import(ctx, source, request)
+	return imported, errors.Join(err, source.Close())
 }

@@ -18,15 +18,12 @@ import (
 	"github.com/rem-rag/remrag/semantic"
 )
 
-// maxFactBytes is the size limit of a fact entered by hand.
-const maxFactBytes = valid.MaxFactBytes
-
 // Facts returns a page of what holds about a user, oldest first.
 func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[memory.Fact], error) {
 	page := pageOf[memory.Fact](nil)
 	limit, err := pageSize(q.Paging)
-	err = cmp.Or(err, checkName("project", q.Project, false), checkTime("as_of", q.AsOf),
-		checkChoice("kind", q.Kind, append(claims.AssertableKinds(), memory.FactCommitment)...))
+	err = cmp.Or(err, valid.Name("project", q.Project, false), valid.Time("as_of", q.AsOf),
+		valid.Choice("kind", q.Kind, append(claims.AssertableKinds(), memory.FactCommitment)...))
 	if err != nil {
 		return page, err
 	}
@@ -57,7 +54,7 @@ func parseFactCursor(cursor string) (memory.Fact, error) {
 	at, id, _ := strings.Cut(cursor, "~")
 	micros, err := strconv.ParseInt(at, 36, 64)
 	if cursor != "" && (err != nil || id == "") {
-		return memory.Fact{}, invalid("cursor", "it is not one that a page gave; leave it out to start again")
+		return memory.Fact{}, valid.Errorf("cursor", "it is not one that a page gave; leave it out to start again")
 	}
 	return memory.Fact{ID: id, ValidFrom: time.UnixMicro(micros)}, nil
 }
@@ -66,7 +63,7 @@ func parseFactCursor(cursor string) (memory.Fact, error) {
 // replace the earlier. The likeliest come first.
 func (e *Engine) Doubts(ctx context.Context, q memory.DoubtQuery) (page memory.Page[memory.Doubt], err error) {
 	limit, err := pageSize(memory.Paging{Limit: q.Limit})
-	if err = cmp.Or(err, checkName("project", q.Project, false)); err != nil {
+	if err = cmp.Or(err, valid.Name("project", q.Project, false)); err != nil {
 		return page, err
 	}
 	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
@@ -78,7 +75,7 @@ func (e *Engine) Doubts(ctx context.Context, q memory.DoubtQuery) (page memory.P
 }
 
 func (e *Engine) withFact(ctx context.Context, item memory.Item, fn func(semantic.Found)) error {
-	if err := checkName("id", item.ID, true); err != nil {
+	if err := valid.Name("id", item.ID, true); err != nil {
 		return err
 	}
 	return withIndex(ctx, e, item.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
@@ -86,7 +83,7 @@ func (e *Engine) withFact(ctx context.Context, item memory.Item, fn func(semanti
 		if err == nil {
 			fn(found)
 		}
-		return named(err, "fact", item.ID)
+		return valid.NotFound(err, "fact", item.ID)
 	})
 }
 
@@ -129,13 +126,13 @@ func (e *Engine) AssertFact(ctx context.Context, a memory.Assertion) (memory.Fac
 }
 
 func (e *Engine) storeAssertion(ctx context.Context, a memory.Assertion) (memory.Episode, error) {
-	err := cmp.Or(checkText("text", a.Text, true, maxFactBytes),
-		checkChoice("kind", a.Kind, claims.AssertableKinds()...), checkChoice("rule", a.Rule, memory.RuleKinds()...))
+	err := cmp.Or(valid.Text("text", a.Text, true, valid.MaxFactBytes),
+		valid.Choice("kind", a.Kind, claims.AssertableKinds()...), valid.Choice("rule", a.Rule, memory.RuleKinds()...))
 	if err != nil {
 		return memory.Episode{}, err
 	}
 	if a.Rule != "" && a.Kind != "" && a.Kind != memory.FactRule {
-		return memory.Episode{}, invalid("rule", "a fact of kind %s is no rule; leave out one of the two", a.Kind)
+		return memory.Episode{}, valid.Errorf("rule", "a fact of kind %s is no rule; leave out one of the two", a.Kind)
 	}
 	m := memory.Message{
 		User: a.User, Text: a.Text, Speaker: a.Speaker, Project: a.Project, Time: a.Time, Origin: memory.OriginManual,
@@ -179,11 +176,11 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 	case old.Status == memory.FactReplaced || old.Status == memory.FactRetracted:
 		return memory.Fact{}, memory.Errorf(memory.ErrConflict, "id", "this fact is %s; correct the current one, or assert a new one", old.Status)
 	case old.Kind == memory.FactCommitment:
-		return memory.Fact{}, invalid("id", "a commitment is the assistant's own word; retract it instead")
+		return memory.Fact{}, valid.Errorf("id", "a commitment is the assistant's own word; retract it instead")
 	case a.Time.IsZero():
 		a.Time = slices.MaxFunc([]time.Time{e.now(), lastSaid.Add(time.Second)}, time.Time.Compare)
 	case a.Time.UnixMicro() <= lastSaid.UnixMicro():
-		return memory.Fact{}, invalid("time", "the fact was last stated at %s; give a later time, or retract it", lastSaid.Format(time.RFC3339))
+		return memory.Fact{}, valid.Errorf("time", "the fact was last stated at %s; give a later time, or retract it", lastSaid.Format(time.RFC3339))
 	}
 	a.Project = old.Project
 	// The kind carries over, except that "I'm not allergic after all" is no safety rule.
@@ -216,7 +213,7 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 func (e *Engine) PinFact(ctx context.Context, item memory.Item) (memory.Fact, error) {
 	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error {
 		if found.Fact().Basis == memory.BasisInferred {
-			return invalid("id", "an inferred fact cannot be pinned; assert it, and pin that")
+			return valid.Errorf("id", "an inferred fact cannot be pinned; assert it, and pin that")
 		}
 		if err := found.Unmark(w, memory.MarkRetracted); err != nil {
 			return err
@@ -245,13 +242,13 @@ func (e *Engine) RestoreFact(ctx context.Context, item memory.Item) (memory.Fact
 
 // markFact changes a fact's marks, and returns it as it then stands.
 func (e *Engine) markFact(ctx context.Context, item memory.Item, change func(*journal.Write, semantic.Found) error) (memory.Fact, error) {
-	if err := checkName("id", item.ID, true); err != nil {
+	if err := valid.Name("id", item.ID, true); err != nil {
 		return memory.Fact{}, err
 	}
 	err := e.write(ctx, item.User, func(w *journal.Write) error {
 		found, err := findFact(w.Tx, w.User, item.ID, e.cfg.Rules)
 		if err != nil {
-			return named(err, "fact", item.ID)
+			return valid.NotFound(err, "fact", item.ID)
 		}
 		return change(w, found)
 	})

@@ -8,7 +8,7 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
-	"github.com/rem-rag/remrag/internal/store/traces"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/working"
@@ -22,7 +22,7 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 		return erased, err
 	}
 	if erasure.All == (len(erasure.IDs) > 0) {
-		return erased, invalid("ids", "give either some ids or all, and not both")
+		return erased, valid.Errorf("ids", "give either some ids or all, and not both")
 	}
 	var user journal.User
 	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
@@ -112,11 +112,11 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased)
 		return nil
 	}
 	slices.Sort(keys)
-	return e.eraseMessages(w, slices.Compact(keys))
+	return e.encoder.EraseMessages(w, slices.Compact(keys))
 }
 
 func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []memory.Key, err error) {
-	if err := checkName("ids", id, false); err != nil {
+	if err := valid.Name("ids", id, false); err != nil {
 		return false, nil, err
 	}
 	for _, erase := range e.erasers() {
@@ -125,17 +125,6 @@ func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []m
 		}
 	}
 	return found, messages, err
-}
-
-// eraseMessages removes messages, and everything that may quote them.
-func (e *Engine) eraseMessages(w *journal.Write, keys []memory.Key) error {
-	if err := e.dropDerived(w, keys...); err != nil {
-		return err
-	}
-	if err := traces.Drop(w); err != nil {
-		return err
-	}
-	return episodic.Erase(w, keys)
 }
 
 func eraseMessage(w *journal.Write, id string) (bool, []memory.Key, error) {
@@ -159,7 +148,7 @@ func (e *Engine) Compact(ctx context.Context) error { return e.db.Compact(ctx) }
 func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, error) {
 	erased, err := e.Forget(ctx, memory.Erasure{User: item.User, IDs: []string{item.ID}})
 	if err == nil && erased.Erased == 0 {
-		err = named(memory.ErrNotFound, "memory", item.ID)
+		err = valid.NotFound(memory.ErrNotFound, "memory", item.ID)
 	}
 	return erased, err
 }

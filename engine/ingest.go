@@ -11,6 +11,7 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/working"
 )
@@ -69,13 +70,13 @@ func (in *intake) blame(err error, i int) error {
 	if len(in.messages) == 1 {
 		return err
 	}
-	return within(err, fmt.Sprintf("messages[%d]", i))
+	return valid.Within(err, fmt.Sprintf("messages[%d]", i))
 }
 
 // store validates messages and commits them, with their place in the backlog.
 func (e *Engine) store(ctx context.Context, messages []memory.Message, options storeOptions) (*intake, error) {
 	if len(messages) == 0 {
-		return nil, invalid("messages", "the list is empty; give at least one")
+		return nil, valid.Errorf("messages", "the list is empty; give at least one")
 	}
 	in := &intake{storeOptions: options, now: e.now(), messages: slices.Clone(messages), added: map[int64][]memory.Episode{}}
 	in.receipt.IDs = make([]string, len(messages))

@@ -8,18 +8,19 @@ import (
 
 	"github.com/rem-rag/remrag/internal/store/apikey"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
 // CreateKey makes an API key. Its secret cannot be seen again. Like the other
 // calls about keys it is the operator's, and reaches every tenant.
 func (e *Engine) CreateKey(ctx context.Context, grant memory.Grant) (key memory.APIKey, err error) {
-	err = cmp.Or(checkName("name", grant.Name, false), checkName("tenant", grant.Tenant, false), checkName("user", grant.User, grant.User != ""))
+	err = cmp.Or(valid.Name("name", grant.Name, false), valid.Name("tenant", grant.Tenant, false), valid.Name("user", grant.User, grant.User != ""))
 	if err != nil {
 		return key, err
 	}
 	if grant.RateLimit < 0 || math.IsNaN(grant.RateLimit) || math.IsInf(grant.RateLimit, 0) {
-		return key, invalid("rate_limit", "it is %v; give a positive number of requests a second", grant.RateLimit)
+		return key, valid.Errorf("rate_limit", "it is %v; give a positive number of requests a second", grant.RateLimit)
 	}
 	err = e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
 		key, err = apikey.Create(tx, grant, e.now())

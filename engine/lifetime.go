@@ -26,7 +26,7 @@ type longLived struct{ *Engine }
 
 func (e longLived) start() {
 	e.encoder.Start()
-	e.startSleep()
+	e.sleeper.Start()
 	// Each receiver has a worker, so that a slow one delays no other.
 	for _, r := range e.receivers {
 		e.tasks.Every(time.Second, "deliver a webhook", func(ctx context.Context) error { return r.Deliver(ctx, e.db, e.now) })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -17,7 +18,7 @@ const mergeAttempts = 10
 // are worked out anew over both histories. The first user is erased only once
 // the second has everything, so an interrupted merge is finished by another.
 func (e *Engine) Merge(ctx context.Context, m memory.Merger) (merged memory.Imported, err error) {
-	if err := cmp.Or(checkName("from", m.From, true), checkName("into", m.Into, true), e.mayWrite(m.From), e.mayWrite(m.Into)); err != nil {
+	if err := cmp.Or(valid.Name("from", m.From, true), valid.Name("into", m.Into, true), e.mayWrite(m.From), e.mayWrite(m.Into)); err != nil {
 		return merged, err
 	}
 	if off, err := e.isOff(ctx, m.Into); off || err != nil {
@@ -33,20 +34,22 @@ func (e *Engine) Merge(ctx context.Context, m memory.Merger) (merged memory.Impo
 			return merged, err
 		}
 		merged.Added, merged.Duplicates = merged.Added+added, merged.Duplicates-added
-		if err := e.eraseUnchanged(ctx, source); !errors.Is(err, errStale) {
+		if err := e.eraseUnchanged(ctx, source); !errors.Is(err, errWritten) {
 			return merged, err
 		}
 	}
 	return merged, memory.Errorf(memory.ErrConflict, "from", "%q is still being written to, so it was copied but not erased; merge again later", m.From)
 }
 
-// eraseUnchanged erases a user, or returns errStale if they have had a write since.
+var errWritten = errors.New("the user was written to meanwhile")
+
+// eraseUnchanged erases a user, or returns errWritten if they have had a write since.
 func (e *Engine) eraseUnchanged(ctx context.Context, user journal.User) error {
 	var erased memory.Erased
 	err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
 		w, err := journal.Begin(tx, user.ID)
 		if errors.Is(err, memory.ErrNotFound) || err == nil && w.User.Seq != user.Seq+1 {
-			return errStale
+			return errWritten
 		}
 		if err != nil {
 			return err

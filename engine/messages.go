@@ -7,15 +7,12 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
-	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/reader/encode"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/procedural"
-	"github.com/rem-rag/remrag/semantic"
 )
 
 // pageOf returns a whole list as one page, which is [] in JSON when empty.
@@ -28,7 +25,7 @@ func pageOf[T any](items []T) memory.Page[T] {
 func (e *Engine) List(ctx context.Context, l memory.Listing) (memory.Page[memory.Episode], error) {
 	page := pageOf[memory.Episode](nil)
 	limit, err := pageSize(l.Paging)
-	if err = cmp.Or(err, checkRole(l.Role)); err != nil {
+	if err = cmp.Or(err, valid.Role(l.Role)); err != nil {
 		return page, err
 	}
 	next, from := episodic.After, int64(0)
@@ -37,7 +34,7 @@ func (e *Engine) List(ctx context.Context, l memory.Listing) (memory.Page[memory
 	}
 	if l.Cursor != "" {
 		if from, err = strconv.ParseInt(l.Cursor, 36, 64); err != nil {
-			return page, invalid("cursor", "it is not one that a page gave; leave it out to start again")
+			return page, valid.Errorf("cursor", "it is not one that a page gave; leave it out to start again")
 		}
 	}
 	err = e.read(ctx, l.User, func(tx *sqldb.Tx, user journal.User) error {
@@ -71,14 +68,14 @@ func lists(l memory.Listing, e memory.Episode) bool {
 
 // findMessage returns a message with its whole text.
 func findMessage(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, error) {
-	if err := checkName("id", id, false); err != nil {
+	if err := valid.Name("id", id, false); err != nil {
 		return memory.Episode{}, err
 	}
 	if id == "" {
-		return memory.Episode{}, invalid("id", "it is blank; give one")
+		return memory.Episode{}, valid.Errorf("id", "it is blank; give one")
 	}
 	episode, err := episodic.Find(tx, user, id)
-	return episode, named(err, "message", id)
+	return episode, valid.NotFound(err, "message", id)
 }
 
 // Get returns one message, with its events.
@@ -132,7 +129,7 @@ func (e *Engine) Correct(ctx context.Context, c memory.Correction) (detail memor
 // correct changes a message, and leases its encoding to the caller.
 func (e *Engine) correct(w *journal.Write, c memory.Correction, redacted memory.Redacted) (episode memory.Episode, err error) {
 	if c.Text == "" && c.Tags == nil && c.Metadata == nil {
-		return episode, invalid("text", "it is blank; give the new text, tags or metadata")
+		return episode, valid.Errorf("text", "it is blank; give the new text, tags or metadata")
 	}
 	old, err := findMessage(w.Tx, w.User, c.ID)
 	if err != nil {
@@ -143,15 +140,15 @@ func (e *Engine) correct(w *journal.Write, c memory.Correction, redacted memory.
 		return episode, err
 	}
 	if next, err = e.clean(next, redacted); err != nil || next.Text == "" {
-		return episode, cmp.Or(err, invalid("text", "it holds nothing but a block of ours; give the new wording"))
+		return episode, cmp.Or(err, valid.Errorf("text", "it holds nothing but a block of ours; give the new wording"))
 	}
-	if err := e.dropDerived(w, old.Key); err != nil {
+	if err := e.encoder.DropDerived(w, old.Key); err != nil {
 		return episode, err
 	}
 	if episode, err = episodic.Correct(w, old, next, e.now()); err != nil {
 		return episode, err
 	}
-	return episode, episodic.Enqueue(w, e.now().Add(encoder.LeaseTime), episode.Key)
+	return episode, episodic.Enqueue(w, e.encoder.LeaseEnd(), episode.Key)
 }
 
 func corrected(m memory.Message, c memory.Correction) memory.Message {
@@ -163,21 +160,6 @@ func corrected(m memory.Message, c memory.Correction) memory.Message {
 		m.Metadata = c.Metadata
 	}
 	return m
-}
-
-// dropDerived removes all that was made from the present text of these
-// messages. It runs before they are corrected or erased.
-func (e *Engine) dropDerived(w *journal.Write, keys ...memory.Key) error {
-	if err := consolidation.Release(w, keys); err != nil {
-		return err
-	}
-	if err := procedural.Drop(w, keys...); err != nil {
-		return err
-	}
-	if err := semantic.DropClaims(w, e.encoder.PairReader(w.Context()), keys...); err != nil {
-		return err
-	}
-	return semantic.DropEncodings(w, keys...)
 }
 
 // Messages yields all of a user's messages in order of arrival, or an error and no more.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/transfer"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -16,7 +17,7 @@ import (
 // interrupted, calling it again resumes; until then the destination cannot be opened.
 func Migrate(ctx context.Context, from, to Config) (migrated memory.Migrated, err error) {
 	if from.Record != nil && to.Record != nil {
-		return migrated, invalid("destination", "both records are in PostgreSQL; use pg_dump, then `remrag rebuild`")
+		return migrated, valid.Errorf("destination", "both records are in PostgreSQL; use pg_dump, then `remrag rebuild`")
 	}
 	var engines [2]*Engine
 	from.Vectors, from.Graph = nil, nil
@@ -43,3 +44,23 @@ func Migrate(ctx context.Context, from, to Config) (migrated memory.Migrated, er
 	}
 	return migrated, nil
 }
+
+// Reindex embeds a whole store anew with cfg's embedder, which becomes the
+// store's model. If it is interrupted, calling it again resumes. Meanwhile the
+// store can be opened, and what has no vector yet is found by keyword.
+func Reindex(ctx context.Context, cfg Config) (err error) {
+	e, err := open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	if e.embedder == nil {
+		return valid.Errorf("embedder", "it is none, so there is nothing to embed with; choose another")
+	}
+	return e.exchange().Reindex(ctx)
+}
+
+// Rebuild empties the indexes that are on servers, for every tenant, and fills
+// them again from the record. It embeds nothing. Queries stay right meanwhile,
+// and after an interruption it goes on from where it was.
+func (e *Engine) Rebuild(ctx context.Context) (memory.Rebuilt, error) { return e.servers.Rebuild(ctx) }

@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
 // TakeNote stores an agent's note, and waits until it is in every index. A note
 // counts, rules too, but never overrides what the person said.
 func (e *Engine) TakeNote(ctx context.Context, note memory.Note) (memory.NoteReceipt, error) {
-	if err := checkChoice("scope", note.Scope, memory.ReachProject, memory.ReachEverywhere); err != nil {
+	if err := valid.Choice("scope", note.Scope, memory.ReachProject, memory.ReachEverywhere); err != nil {
 		return memory.NoteReceipt{}, err
 	}
 	m := memory.Message{User: note.User, Text: note.Text, Tags: note.Tags, Project: note.Project, Origin: memory.OriginNote}

@@ -9,6 +9,7 @@ import (
 	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
 )
@@ -24,14 +25,14 @@ type Redaction struct {
 
 func (r Redaction) redactor() (*redact.Redactor, error) {
 	if r.Off && len(r.Patterns) > 0 {
-		return nil, invalid("redact", "it is off, but patterns are given; switch it on, or drop them")
+		return nil, valid.Errorf("redact", "it is off, but patterns are given; switch it on, or drop them")
 	}
 	if r.Off {
 		return nil, nil
 	}
 	redactor, err := redact.New(r.Patterns)
 	if err != nil {
-		return nil, invalid("redact-pattern", "%v", err)
+		return nil, valid.Errorf("redact-pattern", "%v", err)
 	}
 	return redactor, nil
 }
@@ -87,7 +88,7 @@ func (e *Engine) SwitchMemory(ctx context.Context, s memory.Switch) (memory.Swit
 		return s, err
 	}
 	if s.On == nil {
-		return s, invalid("on", "it is missing; give true or false")
+		return s, valid.Errorf("on", "it is missing; give true or false")
 	}
 	return s, e.db.Write(ctx, func(tx *sqldb.Tx) error { return journal.Switch(tx, e.access.Tenant, s.User, *s.On) })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
 )
@@ -13,7 +14,7 @@ const maxStepsTaken = 1000
 
 // withBook runs fn on a user's procedures, once their latest messages are in them.
 func (e *Engine) withBook(ctx context.Context, q memory.ProcedureQuery, fn func(*procedural.Book, memory.Filter)) error {
-	if err := cmp.Or(checkName("project", q.Project, false), checkTags(q.Tags), checkTime("as_of", q.AsOf)); err != nil {
+	if err := cmp.Or(valid.Name("project", q.Project, false), valid.Tags(q.Tags), valid.Time("as_of", q.AsOf)); err != nil {
 		return err
 	}
 	return withIndex(ctx, e, q.User, procedural.BookPart, func(book *procedural.Book) error {
@@ -34,20 +35,20 @@ func (e *Engine) Procedure(ctx context.Context, item memory.Item) (p memory.Proc
 	found := false
 	err = e.withBook(ctx, memory.ProcedureQuery{User: item.User}, func(b *procedural.Book, _ memory.Filter) { p, _, found = b.Find(item.ID) })
 	if err == nil && !found {
-		err = named(memory.ErrNotFound, "procedure", item.ID)
+		err = valid.NotFound(memory.ErrNotFound, "procedure", item.ID)
 	}
 	return p, err
 }
 
 // NextStep finds the procedure that a session is following, and what comes next in it.
 func (e *Engine) NextStep(ctx context.Context, q memory.NextQuery) (s memory.Suggestion, err error) {
-	err = cmp.Or(e.mayRead(q.User), checkName("session", q.Session, false), checkRange("steps", len(q.Steps), maxStepsTaken))
+	err = cmp.Or(e.mayRead(q.User), valid.Name("session", q.Session, false), valid.Range("steps", len(q.Steps), maxStepsTaken))
 	if err == nil && q.Session == "" && len(q.Steps) == 0 {
-		err = invalid("session", "it is blank; name one, or give the steps taken so far")
+		err = valid.Errorf("session", "it is blank; name one, or give the steps taken so far")
 	}
 	steps := make([]string, len(q.Steps))
 	for i, step := range q.Steps {
-		err, steps[i] = cmp.Or(err, checkName("steps", step, true)), strings.TrimSpace(step)
+		err, steps[i] = cmp.Or(err, valid.Name("steps", step, true)), strings.TrimSpace(step)
 	}
 	if err != nil {
 		return s, err

@@ -9,6 +9,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/traces"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/retrieval"
 )
@@ -96,8 +97,8 @@ const (
 // Graph returns the piece of a user's graph around an entity, or around the user.
 func (e *Engine) Graph(ctx context.Context, q memory.GraphQuery) (memory.Graph, error) {
 	err := cmp.Or(
-		checkName("entity", q.Entity, false), checkRange("depth", q.Depth, maxGraphDepth), checkRange("limit", q.Limit, maxGraphEdges),
-		checkName("project", q.Project, false), checkTags(q.Tags), checkTime("as_of", q.AsOf), e.mayRead(q.User),
+		valid.Name("entity", q.Entity, false), valid.Range("depth", q.Depth, maxGraphDepth), valid.Range("limit", q.Limit, maxGraphEdges),
+		valid.Name("project", q.Project, false), valid.Tags(q.Tags), valid.Time("as_of", q.AsOf), e.mayRead(q.User),
 	)
 	if err != nil {
 		return memory.Graph{}, err
@@ -113,7 +114,7 @@ func (e *Engine) Trace(ctx context.Context, item memory.Item) (trace memory.Trac
 		trace, err = traces.Find(tx, user.ID, item.ID)
 		return err
 	})
-	return trace, named(err, "trace", item.ID)
+	return trace, valid.NotFound(err, "trace", item.ID)
 }
 
 // Traces returns the traces kept for a user, newest first.

@@ -7,6 +7,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/working"
 )
@@ -15,7 +16,7 @@ func (e *Engine) sessions() working.Keeper { return e.servers.Sessions }
 
 // writeSession runs fn on a session of a user whom this view may change.
 func (e *Engine) writeSession(ctx context.Context, ref memory.SessionRef, fn func(working.Session) error) error {
-	if err := cmp.Or(e.mayWrite(ref.User), checkName("session", ref.Session, true)); err != nil {
+	if err := cmp.Or(e.mayWrite(ref.User), valid.Name("session", ref.Session, true)); err != nil {
 		return err
 	}
 	var user int64
@@ -37,7 +38,7 @@ func (e *Engine) writeSession(ctx context.Context, ref memory.SessionRef, fn fun
 // Session returns a session's working memory. One that is unknown or has expired is empty.
 func (e *Engine) Session(ctx context.Context, ref memory.SessionRef) (memory.Session, error) {
 	user, err := e.user(ctx, ref.User)
-	if err = cmp.Or(err, checkName("session", ref.Session, true)); err != nil {
+	if err = cmp.Or(err, valid.Name("session", ref.Session, true)); err != nil {
 		return memory.Session{}, err
 	}
 	return e.retriever.WorkingMemory(ctx, user, ref.Session)
@@ -73,12 +74,12 @@ func (e *Engine) changeSession(ctx context.Context, ref memory.SessionRef, chang
 const maxTaskItems = 1000
 
 func validateChange(c memory.SessionChange) error {
-	errs := []error{checkText("note", c.Note, false, MaxTextBytes)}
+	errs := []error{valid.Text("note", c.Note, false, MaxTextBytes)}
 	if c.Goal != nil {
-		errs = append(errs, checkText("goal", *c.Goal, false, maxLabelBytes))
+		errs = append(errs, valid.Text("goal", *c.Goal, false, valid.MaxLabelBytes))
 	}
 	if c.Scratchpad != nil {
-		errs = append(errs, checkText("scratchpad", *c.Scratchpad, false, MaxTextBytes))
+		errs = append(errs, valid.Text("scratchpad", *c.Scratchpad, false, MaxTextBytes))
 	}
 	fields := []string{"decisions", "approvals", "paths", "constraints", "remove"}
 	for i, items := range [][]string{c.Decisions, c.Approvals, c.Paths, c.Constraints, c.Remove} {
@@ -86,7 +87,7 @@ func validateChange(c memory.SessionChange) error {
 			return memory.Errorf(memory.ErrTooLarge, fields[i], "it has %d items, over the limit of %d; send fewer", len(items), maxTaskItems)
 		}
 		for _, item := range items {
-			errs = append(errs, checkText(fields[i], item, true, maxLabelBytes))
+			errs = append(errs, valid.Text(fields[i], item, true, valid.MaxLabelBytes))
 		}
 	}
 	return cmp.Or(errs...)
@@ -128,7 +129,7 @@ func (e *Engine) Resume(ctx context.Context, r memory.Resumption) (memory.Sessio
 	var c memory.Checkpoint
 	err := e.read(ctx, r.User, func(tx *sqldb.Tx, user journal.User) (err error) {
 		c, err = working.FindCheckpoint(tx, user.ID, r.ID)
-		return named(err, "checkpoint", r.ID)
+		return valid.NotFound(err, "checkpoint", r.ID)
 	})
 	if err != nil {
 		return memory.Session{}, err

@@ -1,6 +1,8 @@
 package engine
 
-import "context"
+import (
+	"context"
+)
 
 // SleepQuiet runs one round of the schedule, so that tests need not wait for its ticker.
-func (e *Engine) SleepQuiet(ctx context.Context) error { return e.sleepQuiet(ctx) }
+func (e *Engine) SleepQuiet(ctx context.Context) error { return e.sleeper.SleepQuiet(ctx) }

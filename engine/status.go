@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/growth"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -17,7 +18,7 @@ type counter func(*sqldb.Tx, journal.Owners, *memory.Stats) error
 func (e *Engine) counters() []counter {
 	return []counter{
 		e.countMessages,
-		countSleep,
+		consolidation.Count,
 		e.factCounter.Count,
 		e.procedureCounter.Count,
 		e.countLLMUsage,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -119,4 +120,26 @@ func CheckArchive(tx *sqldb.Tx, user journal.User) (problems []string, err error
 		problems = append(problems, "duplicates were merged into messages that are missing; restore them")
 	}
 	return slices.Compact(problems), err
+}
+
+// ArchivePage returns up to limit wanted results of [SearchArchive], from a position on. Its cursor is the next position.
+func ArchivePage(tx *sqldb.Tx, user journal.User, words string, from, limit int, wanted func(memory.Episode) bool) (memory.Page[memory.Episode], error) {
+	page := memory.Page[memory.Episode]{Items: []memory.Episode{}}
+	keys, err := SearchArchive(tx, user.ID, words)
+	for from < len(keys) && err == nil {
+		chunk := keys[from:min(from+limit+1, len(keys))]
+		var episodes map[memory.Key]memory.Episode
+		episodes, err = ByKey(tx, user, chunk)
+		for _, key := range chunk {
+			if m, found := episodes[key]; found && wanted(m) {
+				if len(page.Items) == limit {
+					page.Next = strconv.Itoa(from)
+					return page, nil
+				}
+				page.Items = append(page.Items, m)
+			}
+			from++
+		}
+	}
+	return page, err
 }

@@ -164,7 +164,7 @@ func PriorFades(tx *sqldb.Tx, user int64) ([]Fade, error) {
 // Inherit prepares for the loss of messages that others were merged into. It
 // returns the first duplicate of each, for the caller to restore, and makes
 // that the twin of the rest.
-func Inherit(w *journal.Write, lost []memory.Key) (heirs []memory.Key, err error) {
+func Inherit(w *journal.Write, lost []memory.Key) (successors []memory.Key, err error) {
 	merged, err := sqldb.All(w.Tx, scanFade, selectFades+` WHERE user_id = ? AND prior = 0 AND twin > 0 ORDER BY key`, w.User.ID)
 	if err != nil {
 		return nil, err
@@ -175,7 +175,7 @@ func Inherit(w *journal.Write, lost []memory.Key) (heirs []memory.Key, err error
 	}
 	for _, key := range lost {
 		if keys := duplicates[key]; len(keys) > 0 {
-			heirs = append(heirs, keys[0])
+			successors = append(successors, keys[0])
 			if err := w.ExecOf(`UPDATE fades SET twin = ?`, keys[1:], keys[0]); err != nil {
 				return nil, err
 			}
@@ -184,7 +184,7 @@ func Inherit(w *journal.Write, lost []memory.Key) (heirs []memory.Key, err error
 			}
 		}
 	}
-	return heirs, nil
+	return successors, nil
 }
 
 // FadedBy returns the messages that a pass was the last to fade.
@@ -216,8 +216,8 @@ func SetFade(w *journal.Write, f Fade, whole string) error {
 	return setText(w, f.Key, f.Kept.Text(whole), 1)
 }
 
-// EachFaint calls fn with the coarse vectors of those of keys that are archived.
-func EachFaint(tx *sqldb.Tx, user int64, keys []memory.Key, fn func(memory.Key, []byte) error) error {
+// EachCoarseVectors calls fn with the coarse vectors of those of keys that are archived.
+func EachCoarseVectors(tx *sqldb.Tx, user int64, keys []memory.Key, fn func(memory.Key, []byte) error) error {
 	var key int64
 	var faint []byte
 	return journal.EachOf(tx, `SELECT key, faint FROM (SELECT * FROM fades WHERE prior = 0) AS f`, user, keys, func(row sqldb.Row) error {
@@ -228,13 +228,13 @@ func EachFaint(tx *sqldb.Tx, user int64, keys []memory.Key, fn func(memory.Key, 
 	})
 }
 
-// SetFaint replaces the coarse vectors of an archived message.
-func SetFaint(w *journal.Write, key memory.Key, faint []byte) error {
+// SetCoarseVectors replaces the coarse vectors of an archived message.
+func SetCoarseVectors(w *journal.Write, key memory.Key, faint []byte) error {
 	return w.Exec(`UPDATE fades SET faint = ? WHERE user_id = ? AND key = ? AND prior = 0`, faint, w.User.ID, key)
 }
 
-// DropAllFaint removes every coarse vector in the store.
-func DropAllFaint(tx *sqldb.Tx) error { return tx.Exec(`UPDATE fades SET faint = NULL`) }
+// DropCoarseVectors removes every coarse vector in the store.
+func DropCoarseVectors(tx *sqldb.Tx) error { return tx.Exec(`UPDATE fades SET faint = NULL`) }
 
 // SetWhole makes text all that there is of a message. The caller drops its copy from the archive.
 func SetWhole(w *journal.Write, key memory.Key, text string) error { return setText(w, key, text, 0) }

@@ -1,6 +1,8 @@
 package retrieval
 
 import (
+	"context"
+
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
@@ -61,4 +63,30 @@ func (x *Index) putSummaries(tx *sqldb.Tx, d journal.Delta) error {
 	}
 	x.Put(docs...)
 	return err
+}
+
+// Frequencies says how many of a user's indexed memories hold each term.
+func (r *Retriever) Frequencies(ctx context.Context, user journal.User) (byTerm map[string]int, indexed int, err error) {
+	m, err := r.Minds.Hold(ctx, user, IndexPart)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer m.Release()
+	return IndexPart.Of(m).Frequencies(), IndexPart.Of(m).Len(), nil
+}
+
+// Messages returns the messages in a user's index.
+func (r *Retriever) Messages(ctx context.Context, user journal.User) (messages []memory.Episode, err error) {
+	m, err := r.Minds.Hold(ctx, user, IndexPart)
+	if err != nil {
+		return nil, err
+	}
+	defer m.Release()
+	index := IndexPart.Of(m)
+	for key := range user.LastKey {
+		if doc, found := index.Doc(key + 1); found && doc.Layer != memory.LayerSemantic {
+			messages = append(messages, doc.Episode)
+		}
+	}
+	return messages, nil
 }

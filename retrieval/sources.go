@@ -177,7 +177,7 @@ func (q *query) addArchive(context.Context) error {
 	}
 	q.Faded = func(ctx context.Context, keys []memory.Key) (matches []memory.Match, err error) {
 		err = read(ctx, func(tx *sqldb.Tx) error {
-			return episodic.EachFaint(tx, q.user.ID, keys, func(key memory.Key, coarse []byte) error {
+			return episodic.EachCoarseVectors(tx, q.user.ID, keys, func(key memory.Key, coarse []byte) error {
 				found, err := semantic.FaintMatches(key, coarse, q.vector)
 				matches = append(matches, found...)
 				return err

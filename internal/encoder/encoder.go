@@ -38,8 +38,8 @@ type Encoder struct {
 	Servers *feed.Servers
 	// Embedder is nil when recall is by keyword alone.
 	Embedder *embed.Guarded
-	// ClaimModel refuses a write of vectors to a store that another model filled.
-	ClaimModel func(*sqldb.Tx) error
+	// Provider is stored as JSON beside the name of the model, so that a later process can pick it again.
+	Provider any
 	// Receivers are told of each fact that is replaced.
 	Receivers []webhook.Receiver
 	// MaxBacklog is how many messages may be left to the worker.
@@ -65,6 +65,9 @@ func (e *Encoder) Stage() episodic.Stage {
 	}
 	return episodic.LacksVectors
 }
+
+// LeaseEnd is when a lease that is taken now runs out.
+func (e *Encoder) LeaseEnd() time.Time { return e.Clock().Add(LeaseTime) }
 
 // Encode takes jobs as far as it can. It is no error if the embedder fails.
 func (e *Encoder) Encode(ctx context.Context, jobs []episodic.Job) error {

@@ -101,7 +101,7 @@ func narrowToActive(w *journal.Write, batch []message) ([]message, error) {
 	for i, m := range batch {
 		if fade, faded := fades[m.Key]; faded && err == nil {
 			batch[i].passages = fade.Kept.Narrow(m.passages)
-			err = episodic.SetFaint(w, m.Key, semantic.Faint(fade.Kept.Lost(m.passages)))
+			err = episodic.SetCoarseVectors(w, m.Key, semantic.Faint(fade.Kept.Lost(m.passages)))
 		}
 	}
 	return batch, err

@@ -1,11 +1,13 @@
 // Package exchange takes memories out of a store and into one: export and
-// import, as JSON Lines or as Markdown pages, and the copying of a user.
+// import, as JSON Lines or as Markdown pages, the copying of a user, and reindexing.
 package exchange
 
 import (
 	"context"
 	"time"
 
+	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -21,6 +23,8 @@ type Store struct {
 	// DefaultUser owns the imported records that name nobody.
 	DefaultUser string
 	Redactor    *redact.Redactor
+	Encoder     *encoder.Encoder
+	Sleeper     *consolidation.Consolidator
 	Sessions    working.Keeper
 	Now         func() time.Time
 	Progress    memory.Progress

@@ -24,37 +24,23 @@ const (
 	importBatchBytes = 2 << 20
 )
 
-// An Outcome is what an import did, and what its caller needs to see to the work that it brings.
-type Outcome struct {
-	memory.Imported
-	// OwnBytes has, for each user that the records are stored under, the length of their own words.
-	OwnBytes map[string]int
-	// Bytes is the length of all text.
-	Bytes int
-	// Restored is set by the state in an export.
-	Restored bool
-}
-
-// Warn adds a warning.
-func (o *Outcome) Warn(format string, args ...any) {
-	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
-}
-
 // Import checks all of source and then, unless this is a dry run, stores it in
-// batches. The new messages are left in the backlog.
-func (s *Store) Import(ctx context.Context, source *importer.Source, request memory.Import) (Outcome, error) {
+// batches.
+func (s *Store) Import(ctx context.Context, source *importer.Source, request memory.Import) (memory.Imported, error) {
 	reader, err := importer.NewReader(source, importer.Options{Zone: request.Zone, DateOrder: request.DateOrder, MaxText: valid.MaxTextBytes})
 	if err != nil {
-		return Outcome{}, err
+		return memory.Imported{}, err
 	}
 	if checked, err := s.newImportPass(request, false).run(ctx, reader, "checking"); err != nil || request.DryRun {
 		return checked, err
 	}
-	stored, err := s.newImportPass(request, true).run(ctx, reader, "importing")
-	if err != nil && stored.Added > 0 {
-		err = fmt.Errorf("%w; %d messages are stored, and the same import will go on from there", err, stored.Added)
+	p := s.newImportPass(request, true)
+	if _, err = p.run(ctx, reader, "importing"); err == nil {
+		err = p.finish(ctx)
+	} else if p.result.Added > 0 {
+		err = fmt.Errorf("%w; %d messages are stored, and the same import will go on from there", err, p.result.Added)
 	}
-	return stored, err
+	return p.result, err
 }
 
 // An importPass goes once through the records: the first to check them, the second to store them.
@@ -62,16 +48,21 @@ type importPass struct {
 	*Store
 	request memory.Import
 	storing bool
-	result  Outcome
+	result  memory.Imported
 
 	batch      []importer.Record
 	batchBytes int
+	// storedBytes is the length of all text so far, and restored is set by the state in an export.
+	storedBytes int
+	restored    bool
 	// untimed is the time of the next message that has none.
 	untimed time.Time
 	// texts holds a checksum of the text that each id came with, while checking.
 	texts importer.Tally
 	// named are the users that the records name.
 	named map[string]bool
+	// users are those whom they are stored under, each with the length of their own words.
+	users map[string]int
 	// empty says of each user who has a Markdown page whether they had no memories before the first.
 	empty map[string]bool
 }
@@ -79,11 +70,11 @@ type importPass struct {
 func (s *Store) newImportPass(request memory.Import, storing bool) *importPass {
 	return &importPass{
 		Store: s, request: request, storing: storing, untimed: s.Now(), named: map[string]bool{}, empty: map[string]bool{},
-		result: Outcome{Imported: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}}, OwnBytes: map[string]int{}},
+		result: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}}, users: map[string]int{},
 	}
 }
 
-func (p *importPass) run(ctx context.Context, reader *importer.Reader, task string) (Outcome, error) {
+func (p *importPass) run(ctx context.Context, reader *importer.Reader, task string) (memory.Imported, error) {
 	summary, err := reader.Read(ctx, func(done, total int64) { p.Progress(task, done, total) },
 		func(r importer.Record) error { return p.add(ctx, r) })
 	if err == nil {
@@ -97,7 +88,7 @@ func (p *importPass) run(ctx context.Context, reader *importer.Reader, task stri
 		p.result.Redacted = nil // as in a reply that went through JSON
 	}
 	if p.request.User != "" && len(p.named) > 1 {
-		p.result.Warn("the input names %d users, and all of it goes to %q", len(p.named), p.request.User)
+		p.warn("the input names %d users, and all of it goes to %q", len(p.named), p.request.User)
 	}
 	return p.result, err
 }
@@ -107,6 +98,10 @@ func (p *importPass) skip(reason string, n int) {
 		p.result.Skipped += n
 		p.result.Reasons[reason] += n
 	}
+}
+
+func (p *importPass) warn(format string, args ...any) {
+	p.result.Warnings = append(p.result.Warnings, fmt.Sprintf(format, args...))
 }
 
 func (p *importPass) add(ctx context.Context, r importer.Record) error {
@@ -120,7 +115,7 @@ func (p *importPass) add(ctx context.Context, r importer.Record) error {
 	if err := p.MayWrite(m.User); err != nil {
 		return err
 	}
-	p.result.OwnBytes[m.User] += ownBytes(*m)
+	p.users[m.User] += ownBytes(*m)
 	if r.Kind != "" {
 		if err := p.endBatch(ctx); err != nil {
 			return err
@@ -199,7 +194,7 @@ func (p *importPass) endBatch(ctx context.Context) error {
 		fresh, changed, err = p.sortOut(tx)
 		return err
 	})
-	p.batch, p.batchBytes, p.result.Bytes = p.batch[:0], 0, p.result.Bytes+p.batchBytes
+	p.batch, p.batchBytes, p.storedBytes = p.batch[:0], 0, p.storedBytes+p.batchBytes
 	if err != nil {
 		return err
 	}

@@ -130,7 +130,7 @@ func (p *importPass) restore(ctx context.Context, record importer.Record) error 
 	if _, off, err := p.lookup(ctx, name); off || err != nil {
 		return err
 	}
-	p.result.Restored = true
+	p.restored = true
 	r := &restoring{Store: p.Store, ctx: ctx, fades: map[memory.Key]episodic.Fade{}}
 	err = p.DB.Write(ctx, func(tx *sqldb.Tx) (err error) {
 		if r.w, err = journal.BeginNamed(tx, p.Tenant, name); err != nil {

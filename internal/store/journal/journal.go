@@ -4,6 +4,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math/rand/v2"
 
@@ -66,6 +67,26 @@ func List(tx *sqldb.Tx, tenant, after string, limit int) ([]User, error) {
 // ListAll returns up to limit users of any tenant whose ids are above the given one.
 func ListAll(tx *sqldb.Tx, after int64, limit int) ([]User, error) {
 	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT ?`, after, limit)
+}
+
+// Walk calls fn for every user of every tenant, outside any transaction.
+func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
+	for after := int64(0); ; {
+		var users []User
+		err := db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+			users, err = ListAll(tx, after, 1000)
+			return err
+		})
+		if err != nil || len(users) == 0 {
+			return err
+		}
+		for _, user := range users {
+			if err := fn(user); err != nil {
+				return err
+			}
+		}
+		after = users[len(users)-1].ID
+	}
 }
 
 // Each calls fn for every user of every tenant, in any order.

@@ -15,7 +15,7 @@ const patientRewriteLimit = 256 << 20
 // part empty, and only a rewrite gives the space back; Reclaim does one when a
 // thirty-second of SQLite's file is slack, so its cost is in proportion to the gain.
 // A large file is left for [DB.Compact], and reuses the space meanwhile.
-func (db *DB) Reclaim(ctx context.Context, bytes int, hurried bool) error {
+func (db *DB) Reclaim(ctx context.Context, bytes int, quick bool) error {
 	if !db.Embedded() || bytes <= 0 {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (db *DB) Reclaim(ctx context.Context, bytes int, hurried bool) error {
 	switch {
 	case err != nil || !due:
 		return err
-	case hurried:
+	case quick:
 		return db.Scrub(ctx)
 	}
 	return db.compact(ctx, patientRewriteLimit)

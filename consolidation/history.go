@@ -1,13 +1,13 @@
-package engine
+package consolidation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -24,11 +24,15 @@ func reportID(user journal.User, pass int64) string {
 }
 
 // briefReport returns a report without its lists.
-func briefReport(user journal.User, r consolidation.Report) memory.SleepReport {
+func briefReport(user journal.User, r Report) memory.SleepReport {
 	return memory.SleepReport{
 		ID: reportID(user, r.Pass), User: user.Name, Now: r.Now, Ran: r.Ran, Undone: r.Undone,
 		SleepCounts: r.Counts, Contract: r.Contract, Warnings: r.Warnings,
 	}
+}
+
+func (c *Consolidator) emptyReport(user string, o options) memory.SleepReport {
+	return memory.SleepReport{User: user, Now: o.now, Ran: c.Now(), DryRun: o.dryRun, Contract: memory.Contract{OK: true}}
 }
 
 // addReport adds one user's pass to the report of a whole tenant's.
@@ -38,7 +42,7 @@ func addReport(total *memory.SleepReport, r memory.SleepReport) {
 	t.Shortened, t.Resolved, t.Promoted, t.Purged = t.Shortened+r.Shortened, t.Resolved+r.Resolved, t.Promoted+r.Promoted, t.Purged+r.Purged
 	t.Inferred += r.Inferred
 	for _, warning := range r.Warnings {
-		if !slices.Contains(total.Warnings, warning) && len(total.Warnings) < consolidation.MaxListed {
+		if !slices.Contains(total.Warnings, warning) && len(total.Warnings) < MaxListed {
 			total.Warnings = append(total.Warnings, warning)
 		}
 	}
@@ -52,46 +56,34 @@ func addReport(total *memory.SleepReport, r memory.SleepReport) {
 	}
 }
 
-// Sleeps returns the reports of a user's latest passes, newest first and without their lists.
-func (e *Engine) Sleeps(ctx context.Context, owner memory.Owner) (memory.Page[memory.SleepReport], error) {
-	page := pageOf[memory.SleepReport](nil)
-	err := e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
-		reports, err := consolidation.Reports(tx, user.ID)
-		for _, r := range reports {
-			page.Items = append(page.Items, briefReport(user, r))
-		}
-		return err
-	})
-	return page, err
+// History returns the reports of a user's latest passes, newest first and without their lists.
+func History(tx *sqldb.Tx, user journal.User) (history []memory.SleepReport, err error) {
+	reports, err := Reports(tx, user.ID)
+	for _, r := range reports {
+		history = append(history, briefReport(user, r))
+	}
+	return history, err
 }
 
-// SleepReport returns the report of a past pass.
-func (e *Engine) SleepReport(ctx context.Context, item memory.Item) (memory.SleepReport, error) {
-	var user journal.User
-	var report consolidation.Report
-	err := e.read(ctx, item.User, func(tx *sqldb.Tx, found journal.User) error {
-		reports, err := consolidation.Reports(tx, found.ID)
-		if err != nil {
-			return err
-		}
-		i := slices.IndexFunc(reports, func(r consolidation.Report) bool { return reportID(found, r.Pass) == item.ID })
-		if i < 0 {
-			return named(memory.ErrNotFound, "sleep report", item.ID)
-		}
-		user, report = found, reports[i]
-		return nil
+// Report returns the report of a past pass, or [memory.ErrNotFound].
+func (c *Consolidator) Report(ctx context.Context, user journal.User, id string) (memory.SleepReport, error) {
+	var reports []Report
+	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		reports, err = Reports(tx, user.ID)
+		return err
 	})
-	if err != nil {
-		return memory.SleepReport{}, err
+	i := slices.IndexFunc(reports, func(r Report) bool { return reportID(user, r.Pass) == id })
+	if err != nil || i < 0 {
+		return memory.SleepReport{}, cmp.Or(err, memory.ErrNotFound)
 	}
-	return e.showReport(ctx, user, report, nil)
+	return c.showReport(ctx, user, reports[i], nil)
 }
 
 // showReport looks up the words of what a report names. Unless titles are given,
 // a summary has its present title, or none if it is gone.
-func (e *Engine) showReport(ctx context.Context, user journal.User, r consolidation.Report, titles map[string]string) (memory.SleepReport, error) {
+func (c *Consolidator) showReport(ctx context.Context, user journal.User, r Report, titles map[string]string) (memory.SleepReport, error) {
 	report := briefReport(user, r)
-	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if report.Merges, err = showLosses(tx, user, r.Merges); err != nil {
 			return err
 		}
@@ -112,7 +104,7 @@ func (e *Engine) showReport(ctx context.Context, user journal.User, r consolidat
 	if err != nil || len(r.Disputes) == 0 {
 		return report, err
 	}
-	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart)
+	m, err := c.Minds.Hold(ctx, user, semantic.LedgerPart)
 	if err != nil {
 		return report, err
 	}
@@ -137,7 +129,7 @@ func excerpt(text string) string {
 	return strings.ToValidUTF8(text[:excerptBytes], "") + "…"
 }
 
-func showLosses(tx *sqldb.Tx, user journal.User, losses []consolidation.Loss) (shown []memory.Fading, err error) {
+func showLosses(tx *sqldb.Tx, user journal.User, losses []Loss) (shown []memory.Fading, err error) {
 	var keys []memory.Key
 	for _, l := range losses {
 		keys = append(keys, l.Key, l.Twin)

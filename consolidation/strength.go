@@ -1,4 +1,4 @@
-package engine
+package consolidation
 
 import (
 	"cmp"
@@ -8,48 +8,34 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/consolidation/importance"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 )
 
 // Importance explains how strong a message is, and how that will decay.
-func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Importance, error) {
-	if err := checkTime("now", w.Now); err != nil {
-		return memory.Importance{}, err
-	}
-	var (
-		user    journal.User
-		episode memory.Episode
-		noted   []consolidation.Noted
-		sizes   episodic.Sizes
-	)
-	e.retriever.SaveLog(ctx)
-	err := e.read(ctx, w.User, func(tx *sqldb.Tx, found journal.User) (err error) {
-		if episode, err = findMessage(tx, found, w.ID); err != nil {
-			return err
-		}
-		user = found
+func (c *Consolidator) Importance(ctx context.Context, user journal.User, episode memory.Episode, now time.Time) (memory.Importance, error) {
+	var noted []Noted
+	var sizes episodic.Sizes
+	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if sizes, err = episodic.Measure(tx, user.ID); err != nil {
 			return err
 		}
-		noted, err = consolidation.Reinforcements(tx, user.ID, episode.Key)
+		noted, err = reinforcementsOf(tx, user.ID, episode.Key)
 		return err
 	})
 	if err != nil {
 		return memory.Importance{}, err
 	}
-	m, err := e.minds.Hold(ctx, user, consolidation.UsagePart, semantic.LedgerPart)
+	m, err := c.Minds.Hold(ctx, user, UsagePart, semantic.LedgerPart)
 	if err != nil {
 		return memory.Importance{}, err
 	}
 	defer m.Release()
-	now, worth := cmp.Or(w.Now, e.now()), consolidation.UsagePart.Of(m).Worth(semantic.LedgerPart.Of(m).Views(), episode)
+	worth := UsagePart.Of(m).Worth(semantic.LedgerPart.Of(m).Views(), episode)
 	shown := showImportance(episode, worth, sizes, now)
 	for _, n := range noted {
 		shown.Reinforcements = append(shown.Reinforcements, n.Reinforcement)
@@ -92,21 +78,11 @@ func curveOf(worth importance.Memory, said, now time.Time, history []memory.Rein
 	return curve
 }
 
-// Strengths returns a user's messages by their strength.
-func (e *Engine) Strengths(ctx context.Context, l memory.StrengthListing) (memory.Page[memory.Importance], error) {
-	page := pageOf[memory.Importance](nil)
-	limit, err := pageSize(l.Paging)
-	from, badCursor := parseOffset(l.Cursor)
-	if err := cmp.Or(err, badCursor, checkTime("now", l.Now)); err != nil {
-		return page, err
-	}
-	user, err := e.user(ctx, l.User)
-	if err != nil || user.ID == 0 {
-		return page, err
-	}
-	now := cmp.Or(l.Now, e.now())
-	ranked, err := e.byStrength(ctx, user, now)
-	if l.Weakest {
+// Strengths returns a page of a user's messages by their strength. Its cursor is the next position.
+func (c *Consolidator) Strengths(ctx context.Context, user journal.User, now time.Time, weakestFirst bool, from, limit int) (memory.Page[memory.Importance], error) {
+	page := memory.Page[memory.Importance]{Items: []memory.Importance{}}
+	ranked, err := c.byStrength(ctx, user, now)
+	if weakestFirst {
 		slices.Reverse(ranked)
 	}
 	if ranked = ranked[min(from, len(ranked)):]; len(ranked) > limit {
@@ -119,7 +95,7 @@ func (e *Engine) Strengths(ctx context.Context, l memory.StrengthListing) (memor
 	for i, r := range ranked {
 		keys[i] = r.key
 	}
-	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
+	err = c.DB.Read(ctx, func(tx *sqldb.Tx) error {
 		sizes, err := episodic.Measure(tx, user.ID)
 		if err != nil {
 			return err
@@ -141,19 +117,20 @@ type weighed struct {
 	strength float64
 }
 
-func (e *Engine) byStrength(ctx context.Context, user journal.User, now time.Time) ([]weighed, error) {
-	m, err := e.minds.Hold(ctx, user, retrieval.IndexPart, consolidation.UsagePart, semantic.LedgerPart)
+func (c *Consolidator) byStrength(ctx context.Context, user journal.User, now time.Time) ([]weighed, error) {
+	messages, err := c.Index.Messages(ctx, user)
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.Minds.Hold(ctx, user, UsagePart, semantic.LedgerPart)
 	if err != nil {
 		return nil, err
 	}
 	defer m.Release()
-	var all []weighed
-	facts := semantic.LedgerPart.Of(m).Views()
-	for key := range user.LastKey {
-		if doc, found := retrieval.IndexPart.Of(m).Doc(key + 1); found && doc.Layer != memory.LayerSemantic {
-			worth := consolidation.UsagePart.Of(m).Worth(facts, doc.Episode)
-			all = append(all, weighed{doc.Key, worth, worth.Strength(now)})
-		}
+	usage, facts, all := UsagePart.Of(m), semantic.LedgerPart.Of(m).Views(), make([]weighed, len(messages))
+	for i, message := range messages {
+		worth := usage.Worth(facts, message)
+		all[i] = weighed{message.Key, worth, worth.Strength(now)}
 	}
 	slices.SortFunc(all, func(a, b weighed) int { return cmp.Or(cmp.Compare(b.strength, a.strength), cmp.Compare(b.key, a.key)) })
 	return all, nil

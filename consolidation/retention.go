@@ -1,4 +1,4 @@
-package engine
+package consolidation
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -15,28 +14,28 @@ import (
 
 // purge erases what is past a retention period, and returns how many messages
 // that touched. A pass that is dated in the future cannot hasten it.
-func (e *Engine) purge(ctx context.Context, user journal.User, options sleepOptions) (int, error) {
-	if e.cfg.Sleep.Retention == 0 && e.cfg.Sleep.ArchiveRetention == 0 {
+func (c *Consolidator) purge(ctx context.Context, user journal.User, o options) (int, error) {
+	if c.Retention == 0 && c.ArchiveRetention == 0 {
 		return 0, nil
 	}
-	now := e.now()
-	if options.now.Before(now) {
-		now = options.now
+	now := c.Now()
+	if o.now.Before(now) {
+		now = o.now
 	}
 	var old, faded []memory.Key
-	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		old, faded, err = e.expired(tx, user, now)
+	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		old, faded, err = c.expired(tx, user, now)
 		return err
 	})
-	if err != nil || options.dryRun || len(old)+len(faded) == 0 {
+	if err != nil || o.dryRun || len(old)+len(faded) == 0 {
 		return len(old) + len(faded), err
 	}
 	for _, work := range []struct {
 		keys  []memory.Key
 		erase func(*journal.Write, []memory.Key) error
-	}{{faded, e.purgeArchived}, {old, e.eraseMessages}} {
+	}{{faded, c.purgeArchived}, {old, c.Encoder.EraseMessages}} {
 		for keys := range slices.Chunk(work.keys, stageChunk) {
-			err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
+			err := c.DB.Write(ctx, func(tx *sqldb.Tx) error {
 				w, err := journal.Begin(tx, user.ID)
 				if err != nil {
 					return err
@@ -48,18 +47,18 @@ func (e *Engine) purge(ctx context.Context, user journal.User, options sleepOpti
 			}
 		}
 	}
-	e.warn(ctx, "finish erasing from record", e.db.Scrub(ctx))
+	c.Tasks.Warn(ctx, "finish erasing from record", c.DB.Scrub(ctx))
 	return len(old) + len(faded), nil
 }
 
 // expired returns the messages that are too old to keep, and the others whose archived text is.
-func (e *Engine) expired(tx *sqldb.Tx, user journal.User, now time.Time) (old, faded []memory.Key, err error) {
-	if period := e.cfg.Sleep.Retention; period > 0 {
+func (c *Consolidator) expired(tx *sqldb.Tx, user journal.User, now time.Time) (old, faded []memory.Key, err error) {
+	if period := c.Retention; period > 0 {
 		if old, err = episodic.SaidBefore(tx, user.ID, now.Add(-period)); err != nil {
 			return nil, nil, err
 		}
 	}
-	if period := e.cfg.Sleep.ArchiveRetention; period > 0 {
+	if period := c.ArchiveRetention; period > 0 {
 		faded, err = episodic.FadedBefore(tx, user.ID, now.Add(-period))
 	}
 	return old, slices.DeleteFunc(faded, func(key memory.Key) bool {
@@ -70,7 +69,7 @@ func (e *Engine) expired(tx *sqldb.Tx, user journal.User, now time.Time) (old, f
 
 // purgeArchived erases archived text. A message with active text is from then
 // on just that, and is encoded again.
-func (e *Engine) purgeArchived(w *journal.Write, keys []memory.Key) error {
+func (c *Consolidator) purgeArchived(w *journal.Write, keys []memory.Key) error {
 	fades, err := episodic.Fades(w.Tx, w.User.ID, keys)
 	if err != nil {
 		return err
@@ -95,14 +94,14 @@ func (e *Engine) purgeArchived(w *journal.Write, keys []memory.Key) error {
 			}
 		}
 	}
-	if err := e.dropDerived(w, shortened...); err != nil {
+	if err := c.Encoder.DropDerived(w, shortened...); err != nil {
 		return err
 	}
-	if err := episodic.Enqueue(w, e.now(), shortened...); err != nil {
+	if err := episodic.Enqueue(w, c.Now(), shortened...); err != nil {
 		return err
 	}
-	if err := consolidation.Unstage(w); err != nil {
+	if err := unstage(w); err != nil {
 		return err
 	}
-	return e.eraseMessages(w, gone)
+	return c.Encoder.EraseMessages(w, gone)
 }

@@ -1,4 +1,4 @@
-package engine
+package consolidation
 
 import (
 	"context"
@@ -8,19 +8,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/retrieval"
 	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
 
 const (
-	// hurriedMessages bounds what a pass reviews while a writer waits for it.
-	hurriedMessages = 2000
 	// recallsAfter is how much later than the last a pass must be dated to count
 	// recalls. So asking between two passes of one moment leaves them equal.
 	recallsAfter = time.Hour
@@ -29,10 +25,10 @@ const (
 )
 
 // survey reads what a pass works on.
-func (e *Engine) survey(ctx context.Context, s *sleeping) error {
-	s.input = consolidation.Input{Now: s.now, LongSession: longSession * e.cfg.SessionTurns}
-	var agenda map[memory.Key]consolidation.Review
-	err := e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+func (s *pass) survey(ctx context.Context) error {
+	s.input = Input{Now: s.now, LongSession: longSession * s.Sessions.Turns}
+	var agenda map[memory.Key]Review
+	err := s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if s.user, err = journal.Get(tx, s.user.ID); errors.Is(err, memory.ErrNotFound) {
 			return errUserGone
 		} else if err != nil {
@@ -41,7 +37,7 @@ func (e *Engine) survey(ctx context.Context, s *sleeping) error {
 		if agenda, err = s.readAgenda(tx); err != nil {
 			return err
 		}
-		if s.input.Memories, err = consolidation.ReadMemories(tx, s.user, slices.Collect(maps.Keys(agenda))); err != nil {
+		if s.input.Memories, err = readMemories(tx, s.user, slices.Collect(maps.Keys(agenda))); err != nil {
 			return err
 		}
 		return s.readStanding(tx)
@@ -49,14 +45,14 @@ func (e *Engine) survey(ctx context.Context, s *sleeping) error {
 	if err != nil {
 		return err
 	}
-	stale := func(summary semantic.Summary) bool { return consolidation.Stale(summary, s.input.Model) }
+	stale := func(summary semantic.Summary) bool { return Stale(summary, s.input.Model) }
 	if len(agenda) == 0 && !slices.ContainsFunc(s.input.Summaries, stale) {
 		return nil
 	}
-	if err := e.completeInput(ctx, s.user, &s.input); err != nil {
+	if err := s.completeInput(ctx, s.user, &s.input); err != nil {
 		return err
 	}
-	byKey := map[memory.Key]*consolidation.Memory{}
+	byKey := map[memory.Key]*Memory{}
 	for _, m := range s.input.Memories {
 		m.Review, byKey[m.Key] = agenda[m.Key], m
 	}
@@ -65,16 +61,16 @@ func (e *Engine) survey(ctx context.Context, s *sleeping) error {
 			m.Worth.Add(r.Kind, r.Time)
 		}
 	}
-	s.input.Tasks, err = e.liveTasks(ctx, s.user)
+	s.input.Tasks, err = s.liveTasks(ctx, s.user)
 	return err
 }
 
-func (s *sleeping) readAgenda(tx *sqldb.Tx) (map[memory.Key]consolidation.Review, error) {
+func (s *pass) readAgenda(tx *sqldb.Tx) (map[memory.Key]Review, error) {
 	limit := math.MaxInt32
-	if s.hurried {
-		limit = hurriedMessages
+	if s.quick {
+		limit = quickMessages
 	}
-	agenda, last, err := consolidation.Agenda(tx, s.user.ID, s.now, limit)
+	agenda, last, err := agendaOf(tx, s.user.ID, s.now, limit)
 	if s.through = s.user.LastKey; last != 0 {
 		s.through = last
 	}
@@ -82,21 +78,21 @@ func (s *sleeping) readAgenda(tx *sqldb.Tx) (map[memory.Key]consolidation.Review
 }
 
 // readStanding reads all that a pass needs beside messages.
-func (s *sleeping) readStanding(tx *sqldb.Tx) (err error) {
-	if s.sleeper, err = consolidation.LoadSleeper(tx, s.user.ID); err != nil {
+func (s *pass) readStanding(tx *sqldb.Tx) (err error) {
+	if s.sleeper, err = LoadSleeper(tx, s.user.ID); err != nil {
 		return err
 	}
 	if s.input.Summaries, err = semantic.Summaries(tx, s.user); err != nil {
 		return err
 	}
-	if s.input.Model, err = sqldb.Setting(tx, modelSetting); err != nil {
+	if s.input.Model, err = sqldb.Setting(tx, sqldb.ModelSetting); err != nil {
 		return err
 	}
-	if s.edges, err = consolidation.RecurringEdges(tx, s.user.ID); err != nil {
+	if s.edges, err = recurringEdges(tx, s.user.ID); err != nil {
 		return err
 	}
 	if s.now.Sub(s.sleeper.Now) >= recallsAfter {
-		if s.recalls, err = consolidation.PendingRecalls(tx, s.user.ID); err != nil {
+		if s.recalls, err = pendingRecalls(tx, s.user.ID); err != nil {
 			return err
 		}
 	}
@@ -107,35 +103,33 @@ func (s *sleeping) readStanding(tx *sqldb.Tx) (err error) {
 	}
 	s.input.PeopleShare = sizes.PeopleShare()
 	stats := memory.Stats{ActiveChars: sizes.Active}
-	err = countSleep(tx, owner, &stats)
+	err = Count(tx, owner, &stats)
 	s.report.Counts.CharsBefore = stats.ActiveChars
 	return err
 }
 
 // completeInput adds to in what the user's mind knows, and the means to load more.
-func (e *Engine) completeInput(ctx context.Context, user journal.User, in *consolidation.Input) error {
-	in.Load = func(keys []memory.Key) (memories []*consolidation.Memory, err error) {
-		err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			memories, err = consolidation.ReadMemories(tx, user, keys)
+func (c *Consolidator) completeInput(ctx context.Context, user journal.User, in *Input) error {
+	in.Load = func(keys []memory.Key) (memories []*Memory, err error) {
+		err = c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+			memories, err = readMemories(tx, user, keys)
 			return err
 		})
 		if err == nil && len(memories) < len(keys) {
-			return nil, e.whyMissing(ctx, user)
+			return nil, c.whyMissing(ctx, user)
 		}
-		return memories, errors.Join(err, e.appraise(ctx, user, memories))
+		return memories, errors.Join(err, c.appraise(ctx, user, memories))
 	}
-	m, err := e.minds.Hold(ctx, user, retrieval.IndexPart)
-	if err != nil {
+	var err error
+	if in.Frequencies, in.Indexed, err = c.Index.Frequencies(ctx, user); err != nil {
 		return err
 	}
-	in.Frequencies, in.Indexed = retrieval.IndexPart.Of(m).Frequencies(), retrieval.IndexPart.Of(m).Len()
-	m.Release()
-	return e.appraise(ctx, user, in.Memories)
+	return c.appraise(ctx, user, in.Memories)
 }
 
 // whyMissing tells a source that was erased during a pass from one that dangles.
-func (e *Engine) whyMissing(ctx context.Context, user journal.User) error {
-	return e.db.Read(ctx, func(tx *sqldb.Tx) error {
+func (c *Consolidator) whyMissing(ctx context.Context, user journal.User) error {
+	return c.DB.Read(ctx, func(tx *sqldb.Tx) error {
 		latest, err := journal.Get(tx, user.ID)
 		if errors.Is(err, memory.ErrNotFound) || err == nil && latest.Erasures != user.Erasures {
 			return errStale
@@ -145,16 +139,16 @@ func (e *Engine) whyMissing(ctx context.Context, user journal.User) error {
 }
 
 // appraise gives memories their worth and their facts.
-func (e *Engine) appraise(ctx context.Context, user journal.User, memories []*consolidation.Memory) error {
+func (c *Consolidator) appraise(ctx context.Context, user journal.User, memories []*Memory) error {
 	const atOnce = 4096 // so that a query that must catch up does not wait for all of them
 	for chunk := range slices.Chunk(memories, atOnce) {
-		m, err := e.minds.Hold(ctx, user, semantic.LedgerPart, consolidation.UsagePart)
+		m, err := c.Minds.Hold(ctx, user, semantic.LedgerPart, UsagePart)
 		if err != nil {
 			return err
 		}
 		facts := semantic.LedgerPart.Of(m).Views()
 		for _, each := range chunk {
-			each.Worth, each.Footings = consolidation.UsagePart.Of(m).Of(each.Episode), facts.Footings(each.Key)
+			each.Worth, each.Footings = UsagePart.Of(m).Of(each.Episode), facts.Footings(each.Key)
 		}
 		m.Release()
 	}
@@ -162,21 +156,14 @@ func (e *Engine) appraise(ctx context.Context, user journal.User, memories []*co
 }
 
 // liveTasks returns the task state of each session that has not expired.
-func (e *Engine) liveTasks(ctx context.Context, user journal.User) (map[string]memory.Task, error) {
+func (c *Consolidator) liveTasks(ctx context.Context, user journal.User) (map[string]memory.Task, error) {
 	tasks := map[string]memory.Task{}
-	err := e.sessions().Read(ctx, func(store working.Store) error {
-		names, err := store.Sessions(ctx, user.ID, e.now())
-		if err != nil {
-			return err
-		}
-		for _, name := range names {
-			state, err := e.sessions().Session(store, user.ID, name).Load(ctx)
-			if err != nil {
-				return err
-			}
+	err := c.Sessions.Read(ctx, func(store working.Store) error {
+		states, err := c.Sessions.Live(ctx, store, user.ID)
+		for name, state := range states {
 			tasks[name] = state.Task
 		}
-		return nil
+		return err
 	})
 	return tasks, err
 }

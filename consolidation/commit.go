@@ -1,0 +1,192 @@
+package consolidation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/webhook"
+	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
+)
+
+// stageChunk is how many messages one transaction stages.
+const stageChunk = 1024
+
+// errBreach rolls back a switch that turns out to break the contract.
+var errBreach = errors.New("the pass would break the contract")
+
+// stage copies what will fade to the archive and stores the plan, in small
+// transactions that change nothing that a reader sees. A pass that was killed
+// leaves its copies for the next.
+func (s *pass) stage(ctx context.Context) error {
+	if err := s.writeUnlessErased(ctx, s.user, unstage); err != nil {
+		return err
+	}
+	for changes := range slices.Chunk(s.plan.Changes, stageChunk) {
+		blocks, err := s.packOriginals(ctx, changes)
+		if err != nil {
+			return err
+		}
+		err = s.writeUnlessErased(ctx, s.user, func(w *journal.Write) error {
+			if err := episodic.SaveBlocks(w, blocks); err != nil {
+				return err
+			}
+			return stageChanges(w, changes)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *pass) packOriginals(ctx context.Context, changes []*Change) ([]episodic.Block, error) {
+	var fading []*Memory
+	for _, change := range changes {
+		if change.Fades {
+			fading = append(fading, change.Memory)
+		}
+	}
+	var texts episodic.Texts
+	err := s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		texts, err = uncopied(tx, s.user.ID, fading)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return episodic.Pack(texts)
+}
+
+// tally fills in the report from the plan. It leaves summaries out of the characters.
+func (s *pass) tally() {
+	s.report.Tally(s.plan)
+	n := &s.report.Counts
+	n.CharsAfter, n.Promoted, s.report.Disputes = n.CharsBefore+s.plan.MessageChars(), len(s.edges), s.disputes
+	for _, d := range s.disputes {
+		if d.Settled {
+			n.Resolved++
+		}
+	}
+}
+
+// switchOver makes the staged pass the user's memory, all at once.
+func (s *pass) switchOver(w *journal.Write) error {
+	withdrawn, err := withdraw(w, s.user.Seq)
+	if err != nil {
+		return err
+	}
+	if n, err := countUnarchived(w); err != nil {
+		return err
+	} else if n > 0 {
+		s.report.Contract.OK = false
+		s.report.Contract.Broken = []string{fmt.Sprintf("%d messages would fade with no copy in the archive; run `remrag check`", n)}
+		return errBreach
+	}
+	s.plan = s.plan.Without(withdrawn)
+	s.tally()
+	var number int64 // stays 0 for a pass that leaves nothing to undo
+	if s.report.Changed() || s.report.Counts.Purged > 0 {
+		s.sleeper.Passes++
+		s.report.Pass = s.sleeper.Passes
+	}
+	if s.report.Changed() {
+		number, s.sleeper.Undoable = s.report.Pass, s.report.Pass
+		if err := forgetUndo(w); err != nil {
+			return err
+		}
+	}
+	if err := s.apply(w, number); err != nil {
+		return err
+	}
+	if err := s.record(w); err != nil || s.report.Pass == 0 {
+		return err
+	}
+	n := s.report.Counts
+	return webhook.Emit(w, s.Receivers, "sleep.finished", map[string]any{
+		"id": reportID(s.user, s.report.Pass), "merged": n.Merged, "summarized": n.Summarized, "faded": n.Faded,
+		"shortened": n.Shortened, "resolved": n.Resolved, "promoted": n.Promoted, "purged": n.Purged,
+	}, s.Now())
+}
+
+func (s *pass) apply(w *journal.Write, number int64) error {
+	owner := journal.Owners{Tenant: s.user.Tenant, Name: s.user.Name}
+	_, before, err := semantic.CountSummaries(w.Tx, owner)
+	if err != nil {
+		return err
+	}
+	if err := applyStaged(w, number, s.now); err != nil {
+		return err
+	}
+	if err := semantic.RetireSummaries(w, s.plan.Retired); err != nil {
+		return err
+	}
+	if err := saveDrafts(w, s.plan.Summaries, number); err != nil {
+		return err
+	}
+	_, after, err := semantic.CountSummaries(w.Tx, owner)
+	if err != nil {
+		return err
+	}
+	s.report.Counts.CharsAfter += after - before
+	for _, pair := range s.edges {
+		if _, err := graphmem.Associate(w, pair[0], pair[1]); err != nil {
+			return err
+		}
+		if err := markPromoted(w, pair, number); err != nil {
+			return err
+		}
+	}
+	for _, d := range s.disputes {
+		if d.Settled {
+			if err := semantic.Settle(w, d); err != nil {
+				return err
+			}
+		}
+	}
+	return countRecalls(w, s.recalls, number)
+}
+
+func saveDrafts(w *journal.Write, drafts []*Draft, number int64) error {
+	for _, draft := range drafts {
+		draft.Pass = number
+		if err := semantic.SaveSummary(w, draft.Summary, draft.Vector); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record notes that the user has slept, and keeps the report if it has a number.
+func (s *pass) record(w *journal.Write) error {
+	s.sleeper.Through, s.sleeper.Now, s.sleeper.Ran = max(s.sleeper.Through, s.through), s.now, s.report.Ran
+	if err := s.sleeper.Save(w); err != nil || s.report.Pass == 0 {
+		return err
+	}
+	return s.report.Save(w)
+}
+
+// refuse ends a pass that would break the contract. Only its report is kept.
+func (s *pass) refuse(ctx context.Context) error {
+	n := s.report.Counts
+	s.plan = &Plan{}
+	s.report.Counts = memory.SleepCounts{Reviewed: len(s.input.Memories), Purged: n.Purged, CharsBefore: n.CharsBefore, CharsAfter: n.CharsBefore}
+	if s.dryRun {
+		return nil
+	}
+	s.Tasks.Logger.WarnContext(ctx, "a sleep would have broken its contract, and changed nothing", "reasons", s.report.Contract.Broken)
+	s.sleeper.Passes++
+	s.report.Pass = s.sleeper.Passes
+	return s.writeUnlessErased(ctx, s.user, func(w *journal.Write) error {
+		if err := unstage(w); err != nil {
+			return err
+		}
+		return s.record(w)
+	})
+}
