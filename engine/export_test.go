@@ -75,7 +75,7 @@ func TestEveryTableIsExportedOrNeedNotBe(t *testing.T) {
 		names, err := sqldb.Column[string](tx, `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'`)
 		for _, name := range names {
 			if tables[name] == "" {
-				t.Errorf("the table %s is unaccounted for: give it a section in export_state.go, or list here why it needs none", name)
+				t.Errorf("the table %s is unaccounted for: give it a section in internal/exchange/state.go, or list here why it needs none", name)
 			}
 		}
 		return err

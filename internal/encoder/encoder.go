@@ -91,8 +91,8 @@ func (e *Encoder) EncodeNow(ctx context.Context, jobs []episodic.Job) (pending i
 }
 
 const (
-	// TailMessages bounds what a query encodes before it answers.
-	TailMessages = 32
+	// tailMessages bounds what a query encodes before it answers.
+	tailMessages = 32
 	// tailWait bounds how long a query waits for that, where a worker can finish it.
 	tailWait = time.Second
 )
@@ -104,7 +104,7 @@ func (e *Encoder) CatchUp(ctx context.Context, tenant, name string) (user journa
 	var waiting []memory.Key
 	look := func(tx *sqldb.Tx) (err error) {
 		if user, err = journal.Lookup(tx, tenant, name); err == nil {
-			waiting, err = episodic.Newest(tx, user.ID, e.Stage(), 0, TailMessages)
+			waiting, err = episodic.Newest(tx, user.ID, e.Stage(), 0, tailMessages)
 		}
 		return err
 	}
@@ -114,7 +114,7 @@ func (e *Encoder) CatchUp(ctx context.Context, tenant, name string) (user journa
 	var jobs []episodic.Job
 	for _, key := range slices.Backward(waiting) {
 		// With a worker at it, only the latest messages are worth a wait.
-		if !e.HasWorker() || key > user.LastKey-TailMessages {
+		if !e.HasWorker() || key > user.LastKey-tailMessages {
 			jobs = append(jobs, episodic.Job{User: user.ID, Key: key})
 		}
 	}
