@@ -41,8 +41,8 @@ type Encoder struct {
 	Embedder *embed.Guarded
 	// Reader is nil where there is to be no model.
 	Reader reader.Reader
-	// ClaimModel refuses a write of vectors to a store that another model filled.
-	ClaimModel func(*sqldb.Tx) error
+	// Provider is stored as JSON beside the name of the model, so that a later process can pick it again.
+	Provider any
 	// Receivers are told of each fact that is replaced.
 	Receivers []webhook.Receiver
 	// MaxBacklog is how many messages may be left to the worker.
@@ -71,6 +71,9 @@ func (e *Encoder) Stage() episodic.Stage {
 	return episodic.LacksVectors
 }
 
+// LeaseEnd is when a lease that is taken now runs out.
+func (e *Encoder) LeaseEnd() time.Time { return e.Clock().Add(LeaseTime) }
+
 // Encode takes jobs as far as it can. It is no error if the embedder fails.
 func (e *Encoder) Encode(ctx context.Context, jobs []episodic.Job) error {
 	return (&run{Encoder: e}).encode(ctx, jobs)
@@ -93,8 +96,8 @@ func (e *Encoder) EncodeNow(ctx context.Context, jobs []episodic.Job) (pending i
 }
 
 const (
-	// TailMessages bounds what a query encodes before it answers.
-	TailMessages = 32
+	// tailMessages bounds what a query encodes before it answers.
+	tailMessages = 32
 	// tailWait bounds how long a query waits for that, where a worker can finish it.
 	tailWait = time.Second
 )
@@ -106,7 +109,7 @@ func (e *Encoder) CatchUp(ctx context.Context, tenant, name string) (user journa
 	var waiting []memory.Key
 	look := func(tx *sqldb.Tx) (err error) {
 		if user, err = journal.Lookup(tx, tenant, name); err == nil {
-			waiting, err = episodic.Newest(tx, user.ID, e.Stage(), 0, TailMessages)
+			waiting, err = episodic.Newest(tx, user.ID, e.Stage(), 0, tailMessages)
 		}
 		return err
 	}
@@ -116,7 +119,7 @@ func (e *Encoder) CatchUp(ctx context.Context, tenant, name string) (user journa
 	var jobs []episodic.Job
 	for _, key := range slices.Backward(waiting) {
 		// With a worker at it, only the latest messages are worth a wait.
-		if !e.HasWorker() || key > user.LastKey-TailMessages {
+		if !e.HasWorker() || key > user.LastKey-tailMessages {
 			jobs = append(jobs, episodic.Job{User: user.ID, Key: key})
 		}
 	}

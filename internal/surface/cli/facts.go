@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -137,7 +138,7 @@ func factRow(f memory.Fact) []string {
 	}
 	note(f.About != f.Subject, "about "+f.About)
 	note(f.Value != "" && f.Kind != memory.FactCommitment, string(f.Attribute)+": "+f.Value)
-	text := clip(f.Standalone(), 100)
+	text := text.Clip(f.Standalone(), 100)
 	if len(notes) > 0 {
 		text += " (" + strings.Join(notes, ", ") + ")"
 	}
