@@ -122,10 +122,6 @@ func (m *models) EmbedQuery(ctx context.Context, text string) ([]float32, error)
 	return vectors[0], nil
 }
 
-func (m *models) ReadPairs(ctx context.Context, pairs [][2]string) ([]float32, error) {
-	return m.embedder.ReadPairs(ctx, pairs)
-}
-
 func (m *models) Score(ctx context.Context, query string, passages []string) ([]float32, error) {
 	return m.scores.get(query, passages, func(passages []string) ([]float32, error) { return m.reranker.Score(ctx, query, passages) })
 }
