@@ -15,6 +15,7 @@ import (
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/llm"
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/feed"
 	"github.com/rem-rag/remrag/internal/store/mind"
@@ -122,7 +123,11 @@ func (e *Engine) assemble(ctx context.Context) (err error) {
 	}
 	e.retriever = &retrieval.Retriever{
 		DB: e.db, Minds: e.minds, Servers: e.servers, Backlog: e.encoder, Embedder: e.embedder, Reranker: cfg.Reranker, RerankerHealth: embed.NewHealth(),
+		AskerHealth:  embed.NewHealth(),
 		AllowedRules: cfg.Rules, MaxTraces: cfg.MaxTraces, Tasks: e.tasks, Clock: e.now,
+	}
+	if e.encoder.Reader != nil {
+		e.retriever.Asker = reader.NewAsker(e.localModels())
 	}
 	e.sleeper = &consolidation.Consolidator{
 		Settings: consolidation.Settings(cfg.Sleep), DB: e.db, Minds: e.minds, Servers: e.servers, Sessions: e.sessions(), Encoder: e.encoder, Index: e.retriever,

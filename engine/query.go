@@ -42,6 +42,15 @@ func (e *Engine) Query(ctx context.Context, q memory.Query) (memory.Answer, erro
 	return answer, err
 }
 
+// Profile returns a few lines on who a user is now, the most important first.
+// They change only when the user's facts do, so they can stand in a cached system prompt.
+func (e *Engine) Profile(ctx context.Context, q memory.ProfileQuery) (memory.Profile, error) {
+	if err := cmp.Or(e.mayRead(q.User), valid.Name("project", q.Project, false), valid.Range("max_chars", q.MaxChars, valid.MaxBlockChars)); err != nil {
+		return memory.Profile{}, err
+	}
+	return e.retriever.Profile(ctx, e.caller(), q)
+}
+
 // Search returns a page of the memories that meet all the given criteria, grouped
 // by warrant. Following its cursor shows each once, whatever arrives meanwhile.
 func (e *Engine) Search(ctx context.Context, s memory.Search) (memory.Findings, error) {

@@ -25,6 +25,8 @@ type Query struct {
 	Tags      []string  `json:"tags,omitempty" doc:"Only memories that have all of these."`
 	Effort    Effort    `json:"effort,omitempty" enum:"fast,deep"`
 	Explain   bool      `json:"explain,omitempty" doc:"Give each item the parts of its score."`
+	Profile   bool      `json:"profile,omitempty" doc:"Lead the block with the user's profile."`
+	Fill      bool      `json:"fill,omitempty" doc:"Use the whole budget, and do not stop where the evidence stops mattering."`
 	Without   []Signal  `json:"without,omitempty" doc:"Signals to leave out: vectors, keywords, graph, facts, importance, archive."`
 }
 
@@ -91,7 +93,7 @@ type Evidence struct {
 	Origin   Origin             `json:"origin,omitempty" doc:"Set on an agent's note, or on a fact asserted by hand."`
 	Sources  []string           `json:"sources" doc:"The callers' message ids, best first."`
 	Warrant  Warrant            `json:"warrant"`
-	Score    float64            `json:"score" doc:"From 0 to 1."`
+	Score    float64            `json:"score" doc:"The estimated chance that it is relevant. It is 0 for what the block holds whatever the query."`
 	Outdated bool               `json:"outdated,omitempty" doc:"A later statement replaced it."`
 	Steps    []string           `json:"steps,omitempty" doc:"A procedure's ordered step names."`
 	Parts    map[string]float64 `json:"parts,omitempty" doc:"With explain, what each feature added to the score."`

@@ -35,5 +35,5 @@ type Ranked struct {
 // Dropped is a candidate that was left out of the block.
 type Dropped struct {
 	ID     string `json:"id"`
-	Reason string `json:"reason" enum:"irrelevant,duplicate,k,budget"`
+	Reason string `json:"reason" enum:"irrelevant,unlikely,lookalike,duplicate,k,budget"`
 }

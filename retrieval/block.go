@@ -9,13 +9,15 @@ import (
 
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // A section is a part of the block. They appear in this order.
 type section int
 
 const (
-	sectionRules section = iota
+	sectionProfile section = iota
+	sectionRules
 	sectionProcedures
 	sectionRecalled
 	sectionSession
@@ -23,6 +25,7 @@ const (
 )
 
 var headings = [numSections]string{
+	sectionProfile:    "# About the user",
 	sectionRules:      "# The user's needs and requests",
 	sectionProcedures: "# Steps that worked before",
 	sectionRecalled:   "# Recalled, newest first",
@@ -30,8 +33,9 @@ var headings = [numSections]string{
 }
 
 const (
-	bullet    = "- "
-	dayLayout = "2006-01-02 Mon"
+	bullet         = "- "
+	valueSeparator = "; "
+	dayLayout      = "2006-01-02 Mon"
 )
 
 func day(t time.Time) string { return t.Format(dayLayout) }
@@ -56,8 +60,9 @@ type block struct {
 	meter
 	lines  []*line
 	used   size
-	said   map[string]bool // fingerprints of the sentences in it
-	quoted map[string]bool // ids of the memories in it
+	said   map[string]bool  // fingerprints of the sentences in it
+	quoted map[string]bool  // ids of the memories in it
+	traits []semantic.Trait // the facts of its profile
 	// omittedRules is how many rules did not fit.
 	omittedRules int
 	// text is the finished block.
@@ -144,9 +149,11 @@ func (b *block) add(want line, n *sentence) {
 		if l.section != want.section {
 			continue
 		}
-		if l.source == want.source && l.source != nil && l.prefix == want.prefix {
+		if l.source == want.source && (l.source != nil || l.section == sectionProfile) && l.prefix == want.prefix {
 			separator := omission
-			if slices.ContainsFunc(l.sentences, func(m *sentence) bool { return m.place == n.place-1 || m.place == n.place+1 }) {
+			if l.section == sectionProfile {
+				separator = valueSeparator
+			} else if slices.ContainsFunc(l.sentences, func(m *sentence) bool { return m.place == n.place-1 || m.place == n.place+1 }) {
 				separator = " "
 			}
 			l.sentences, b.used = append(l.sentences, n), b.used.plus(b.measure(separator+escape(n.gloss+n.text)))
@@ -195,7 +202,7 @@ func (b *block) render() string {
 				out.WriteString(group + "\n")
 			}
 			// Escaping the whole line catches markup split over two sentences.
-			out.WriteString(l.prefix + escape(join(l.sentences, func(n *sentence) string { return n.gloss + n.text })) + "\n")
+			out.WriteString(l.prefix + escape(l.said()) + "\n")
 		}
 		if noted {
 			out.WriteString(omissionNote(b.omittedRules))
@@ -204,20 +211,25 @@ func (b *block) render() string {
 	return out.String() + closeTag
 }
 
+func (l *line) said() string {
+	if l.section != sectionProfile {
+		return join(l.sentences, func(n *sentence) string { return n.gloss + n.text })
+	}
+	values := make([]string, len(l.sentences))
+	for i, n := range l.sentences {
+		values[i] = n.text
+	}
+	return strings.Join(values, valueSeparator)
+}
+
 // arrange returns the lines of a section in the order in which they are shown.
 func (b *block) arrange(in section) []*line {
 	lines := slices.DeleteFunc(slices.Clone(b.lines), func(l *line) bool { return l.section != in })
 	switch in {
-	case sectionRecalled:
+	case sectionRecalled: // the latest day first, and each day as it was said
 		slices.SortStableFunc(lines, func(x, y *line) int {
-			return cmp.Or(strings.Compare(y.group, x.group), compareTurns(y.source.entry, x.source.entry))
+			return cmp.Or(strings.Compare(y.group, x.group), compareTurns(x.source.entry, y.source.entry), x.sentences[0].place-y.sentences[0].place)
 		})
-		for i := 0; i+1 < len(lines); i++ {
-			if lines[i].answers(lines[i+1]) {
-				lines[i], lines[i+1] = lines[i+1], lines[i]
-				i++
-			}
-		}
 	case sectionSession: // the task, then the turns as they were said
 		slices.SortStableFunc(lines, func(x, y *line) int {
 			if x.source == nil || y.source == nil {
@@ -227,11 +239,4 @@ func (b *block) arrange(in section) []*line {
 		})
 	}
 	return lines
-}
-
-// answers reports whether l replies to a question on the other line, which is
-// then easier to read first.
-func (l *line) answers(other *line) bool {
-	return l.group == other.group && l.source.neighbour(-1) == other.source.entry && l.source.label() != other.source.label() &&
-		slices.ContainsFunc(other.sentences, func(n *sentence) bool { return strings.HasSuffix(n.text, "?") })
 }

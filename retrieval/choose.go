@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -20,8 +21,8 @@ const (
 	strongCosine = 0.22
 	weakCosine   = 0.14
 	cosineShare  = 0.3
-	// factCosine is enough for a fact, if the asker asks about themselves.
-	factCosine = 0.1
+	// likelyAttribute is how well a fact must fit the attribute asked for to count as a match.
+	likelyAttribute = 0.4
 	// minCoverage is the share of a query's words that counts as a match when
 	// the vectors see none.
 	minCoverage = 0.2
@@ -50,17 +51,22 @@ type item struct {
 func (s *search) matchesQuery(c *candidate, bar float32) bool {
 	v := &c.values
 	switch {
-	case c.cosine >= bar, c.linked > 0, v[rank.SaidInRange] > 0, v[rank.EventInRange] > 0:
+	case !s.recallable(c.entry):
+		return false
+	case s.timeWeights != nil, c.cosine >= bar, c.linked > 0, v[rank.SaidInRange] > 0, v[rank.EventInRange] > 0:
 		return true
 	case c.hit.terms != 0 && (len(s.Similar) == 0 || c.cosine >= weakCosine || v[rank.Coverage] >= minCoverage || !c.byPerson()):
 		return true
 	}
 	// A short question such as "what do I earn?" has a low cosine even with its answer.
-	return c.cosine >= factCosine && s.aboutSelf && len(c.statements) > 0
+	return v[rank.Attribute] >= likelyAttribute
 }
 
 // relevant reports whether c, or the exchange that it is part of, matches the query.
 func (s *search) relevant(c *candidate) bool {
+	if !s.recallable(c.entry) {
+		return false
+	}
 	if s.matchesQuery(c, min(strongCosine, max(weakCosine, cosineShare*s.scale.topCosine))) {
 		return true
 	}
@@ -97,12 +103,20 @@ func (s *search) choose() []*item {
 			s.drop(c, "irrelevant")
 			continue
 		}
+		if !s.matters(c.logit, items) {
+			s.drop(c, "unlikely")
+			break
+		}
+		if s.lookalike(c, items) {
+			s.drop(c, "lookalike")
+			continue
+		}
 		if len(items) >= s.limit() {
 			s.drop(c, "k")
 			break
 		}
 		// A summary would mostly repeat a source that ranks above it.
-		if c.isSummary() && !s.wantsOverview && slices.ContainsFunc(items, func(it *item) bool { return slices.Contains(c.SourceKeys, it.Key) }) {
+		if c.isSummary() && !s.is(reader.Overview) && slices.ContainsFunc(items, func(it *item) bool { return slices.Contains(c.SourceKeys, it.Key) }) {
 			s.drop(c, "duplicate")
 			continue
 		}
@@ -116,7 +130,7 @@ func (s *search) choose() []*item {
 			it.replacedBy.lead = lead
 			replacements = append(replacements, it.replacedBy)
 			// What is true now answers a question about now better than its best match does.
-			if len(items) < leadingItems && !s.aboutPast && !slices.Contains(items, it.replacedBy) {
+			if len(items) < leadingItems && (s.asked.Latest || !s.asked.Former) && !slices.Contains(items, it.replacedBy) {
 				next.logit = c.logit
 				items = append(items, it.replacedBy)
 			}
@@ -244,12 +258,6 @@ func (s *search) doubter(c *candidate) (*candidate, string) {
 	return nil, ""
 }
 
-// confidence maps a logit to the range from 0 to 1.
-func confidence(logit float64) float64 {
-	const middle, spread = 5, 2.5
-	return round(1 / (1 + math.Exp((middle-logit)/spread)))
-}
-
 func round(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 
 func (s *search) warrant(it *item) memory.Warrant {
@@ -261,7 +269,7 @@ func (s *search) warrant(it *item) memory.Warrant {
 		return memory.WarrantFact
 	case it.linked > 0:
 		return memory.WarrantEdge
-	case v[rank.SaidInRange] > 0 || v[rank.EventInRange] > 0:
+	case s.timeWeights != nil || v[rank.SaidInRange] > 0 || v[rank.EventInRange] > 0:
 		return memory.WarrantTime
 	case it.hit.terms != 0 || len(s.Similar) == 0:
 		return memory.WarrantKeyword

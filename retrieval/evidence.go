@@ -5,14 +5,20 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/memory"
 )
 
-// evidenceBytes is the length above which evidence gives only an excerpt.
-const evidenceBytes = 1000
+const (
+	// evidenceBytes is the length above which evidence gives only an excerpt.
+	evidenceBytes = 1000
+	// leastScore keeps what was ranked apart from what was not, whose score is 0.
+	leastScore = 1e-4
+)
 
 // evidence lists the items, with procedures where their scores put them, and
-// then, while there is room, the rules and turns that the block holds regardless.
+// then, while there is room, the profile, rules and turns that the block holds regardless.
 func (s *search) evidence(items []*item, b *block) []memory.Evidence {
 	list, listed := []memory.Evidence{}, map[memory.Key]bool{}
 	for _, it := range items {
@@ -31,6 +37,13 @@ func (s *search) evidence(items []*item, b *block) []memory.Evidence {
 			at = min(at, s.limit()-1)
 		}
 		list = slices.Insert(list, at, describeProcedure(p))
+	}
+	for _, t := range b.traits {
+		if c := s.consider(s.entry(t.Key)); !listed[t.Key] {
+			e := s.describe(&item{candidate: c, sources: []string{c.sourceID()}})
+			e.Text, e.Score, e.Warrant, e.Outdated = t.Text, t.Confidence*vec.Bit[float64](s.is(reader.Profile)), memory.WarrantFact, false
+			list, listed[t.Key] = append(list, e), true
+		}
 	}
 	for _, section := range [...]section{sectionRules, sectionSession} {
 		for _, l := range b.lines {
@@ -51,7 +64,10 @@ func (s *search) evidence(items []*item, b *block) []memory.Evidence {
 func (s *search) describe(it *item) memory.Evidence {
 	e := memory.Evidence{
 		ID: it.Ref, Key: it.Key, Layer: it.Layer, Text: s.excerpt(it.candidate, evidenceBytes), Time: it.Time,
-		Role: it.Role, Speaker: it.Speaker, Origin: it.Origin, Sources: it.sources, Warrant: s.warrant(it), Score: confidence(it.logit),
+		Role: it.Role, Speaker: it.Speaker, Origin: it.Origin, Sources: it.sources, Warrant: s.warrant(it),
+	}
+	if !math.IsInf(it.logit, -1) {
+		e.Score = max(round(s.chance(it.logit)), leastScore)
 	}
 	if len(it.statements) > 0 && it.lead == "" && len(s.read(it.candidate)) > 0 {
 		e.Outdated = it.sentences[0].outdated != nil

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/model/vec"
-	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -29,6 +29,9 @@ func (s *search) measureScales() {
 	var echo float32
 	for _, c := range s.candidates {
 		sc.oldest, sc.newest = min(sc.oldest, c.Time.Unix()), max(sc.newest, c.Time.Unix())
+		if !s.recallable(c.entry) {
+			continue
+		}
 		// An agent often stores a message and then asks with it. That perfect
 		// match would flatten all the others.
 		if strings.EqualFold(c.text, s.Query.Text) {
@@ -85,7 +88,7 @@ func (s *search) near(c *candidate, offset int) nearTurn {
 }
 
 func (s *search) measure(c *candidate) {
-	c.values = rank.Values{}
+	c.values = rank.Values{rank.Constant: vec.Bit[float32](s.timeWeights != nil)}
 	s.measureMatch(c)
 	s.measureContext(c)
 	s.measureTime(c)
@@ -121,7 +124,7 @@ func (s *search) measureContext(c *candidate) {
 	v[rank.KeywordEarlier] = s.keywordOf(before2.hit)
 	v[rank.KeywordPair] = s.keywords.coverage(before.hit.terms | c.hit.terms)
 	v[rank.NewCoverage] = s.keywords.coverage(c.hit.terms &^ before.hit.terms &^ before2.hit.terms)
-	if c.byPerson() || s.aboutAssistant || slices.Contains(s.question.speakers, c.Speaker) {
+	if c.byPerson() || s.asked.Reply || slices.Contains(s.question.speakers, c.Speaker) {
 		v[rank.Fresh] = c.traits.sketch.freshAfter(before.sketch, before2.sketch)
 	}
 	if before.asks {
@@ -140,14 +143,14 @@ func (s *search) measureContext(c *candidate) {
 
 func (s *search) measureTime(c *candidate) {
 	v, at := &c.values, c.Time.Unix()
-	if s.wantsLatest {
+	if s.wantsLatest() {
 		v[rank.Latest] = ratio(float32(at-s.scale.oldest), float32(max(s.scale.newest-s.scale.oldest, secondsPerDay)))
 	}
 	if len(s.periods) == 0 {
 		return
 	}
 	// An event is mostly told of in the days after it, seldom before.
-	switch gap := s.gap(at, at+1); {
+	switch gap := s.gap(at); {
 	case gap == 0:
 		v[rank.SaidInRange], v[rank.SaidNearRange] = 1, 1
 	case gap > 0:
@@ -155,24 +158,7 @@ func (s *search) measureTime(c *candidate) {
 	default:
 		v[rank.SaidNearRange] = 1 / (1 + gap*gap)
 	}
-	if c.traits.cues&(cueTime|cueNumber) != 0 && c.byPerson() {
-		v[rank.EventInRange] = s.eventInRange(c)
-	}
-}
-
-// eventInRange measures how well a date that c mentions fits one in the query.
-// A mention much longer than the query's period says little.
-func (s *search) eventInRange(c *candidate) float32 {
-	var best float32
-	for _, mention := range dates.Find(firstBytes(c.text, maxQueryBytes), c.Time) {
-		from, to := mention.From.Unix(), mention.To.Unix()
-		for _, p := range s.periods {
-			if from < p.to && p.from < to {
-				best = max(best, min(1, 7*float32(p.to-p.from)/float32(to-from)))
-			}
-		}
-	}
-	return best
+	v[rank.EventInRange] = s.eventInRange(c.entry, c.text)
 }
 
 // measureKind describes who spoke and what sort of thing they said.
@@ -181,19 +167,19 @@ func (s *search) measureKind(c *candidate) {
 	named := slices.Contains(s.question.speakers, c.Speaker)
 	v[rank.Speaker], v[rank.FirstSpeaker] = vec.Bit[float32](named), vec.Bit[float32](named && s.question.speakers[0] == c.Speaker)
 	v[rank.Length], v[rank.Asks] = lengthOf(t.terms), t.asks
-	v[rank.TimeForWhen] = vec.Bit[float32](s.wantsTime) * t.has(cueTime)
-	v[rank.NumberForAmount] = vec.Bit[float32](s.wantsAmount) * t.has(cueNumber)
+	v[rank.TimeForWhen] = vec.Bit[float32](s.asked.When) * t.has(cueTime)
+	v[rank.NumberForAmount] = vec.Bit[float32](s.asked.Amount) * t.has(cueNumber)
 	v[rank.Names] = min(float32(t.names), 2) / 2
-	v[rank.NameForWhich] = vec.Bit[float32](s.wantsName && t.names > 0)
+	v[rank.NameForWhich] = vec.Bit[float32](s.asked.Which && t.names > 0)
 	// A summary leads when an overview is asked for, and otherwise yields to its sources.
-	v[rank.Summary] = vec.Bit[float32](c.isSummary()) * (3*vec.Bit[float32](s.wantsOverview) - 1)
+	v[rank.Summary] = vec.Bit[float32](c.isSummary()) * (3*vec.Bit[float32](s.is(reader.Overview)) - 1)
 	switch {
 	case c.byPerson() || named:
 		v[rank.FirstPerson] = min(float32(t.firstPerson), 3) / 3
 		v[rank.SecondPerson] = ratio(float32(t.secondPerson), float32(t.firstPerson)+float32(t.secondPerson)+1)
 		v[rank.Preference] = t.has(cuePreference) * t.has(cueFirstPerson)
 		v[rank.TimePhrase] = t.has(cueTime)
-	case c.Role == memory.RoleAssistant && s.aboutAssistant:
+	case c.Role == memory.RoleAssistant && s.asked.Reply:
 		v[rank.AssistantAsked] = 1
 	case c.Role == memory.RoleAssistant:
 		v[rank.Assistant] = 1
@@ -202,7 +188,7 @@ func (s *search) measureKind(c *candidate) {
 	}
 	v[rank.Rule] = vec.Bit[float32](c.rule)
 	for _, statement := range c.statements {
-		v[rank.Fact] = 1
+		v[rank.Fact], v[rank.Attribute] = 1, max(v[rank.Attribute], float32(math.Sqrt(float64(s.asked.Attributes[statement.Attribute]))))
 		if !statement.Until.IsZero() {
 			v[rank.Outdated] = 1
 		}

@@ -71,6 +71,7 @@ func (x *Index) Find(ctx context.Context, c Criteria) (memory.Findings, error) {
 	f := finder{search: x.newSearch(c.Request), c: c, named: x.holding(c.Names), rules: map[memory.Key]bool{}, working: map[memory.Key]bool{}}
 	defer f.release()
 	f.only = f.admits
+	f.slope = 1 // until there is a text to rank by
 	f.openOriginals()
 	for _, rule := range f.Rules {
 		f.rules[rule.Key] = true
@@ -83,6 +84,7 @@ func (x *Index) Find(ctx context.Context, c Criteria) (memory.Findings, error) {
 	if c.Query.Text != "" {
 		f.gather()
 		f.score()
+		f.calibrate(f.stage())
 		if !c.Cursor.started {
 			c.Cursor.ranked = f.rank()
 		}

@@ -11,7 +11,6 @@ import (
 // How many candidates each source puts forward.
 const (
 	keywordCandidates = 96
-	periodCandidates  = 32
 	// The turns around this many of the best become candidates too.
 	seedCandidates = 16
 )
@@ -32,6 +31,9 @@ func (s *search) gather() {
 	}
 	s.gatherKeywords()
 	s.gatherPeriods()
+	for _, key := range s.stating {
+		s.consider(s.entry(key))
+	}
 	for _, link := range s.Linked {
 		if c := s.consider(s.entry(link.Key)); c != nil {
 			c.linked = max(c.linked, float32(link.Score))
@@ -54,6 +56,14 @@ func (s *search) visible(e *entry) bool {
 		(s.Only == nil || s.Only[e.Key] || e.isSummary())
 }
 
+func (s *search) recallable(e *entry) bool { return s.wanted == nil || s.wanted(e) }
+
+// narrow adds a condition to what may be recalled.
+func (s *search) narrow(wanted func(*entry) bool) {
+	before := s.wanted
+	s.wanted = func(e *entry) bool { return (before == nil || before(e)) && wanted(e) }
+}
+
 // consider returns the candidate for e, making one if need be. It returns nil
 // if e is nil or the query may not see it.
 func (s *search) consider(e *entry) *candidate {
@@ -71,6 +81,11 @@ func (s *search) consider(e *entry) *candidate {
 	c.text = s.showable(e, c.text)
 	if s.Standing != nil {
 		c.statements = s.Standing(e.Key)
+	}
+	for _, st := range c.statements {
+		if st.About != "" { // "she" is found by her name
+			c.hit, _ = s.keywords.match(s.Index, st.About+" "+c.text)
+		}
 	}
 	s.candidates = append(s.candidates, c)
 	return c
@@ -91,13 +106,13 @@ func (s *search) showable(e *entry, said string) string {
 // names, when choosing which matches to look at.
 func (s *search) prior(e *entry) float32 {
 	prior := float32(1)
-	if e.byPerson() || s.aboutAssistant {
+	if e.byPerson() || s.asked.Reply {
 		prior *= 1.5
 	}
 	if slices.Contains(s.question.speakers, e.Speaker) {
 		prior *= 1.3
 	}
-	if at := e.Time.Unix(); len(s.periods) > 0 && s.gap(at, at+1) == 0 {
+	if at := e.Time.Unix(); len(s.periods) > 0 && s.gap(at) == 0 {
 		prior *= 1.5
 	}
 	return prior
@@ -112,26 +127,6 @@ func (s *search) gatherKeywords() {
 			if e := s.entries[slot]; s.visible(e) {
 				best.offer(e, score*s.prior(e))
 			}
-		}
-	}
-	for _, o := range best.finish() {
-		s.consider(o.entry)
-	}
-}
-
-// gatherPeriods adds the fullest messages of the dates that the query names,
-// which need share nothing else with it: "what did I do on Monday?"
-func (s *search) gatherPeriods() {
-	if len(s.periods) == 0 {
-		return
-	}
-	best := shortlist{size: periodCandidates}
-	for slot, row := range s.rows {
-		if s.gap(row.time, row.time+1) != 0 {
-			continue
-		}
-		if e := s.entries[slot]; s.visible(e) {
-			best.offer(e, s.prior(e)*(1+e.traits.has(cueFirstPerson)+e.traits.has(cueTime)+lengthOf(e.traits.terms)))
 		}
 	}
 	for _, o := range best.finish() {

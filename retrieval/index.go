@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/rem-rag/remrag/internal/reader/text"
@@ -56,8 +57,9 @@ type entry struct {
 	Doc
 	traits traits
 	slot   int32
-	thread *thread // nil for a summary
-	turn   int     // its place in thread.turns
+	thread *thread                  // nil for a summary
+	turn   int                      // its place in thread.turns
+	told   atomic.Pointer[[]period] // see toldOf
 }
 
 // A row is the little of an entry that is read for every posting.

@@ -36,8 +36,9 @@ type hit struct {
 
 // keywords is the terms of a query.
 type keywords struct {
-	terms    []queryTerm
-	totalIDF float32
+	terms       []queryTerm
+	totalIDF    float32
+	identifiers termSet // the terms that are codes, such as an order's number
 }
 
 // matchKeywords scores every memory and session by BM25.
@@ -46,6 +47,9 @@ func (s *search) matchKeywords(terms []queryTerm) {
 	average := s.averageTerms()
 	var threads []int32
 	for i, term := range terms {
+		if isIdentifier(term.stem) {
+			s.keywords.identifiers |= 1 << i
+		}
 		if s.keywords.totalIDF += term.idf; term.id == noTerm {
 			continue
 		}

@@ -25,7 +25,7 @@ const (
 	leastChars = 24
 )
 
-// pack fills the block: rules, then the session, procedures, and what was recalled.
+// pack fills the block: rules, then the profile, the session, procedures, and what was recalled.
 func (s *search) pack(items []*item) *block {
 	budget := budgetOf(s.Query)
 	s.rankRules()
@@ -43,10 +43,10 @@ func (s *search) pack(items []*item) *block {
 }
 
 func (s *search) packWithin(items []*item, budget size) *block {
-	b := s.newBlock()
+	b := newBlock(s.Query)
 	omitted := s.packRules(b, budget)
 	if len(omitted) > 0 { // start again, with room to say so
-		b = s.newBlock()
+		b = newBlock(s.Query)
 		note, heading := b.measure(omissionNote(len(s.held)+1)), b.measure(headings[sectionRules]+"\n")
 		if !b.used.plus(note).plus(heading).within(budget) {
 			return b
@@ -56,6 +56,7 @@ func (s *search) packWithin(items []*item, budget size) *block {
 			b.used = b.used.plus(heading)
 		}
 	}
+	s.packProfile(b, budget)
 	room := budget.minus(b.used)
 	turns := s.sessionTurns()
 	s.packTask(b, b.used.plus(room.share(sessionShare)), turns)
@@ -72,8 +73,8 @@ func (s *search) packWithin(items []*item, budget size) *block {
 	return b
 }
 
-func (s *search) newBlock() *block {
-	b := &block{meter: meter{countTokens: s.Query.MaxTokens > 0}, said: map[string]bool{}, quoted: map[string]bool{}}
+func newBlock(q memory.Query) *block {
+	b := &block{meter: meter{countTokens: q.MaxTokens > 0}, said: map[string]bool{}, quoted: map[string]bool{}}
 	b.used = b.measure(openTag + "\n" + closeTag)
 	return b
 }
@@ -200,6 +201,9 @@ func (s *search) packRecalled(b *block, items []*item, budget size) {
 		for j := range min(len(it.sentences), len(quotation)+maxFurther) {
 			n := &it.sentences[j]
 			if behind := float64(it.sentences[0].worth - n.worth); !slices.Contains(quotation, n) && (behind <= worthRange || len(it.sentences) <= maxFurther) {
+				if i > 0 && !s.matters(it.logit-furtherCost, items) {
+					break
+				}
 				further := it.logit - furtherCost - behind - math.Log(float64(lineChars+len(n.text)))
 				bids = append(bids, bid{item: it, sentences: []*sentence{n}, further: true, value: min(further, value)})
 			}
@@ -219,7 +223,9 @@ func (s *search) packRecalled(b *block, items []*item, budget size) {
 		if next := bid.item.replacedBy; next != nil && !in[next] {
 			in[next] = s.quoteItem(b, next, s.quotation(next.candidate, next.lead), budget)
 		}
-		in[bid.item] = s.quoteItem(b, bid.item, bid.sentences, budget) || in[bid.item]
+		if in[bid.item] = s.quoteItem(b, bid.item, bid.sentences, budget) || in[bid.item]; in[bid.item] && !bid.further {
+			s.completeExchange(b, bid.item, budget)
+		}
 	}
 }
 

@@ -30,6 +30,9 @@ type Retriever struct {
 	Backlog Backlog
 	// Embedder is nil when recall is by keyword alone.
 	Embedder *embed.Guarded
+	// Asker reads queries, unless AskerHealth rests it. With none, they are read plainly.
+	Asker       Asker
+	AskerHealth *embed.Health
 	// Reranker serves deep queries, unless RerankerHealth rests it.
 	Reranker       memory.Reranker
 	RerankerHealth *embed.Health
@@ -65,11 +68,14 @@ type query struct {
 	caller Caller
 	// newest, unless 0, is the last message that the first page of a search saw.
 	newest memory.Key
+	// searching is set if the text is something to look for, and no turn of a conversation.
+	searching bool
 
 	user                    journal.User
 	mind                    *mind.Mind
 	index                   *Index
 	vector                  []int8 // the text's embedding, or nil
+	cosines                 embed.Scale
 	vectorRoute, graphRoute feed.Route
 
 	degraded []string
@@ -132,11 +138,10 @@ func (q *query) gather(ctx context.Context, use func() error) error {
 		return err
 	}
 	defer q.mind.Release()
-	q.embed(ctx)
 	for _, s := range wanted {
 		start := time.Now()
 		if err := s.add(q, ctx); err != nil {
-			q.degrade(ctx, s.name, err)
+			q.degrade(ctx, cmp.Or(s.degraded, s.name), err)
 		}
 		q.timed(s.name, start)
 	}
@@ -183,27 +188,19 @@ func (q *query) hold(ctx context.Context, wanted []source) (err error) {
 	defer q.timed("load", time.Now())
 	var loading sync.WaitGroup
 	defer loading.Wait()
-	if q.embeds() {
+	// Reading and embedding the query report any failure.
+	if tried, _ := q.AskerHealth.State(); q.Asker != nil && !tried {
+		loading.Go(func() { _ = q.AskerHealth.Observe(ctx, func() error { return q.Asker.Load(ctx) }) })
+	}
+	if q.embeds() && !q.asksLocally() {
 		if tried, _ := q.Embedder.State(); !tried {
-			loading.Go(func() { _ = q.Embedder.Load(ctx) }) // embedding the query reports a failure
+			loading.Go(func() { _ = q.Embedder.Load(ctx) })
 		}
 	}
 	if q.mind, err = q.Minds.Hold(ctx, q.user, parts...); err == nil {
 		q.index = IndexPart.Of(q.mind)
 	}
 	return err
-}
-
-func (q *query) embed(ctx context.Context) {
-	if !q.embeds() {
-		return
-	}
-	defer q.timed("embed", time.Now())
-	if vector, err := q.Embedder.Query(ctx, q.index.EmbeddingText(q.Query.Text)); err != nil {
-		q.degrade(ctx, "vectors", err)
-	} else {
-		q.vector = vector
-	}
 }
 
 func (q *query) uses(signal memory.Signal) bool { return !slices.Contains(q.Query.Without, signal) }
@@ -216,6 +213,8 @@ func (q *query) timed(stage string, start time.Time) {
 }
 
 func (q *query) degrade(ctx context.Context, source string, err error) {
-	q.degraded = append(q.degraded, source)
+	if !slices.Contains(q.degraded, source) {
+		q.degraded = append(q.degraded, source)
+	}
 	q.Tasks.Warn(ctx, "use "+source+" for a query, which went on without", err)
 }

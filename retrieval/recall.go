@@ -20,6 +20,11 @@ type search struct {
 	only     func(*entry) bool   // a search's further criteria, or nil
 	opened   map[*entry]original // a search's faded messages, or nil
 	keywords keywords
+	// wanted, unless nil, says which visible memories may be recalled. The others may still be rules, or complete an exchange.
+	wanted func(*entry) bool
+	// timeWeights rank a query that names only a time. They are nil for any other.
+	timeWeights *rank.Values
+	calibration
 
 	candidates []*candidate // best first, once scored
 	held       []heldRule
@@ -43,6 +48,7 @@ type candidate struct {
 	linked     float32
 	feedback   float32
 	rule       bool
+	readWhole  bool // faded holds all passages of this reply
 	statements []Statement
 
 	values  rank.Values
@@ -66,6 +72,12 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 	defer s.release()
 	lap("keywords")
 
+	s.keepToTime()
+	if len(s.context) > 0 { // they are in the block already, and would match best
+		s.narrow(func(e *entry) bool {
+			return !slices.ContainsFunc(s.context, func(turn memory.Episode) bool { return turn.Key == e.Key })
+		})
+	}
 	s.gather()
 	s.score()
 	lap("rank")
@@ -73,8 +85,13 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 		s.score()
 		lap("archive")
 	}
+	if s.readReplies(ctx) {
+		s.score()
+		lap("replies")
+	}
 	s.observe(s.stage(), s.candidates)
-	if s.Rerank != nil && s.Query.Effort == memory.EffortDeep {
+	s.calibrate(s.stage())
+	if s.Rerank != nil && s.Query.Effort == memory.EffortDeep && s.timeWeights == nil {
 		s.rerank(ctx)
 		lap("rerank")
 	}
@@ -82,6 +99,7 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 		return Result{}, err
 	}
 
+	s.leadWithLatest()
 	items := s.choose()
 	b := s.pack(items)
 	result := Result{Prompt: b.text, Evidence: s.evidence(items, b), Degraded: s.degraded}
@@ -106,7 +124,7 @@ func (x *Index) newSearch(r Request) *search {
 		case memory.SignalGraph:
 			r.Linked = nil
 		case memory.SignalFacts:
-			r.Standing, r.Doubted, r.Rules = nil, nil, nil
+			r.Standing, r.Doubted, r.Rules, r.Profile = nil, nil, nil, nil
 		case memory.SignalImportance:
 			r.Strength = nil
 		case memory.SignalArchive:
@@ -114,12 +132,12 @@ func (x *Index) newSearch(r Request) *search {
 		}
 	}
 	s := &search{
-		Index: x, Request: r, question: x.readQuestion(r.Query), filter: r.Query.Filter(),
+		Index: x, Request: r, question: x.readQuestion(&r), filter: r.Query.Filter(),
 		scratch: x.newScratch(), candidates: make([]*candidate, 0, 2*SimilarPassages),
 	}
 	var terms []queryTerm
 	if !slices.Contains(r.Query.Without, memory.SignalKeywords) {
-		terms = x.queryTerms(r.Query.Text, s.question.speakers)
+		terms = x.queryTerms(s.topic, s.question.speakers)
 	}
 	s.matchKeywords(terms)
 	return s
@@ -135,12 +153,15 @@ func (s *search) stage() rank.Stage {
 // score measures every candidate and sorts them.
 func (s *search) score() {
 	s.measureScales()
-	weights := s.trial.Model[s.stage()][s.intent]
+	weights := cmp.Or(s.timeWeights, s.trial.Model[s.stage()][s.intent])
 	for _, c := range s.candidates {
 		s.measure(c)
 		c.weights, c.logit = weights, c.values.Dot(weights)
 	}
 	slices.SortFunc(s.candidates, betterFirst)
+	if s.timeWeights == &mainPoints {
+		s.spreadOverTalks()
+	}
 }
 
 func betterFirst(a, b *candidate) int {
@@ -152,7 +173,7 @@ func betterFirst(a, b *candidate) int {
 
 // observe shows a list to the fitting tool, if one is watching.
 func (s *search) observe(stage rank.Stage, candidates []*candidate) {
-	if s.trial.Observe == nil {
+	if s.trial.Observe == nil || s.timeWeights != nil {
 		return
 	}
 	list := rank.List{Stage: stage, Intent: s.intent}

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // SimilarPassages is how many passages [Request.Similar] should hold. The
@@ -55,7 +57,17 @@ type Request struct {
 	// to the query and its span in the original. It is used only beside Open.
 	Faded func(ctx context.Context, keys []memory.Key) ([]memory.Match, error)
 
-	trial rank.Trial
+	// Profile is the facts to lead the block with, the most important first.
+	Profile []semantic.Trait
+
+	// understood is the query as a model read it, or else zero. context is the last turns, if it leans on them.
+	understood reader.Question
+	context    []memory.Episode
+	// stating and routines are the messages with a fact of the attributes asked for, and with a routine.
+	stating, routines []memory.Key
+	// compare returns the cosine of each passage with the query.
+	compare func(ctx context.Context, passages []string) ([]float32, error)
+	trial   rank.Trial
 }
 
 // A Link is a memory that the graph ties to the query.
@@ -88,6 +100,10 @@ type Statement struct {
 	// if nothing did, as after a retraction.
 	By     memory.Key
 	ByText string
+	// Attribute is what it tells of. Asked is the question that it answers, and
+	// About whom its pronoun stands for, if it needs either to stand alone.
+	Attribute    memory.Attribute
+	Asked, About string
 }
 
 // A Procedure is a learned sequence of steps.
@@ -112,7 +128,7 @@ type Result struct {
 	Evidence []memory.Evidence
 	// Trace lacks its ID and Time, which the caller gives it.
 	Trace memory.Trace
-	// Degraded names the callbacks that failed, "reranker" and "archive". The
+	// Degraded names the callbacks that failed: "reranker", "archive", "replies". The
 	// rest of the result stands without them.
 	Degraded []string
 }

@@ -29,7 +29,7 @@ func (s *search) rerank(ctx context.Context) {
 	}
 	passages := make([]string, len(head))
 	for i, c := range head {
-		passages[i] = s.asked(c) + attributed(c.Speaker, s.excerpt(c, rerankBytes))
+		passages[i] = s.questionBefore(c) + attributed(c.Speaker, s.excerpt(c, rerankBytes))
 	}
 	scores, err := s.Rerank(ctx, firstBytes(s.Query.Text, rerankQueryBytes), passages)
 	if err != nil || len(scores) != len(head) || slices.ContainsFunc(scores, notFinite) {
@@ -55,6 +55,7 @@ func (s *search) rerank(ctx context.Context) {
 		c.logit += lowestBefore - lowest
 	}
 	slices.SortFunc(head, betterFirst)
+	s.calibrate(rank.Deep)
 }
 
 func attributed(speaker, said string) string {
@@ -66,8 +67,8 @@ func attributed(speaker, said string) string {
 
 func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
 
-// asked returns the last question of the turn before c, and a space, or nothing.
-func (s *search) asked(c *candidate) string {
+// questionBefore returns the last question of the turn before c, and a space, or nothing.
+func (s *search) questionBefore(c *candidate) string {
 	before := c.neighbour(-1)
 	if !s.visible(before) || before.traits.asks == 0 {
 		return ""

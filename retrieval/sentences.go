@@ -20,6 +20,7 @@ type sentence struct {
 	print string // its fingerprint, once needed
 
 	fact     bool
+	asked    string // the question that its fact answers
 	outdated *Statement
 	// partly is set on an outdated sentence that also states what still holds.
 	partly bool
@@ -49,9 +50,9 @@ func (s *search) read(c *candidate) []sentence {
 func (s *search) worth(c *candidate, n *sentence) float32 {
 	h, t := s.keywords.match(s.Index, n.text)
 	worth := 2*ratio(s.keywords.coverage(h.terms), s.keywords.coverage(c.hit.terms)) + 1.5*lengthOf(t.terms)
-	worth += c.closeness(n.text) * (0.2 + 0.8*vec.Bit[float32](c.byPerson()))
+	worth += c.closeness(n.text) * (0.2 + 0.8*vec.Bit[float32](c.byPerson()) + 3*vec.Bit[float32](c.readWhole))
 	worth += 0.4*t.has(cueFirstPerson) + 0.3*vec.Bit[float32](t.names > 0) + 0.3*vec.Bit[float32](n.fact) - 0.8*t.asks - 0.3*t.has(cueSecondPerson)
-	worth += t.has(cueTime)*(0.2+0.6*vec.Bit[float32](s.wantsTime)) + 0.8*t.has(cueNumber)*vec.Bit[float32](s.wantsAmount)
+	worth += t.has(cueTime)*(0.2+0.6*vec.Bit[float32](s.asked.When)) + 0.8*t.has(cueNumber)*vec.Bit[float32](s.asked.Amount)
 	if slices.ContainsFunc(c.names, func(name string) bool { return strings.Contains(n.text, name) }) {
 		worth += 1.5 * max(c.linked, vec.Bit[float32](s.Query.Text == ""))
 	}
@@ -63,6 +64,9 @@ func (n *sentence) mark(statements []Statement) {
 	for i, statement := range statements {
 		if !overlaps(n.text, statement.Text) {
 			continue
+		}
+		if n.asked = cmp.Or(n.asked, statement.Asked); statement.About != "" {
+			n.gloss = "(of " + statement.About + ") "
 		}
 		if statement.Until.IsZero() {
 			n.fact = true

@@ -3,12 +3,15 @@ package retrieval
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/feed"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -20,7 +23,8 @@ import (
 // A source fills in its share of a request. If it fails the query goes on
 // without it, and names it as degraded.
 type source struct {
-	name string
+	// name is that of its timing, and of its failure unless degraded is set.
+	name, degraded string
 	// signal, if set, lets a query leave the source out.
 	signal memory.Signal
 	// parts are what add needs of the user's mind.
@@ -28,23 +32,28 @@ type source struct {
 	add   func(*query, context.Context) error
 }
 
-// allSources run in this order: summaries and working memory build on the facts, and the graph on the vectors.
+// allSources run in this order: summaries and working memory build on the facts,
+// the reading of the query on working memory, and the graph on the vectors.
 var allSources = []source{
-	{"vectors", memory.SignalVectors, nil, (*query).addSimilar},
-	{"facts", memory.SignalFacts, []mind.AnyPart{semantic.LedgerPart}, (*query).addFacts},
-	{"hidden", "", []mind.AnyPart{semantic.LedgerPart}, (*query).addHidden},
-	{"procedures", "", []mind.AnyPart{procedural.BookPart}, (*query).addProcedures},
-	{"summaries", "", nil, (*query).addSummaries},
-	{"importance", memory.SignalImportance, []mind.AnyPart{consolidation.UsagePart, semantic.LedgerPart}, (*query).addStrength},
-	{"archive", memory.SignalArchive, nil, (*query).addArchive},
-	{"working", "", nil, (*query).addSession},
-	{"reranker", "", nil, (*query).addReranker},
-	{"graph", memory.SignalGraph, []mind.AnyPart{graphmem.AssociationsPart}, (*query).addLinks},
+	{name: "facts", signal: memory.SignalFacts, parts: []mind.AnyPart{semantic.LedgerPart}, add: (*query).addFacts},
+	{name: "hidden", parts: []mind.AnyPart{semantic.LedgerPart}, add: (*query).addHidden},
+	{name: "summaries", add: (*query).addSummaries},
+	{name: "working", add: (*query).addSession},
+	{name: "embed", degraded: "vectors", add: (*query).understand},
+	{name: "vectors", signal: memory.SignalVectors, add: (*query).addSimilar},
+	{name: "attributes", signal: memory.SignalFacts, add: (*query).addStating},
+	{name: "profile", signal: memory.SignalFacts, add: (*query).addProfile},
+	{name: "procedures", parts: []mind.AnyPart{procedural.BookPart}, add: (*query).addProcedures},
+	{name: "importance", signal: memory.SignalImportance, parts: []mind.AnyPart{consolidation.UsagePart, semantic.LedgerPart}, add: (*query).addStrength},
+	{name: "archive", signal: memory.SignalArchive, add: (*query).addArchive},
+	{name: "reranker", add: (*query).addReranker},
+	{name: "graph", signal: memory.SignalGraph, parts: []mind.AnyPart{graphmem.AssociationsPart}, add: (*query).addLinks},
 }
 
 func (q *query) addSimilar(ctx context.Context) (err error) {
 	switch {
 	case q.vector == nil:
+		return nil
 	case q.Only != nil: // no index on a server takes a list of keys
 		q.Similar = semantic.ScanPart.Of(q.mind).SearchAmong(q.Only, q.vector, q.Query.Filter(), SimilarPassages)
 	default:
@@ -56,11 +65,41 @@ func (q *query) addSimilar(ctx context.Context) (err error) {
 			},
 		})
 	}
+	q.rescale(q.Similar)
+	q.compare = func(ctx context.Context, passages []string) ([]float32, error) {
+		vectors, err := q.Embedder.Documents(ctx, passages)
+		q.Tasks.Warn(ctx, "embed long replies for a query, which went on without", err)
+		cosines := make([]float32, len(vectors))
+		for i, v := range vectors {
+			cosines[i] = q.cosines.Apply(vec.Cosine(q.vector, v))
+		}
+		return cosines, err
+	}
 	return err
 }
 
+func (q *query) rescale(matches []memory.Match) {
+	for i := range matches {
+		matches[i].Score = q.cosines.Apply(matches[i].Score)
+	}
+}
+
+func (q *query) facts() *semantic.View {
+	return semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).At(q.Query.Now, q.Query.Session).UpTo(q.newest)
+}
+
+// statingCandidates is how many messages are put forward by the attributes of their facts alone.
+const statingCandidates = 64
+
+func (q *query) addStating(context.Context) error {
+	if q.stating = q.facts().Stating(slices.Collect(maps.Keys(q.understood.Attributes)), statingCandidates); q.understood.Kind == reader.Agenda {
+		q.routines = q.facts().Stating([]memory.Attribute{"routine", "hobby", "work"}, statingCandidates)
+	}
+	return nil
+}
+
 func (q *query) addFacts(context.Context) error {
-	view := semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).At(q.Query.Now, q.Query.Session).UpTo(q.newest)
+	view := q.facts()
 	for _, rule := range view.Rules() {
 		q.Rules = append(q.Rules, Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital, Gloss: rule.Gloss})
 	}
@@ -92,6 +131,9 @@ const (
 )
 
 func (q *query) addProcedures(ctx context.Context) error {
+	if slices.Contains([]reader.Kind{reader.Chatter, reader.Profile, reader.Recap, reader.Agenda}, q.understood.Kind) && !q.Query.Fill {
+		return nil
+	}
 	matches, err := procedural.BookPart.Of(q.mind).Match(procedural.Search{Query: q.Query, Vector: q.vector, Embed: func(texts []string) ([][]int8, error) {
 		ctx, cancel := context.WithTimeout(ctx, describeWait)
 		defer cancel()
@@ -190,6 +232,7 @@ func (q *query) addArchive(context.Context) error {
 				return err
 			})
 		})
+		q.rescale(matches)
 		return matches, err
 	}
 	return nil

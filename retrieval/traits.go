@@ -15,6 +15,7 @@ type cues uint8
 const (
 	cueFirstPerson cues = 1 << iota
 	cueSecondPerson
+	cueThirdPerson
 	cuePreference
 	cueTime
 	cueNumber
@@ -25,6 +26,7 @@ var cueWords = sync.OnceValue(func() map[string]cues {
 	for cue, words := range map[cues]string{
 		cueFirstPerson:  `i my me mine myself we our us im ive`,
 		cueSecondPerson: `you your yours yourself`,
+		cueThirdPerson:  `he him his she her hes shes`,
 		cuePreference: `prefer prefers preferred preference preferences favorite favourite love loves enjoy enjoys adore fan
 			dislike dislikes hate hates detest despise loathe averse aversion avoid avoids refuse never only exclusively strictly
 			strict always cannot cant dont wont allergic allergy intolerant rather interested`,
@@ -77,6 +79,15 @@ func (k *sketch) freshAfter(a, b *sketch) float32 {
 	}
 	free := 1 - float32(taken)/(64*sketchWords+1) // the chance that a new term looks new
 	return min(1, float32(fresh)/free/float32(all+1))
+}
+
+// overlap estimates the share of two texts' terms that both hold.
+func (k *sketch) overlap(other *sketch) float32 {
+	var both, either int
+	for i := range k {
+		both, either = both+bits.OnesCount64(k[i]&other[i]), either+bits.OnesCount64(k[i]|other[i])
+	}
+	return float32(both) / float32(max(either, 1))
 }
 
 func traitsOf(s string, lookup func([]byte) word) traits {

@@ -52,9 +52,9 @@ func (v *vocabulary) eachTerm(s string, yield func(termID)) {
 	})
 }
 
-// A reader analyzes texts on one goroutine. It numbers the words that are new
+// An analyzer reads texts on one goroutine. It numbers the words that are new
 // to the vocabulary by itself, as terms below noTerm, until they are adopted.
-type reader struct {
+type analyzer struct {
 	vocab   *vocabulary
 	fresh   map[string]word
 	pending []freshWord
@@ -66,7 +66,7 @@ type freshWord struct {
 	word
 }
 
-func (r *reader) lookup(spelling []byte) word {
+func (r *analyzer) lookup(spelling []byte) word {
 	if w, ok := r.vocab.words[string(spelling)]; ok {
 		return w
 	}
@@ -83,7 +83,7 @@ func (r *reader) lookup(spelling []byte) word {
 	return w
 }
 
-func (r *reader) read(entries []*entry) {
+func (r *analyzer) read(entries []*entry) {
 	r.fresh, r.pending, r.terms = map[string]word{}, r.pending[:0], r.terms[:0]
 	for _, e := range entries {
 		e.traits = traitsOf(e.Text, func(spelling []byte) word {
@@ -101,8 +101,8 @@ func (r *reader) read(entries []*entry) {
 	}
 }
 
-// adopt adds the reader's new words to the vocabulary and renumbers its terms.
-func (r *reader) adopt() {
+// adopt adds the analyzer's new words to the vocabulary and renumbers its terms.
+func (r *analyzer) adopt() {
 	adopted := make([]termID, len(r.pending))
 	for i, f := range r.pending {
 		term, known := r.vocab.terms[f.stem]
@@ -125,24 +125,24 @@ func (r *reader) adopt() {
 // one's terms in turn. It works in rounds, so that later ones find most words known.
 func (v *vocabulary) analyze(entries []*entry, add func(*entry, []termID)) {
 	const batchSize = 256
-	readers := make([]reader, min(runtime.GOMAXPROCS(0), (len(entries)+batchSize-1)/batchSize))
-	batches := make([][]*entry, len(readers))
+	analyzers := make([]analyzer, min(runtime.GOMAXPROCS(0), (len(entries)+batchSize-1)/batchSize))
+	batches := make([][]*entry, len(analyzers))
 	for len(entries) > 0 {
 		var wg sync.WaitGroup
-		for i := range readers {
+		for i := range analyzers {
 			n := min(batchSize, len(entries))
 			batches[i], entries = entries[:n], entries[n:]
-			readers[i].vocab = v
-			if i == len(readers)-1 {
-				readers[i].read(batches[i])
+			analyzers[i].vocab = v
+			if i == len(analyzers)-1 {
+				analyzers[i].read(batches[i])
 			} else {
-				wg.Go(func() { readers[i].read(batches[i]) })
+				wg.Go(func() { analyzers[i].read(batches[i]) })
 			}
 		}
 		wg.Wait()
-		for i := range readers {
-			readers[i].adopt()
-			terms := readers[i].terms
+		for i := range analyzers {
+			analyzers[i].adopt()
+			terms := analyzers[i].terms
 			for _, e := range batches[i] {
 				add(e, terms[:e.traits.terms])
 				terms = terms[e.traits.terms:]

@@ -23,9 +23,10 @@ type Ledger struct {
 	marks      map[memory.Key][]mark
 	corrects   map[memory.Key][]memory.Key // from a correction to the messages that it marks
 	inferences map[memory.Key][]inference
-	ruled      map[memory.Key]bool // the messages with a rule or a pin
-	hiding     map[memory.Key]bool // those with a request to forget
-	times      []int64             // of every claim, in order
+	ruled      map[memory.Key]bool                  // the messages with a rule or a pin
+	hiding     map[memory.Key]bool                  // those with a request to forget
+	stating    map[memory.Attribute]map[*claim]bool // all but remarks
+	times      []int64                              // of every claim, in order
 	bytes      int
 }
 
@@ -44,7 +45,7 @@ func (l *Ledger) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 	if l.claims == nil {
 		l.claims, l.incoming, l.marks = map[memory.Key][]*claim{}, map[memory.Key][]*claim{}, map[memory.Key][]mark{}
 		l.corrects, l.inferences, l.ruled = map[memory.Key][]memory.Key{}, map[memory.Key][]inference{}, map[memory.Key]bool{}
-		l.hiding = map[memory.Key]bool{}
+		l.hiding, l.stating = map[memory.Key]bool{}, map[memory.Attribute]map[*claim]bool{}
 	}
 	for _, key := range d.Keys {
 		l.remove(key)
@@ -73,6 +74,12 @@ func (l *Ledger) add(c *claim) {
 	for _, link := range c.links {
 		l.incoming[link.to.key] = append(l.incoming[link.to.key], c)
 	}
+	if c.Kind != claims.Remark {
+		if l.stating[c.Attribute] == nil {
+			l.stating[c.Attribute] = map[*claim]bool{}
+		}
+		l.stating[c.Attribute][c] = true
+	}
 	if c.Kind == memory.FactRule {
 		l.ruled[c.key] = true
 	}
@@ -86,6 +93,7 @@ func (l *Ledger) remove(key memory.Key) {
 		i := l.before(c)
 		l.times = slices.Delete(l.times, i, i+1)
 		l.bytes -= claimBytes + len(c.Text)
+		delete(l.stating[c.Attribute], c)
 		for _, link := range c.links {
 			l.incoming[link.to.key] = slices.DeleteFunc(l.incoming[link.to.key], func(other *claim) bool { return other == c })
 			if len(l.incoming[link.to.key]) == 0 {

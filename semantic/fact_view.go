@@ -18,6 +18,10 @@ type Statement struct {
 	// By and ByText are the message and words that replaced it, if any did.
 	By     memory.Key
 	ByText string
+	// Attribute is what it tells of. Asked is the question that it answers, and
+	// About whom its pronoun stands for, if it needs either to stand alone.
+	Attribute    memory.Attribute
+	Asked, About string
 }
 
 // Standing returns the statements of one message.
@@ -28,7 +32,10 @@ func (v *View) Standing(key memory.Key) []Statement {
 			return nil
 		}
 		f := v.factOf(c)
-		s := Statement{Text: c.Text, Until: f.until}
+		s := Statement{Text: c.Text, Until: f.until, Attribute: c.Attribute, Asked: c.Asked}
+		if c.Is(claims.Leans) && c.RestsOn != 0 && c.Asked == "" {
+			s.About = c.About
+		}
 		switch {
 		case f.closed:
 		case f.lapsed && f.kind == memory.FactRule:
@@ -44,6 +51,24 @@ func (v *View) Standing(key memory.Key) []Statement {
 		statements = append(statements, s)
 	}
 	return statements
+}
+
+// Stating returns the newest messages, up to limit, that state a fact with one of these attributes.
+func (v *View) Stating(attributes []memory.Attribute, limit int) []memory.Key {
+	var found []*claim
+	for _, attribute := range attributes {
+		for c := range v.ledger.stating[attribute] {
+			if v.sees(c) {
+				found = append(found, c)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *claim) int { return compareClaims(b, a) })
+	keys := make([]memory.Key, min(len(found), limit))
+	for i := range keys {
+		keys[i] = found[i].key
+	}
+	return keys
 }
 
 // Doubted returns the statements of one message that hold, each with the later

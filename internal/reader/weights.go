@@ -46,13 +46,24 @@ type weights struct {
 	hidden, hiddenBias, out, outBias []float32
 }
 
-// builtIn panics if the embedded files disagree with the code, which any test would show.
-var builtIn = sync.OnceValue(func() *weights {
-	must := func(err error) {
-		if err != nil {
-			panic("the built-in reader: " + err.Error())
-		}
+// must panics if the embedded files disagree with the code, which any test would show.
+func must(err error) {
+	if err != nil {
+		panic("the built-in reader: " + err.Error())
 	}
+}
+
+func tensorOf(embedded []byte, name string, shape ...int) []float32 {
+	file, err := safetensors.Open(bytes.NewReader(embedded), int64(len(embedded)))
+	must(err)
+	tensor, err := file.Tensor(name, shape...)
+	must(err)
+	values := make([]float32, tensor.Len())
+	must(tensor.Read(values, 0))
+	return values
+}
+
+var builtIn = sync.OnceValue(func() *weights {
 	var heads struct {
 		Marks  []string
 		Groups []group
@@ -68,15 +79,7 @@ var builtIn = sync.OnceValue(func() *weights {
 		w.groups[g.Name] = g
 	}
 
-	file, err := safetensors.Open(bytes.NewReader(adapterFile), int64(len(adapterFile)))
-	must(err)
-	read := func(name string, shape ...int) []float32 {
-		tensor, err := file.Tensor(name, shape...)
-		must(err)
-		values := make([]float32, tensor.Len())
-		must(tensor.Read(values, 0))
-		return values
-	}
+	read := func(name string, shape ...int) []float32 { return tensorOf(adapterFile, name, shape...) }
 	w.adapter = bert.Adapter{
 		File: adapterFile, Rank: adapterRank,
 		Head: slices.Concat(read("labels.weight", labelWidth, bert.Width), read("topic.weight", topicWidth, bert.Width), read("traits.weight", traitWidth, bert.Width)),

@@ -34,7 +34,7 @@ func randomExamples() []example {
 			}
 			list.Candidates = append(list.Candidates, c)
 		}
-		e, _ := newExample(&question{set: s, Question: bench.Question{Evidence: []string{"0", "1"}}}, list)
+		e := newExample(&question{set: s, Question: bench.Question{Evidence: []string{"0", "1"}}}, list)
 		examples = append(examples, e)
 	}
 	return examples

@@ -24,7 +24,9 @@ func saveFolds(o options, sets []*set, models []rank.Model) error {
 			saved[n].Model = earlier[n].Model
 		}
 		for stage := range strings.SplitSeq(o.stages, ",") {
-			saved[n].Model[rank.Stage(stage)] = models[n][rank.Stage(stage)]
+			for _, part := range [...]rank.Stage{rank.Stage(stage), rank.Stage(stage).Chance()} {
+				saved[n].Model[part] = models[n][part]
+			}
 		}
 	}
 	for _, s := range sets {

@@ -32,7 +32,7 @@ type options struct {
 func main() {
 	userCache, _ := os.UserCacheDir() // without one, the cache is in the working folder
 	var o options
-	flag.StringVar(&o.out, "out", filepath.Join("internal", "rank", "weights.json"), "the `file` to write; empty for none")
+	flag.StringVar(&o.out, "out", filepath.Join("internal", "model", "rank", "weights.json"), "the `file` to write; empty for none")
 	flag.StringVar(&o.cache, "cache", filepath.Join(userCache, "remrag", "fit"), "the `folder` that keeps vectors and reranker scores")
 	flag.StringVar(&o.stages, "stages", "keywords,hybrid,deep", "the stages to refit; the others keep their weights")
 	flag.StringVar(&o.without, "without", "", "`signals` to leave out, such as graph, to measure what they add")
@@ -95,15 +95,22 @@ func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writ
 		if trials[folds][stage] == nil {
 			return nil, fmt.Errorf("-stages: %q is not keywords, hybrid or deep", name)
 		}
-		examples, err := collect(ctx, s, questions, stage, o, &trials)
+		fitEach := func(stage rank.Stage, examples []example, fit func([]example) map[rank.Intent]*rank.Values) {
+			for n := range trials {
+				if kept := slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.fold == n }); len(kept) > 0 {
+					trials[n][stage] = fit(kept)
+				}
+			}
+		}
+		examples, err := collect(ctx, s, questions, stage, stage, o, &trials)
 		if err != nil {
 			return nil, err
 		}
-		for n := range trials {
-			if kept := slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.fold == n }); len(kept) > 0 {
-				trials[n][stage] = fit(stage, kept)
-			}
+		fitEach(stage, examples, func(kept []example) map[rank.Intent]*rank.Values { return fit(stage, kept) })
+		if examples, err = collect(ctx, s, append(toStrangers(sets), questions...), stage, stage.Chance(), o, &trials); err != nil {
+			return nil, err
 		}
+		fitEach(stage.Chance(), examples, fitChances)
 		fitted, heldOut := table{}, table{}
 		for _, q := range questions {
 			for n, into := range map[int]table{folds: fitted, q.fold: heldOut} {
@@ -115,25 +122,29 @@ func refit(ctx context.Context, s *store, sets []*set, o options, report io.Writ
 			}
 		}
 		printTables(report, name, fitted, heldOut)
+		printCalibration(report, stage.Chance(), examples, trials[:])
 	}
 	return trials[folds], saveFolds(o, sets, trials[:folds])
 }
 
-// collect asks every question, and records the candidates that a stage is given.
+// collect asks every question as far as a stage, and records the candidates that the observed one is given.
 // Earlier stages run as they would for a user whom they have not seen.
-func collect(ctx context.Context, s *store, questions []*question, stage rank.Stage, o options, trials *[folds + 1]rank.Model) ([]example, error) {
+func collect(ctx context.Context, s *store, questions []*question, stage, observed rank.Stage, o options, trials *[folds + 1]rank.Model) ([]example, error) {
 	var examples []example
 	for _, q := range questions {
 		trial := rank.Trial{Model: trials[q.fold], Observe: func(list rank.List) {
-			if e, ok := newExample(q, list); ok && list.Stage == stage {
-				examples = append(examples, e)
+			if observed != stage {
+				list.Candidates = list.Candidates[:min(len(list.Candidates), chanceDepth)]
+			}
+			if list.Stage == observed {
+				examples = append(examples, newExample(q, list))
 			}
 		}}
 		if _, err := s.ask(ctx, trial, queryFor(q, stage, o)); err != nil {
 			return nil, err
 		}
 	}
-	if len(examples) == 0 {
+	if !slices.ContainsFunc(examples, func(e example) bool { return e.answers > 0 }) {
 		return nil, fmt.Errorf("%s: no question had its evidence among the candidates; check that evidence lists message ids", stage)
 	}
 	return examples, nil

@@ -12,7 +12,7 @@ const (
 	// The penalties on the squares of the shared weights, and of what each
 	// intent adds to them.
 	sharedPenalty = 0.001
-	intentPenalty = 0.003
+	intentPenalty = 0.001
 	// signPenalty keeps a better match from ever lowering a score.
 	signPenalty = 10
 	// labelNoise is the chance below which an answer stops pulling at the
@@ -27,12 +27,12 @@ var fixed = map[rank.Feature]float64{rank.Strength: 2.5, rank.Summary: 2, rank.O
 
 // expected holds where the penalty draws a weight, if not to zero. These
 // features apply to few questions, too few to learn their worth from nothing.
-var expected = weights{rank.AssistantAsked: 1.5, rank.Latest: 1}
+var expected = weights{rank.AssistantAsked: 1.5, rank.Latest: 1, rank.Attribute: 1.5}
 
 // An example is the candidates of one question, with its answers marked.
 type example struct {
 	fold    int
-	request bool
+	intent  int // its place in rank.Intents
 	weight  float64
 	rows    []sparse
 	answers int // the first rows
@@ -44,10 +44,23 @@ type sparse []struct {
 	value   float64
 }
 
-// newExample returns false if no answer is among the candidates. Each set
-// weighs by the square root of its size, so that a small one is still heard.
-func newExample(q *question, list rank.List) (example, bool) {
-	e := example{fold: q.fold, request: list.Intent == rank.Request}
+func (row sparse) dot(w *weights) (sum float64) {
+	for _, cell := range row {
+		sum += w[cell.feature] * cell.value
+	}
+	return sum
+}
+
+func (row sparse) addTo(slope *weights, step float64) {
+	for _, cell := range row {
+		slope[cell.feature] += step * cell.value
+	}
+}
+
+// newExample marks a question's answers. Each set weighs by the square root of
+// its size, so that a small one is still heard.
+func newExample(q *question, list rank.List) example {
+	e := example{fold: q.fold, intent: slices.Index(rank.Intents[:], list.Intent), weight: 1 / math.Sqrt(float64(len(q.set.questions)))}
 	var answers, others []sparse
 	for _, c := range list.Candidates {
 		var row sparse
@@ -63,8 +76,7 @@ func newExample(q *question, list rank.List) (example, bool) {
 		}
 	}
 	e.rows, e.answers = append(answers, others...), len(answers)
-	e.weight = 1 / math.Sqrt(float64(len(q.set.questions))) / float64(len(q.Evidence))
-	return e, len(answers) > 0 && len(others) > 0
+	return e
 }
 
 type weights [rank.NumFeatures]float64
@@ -78,25 +90,41 @@ func (w *weights) pin(stage rank.Stage) {
 	}
 }
 
-// The parameters are the shared weights, then what questions add, then requests.
-const numParameters = 3 * int(rank.NumFeatures)
+// byIntent holds weights for each of rank.Intents.
+type byIntent [len(rank.Intents)]weights
 
-func unpack(x []float64) (question, request weights) {
-	for f := range rank.NumFeatures {
-		question[f], request[f] = x[f]+x[rank.NumFeatures+f], x[f]+x[2*rank.NumFeatures+f]
+// The parameters are the shared weights, then what each intent adds.
+const numParameters = (1 + len(rank.Intents)) * int(rank.NumFeatures)
+
+func own(intent int, f rank.Feature) int { return (intent+1)*int(rank.NumFeatures) + int(f) }
+
+func unpack(x []float64) (w byIntent) {
+	for i := range w {
+		for f := range rank.NumFeatures {
+			w[i][f] = x[f] + x[own(i, f)]
+		}
 	}
-	return question, request
+	return w
 }
 
-// fit finds the weights under which each answer best wins a softmax against the
-// candidates that are not answers.
-func fit(stage rank.Stage, examples []example) map[rank.Intent]*rank.Values {
+func (w *byIntent) rounded() map[rank.Intent]*rank.Values {
+	values := map[rank.Intent]*rank.Values{}
+	for i, intent := range rank.Intents {
+		values[intent] = new(rank.Values)
+		for f, value := range w[i] {
+			values[intent][f] = float32(math.Round(value*1000) / 1000)
+		}
+	}
+	return values
+}
+
+func minimize(objective func(x []float64) (float64, []float64)) byIntent {
 	var lastX, lastGradient []float64
 	var lastLoss float64
 	evaluate := func(x []float64) {
 		if !slices.Equal(x, lastX) {
 			lastX = slices.Clone(x)
-			lastLoss, lastGradient = objective(stage, x, examples)
+			lastLoss, lastGradient = objective(x)
 		}
 	}
 	problem := optimize.Problem{
@@ -105,38 +133,38 @@ func fit(stage rank.Stage, examples []example) map[rank.Intent]*rank.Values {
 	}
 	// An error means that the line search could gain no more; the result is still the best point.
 	result, _ := optimize.Minimize(problem, make([]float64, numParameters), &optimize.Settings{MajorIterations: iterations}, &optimize.LBFGS{})
-	question, request := unpack(result.X)
-	fitted := map[rank.Intent]*rank.Values{}
-	for intent, w := range map[rank.Intent]*weights{rank.Question: &question, rank.Request: &request} {
-		w.pin(stage)
-		fitted[intent] = new(rank.Values)
-		for f, value := range w {
-			if rank.Feature(f).IsMatch() && stage != rank.Deep {
-				value = max(value, 0)
+	return unpack(result.X)
+}
+
+// fit finds the weights under which each answer best wins a softmax against the
+// candidates that are not answers.
+func fit(stage rank.Stage, examples []example) map[rank.Intent]*rank.Values {
+	examples = slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.answers == 0 || e.answers == len(e.rows) })
+	w := minimize(func(x []float64) (float64, []float64) { return objective(stage, x, examples) })
+	for i := range w {
+		w[i].pin(stage)
+		for f := range rank.NumFeatures {
+			if f.IsMatch() && stage != rank.Deep {
+				w[i][f] = max(w[i][f], 0)
 			}
-			fitted[intent][f] = float32(math.Round(value*1000) / 1000)
 		}
 	}
-	return fitted
+	return w.rounded()
 }
 
 func objective(stage rank.Stage, x []float64, examples []example) (float64, []float64) {
-	var w, slope [2]weights
-	w[0], w[1] = unpack(x)
-	w[0].pin(stage)
-	w[1].pin(stage)
+	w, slope := unpack(x), byIntent{}
+	for i := range w {
+		w[i].pin(stage)
+	}
 	var loss, total float64
 	for _, e := range examples {
-		total += e.weight * float64(e.answers)
+		total += e.weight
 	}
 	var odds []float64
 	for _, e := range examples {
-		i := 0
-		if e.request {
-			i = 1
-		}
 		odds = slices.Grow(odds[:0], len(e.rows))[:len(e.rows)]
-		loss += e.loss(&w[i], &slope[i], odds, e.weight/total)
+		loss += e.loss(&w[e.intent], &slope[e.intent], odds, e.weight/total/float64(e.answers))
 	}
 	gradient := make([]float64, numParameters)
 	for f := range rank.NumFeatures {
@@ -154,10 +182,9 @@ func objective(stage rank.Stage, x []float64, examples []example) (float64, []fl
 				loss += signPenalty * w[i][f] * w[i][f]
 				slope[i][f] += 2 * signPenalty * w[i][f]
 			}
-			own := (i+1)*int(rank.NumFeatures) + int(f)
-			loss += penalty * intentPenalty * x[own] * x[own]
+			loss += penalty * intentPenalty * x[own(i, f)] * x[own(i, f)]
 			gradient[f] += slope[i][f]
-			gradient[own] = slope[i][f] + 2*penalty*intentPenalty*x[own]
+			gradient[own(i, f)] = slope[i][f] + 2*penalty*intentPenalty*x[own(i, f)]
 		}
 	}
 	return loss, gradient
@@ -165,15 +192,10 @@ func objective(stage rank.Stage, x []float64, examples []example) (float64, []fl
 
 // loss returns the example's weighted loss, and adds its gradient to slope.
 func (e example) loss(w, slope *weights, odds []float64, weight float64) float64 {
-	top := math.Inf(-1)
 	for i, row := range e.rows {
-		odds[i] = 0
-		for _, cell := range row {
-			odds[i] += w[cell.feature] * cell.value
-		}
-		top = max(top, odds[i])
+		odds[i] = row.dot(w)
 	}
-	others := math.SmallestNonzeroFloat64
+	top, others := slices.Max(odds), math.SmallestNonzeroFloat64
 	for i := range odds {
 		if odds[i] = math.Exp(odds[i] - top); i >= e.answers {
 			others += odds[i]
@@ -181,17 +203,14 @@ func (e example) loss(w, slope *weights, odds []float64, weight float64) float64
 	}
 	var loss, pull float64
 	for i, row := range e.rows {
-		var step float64
 		if i < e.answers {
 			p := odds[i] / (odds[i] + others)
 			loss -= weight * math.Log(p+labelNoise)
-			step = -weight * p * (1 - p) / (p + labelNoise)
-			pull -= step
-		} else if step = pull * odds[i] / others; step < pull*1e-5 {
-			continue
-		}
-		for _, cell := range row {
-			slope[cell.feature] += step * cell.value
+			step := weight * p * (1 - p) / (p + labelNoise)
+			pull += step
+			row.addTo(slope, -step)
+		} else if step := pull * odds[i] / others; step >= pull*1e-5 {
+			row.addTo(slope, step)
 		}
 	}
 	return loss

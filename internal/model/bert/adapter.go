@@ -10,7 +10,7 @@ import (
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
 
-// An Adapter tunes an embedder into a tagger of tokens.
+// An Adapter tunes an embedder. With a head, it makes it a tagger of tokens.
 type Adapter struct {
 	// File is in the safetensors format. For each linear layer it holds two thin
 	// matrices, "up" and "down", whose product is added to the weights.
@@ -24,7 +24,9 @@ type Adapter struct {
 // adapt gives m an adapter's head, and has r adapt the linear layers that it reads.
 func (m *Model) adapt(r *reader, a *Adapter) error {
 	tensors, err := safetensors.Open(bytes.NewReader(a.File), int64(len(a.File)))
-	r.adapter, m.tagger = &reader{file: tensors, rank: a.Rank}, kernel.PackFloat(a.Head, a.Bias)
+	if r.adapter = (&reader{file: tensors, rank: a.Rank}); a.Head != nil {
+		m.tagger = kernel.PackFloat(a.Head, a.Bias)
+	}
 	return err
 }
 
@@ -46,15 +48,11 @@ func (m *Model) Tag(batch []wordpiece.Sequence) ([][]float32, error) {
 	if m.tagger == nil {
 		return nil, errors.New("the model has no adapter")
 	}
-	w, err := m.begin(batch)
+	w, err := m.run(batch, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer m.workspaces.Put(w)
-	for i := range m.layers {
-		w.attend(&m.layers[i], batch, MaxTokens)
-		w.transform(&m.layers[i])
-	}
 	w.apply(linear{float: m.tagger}, w.wide, w.states)
 	tags, rest := make([][]float32, len(batch)), w.wide
 	for i, s := range batch {

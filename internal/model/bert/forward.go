@@ -16,20 +16,11 @@ const BatchTokens = 192
 // Embed returns, for each sequence, the mean of its tokens' states at unit
 // length. It runs on the calling goroutine alone.
 func (m *Model) Embed(batch []wordpiece.Sequence) ([][]float32, error) {
-	return m.embed(batch, nil)
-}
-
-func (m *Model) embed(batch []wordpiece.Sequence, team *team) ([][]float32, error) {
-	w, err := m.begin(batch)
+	w, err := m.run(batch, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer m.workspaces.Put(w)
-	w.team = team
-	for i := range m.layers {
-		w.attend(&m.layers[i], batch, MaxTokens)
-		w.transform(&m.layers[i])
-	}
 	vectors := make([][]float32, len(batch))
 	states := w.states
 	for i, s := range batch {
@@ -37,6 +28,20 @@ func (m *Model) embed(batch []wordpiece.Sequence, team *team) ([][]float32, erro
 		states = states[len(s.IDs)*Width:]
 	}
 	return vectors, nil
+}
+
+// run takes a batch through all layers. The caller puts the workspace back.
+func (m *Model) run(batch []wordpiece.Sequence, team *team) (*workspace, error) {
+	w, err := m.begin(batch)
+	if err != nil {
+		return nil, err
+	}
+	w.team = team
+	for i := range m.layers {
+		w.attend(&m.layers[i], batch, MaxTokens)
+		w.transform(&m.layers[i])
+	}
+	return w, nil
 }
 
 // Score returns a cross-encoder's logit for each pair. It runs on the calling goroutine alone.

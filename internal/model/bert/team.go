@@ -2,18 +2,27 @@ package bert
 
 import (
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
 
-// EmbedOnTwoCores is [Model.Embed] for one short text that someone waits for.
-// It gives the same vector, and keeps a second core busy until it returns.
-func (m *Model) EmbedOnTwoCores(s wordpiece.Sequence) ([][]float32, error) {
-	t := new(team)
-	defer t.over.Store(true)
-	go t.help()
-	return m.embed([]wordpiece.Sequence{s}, t)
+// Query is [Model.Embed] for one short text that someone waits for, and also returns the
+// state of its first token. With twoCores it gives the same, and keeps a second core busy until it returns.
+func (m *Model) Query(s wordpiece.Sequence, twoCores bool) (vector, first []float32, err error) {
+	var t *team
+	if twoCores {
+		t = new(team)
+		defer t.over.Store(true)
+		go t.help()
+	}
+	w, err := m.run([]wordpiece.Sequence{s}, t)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer m.workspaces.Put(w)
+	return unitMean(w.states[:w.rows*Width]), slices.Clone(row(w.states, 0)), nil
 }
 
 // A team is a goroutine and its helper. A job takes less time than waking a

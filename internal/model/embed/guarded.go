@@ -75,10 +75,13 @@ type Guarded struct {
 	memory.Embedder
 	Traits
 	*Health
+	scale atomic.Pointer[Scale]
 }
 
 // Guard wraps model.
-func Guard(model memory.Embedder) *Guarded { return &Guarded{model, TraitsOf(model), NewHealth()} }
+func Guard(model memory.Embedder) *Guarded {
+	return &Guarded{Embedder: model, Traits: TraitsOf(model), Health: NewHealth()}
+}
 
 // Load gets the model ready.
 func (g *Guarded) Load(ctx context.Context) error {

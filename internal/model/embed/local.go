@@ -61,22 +61,19 @@ func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32
 
 // EmbedQuery returns text's vector at once, whatever documents are waiting.
 func (l *Local) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
+	vector, _, err := l.Query(ctx, text)
+	return vector, err
+}
+
+// Query returns what [bert.Model.Query] does.
+func (l *lazyModel) Query(ctx context.Context, text string) (vector, first []float32, err error) {
 	m, err := l.get(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	alone, done := documentCores().beginQuery()
 	defer done()
-	var vectors [][]float32
-	if sequence := m.tokenizer.Encode(text, localTokens); alone {
-		vectors, err = m.encoder.EmbedOnTwoCores(sequence)
-	} else {
-		vectors, err = m.encoder.Embed([]wordpiece.Sequence{sequence})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return vectors[0], nil
+	return m.encoder.Query(m.tokenizer.Encode(text, localTokens), alone)
 }
 
 // A Reranker judges how well passages answer a query, with the cross-encoder

@@ -22,6 +22,7 @@ const (
 	KeywordWindow
 	KeywordSession
 	Feedback
+	Attribute
 	Speaker
 	FirstSpeaker
 	SaidInRange
@@ -51,6 +52,11 @@ const (
 	FirstPass
 	Reranker
 	RerankerRank
+	// These describe all of a query's candidates. With FirstPass, they turn a logit into a chance.
+	Rivals
+	BestCosine
+	BestCoverage
+	Constant
 	NumFeatures
 )
 
@@ -59,7 +65,7 @@ var featureNames = [NumFeatures]string{
 	VectorBefore: "vector_before", VectorAfter: "vector_after", VectorNearby: "vector_nearby",
 	VectorAsked: "vector_asked", VectorSession: "vector_session",
 	Keyword: "keyword", Coverage: "coverage", NewCoverage: "new_coverage", KeywordEarlier: "keyword_earlier",
-	KeywordAsked: "keyword_asked", KeywordPair: "keyword_pair", KeywordWindow: "keyword_window", KeywordSession: "keyword_session", Feedback: "feedback",
+	KeywordAsked: "keyword_asked", KeywordPair: "keyword_pair", KeywordWindow: "keyword_window", KeywordSession: "keyword_session", Feedback: "feedback", Attribute: "attribute",
 	Speaker: "speaker", FirstSpeaker: "first_speaker", SaidInRange: "said_in_range", SaidNearRange: "said_near_range", EventInRange: "event_in_range",
 	TimeForWhen: "time_for_when", NumberForAmount: "number_for_amount", NameForWhich: "name_for_which", Latest: "latest",
 	FirstPerson: "first_person", SecondPerson: "second_person", Preference: "preference", TimePhrase: "time_phrase",
@@ -67,6 +73,7 @@ var featureNames = [NumFeatures]string{
 	Assistant: "assistant", AssistantAsked: "assistant_asked", Summary: "summary",
 	Linked: "graph", Fact: "fact", Rule: "rule", Outdated: "outdated", Strength: "strength",
 	FirstPass: "first_pass", Reranker: "reranker", RerankerRank: "reranker_rank",
+	Rivals: "rivals", BestCosine: "best_cosine", BestCoverage: "best_coverage", Constant: "constant",
 }
 
 func (f Feature) String() string { return featureNames[f] }

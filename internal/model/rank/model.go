@@ -21,14 +21,22 @@ const (
 	Deep     Stage = "deep"     // the second pass, after the cross-encoder
 )
 
+// Chance is the stage whose weights turn s's logits into chances of being relevant.
+func (s Stage) Chance() Stage { return s + "_chance" }
+
 // An Intent is a kind of query.
 type Intent string
 
 // The intents.
 const (
 	Question Intent = "question" // asks what was said or done
-	Request  Intent = "request"  // asks for help, or only remarks
+	Listing  Intent = "listing"  // asks for all of a kind
+	Request  Intent = "request"  // asks for help
+	Remark   Intent = "remark"   // asks nothing
 )
+
+// Intents lists them all.
+var Intents = [...]Intent{Question, Listing, Request, Remark}
 
 // A Model has weights for each stage and intent.
 type Model map[Stage]map[Intent]*Values

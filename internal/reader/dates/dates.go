@@ -22,14 +22,17 @@ type Mention struct {
 // midnight in ref's own location, and weeks on Monday. A weekday or a date
 // without a year lies in the direction of its sentence's tense. Habits such as
 // "every Friday" name no date.
-func Find(text string, ref time.Time) []Mention {
+func Find(text string, ref time.Time) []Mention { return FindToward(text, ref, 0) }
+
+// FindToward is [Find] for a text that is known to look back, if direction is -1, or ahead, if it is 1.
+func FindToward(text string, ref time.Time, direction int) []Mention {
 	var buf [64]token
 	tokens, dated := scan(text, buf[:0])
 	if !dated {
 		return nil
 	}
 	year, month, day := ref.Date()
-	p := parser{text: text, tokens: tokens, today: date(year, int(month), day)}
+	p := parser{text: text, tokens: tokens, today: date(year, int(month), day), direction: direction}
 	var found []Mention
 	for i := 0; i < len(tokens); {
 		got, end := p.phrase(i)
@@ -48,6 +51,21 @@ func Find(text string, ref time.Time) []Mention {
 		i = end
 	}
 	return found
+}
+
+// TalksAgo returns the number in "three conversations ago", or 0.
+func TalksAgo(text string) int {
+	p := parser{text: text}
+	p.tokens, _ = scan(text, nil)
+	for i := range p.tokens {
+		if n, _, end := p.amount(i); end > 0 && p.is(end, talk) && p.is(end+1, ago) {
+			return n
+		}
+		if p.is(i, before) && p.is(i+1, shift) && p.at(i+1).value < 0 && !p.is(i-1, unit) { // "the time before last"
+			return 2
+		}
+	}
+	return 0
 }
 
 func midnight(day time.Time, loc *time.Location) time.Time {

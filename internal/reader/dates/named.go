@@ -1,5 +1,12 @@
 package dates
 
+import (
+	"cmp"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/reader/text"
+)
+
 func (p *parser) capitalized(i int) bool {
 	word := p.word(i)
 	return word != "" && word[0]-'A' < 26
@@ -70,7 +77,7 @@ func (p *parser) named(i int) (period, int) {
 	}
 	each, end := p.yearly(i)
 	if end == 0 {
-		return period{}, 0
+		return p.dayOfMonth(i)
 	}
 	j := p.skip(p.skip(end, comma), of)
 	switch {
@@ -86,6 +93,31 @@ func (p *parser) named(i int) (period, int) {
 		return period{}, 0
 	}
 	return each.nearest(p.today, p.tense(i)), end
+}
+
+// beforeNoun reports whether token i may be what an ordinal counts, as in "the 3rd floor".
+func (p *parser) beforeNoun(i int) bool {
+	return p.is(i, other) && isAlphanumeric(p.word(i)[0]) && !isDigit(p.word(i)[0]) && !text.IsStopword(strings.ToLower(p.word(i))) ||
+		p.is(i, unit) || p.is(i, half) || p.is(i, of) || p.is(i, talk)
+}
+
+// dayOfMonth reads "on the 23rd" and "Friday the 3rd". Unless its sentence looks back, it is the next such day.
+func (p *parser) dayOfMonth(i int) (period, int) {
+	t, lead := p.at(i), i-1
+	if p.is(lead, the) {
+		lead--
+	}
+	led := p.is(lead, weekday) || p.is(i-1, the) && (p.is(lead, on) || p.introduced(i) || p.is(lead, to))
+	if t.kind != ordinal || !isDigit(p.word(i)[0]) || !led || p.beforeNoun(i+1) {
+		return period{}, 0
+	}
+	direction := cmp.Or(p.tense(i), 1)
+	for n := range 62 {
+		if day := p.today.AddDate(0, 0, n*direction); day.Day() == t.value {
+			return days(day, 1).relativeIf(true), i + 1
+		}
+	}
+	return period{}, 0
 }
 
 // weekday reads "Friday", "Friday, 3 May" and "Friday last week".
@@ -126,7 +158,7 @@ func (p *parser) yearly(i int) (yearly, int) {
 			j = p.skip(j, dot)
 		}
 		first, last, end := p.dayRange(p.skip(j, the))
-		if end > 0 && !p.is(end, unit) && (!p.is(end-1, ordinal) || isDigit(p.word(end - 1)[0]) || p.capitalized(i) && !p.is(end, other)) {
+		if end > 0 && !p.is(end, unit) && (!p.is(end-1, ordinal) || isDigit(p.word(end - 1)[0]) || (p.capitalized(i) || p.is(i-1, on) || last > 3) && !p.beforeNoun(end)) {
 			return daysOf(t.value, first, last), end
 		}
 		return func(year int) period { return months(year, t.value, 1) }, i + 1

@@ -11,7 +11,9 @@ type parser struct {
 	text   string
 	tokens []token
 	today  time.Time
-	depth  int // how many dates enclose the one being read
+	// direction, unless 0, is the tense of every sentence.
+	direction int
+	depth     int // how many dates enclose the one being read
 }
 
 const (
@@ -256,7 +258,7 @@ func (p *parser) shifted(i int) (period, int) {
 		got = days(containing(p.today, oneWeek).from.AddDate(0, 0, what.value), 1)
 	case what.kind == weekday:
 		got = days(nextWeekday(p.today, what.value, t.value), 1)
-	case what.kind == month && (what.value != 5 || p.capitalized(j)), what.kind == season:
+	case what.kind == month && (what.value != 5 || p.capitalized(j) || !p.is(j+1, other)), what.kind == season:
 		each, end := p.yearly(j)
 		if end != j+1 {
 			return period{}, 0
@@ -281,6 +283,9 @@ func (p *parser) shifted(i int) (period, int) {
 // tense returns -1 if the sentence around token i looks back, 1 if it looks
 // ahead, and 0 if it does not say. The nearest cue before i wins.
 func (p *parser) tense(i int) int {
+	if p.direction != 0 {
+		return p.direction
+	}
 	for _, direction := range [2]int{-1, 1} {
 		for j := i + direction; j != i+direction*tenseReach && !p.is(j, stop) && !p.is(j, dot); j += direction {
 			word := p.word(j)

@@ -21,6 +21,7 @@ const (
 	daytime      // "morning", "night"
 	half
 	ago
+	talk // "conversation"
 	the
 	of
 	in
@@ -71,7 +72,7 @@ func scan(text string, tokens []token) ([]token, bool) {
 				t.end++
 			}
 			t.kind, t.value = classify(text[i:t.end])
-			dated = dated || t.kind >= nearDay || t.isYear() || t.kind == daytime
+			dated = dated || t.kind >= nearDay || t.isYear() || t.kind == daytime || t.kind == ordinal && isDigit(c)
 		case c >= utf8.RuneSelf:
 			r, size := utf8.DecodeRuneInString(text[i:])
 			t.end = i + size
@@ -89,10 +90,25 @@ func scan(text string, tokens []token) ([]token, bool) {
 		case c == '!' || c == '?' || c == '\n' || c == ';':
 			t.kind = stop
 		}
-		tokens = append(tokens, t)
+		tokens = compound(append(tokens, t))
 		i = t.end
 	}
 	return tokens, dated
+}
+
+// compound makes one token of a "twenty-fifth" or "thirty one" that ends the list.
+func compound(tokens []token) []token {
+	last, i := tokens[len(tokens)-1], len(tokens)-2
+	if last.kind != count && last.kind != ordinal || last.value > 9 || last.end-last.start < len("one") {
+		return tokens
+	}
+	if i > 0 && tokens[i].kind == dash {
+		i--
+	}
+	if i < 0 || tokens[i].kind != count || tokens[i].value != 20 && tokens[i].value != 30 {
+		return tokens
+	}
+	return append(tokens[:i], token{tokens[i].start, last.end, tokens[i].value + last.value, last.kind})
 }
 
 func isDigit(c byte) bool { return c-'0' < 10 }
@@ -100,7 +116,7 @@ func isDigit(c byte) bool { return c-'0' < 10 }
 func isAlphanumeric(c byte) bool { return isDigit(c) || (c|0x20)-'a' < 26 }
 
 func classify(word string) (kind, int) {
-	var lower [10]byte
+	var lower [13]byte
 	if len(word) > len(lower) {
 		return other, 0
 	}

@@ -1,5 +1,7 @@
 package dates
 
+import "strings"
+
 // lookup classifies a lower-case word. A switch needs no table at start-up and
 // allocates nothing.
 func lookup(word []byte) (kind, int) {
@@ -32,6 +34,8 @@ func lookup(word []byte) (kind, int) {
 		return every, 0
 	case "half":
 		return half, 0
+	case "conversation", "conversations", "discussion", "discussions", "chat", "chats", "session", "sessions", "talks":
+		return talk, 0
 	case "ago", "back":
 		return ago, 0
 	case "during", "by", "around", "throughout", "for":
@@ -70,46 +74,8 @@ func lookup(word []byte) (kind, int) {
 		return nearDay, 0
 	case "tomorrow":
 		return nearDay, 1
-	case "a", "an", "one":
+	case "a", "an":
 		return count, 1
-	case "two":
-		return count, 2
-	case "three":
-		return count, 3
-	case "four":
-		return count, 4
-	case "five":
-		return count, 5
-	case "six":
-		return count, 6
-	case "seven":
-		return count, 7
-	case "eight":
-		return count, 8
-	case "nine":
-		return count, 9
-	case "ten":
-		return count, 10
-	case "eleven":
-		return count, 11
-	case "twelve":
-		return count, 12
-	case "fifteen":
-		return count, 15
-	case "twenty":
-		return count, 20
-	case "thirty":
-		return count, 30
-	case "first":
-		return ordinal, 1
-	case "second":
-		return ordinal, 2
-	case "third":
-		return ordinal, 3
-	case "fourth":
-		return ordinal, 4
-	case "fifth":
-		return ordinal, 5
 	case "day", "days":
 		return unit, oneDay
 	case "week", "weeks":
@@ -181,5 +147,21 @@ func lookup(word []byte) (kind, int) {
 	case "q4":
 		return quarter, 4
 	}
-	return other, 0
+	found := numerals[string(word)]
+	return found.kind, found.value
 }
+
+// numerals holds the numbers in words that a date is counted in.
+var numerals = func() map[string]token {
+	table := map[string]token{"thirty": {kind: count, value: 30}, "thirtieth": {kind: ordinal, value: 30}}
+	for k, words := range map[kind]string{
+		count: "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty",
+		ordinal: "first second third fourth fifth sixth seventh eighth ninth tenth " +
+			"eleventh twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth",
+	} {
+		for i, word := range strings.Fields(words) {
+			table[word] = token{kind: k, value: i + 1}
+		}
+	}
+	return table
+}()

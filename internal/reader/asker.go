@@ -1,0 +1,77 @@
+package reader
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/rem-rag/remrag/internal/model/bert"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// tools/reader/train_asker.py writes the adapter. Its head has a row for each
+// kind, each flag, no attribute, and each attribute.
+var (
+	//go:embed asker.safetensors
+	askerFile []byte
+	//go:embed questions.json
+	questionsFile []byte
+)
+
+const askerRank = 16
+
+type askerWeights struct {
+	Kinds      []Kind
+	Flags      []string
+	adapter    bert.Adapter
+	head, bias []float32
+}
+
+var builtInAsker = sync.OnceValue(func() *askerWeights {
+	w := &askerWeights{adapter: bert.Adapter{File: askerFile, Rank: askerRank}}
+	must(json.Unmarshal(questionsFile, w))
+	rows := len(w.Kinds) + len(w.Flags) + 1 + len(builtIn().groups["attribute"].Labels)
+	w.head, w.bias = tensorOf(askerFile, "head.weight", rows, bert.Width), tensorOf(askerFile, "head.bias", rows)
+	return w
+})
+
+// An Asker reads queries. It is the local embedder under an adapter of its own,
+// so one pass both tells what is asked and gives the vector to search by.
+type Asker struct{ *embed.Tagger }
+
+// NewAsker returns an asker that loads its model when first needed. It does no I/O.
+func NewAsker(cfg embed.LocalConfig) Asker {
+	return Asker{embed.NewTagger(cfg, func() *bert.Adapter { return &builtInAsker().adapter })}
+}
+
+// likelyAttribute is the least chance of an attribute that a [Question] lists.
+const likelyAttribute = 0.05
+
+// Ask reads one query.
+func (a Asker) Ask(ctx context.Context, said string) (Question, error) {
+	vector, first, err := a.Query(ctx, said)
+	if err != nil {
+		return Question{}, err
+	}
+	w := builtInAsker()
+	logits := slices.Clone(w.bias)
+	for i := range logits {
+		logits[i] += dot(first, w.head[i*bert.Width:])
+	}
+	kinds, flags, attributes := softmax(logits[:len(w.Kinds)]), logits[len(w.Kinds):], softmax(logits[len(w.Kinds)+len(w.Flags):])
+	has := func(flag string) bool { return flags[slices.Index(w.Flags, flag)] > 0 }
+	q := Question{
+		Kind: w.Kinds[best(kinds)], Need: max(0, 1-kinds[slices.Index(w.Kinds, Chatter)]-kinds[slices.Index(w.Kinds, General)]),
+		When: has("when"), Amount: has("amount"), Which: has("which"), Latest: has("latest"), Former: has("former"), Reply: has("reply"), Leans: has("leans"),
+		Attributes: map[memory.Attribute]float32{}, Vector: vector,
+	}
+	for i, name := range builtIn().groups["attribute"].Labels {
+		if chance := attributes[i+1]; chance >= likelyAttribute && memory.Attribute(name) != memory.AttributeOther {
+			q.Attributes[memory.Attribute(name)] = chance
+		}
+	}
+	return q, nil
+}

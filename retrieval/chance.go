@@ -1,0 +1,141 @@
+package retrieval
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/text"
+)
+
+const (
+	// Nothing is recalled unless the best memory has leadChance of being relevant.
+	// The others then need tailChance, and tailShare of the best one's.
+	leadChance, tailChance, tailShare = 0.03, 0.004, 0.004
+	// pointChance is what a main point of some time needs.
+	pointChance = 0.25
+	// unneededOdds is what is left of a memory's odds if the query needs none.
+	unneededOdds = 0.004
+)
+
+// A calibration turns one query's logits into chances of being relevant.
+type calibration struct{ slope, offset float64 }
+
+func (k calibration) chance(logit float64) float64 {
+	return 1 / (1 + math.Exp(-k.slope*logit-k.offset))
+}
+
+// measureField describes the scored candidates as a whole: a logit means less
+// among strong rivals, and where even the best is a poor match.
+func (s *search) measureField() (field rank.Values) {
+	var odds, top float64
+	first := true
+	for _, c := range s.candidates {
+		if strings.EqualFold(c.text, s.Query.Text) || !s.recallable(c.entry) {
+			continue
+		}
+		if first {
+			top, first = c.logit, false
+		}
+		odds += math.Exp(c.logit - top)
+		field[rank.BestCoverage] = max(field[rank.BestCoverage], c.values[rank.Coverage])
+	}
+	field[rank.Rivals], field[rank.BestCosine], field[rank.Constant] = float32(top+math.Log(max(odds, 1))), s.scale.topCosine, 1
+	return field
+}
+
+// calibrate sets the chances for the candidates as a stage left them.
+func (s *search) calibrate(stage rank.Stage) {
+	if s.timeWeights != nil {
+		s.calibration = calibration{slope: 1}
+		return
+	}
+	field, weights, need := s.measureField(), s.trial.Model[stage.Chance()][s.intent], float64(s.asked.Need)
+	s.calibration = calibration{float64(weights[rank.FirstPass]), field.Dot(weights) + math.Log(need+(1-need)*unneededOdds)}
+	if s.trial.Observe != nil {
+		list := rank.List{Stage: stage.Chance(), Intent: s.intent}
+		for _, c := range s.candidates {
+			field[rank.FirstPass] = float32(c.logit)
+			list.Candidates = append(list.Candidates, rank.Candidate{ID: c.ID, Values: field})
+		}
+		s.trial.Observe(list)
+	}
+}
+
+// matters reports whether a memory with this logit is worth saying after the items so far.
+func (s *search) matters(logit float64, items []*item) bool {
+	chance := s.chance(logit)
+	switch {
+	case s.Query.Fill:
+		return true
+	case s.is(reader.Chatter) && len(s.context) == 0, s.is(reader.Profile) && len(s.Profile) > 0:
+		return false
+	case len(items) == 0:
+		return chance >= leadChance
+	case s.timeWeights != nil:
+		return chance >= pointChance
+	}
+	return chance >= max(tailChance, tailShare*s.chance(items[0].logit))
+}
+
+const (
+	// A memory in much the same words as a better one is about another thing if it
+	// lacks this much of what the better one shares with the query.
+	lookalikeWords, lackedShare = 0.4, 0.25
+	// lookalikeLeaders is how many of the best items others are held against.
+	lookalikeLeaders = 2
+)
+
+// lookalike reports whether c is a neighbour of what was asked for: the next locker, or another order.
+func (s *search) lookalike(c *candidate, items []*item) bool {
+	if s.Query.Fill || s.intent != rank.Question {
+		return false
+	}
+	return slices.ContainsFunc(items[:min(len(items), lookalikeLeaders)], func(leader *item) bool {
+		lacked := leader.hit.terms &^ c.hit.terms
+		if c.hit.terms&^leader.hit.terms != 0 || lacked == 0 {
+			return false
+		}
+		if named := lacked & s.keywords.identifiers; named != 0 && hasIdentifier(c.text, s.keywords.terms[bits.TrailingZeros64(uint64(named))].stem) {
+			return true
+		}
+		return s.keywords.coverage(lacked) >= lackedShare*s.keywords.coverage(leader.hit.terms) && c.traits.sketch.overlap(&leader.traits.sketch) >= lookalikeWords &&
+			!s.replaces(c, leader.candidate)
+	})
+}
+
+// replaces reports whether c took, or may have taken, the place of something that old says.
+func (s *search) replaces(c, old *candidate) bool {
+	later, _ := s.doubter(old)
+	return later == c || slices.ContainsFunc(old.statements, func(st Statement) bool { return st.By == c.Key })
+}
+
+func isIdentifier(word string) bool { return len(word) > 1 && strings.ContainsAny(word, "0123456789") }
+
+// hasIdentifier reports whether a text names something by a code of the same length as this one.
+func hasIdentifier(said, like string) bool {
+	return slices.ContainsFunc(text.Words(said), func(word string) bool { return len(word) == len(like) && isIdentifier(word) })
+}
+
+// leadWithLatest moves the newest word on an order or ticket ahead of the older ones.
+func (s *search) leadWithLatest() {
+	if !s.is(reader.Status) || len(s.candidates) == 0 {
+		return
+	}
+	named := s.candidates[0].hit.terms & s.keywords.identifiers
+	var about []*candidate
+	var logits []float64
+	for _, c := range s.candidates {
+		if named != 0 && c.hit.terms&named == named && c.traits.asks < 0.5 && !c.isSummary() && !strings.EqualFold(c.text, s.Query.Text) {
+			about, logits = append(about, c), append(logits, c.logit)
+		}
+	}
+	slices.SortFunc(about, func(a, b *candidate) int { return compareTurns(b.entry, a.entry) })
+	for i, c := range about {
+		c.logit = logits[i]
+	}
+	slices.SortFunc(s.candidates, betterFirst)
+}

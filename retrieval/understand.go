@@ -1,0 +1,93 @@
+package retrieval
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// An Asker reads queries with a model.
+type Asker interface {
+	Load(ctx context.Context) error
+	Ask(ctx context.Context, said string) (reader.Question, error)
+}
+
+// A query that leans on its session is read with this many of the last turns, and this much of each.
+const contextTurns, contextBytes = 3, 240
+
+// understand reads the query, and finds its vector.
+func (q *query) understand(ctx context.Context) error {
+	if q.Query.Text == "" {
+		return nil
+	}
+	said := q.index.EmbeddingText(q.Query.Text)
+	q.understood = q.ask(ctx, said)
+	if q.searching {
+		q.understood.Kind, q.understood.Need, q.understood.Leans = reader.Recall, 1, false
+	}
+	if q.understood.Leans && q.Session != nil {
+		q.context = lastTurns(q.Session.Turns, q.Query.Text)
+	}
+	if len(q.context) > 0 {
+		for _, turn := range slices.Backward(q.context) {
+			said = turn.Text + " " + said
+		}
+		whole := q.ask(ctx, said)
+		q.understood.Vector, q.understood.Need = whole.Vector, max(q.understood.Need, whole.Need)
+	}
+	if !q.embeds() {
+		return nil
+	}
+	var err error
+	if q.understood.Vector != nil && q.asksLocally() {
+		q.vector = vec.Quantize(q.understood.Vector)
+	} else if q.vector, err = q.Embedder.Query(ctx, said); err == nil {
+		q.cosines, err = q.Embedder.Scale(ctx)
+	}
+	if err != nil {
+		q.vector = nil
+	}
+	return err
+}
+
+// asksLocally reports whether the asker's vectors are in the space of the store's.
+func (q *query) asksLocally() bool { return q.Asker != nil && q.Embedder.Model() == embed.LocalModel }
+
+// ask reads with the asker or, where there is none or it fails, plainly.
+func (q *query) ask(ctx context.Context, said string) (asked reader.Question) {
+	if q.Asker == nil {
+		return reader.PlainQuestion(said)
+	}
+	err := q.AskerHealth.Resting()
+	if err == nil {
+		err = q.AskerHealth.Observe(ctx, func() (err error) {
+			asked, err = q.Asker.Ask(ctx, said)
+			return err
+		})
+	}
+	if err != nil {
+		q.degrade(ctx, "reader", err)
+		return reader.PlainQuestion(said)
+	}
+	return asked
+}
+
+// lastTurns returns the ends of the last turns that a person or the assistant said, without a stored copy of the query.
+func lastTurns(turns []memory.Episode, query string) (last []memory.Episode) {
+	for _, turn := range slices.Backward(turns) {
+		if len(last) == contextTurns {
+			break
+		}
+		if (turn.Role == memory.RoleUser || turn.Role == memory.RoleAssistant) && !strings.EqualFold(turn.Text, query) {
+			turn.Text = strings.ToValidUTF8(turn.Text[max(0, len(turn.Text)-contextBytes):], "")
+			last = append(last, turn)
+		}
+	}
+	slices.Reverse(last)
+	return last
+}

@@ -1,0 +1,93 @@
+package semantic
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// profileOrder lists the attributes of a profile, the most important first.
+var profileOrder = []memory.Attribute{
+	"name", "allergy", "home", "occupation", "employer", "partner", "child", "health", "medication", "diet", "age", "pet", "education",
+	"language", "origin", "goal", "project", "hobby", "favourite", "taste", "relative", "vehicle", "birthday", "gender", "work", "belief",
+	"skill", "routine", "housing", "tool", "decision", "convention", "setup", "milestone", "friend", "colleague", "device",
+}
+
+const (
+	// profileConfidence is how sure a fact must be to stand in every prompt.
+	profileConfidence = 0.7
+	// Each further value of an attribute falls by furtherValue places, a fact about someone else by aboutAnother, and a denial by denial.
+	furtherValue, aboutAnother, denial = 5, 16, 8
+)
+
+// A Trait is a fact of a profile, with the message that it is quoted from.
+type Trait struct {
+	memory.Fact
+	Key memory.Key
+}
+
+// Profile returns the lasting facts that say who someone is now, the most
+// important first. The order depends on the facts alone.
+func (v *View) Profile() []Trait {
+	var traits []Trait
+	v.each(func(f *fact) {
+		if !f.holds() || !f.listed() || f.kind == memory.FactCommitment {
+			return
+		}
+		c, t := f.best(), Trait{f.export(), f.best().key}
+		current := v.begun(c) && !c.Is(claims.Done|claims.Past|claims.Planned) && f.expires.IsZero()
+		sure := t.Confidence >= profileConfidence && len(text.ContentTerms(t.Value)) > 0 && slices.Contains(profileOrder, t.Attribute)
+		if f.pinned || f.rule.Vital() || current && (sure || t.Basis == memory.BasisManual) {
+			traits = append(traits, t)
+		}
+	})
+	// Of one attribute, what was said most often comes first, and then what was said last.
+	slices.SortFunc(traits, func(a, b Trait) int {
+		if a.Attribute != b.Attribute || a.Attribute.Single() {
+			return cmp.Or(strings.Compare(string(a.Attribute), string(b.Attribute)), CompareFacts(b.Fact, a.Fact))
+		}
+		return cmp.Or(len(b.Sources)-len(a.Sources), cmp.Compare(b.Confidence, a.Confidence), CompareFacts(b.Fact, a.Fact))
+	})
+	type slot struct {
+		subject, about string
+		attribute      memory.Attribute
+	}
+	values, places := map[slot][][]string{}, map[string]int{}
+	traits = slices.DeleteFunc(traits, func(t Trait) bool {
+		at, terms := slot{t.Subject, strings.ToLower(t.About), t.Attribute}, text.ContentTerms(t.Value)
+		vital := t.Pinned || t.Rule.Vital()
+		if !vital && slices.ContainsFunc(values[at], func(known []string) bool { return len(terms) > 0 && (within(terms, known) || within(known, terms)) }) {
+			return true
+		}
+		if places[t.ID] = t.place(len(values[at])); vital {
+			places[t.ID] = 1
+		}
+		values[at] = append(values[at], terms)
+		return false
+	})
+	slices.SortStableFunc(traits, func(a, b Trait) int { return places[a.ID] - places[b.ID] })
+	return traits
+}
+
+// place ranks t, given how many values of its attribute come before it.
+func (t *Trait) place(before int) int {
+	place := slices.Index(profileOrder, t.Attribute)
+	if place < 0 {
+		place = len(profileOrder) / 2
+	}
+	if t.About != t.Subject {
+		place += aboutAnother
+	}
+	if t.Negative {
+		place += denial
+	}
+	return place + furtherValue*before
+}
+
+func within(terms, others []string) bool {
+	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term string) bool { return !slices.Contains(others, term) })
+}

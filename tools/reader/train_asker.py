@@ -1,0 +1,176 @@
+"""Train the reader of queries, and write it to internal/reader for the next build.
+
+    train_asker.py DATA [--epochs N] [--bfloat16]
+
+It needs what train.py does, and takes a few minutes. Stored passages keep the
+published model's vectors, so no store needs reindexing.
+"""
+
+import argparse
+import json
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn import functional as F
+
+import examples
+from examples import HERE, Example, held_out
+from network import GROUPS, PACKAGE, WIDTH, Network, fresh_adapter
+from roughen import mistyped
+from targets import UNKNOWN, tokenizer
+
+LABELS = json.loads((PACKAGE / "questions.json").read_text())
+KINDS: list[str] = LABELS["kinds"]
+FLAGS: list[str] = LABELS["flags"]
+ATTRIBUTES = ["", *GROUPS["attribute"]]
+WIDTHS = [len(KINDS), len(FLAGS), len(ATTRIBUTES)]
+RANK, BATCH, TOKENS, LEARNING_RATE = 16, 32, 96, 6e-4
+SHARPNESS = 20
+# How hard a query's vector is held to the published model's, which suits much that the examples do not cover.
+ANCHOR = 4.0
+# A passage this like a query's own is not counted against it.
+TWIN = 0.55
+# A query about a speaker by name reaches the model with "I" for the name.
+THIRD_PERSON = {"do I": "does I", "have I": "has I", "am I": "is I"}
+
+
+@dataclass
+class Query:
+    text: str
+    labels: list[str]
+    needs: list[str] = field(default_factory=list)
+    real: bool = False
+
+
+def written() -> Iterator[Query]:
+    for path in sorted((HERE / "questions").glob("*.txt")):
+        for line in path.read_text().splitlines():
+            if line.strip() and not line.startswith("#"):
+                labels, _, rest = line.replace("\\n", "\n").partition(": ")
+                text, *needs = rest.split(" => ") if labels.split()[0] != "general" else [rest]
+                yield Query(text, labels.split(), needs)
+
+
+def real(data: Path) -> Iterator[Query]:
+    for path in sorted((HERE / "questions").glob("*.jsonl")):
+        labels = dict(map(json.loads, path.read_text().splitlines()))
+        yield from (Query(text, labels[name].split(), real=True) for _, name, _, text in examples.turns(data, path.stem) if name in labels)
+
+
+def varied(text: str, rng: random.Random) -> str:
+    if rng.random() < 0.3:
+        text = re.sub(rf"\b({'|'.join(THIRD_PERSON)})\b", lambda match: THIRD_PERSON[match[0]], text)
+    return mistyped(Example(text, ""), rng).text
+
+
+def embed(network: Network, texts: list[str]) -> tuple[Tensor, Tensor]:
+    """Return each text's vector, and the state of its first token."""
+    sequences = [encoding.ids[:TOKENS] for encoding in tokenizer().encode_batch(texts)]
+    states = network.states(sequences, [TOKENS] * len(texts)).split([len(ids) for ids in sequences])
+    return F.normalize(torch.stack([own.mean(0) for own in states])), torch.stack([own[0] for own in states])
+
+
+@torch.no_grad()
+def embed_all(network: Network, texts: list[str]) -> Tensor:
+    return torch.cat([embed(network, texts[at : at + 64])[0] for at in range(0, len(texts), 64)])
+
+
+def heads(network: Network, first: Tensor) -> list[Tensor]:
+    return list(F.linear(first, network.learned["head.weight"], network.learned["head.bias"]).split(WIDTHS, 1))
+
+
+def label_loss(network: Network, first: Tensor, queries: list[Query]) -> Tensor:
+    kinds, flags, attributes = heads(network, first)
+    # Real queries have only their kind and "leans".
+    known = torch.tensor([[not q.real or flag == "leans" for flag in FLAGS] for q in queries])
+    wanted = torch.tensor([[flag in q.labels for flag in FLAGS] for q in queries])
+    named = [next((i for i, name in enumerate(ATTRIBUTES) if name in q.labels[1:]), UNKNOWN if q.real and q.labels[0] == "recall" else 0) for q in queries]
+    return (
+        F.cross_entropy(kinds, torch.tensor([KINDS.index(q.labels[0]) for q in queries]), label_smoothing=0.002)
+        + F.binary_cross_entropy_with_logits(flags, wanted.float(), known.float(), reduction="sum") / len(queries) / 2
+        + F.cross_entropy(attributes, torch.tensor(named), ignore_index=UNKNOWN) / 2
+    )
+
+
+def search_loss(vectors: Tensor, needs: list[list[int]], passages: Tensor) -> Tensor:
+    """Have each passage that a query needs beat all that it does not."""
+    rows = [(row, need) for row, own in enumerate(needs) for need in own]
+    if not rows:
+        return torch.zeros(())
+    queries, targets = map(torch.tensor, zip(*rows, strict=True))
+    alike = passages[targets] @ passages.T > TWIN
+    excused = torch.zeros(len(vectors), len(passages)).index_add(0, queries, alike.float())[queries] > 0
+    excused[torch.arange(len(rows)), targets] = False
+    losses = F.cross_entropy((SHARPNESS * vectors @ passages.T)[queries].masked_fill(excused, -torch.inf), targets, reduction="none")
+    return losses @ torch.tensor([len(needs[row]) ** -0.5 for row, _ in rows]) / len(vectors)
+
+
+@torch.no_grad()
+def report(network: Network, queries: list[Query], places: dict[str, int], passages: Tensor, published: Network) -> None:
+    vectors, first = embed(network, [q.text for q in queries])
+    right = heads(network, first)[0].argmax(1) == torch.tensor([KINDS.index(q.labels[0]) for q in queries])
+    print(f"kind: {right.float().mean():.1%} of {len(queries)} right")
+    for name, used in (("published", embed_all(published, [q.text for q in queries])), ("tuned", vectors)):
+        nearest = (used @ passages.T).topk(10).indices.tolist()
+        found = [places[need] in near for q, near in zip(queries, nearest, strict=True) for need in q.needs]
+        print(f"{name}: {sum(found) / len(found):.1%} of the needed passages are among the first 10 of {len(passages)}")
+
+
+@torch.no_grad()
+def save(network: Network) -> None:
+    """Write the adapter, and the outputs that the Go tests hold their own to."""
+    save_file({name: tensor.detach() for name, tensor in network.learned.items()}, PACKAGE / "asker.safetensors")
+    texts = ["why is the sky blue", "Which trips did I take in 2024?", "ok thanks", "Plan me a week by the sea, café stops included."]
+    vectors, first = embed(network, texts)
+    cases = [
+        {"text": text, "kind": KINDS[int(kinds.argmax())], "vector": [round(x, 5) for x in vector.tolist()]}
+        for text, kinds, vector in zip(texts, heads(network, first)[0], vectors, strict=True)
+    ]
+    (PACKAGE / "testdata/asked.json").write_text("[\n" + ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases) + "\n]\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--bfloat16", action="store_true", help="much faster on a CPU that has it, and much slower on others")
+    args = parser.parse_args()
+    torch.manual_seed(1)
+    rng, precision = random.Random(1), torch.bfloat16 if args.bfloat16 else torch.float32
+    queries = [*written(), *real(args.data)]
+    places = {text: i for i, text in enumerate(dict.fromkeys(need for q in queries for need in q.needs))}
+    published = Network(fresh_adapter(RANK), precision)
+    passages = embed_all(published, list(places))
+    taught = [q for q in queries if not held_out(q.text)]
+    anchors = embed_all(published, [q.text for q in taught])
+    print(f"{len(queries)} queries, and {len(places)} passages", flush=True)
+
+    adapter, head = fresh_adapter(RANK), {"head.weight": 0.02 * torch.randn(sum(WIDTHS), WIDTH), "head.bias": torch.zeros(sum(WIDTHS))}
+    network = Network({name: tensor.requires_grad_() for name, tensor in (adapter | head).items()}, precision)
+    network.dropout = 0.05
+    optimizer = torch.optim.AdamW([{"params": adapter.values()}, {"params": head.values()}], betas=(0.8, 0.99), weight_decay=0.03, fused=True)
+    order = [i for _ in range(args.epochs) for i in rng.sample(range(len(taught)), len(taught))]
+    for at in range(0, len(order), BATCH):
+        for group, pace in zip(optimizer.param_groups, (1, 8), strict=True):
+            group["lr"] = pace * LEARNING_RATE * min(0.02 + at / len(order) / 0.05, 1 - at / len(order))
+        chosen = order[at : at + BATCH]
+        batch = [taught[i] for i in chosen]
+        vectors, first = embed(network, [varied(q.text, rng) for q in batch])
+        strayed = 1 - (vectors * anchors[chosen]).sum(1).mean()
+        loss = label_loss(network, first, batch) + search_loss(vectors, [[places[need] for need in q.needs] for q in batch], passages) + ANCHOR * strayed
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    network = Network(network.learned)
+    report(network, [q for q in queries if held_out(q.text)], places, passages, published)
+    save(network)
+
+
+if __name__ == "__main__":
+    main()
