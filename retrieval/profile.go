@@ -42,7 +42,7 @@ func (r *Retriever) Profile(ctx context.Context, caller Caller, p memory.Profile
 
 func (q *query) addProfile(context.Context) error {
 	if q.Query.Profile || q.understood.Kind == reader.Profile {
-		q.Profile = q.facts().Profile()
+		q.Request.Profile = q.facts().Profile()
 	}
 	return nil
 }
