@@ -110,7 +110,10 @@ type FactPlan struct {
 var ErrStalePlan = errors.New("the user's claims changed meanwhile")
 
 // Link plans to put the claims of a batch in the place of any that its messages have, and to link them.
-func (l *Linker) Link(batch []Claimed) *FactPlan {
+func (l *Linker) Link(batch []Claimed) *FactPlan { return l.LinkWith(batch, nil) }
+
+// LinkWith is [Linker.Link] with second opinions. A plan that leaves some wanted is best made again with them.
+func (l *Linker) LinkWith(batch []Claimed, opinions *claims.Opinions) *FactPlan {
 	p := &FactPlan{epoch: l.epoch, dropped: map[memory.Key]bool{}}
 	for _, m := range batch {
 		if len(l.byKey[m.Key]) > 0 {
@@ -120,7 +123,7 @@ func (l *Linker) Link(batch []Claimed) *FactPlan {
 			p.added.add(newClaim(m.Episode, n, c.Claim), c.Meaning)
 		}
 	}
-	(&planner{FactPlan: p, base: l}).link()
+	(&planner{FactPlan: p, base: l, opinions: opinions}).link()
 	return p
 }
 

@@ -11,8 +11,9 @@ import (
 // A planner works out a plan's links without changing the linker that it is based on.
 type planner struct {
 	*FactPlan
-	base    *Linker
-	cosines []float32
+	base     *Linker
+	cosines  []float32
+	opinions *claims.Opinions
 }
 
 func (p *planner) link() {
@@ -47,6 +48,9 @@ func (p *planner) link() {
 // later ones. It bounds the cost of a claim among thousands that are alike.
 const maxJudged = 16
 
+// maxWeighed is how many of each it may be read together with.
+const maxWeighed = 3
+
 type neighbour struct {
 	*linkerRow
 	cosine, closeness float32
@@ -80,9 +84,11 @@ func (p *planner) compare(row *linkerRow, vector []int8, isNew bool) {
 			}
 		}
 	}
+	p.opinions.Allow(maxWeighed)
 	for _, n := range earlier.trimmed() {
 		p.judge(n.linkerRow, row, n.cosine)
 	}
+	p.opinions.Allow(maxWeighed)
 	for _, n := range later.trimmed() {
 		p.judge(row, n.linkerRow, n.cosine)
 	}
@@ -90,7 +96,7 @@ func (p *planner) compare(row *linkerRow, vector []int8, isNew bool) {
 
 func (p *planner) judge(old, later *linkerRow, cosine float32) {
 	if old.project == later.project || old.project == "" || later.project == "" {
-		p.offer(old.claim, later.claim, claims.Judge(&old.prepared, &later.prepared, cosine))
+		p.offer(old.claim, later.claim, p.opinions.Judge(&old.prepared, &later.prepared, cosine))
 	}
 }
 
@@ -110,17 +116,16 @@ func (n *nearest) add(next neighbour) {
 	}
 }
 
+// trimmed returns the closest, in order.
 func (n *nearest) trimmed() []neighbour {
-	if len(n.list) > maxJudged {
-		gap := func(other neighbour) int64 { return max(other.micros-n.row.micros, n.row.micros-other.micros) }
-		slices.SortFunc(n.list, func(a, b neighbour) int {
-			if order := cmp.Or(cmp.Compare(b.closeness, a.closeness), cmp.Compare(gap(a), gap(b))); order != 0 {
-				return order
-			}
-			return compareClaims(b.claim, a.claim)
-		})
-		n.list = n.list[:maxJudged]
-	}
+	gap := func(other neighbour) int64 { return max(other.micros-n.row.micros, n.row.micros-other.micros) }
+	slices.SortFunc(n.list, func(a, b neighbour) int {
+		if order := cmp.Or(cmp.Compare(b.closeness, a.closeness), cmp.Compare(gap(a), gap(b))); order != 0 {
+			return order
+		}
+		return compareClaims(b.claim, a.claim)
+	})
+	n.list = n.list[:min(len(n.list), maxJudged)]
 	return n.list
 }
 

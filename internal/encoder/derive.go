@@ -7,6 +7,7 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/webhook"
@@ -36,13 +37,32 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 			d.steps = append(d.steps, note)
 		}
 	}
-	m, err := e.Minds.Hold(ctx, user, semantic.LinkerPart)
-	if err != nil {
-		return d, err
+	d.facts, err = e.link(ctx, user, said)
+	return d, err
+}
+
+// link plans the facts of a batch. It lets go of the user's mind while the model weighs the pairs that are in doubt.
+func (e *Encoder) link(ctx context.Context, user journal.User, said []semantic.Claimed) (*semantic.FactPlan, error) {
+	var opinions claims.Opinions
+	plan := func() (*semantic.FactPlan, error) {
+		m, err := e.Minds.Hold(ctx, user, semantic.LinkerPart)
+		if err != nil {
+			return nil, err
+		}
+		defer m.Release()
+		return semantic.LinkerPart.Of(m).LinkWith(said, &opinions), nil
 	}
-	defer m.Release()
-	d.facts = semantic.LinkerPart.Of(m).Link(said)
-	return d, nil
+	first, err := plan()
+	weigher, weighs := e.Reader.(reader.Weigher)
+	if err != nil || !weighs || len(opinions.Wanted) == 0 {
+		return first, err
+	}
+	bearings, err := weigher.Weigh(ctx, opinions.Wanted)
+	if err != nil {
+		return nil, err
+	}
+	opinions.Give(bearings)
+	return plan()
 }
 
 // saveDerived returns errStale if the user's facts have changed since d was derived.

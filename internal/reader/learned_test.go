@@ -32,6 +32,7 @@ type reference struct {
 	IDs                      []int32
 	Mean                     []float32
 	AfterPrevious            Bearing `json:"after_previous"`
+	BesidePrevious           Bearing `json:"beside_previous"`
 }
 
 func (r reference) turn() Turn {
@@ -81,6 +82,10 @@ func TestGoAgreesWithTheTrainer(t *testing.T) {
 		}
 	}
 	for i, later := range references[1:] {
+		together, err := NewLearned(embed.LocalConfig{Precision: embed.Float32}).Weigh(t.Context(), []Pair{{references[i].Text, later.Text}})
+		if err != nil || math.Abs(float64(together[0].Replaces-later.BesidePrevious.Replaces)) > 0.02*float64(later.BesidePrevious.Replaces)+1e-5 {
+			t.Errorf("%q beside %q: %+v, %v, and the trainer has %+v", later.Text, references[i].Text, together, err, later.BesidePrevious)
+		}
 		a, b, want := meaningOf(references[i].Mean), meaningOf(later.Mean), later.AfterPrevious
 		got := Compare(a.Traits, b.Traits, vec.Cosine(a.Topic, b.Topic))
 		for _, pair := range [][2]float32{{got.Replaces, want.Replaces}, {got.Restates, want.Restates}, {got.Fulfils, want.Fulfils}} {

@@ -24,7 +24,7 @@ var (
 // The network's dimensions, as in tools/reader/network.py. A token's outputs are
 // its labels, its topic and its traits.
 const (
-	adapterRank                        = 24
+	adapterRank                        = 32
 	labelWidth, topicWidth, traitWidth = 128, 256, 64
 	outputWidth                        = labelWidth + topicWidth + traitWidth
 	hiddenWidth, comparedWidth         = 64, 4*traitWidth + 1

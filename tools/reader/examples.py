@@ -88,10 +88,10 @@ def written(folder: str, layer: str) -> Iterator[Example]:
 def personas() -> Iterator[list[Line]]:
     for path in sorted((HERE / "pairs").glob("*.txt")):
         for block in re.split(r"^#.*$", path.read_text(), flags=re.MULTILINE):
-            lines, matter = [], 0
+            lines, matter, layer = [], 0, "statements" if MARKED.search(block) else ""
             for line in filter(str.strip, block.splitlines()):
                 matter += line[0] == "="
-                lines.append(Line(parse(line[2:], path.stem, ""), line[0], matter))
+                lines.append(Line(parse(line[2:], path.stem, layer), line[0], matter))
             if lines:
                 yield lines
 

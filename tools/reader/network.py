@@ -13,7 +13,7 @@ from torch.nn import functional as F
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 PACKAGE = Path(__file__).parents[2] / "internal/reader"
-WIDTH, ATTENTION_HEADS, LAYERS, RANK = 384, 12, 6, 24
+WIDTH, ATTENTION_HEADS, LAYERS, RANK = 384, 12, 6, 32
 LINEARS = ["attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense", "intermediate.dense", "output.dense"]
 
 # A token's outputs are its marks, the labels of each group, padding, its topic and its traits.
@@ -23,13 +23,24 @@ GROUPS: dict[str, list[str]] = {group["name"]: group["labels"] for group in HEAD
 STARTS = list(accumulate(map(len, GROUPS.values()), initial=len(MARKS)))
 COLUMNS = {name: slice(STARTS[i], STARTS[i + 1]) for i, name in enumerate(GROUPS)}
 LABEL_WIDTH, TOPIC, TRAITS, HIDDEN = 128, 256, 64, 64
-RELATIONS = ["unrelated", "replaces", "restates", "fulfils"]
+RELATIONS = GROUPS["bearing"]
 COSINE_WEIGHT = 10
 
 
+def fresh_adapter(rank: int) -> dict[str, Tensor]:
+    """Return an adapter that changes nothing."""
+    weights = {}
+    for layer in range(LAYERS):
+        for linear in LINEARS:
+            inputs, outputs = (4 * WIDTH if linear == name else WIDTH for name in ("output.dense", "intermediate.dense"))
+            weights[f"encoder.layer.{layer}.{linear}.down"] = torch.randn(rank, inputs) / inputs**0.5
+            weights[f"encoder.layer.{layer}.{linear}.up"] = torch.zeros(outputs, rank)
+    return weights
+
+
 def fresh() -> dict[str, Tensor]:
-    """Return an adapter that changes nothing, and untrained heads."""
-    weights = {
+    """Return an untrained reader."""
+    return fresh_adapter(RANK) | {
         "labels.weight": 0.02 * torch.randn(LABEL_WIDTH, WIDTH),
         "labels.bias": torch.zeros(LABEL_WIDTH),
         "topic.weight": torch.linalg.qr(torch.randn(WIDTH, TOPIC)).Q.T.contiguous(),
@@ -39,23 +50,20 @@ def fresh() -> dict[str, Tensor]:
         "out.weight": 0.1 * torch.randn(len(RELATIONS) - 1, HIDDEN),
         "out.bias": torch.tensor([-6.0, -8.0, -9.0]),
     }
-    for layer in range(LAYERS):
-        for linear in LINEARS:
-            inputs, outputs = (4 * WIDTH if linear == name else WIDTH for name in ("output.dense", "intermediate.dense"))
-            weights[f"encoder.layer.{layer}.{linear}.down"] = torch.randn(RANK, inputs) / inputs**0.5
-            weights[f"encoder.layer.{layer}.{linear}.up"] = torch.zeros(outputs, RANK)
-    return weights
 
 
 class Network:
-    def __init__(self, learned: dict[str, Tensor]) -> None:
-        self.base = load_file(hf_hub_download(MODEL, "model.safetensors", revision=COMMIT))
+    def __init__(self, learned: dict[str, Tensor], precision: torch.dtype = torch.float32) -> None:
+        """precision is that of the layers' matrix products."""
+        base = load_file(hf_hub_download(MODEL, "model.safetensors", revision=COMMIT))
+        self.base = {name: t.to(precision) if name.rsplit(".", 1)[0].endswith(tuple(LINEARS)) else t for name, t in base.items()}
+        self.precision = precision
         self.learned = learned
         self.dropout = 0.0
 
     def linear(self, x: Tensor, name: str) -> Tensor:
-        frozen = F.linear(x, self.base[name + ".weight"], self.base[name + ".bias"])
-        return frozen.addmm_(F.linear(x, self.learned[name + ".down"]), self.learned[name + ".up"].T)
+        x, down, up = (t.to(self.precision) for t in (x, self.learned[name + ".down"], self.learned[name + ".up"]))
+        return F.linear(x, self.base[name + ".weight"], self.base[name + ".bias"]).addmm_(F.linear(x, down), up.T)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
         return F.layer_norm(x, (WIDTH,), self.base[name + ".LayerNorm.weight"], self.base[name + ".LayerNorm.bias"], 1e-12)
@@ -64,7 +72,14 @@ class Network:
         return torch.cat([self.learned[name + ".weight"] for name in ("labels", "topic", "traits")])
 
     def read(self, sequences: list[list[int]], seconds: list[int]) -> Tensor:
-        """Return the outputs of all tokens, end to end. seconds says where each sequence's own text starts."""
+        """Return the heads' outputs for each of the states."""
+        return F.linear(F.dropout(self.states(sequences, seconds), self.dropout), self.head(), F.pad(self.learned["labels.bias"], (0, TOPIC + TRAITS)))
+
+    def states(self, sequences: list[list[int]], seconds: list[int]) -> Tensor:
+        """Return the last states of all tokens, end to end. seconds says where each sequence's own text starts."""
+        count = sum(map(len, sequences))
+        # The CPU library compiles a kernel for each shape, so a filler rounds the number of tokens up.
+        sequences, seconds = [*sequences, [0] * (64 - count % 64)], [*seconds, 0]
         lengths = [len(s) for s in sequences]
         positions = torch.cat([torch.arange(n) for n in lengths])
         segments = (positions >= torch.tensor(seconds).repeat_interleave(torch.tensor(lengths))).long()
@@ -73,14 +88,14 @@ class Network:
         x = F.dropout(self.norm(x, "embeddings"), self.dropout)
         sizes, masks = attention_blocks(lengths)
         for layer in (f"encoder.layer.{i}." for i in range(LAYERS)):
-            query, key, value = (self.linear(x, layer + name).unflatten(1, (ATTENTION_HEADS, -1)).split(sizes) for name in LINEARS[:3])
+            query, key, value = (self.linear(x, layer + name).float().unflatten(1, (ATTENTION_HEADS, -1)).split(sizes) for name in LINEARS[:3])
             blocks = [
                 F.scaled_dot_product_attention(*(t.transpose(0, 1)[None] for t in (q, k, v)), attn_mask=mask)[0].transpose(0, 1)
                 for q, k, v, mask in zip(query, key, value, masks, strict=True)
             ]
             x = self.norm(x + self.linear(torch.cat(blocks).flatten(1), layer + LINEARS[3]), layer + "attention.output")
             x = self.norm(x + self.linear(F.gelu(self.linear(x, layer + LINEARS[4])), layer + LINEARS[5]), layer + "output")
-        return F.linear(F.dropout(x, self.dropout), self.head(), F.pad(self.learned["labels.bias"], (0, TOPIC + TRAITS)))
+        return x[:count]
 
     def compare(self, earlier: Tensor, later: Tensor) -> Tensor:
         """Return, for rows of two statements' meanings, a logit for each of RELATIONS."""

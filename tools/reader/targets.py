@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -13,10 +14,10 @@ from examples import Example, Range, Span
 from network import COMMIT, GROUPS, MARKS, MODEL
 from roughen import NOBODYS, sentences
 
-WINDOW, CONTEXT, SHORT = 128, 24, 20
+WINDOW, CONTEXT, SHORT, COMPARED = 128, 24, 20, 56
 UNKNOWN = -1
 CLAUSE_GROUPS = ["intent", "negation", "outcome"]
-STATEMENT_GROUPS = [name for name in GROUPS if name not in CLAUSE_GROUPS]
+STATEMENT_GROUPS = [name for name in GROUPS if name not in (*CLAUSE_GROUPS, "bearing")]
 KEPT = MARKS.index("kept")
 
 
@@ -26,9 +27,13 @@ class Unit:
 
     start: int
     end: int
+    # The tokens that give its meaning: it, and the chatter around it in its sentence.
+    quote: Range
     labels: dict[str, int] = field(default_factory=dict)
     span: Span | None = None
     kept: bool = False
+    # The ids of its quote, after the question that it answers.
+    said: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -65,6 +70,13 @@ def lay_out(example: Example) -> tuple[list[int], int, list[Range]]:
     first = [word("[CLS]"), *([word(example.link), *context] if context else []), word("[SEP]")]
     lead = first + ([] if example.role == "user" else [word(example.role)])
     return [*lead, *ids[:WINDOW], word("[SEP]")], len(first), [(0, 0)] * len(lead) + offsets[:WINDOW] + [(0, 0)]
+
+
+def side_by_side(earlier: Unit, later: Unit) -> tuple[list[int], int]:
+    """Return the ids with which two statements are read together, and where the later starts."""
+    word = tokenizer().token_to_id
+    first = [word("[CLS]"), word("earlier"), *earlier.said[:COMPARED], word("[SEP]")]
+    return [*first, *later.said[:COMPARED], word("[SEP]")], len(first)
 
 
 def is_kept(span: Span) -> bool:
@@ -109,14 +121,26 @@ def encode(example: Example) -> Encoded:
             for start, end in ranges:
                 fill(name, tokens(start, end), 1)
         labels = classes(span, STATEMENT_GROUPS if statements else CLAUSE_GROUPS)
-        units.append(Unit(inside[0], inside[-1] + 1, labels, span, statements and is_kept(span)))
+        units.append(Unit(inside[0], inside[-1] + 1, (inside[0], inside[-1] + 1), labels, span, statements and is_kept(span)))
     for start, end in sentences(example.text):
         inside = tokens(start, end)
-        if inside and not any(s.start < end and s.end > start for s in example.spans):
-            units.append(Unit(inside[0], inside[-1] + 1, {"rule": 0} if statements else {}))
+        if not inside:
+            continue
+        first, last = inside[0], inside[-1] + 1
+        if stated := [unit for unit in units if unit.start < last and unit.end > first]:
+            cuts = [min(first, stated[0].quote[0]), *(unit.start for unit in stated[1:]), max(last, stated[-1].end)]
+            for unit, quote in zip(stated, pairwise(cuts), strict=True):
+                unit.quote = quote
+        else:
+            units.append(Unit(first, last, (first, last), {"rule": 0} if statements else {}))
         # The model sees no capitals, so tidy text teaches it which words are names.
         if example.text[start].isupper() and not example.text[start:end].istitle():
             for word in list(re.finditer(r"[^\W_]+", example.text[start:end]))[1:]:
                 if not word[0].isupper() or word[0] == "I":
                     fill("name", tokens(start + word.start(), start + word.end()), word[0][0].isupper() and word[0] != "I")
+    asks = example.link == "other" and example.before.endswith("?") and len(everything) <= SHORT
+    question = pieces(example.before[sentences(example.before)[-1][0] :])[0] if asks else []
+    for unit in units:
+        leans = "leans" in unit.span.labels if unit.span else not statements
+        unit.said = question * leans + ids[slice(*unit.quote)]
     return Encoded(example, ids, second, torch.tensor(list(marks.values()), dtype=torch.float).T, units)

@@ -23,14 +23,14 @@ from torch.nn import functional as F
 
 import examples
 from examples import Example, Line, held_out
-from losses import StrangersLoss, group_targets, kept_logits, label_losses, pair_logits, pair_loss, run
+from losses import StrangersLoss, group_targets, kept_logits, label_losses, pair_logits, pair_loss, read_together, run, telling
 from network import COLUMNS, LABEL_WIDTH, PACKAGE, RELATIONS, TOPIC, TRAITS, Network, fresh, meaning
 from roughen import interrupting, mistyped, roughened
-from targets import KEPT, UNKNOWN, encode
+from targets import KEPT, UNKNOWN, Unit, encode, pieces
 
 ADAPTER = PACKAGE / "reader.safetensors"
 REFERENCE = PACKAGE / "testdata/reference.json"
-WORKERS, BATCH, MATTERS, LATER_LINES = 2, 16, 9, 2
+WORKERS, BATCH, MATTERS, LATER_LINES = 2, 24, 8, 2
 LEARNING_RATE, DROPOUT = 1.2e-3, 0.05
 # An example whose loss was below this is mostly passed over in the next epoch.
 LEARNED, REHEARSED = 0.15, 0.3
@@ -51,21 +51,22 @@ def lessons(personas: list[list[Line]], chatter: list[Example], rng: random.Rand
             yield [Line(mistyped(interrupting(line.example, chatter, rng), rng), line.mark, line.matter) for line in lines]
 
 
-def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], personas: list[list[Line]], epochs: int, rate: float) -> None:
+def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], personas: list[list[Line]], args: argparse.Namespace) -> None:
     """Train on a share of the examples. The workers update the same weights, and never wait for each other."""
     torch.set_num_threads(1)
     torch.manual_seed(worker)
+    epochs, rate = args.epochs, LEARNING_RATE * (0.8 if args.resume else 1)
     rng = random.Random(worker + epochs)
     chatter = [e for e in labelled if e.real and not e.spans and e.source != "transcripts"]
     share = labelled[worker::WORKERS]
-    network = Network({name: tensor.requires_grad_() for name, tensor in learned.items()})
+    network = Network({name: tensor.requires_grad_() for name, tensor in learned.items()}, torch.bfloat16 if args.bfloat16 else torch.float32)
     network.dropout = DROPOUT
     # The heads start from nothing, so they learn faster than the adapter.
     paces = [{"params": [t for name, t in learned.items() if name.startswith(("labels", "out")) == fast], "pace": 4 if fast else 1} for fast in (False, True)]
     optimizer = torch.optim.AdamW(paces, rate, betas=(0.8, 0.99), weight_decay=0.03, fused=True)
     pairs, strangers_loss, last_loss = lessons(personas[worker::WORKERS], chatter, rng), StrangersLoss(network), [1.0] * len(share)
     for epoch in range(epochs):
-        began, totals = time.monotonic(), torch.zeros(3)
+        began, totals = time.monotonic(), torch.zeros(4)
         order = [i for i, loss in enumerate(last_loss) if loss > LEARNED or rng.random() < REHEARSED]
         rng.shuffle(order)
         steps = range(0, len(order), BATCH)
@@ -76,7 +77,9 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
             chosen, lines = order[at : at + BATCH], next(pairs)
             batch = run(network, [encode(roughened(share[i], chatter, rng)) for i in chosen] + [encode(line.example) for line in lines])
             losses = label_losses(batch)
-            parts = torch.stack([losses.sum(), pair_loss(network, batch, lines), strangers_loss(batch)]) / BATCH
+            (apart, related), (strangers, mistaken) = pair_loss(network, batch, lines), strangers_loss(batch)
+            together = F.cross_entropy(*read_together(network, related + mistaken), reduction="sum", label_smoothing=0.01)
+            parts = torch.stack([losses.sum(), 0.7 * apart, strangers, 1.5 * together]) / BATCH
             parts.sum().backward()
             torch.nn.utils.clip_grad_norm_(learned.values(), 3)
             optimizer.step()
@@ -85,7 +88,7 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
             for i, loss in zip(chosen, losses.tolist(), strict=False):
                 last_loss[i] = loss
             if worker == 0 and (step % 100 == 99 or at == steps[-1]):
-                means = "labels {:.3f}, pairs {:.3f}, strangers {:.3f}".format(*(totals / (step + 1)).tolist())
+                means = "labels {:.3f}, pairs {:.3f}, strangers {:.3f}, together {:.3f}".format(*(totals / (step + 1)).tolist())
                 print(f"epoch {epoch + 1}, {step + 1}/{len(steps)}, {time.monotonic() - began:.0f} s: {means}", flush=True)
 
 
@@ -105,7 +108,9 @@ def calibrate(network: Network, labelled: list[Example], personas: list[list[Lin
         for name, columns in COLUMNS.items():
             seen[name].append((batch.pooled[:, columns], group_targets(batch, name)))
     for lines in personas:
-        seen["relation"].append(pair_logits(network, run(network, [encode(line.example) for line in lines]), lines)[:2])
+        logits, pairs, same = pair_logits(network, run(network, [encode(line.example) for line in lines]), lines)
+        seen["meanings"].append((logits, torch.tensor([relation for _, _, relation in pairs])))
+        seen["bearing"].append(read_together(network, telling(logits, pairs, same)))
     for name, parts in seen.items():
         logits, targets = map(torch.cat, zip(*parts, strict=True))
         logits, targets = logits[targets != UNKNOWN], targets[targets != UNKNOWN]
@@ -114,7 +119,7 @@ def calibrate(network: Network, labelled: list[Example], personas: list[list[Lin
         scale, guesses = temperature(logits, targets), logits.argmax(1)
         hits = ((guesses == targets) & (targets > 0)).sum()
         print(f"{name}: precision {hits / (guesses > 0).sum():.1%}, recall {hits / (targets > 0).sum():.1%} of {(targets > 0).sum()}; temperature {scale}")
-        if name != "relation":
+        if name != "meanings":
             for part in ("labels.weight", "labels.bias"):
                 network.learned[part][COLUMNS.get(name, KEPT)] /= scale
 
@@ -131,6 +136,10 @@ def save(network: Network) -> None:
     means = torch.tensor([case["mean"] for case in cases]).reshape(-1, LABEL_WIDTH + TOPIC + TRAITS)
     for case, chances in zip(cases, network.compare(meaning(means.roll(1, 0)), meaning(means)).softmax(1).tolist(), strict=True):
         case["after_previous"] = {name: round(chance, 5) for name, chance in zip(RELATIONS, chances, strict=True)}
+    units = [Unit(0, 0, (0, 0), said=pieces(case["text"])[0]) for case in cases]
+    together = read_together(network, [(units[i - 1], unit, 0) for i, unit in enumerate(units)])[0]
+    for case, chances in zip(cases, together.softmax(1).tolist(), strict=True):
+        case["beside_previous"] = {name: round(chance, 5) for name, chance in zip(RELATIONS, chances, strict=True)}
     REFERENCE.write_text("[\n" + ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases) + "\n]\n")
 
 
@@ -139,6 +148,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--resume", action="store_true", help="go on from the built-in reader, more gently")
+    parser.add_argument("--bfloat16", action="store_true", help="much faster on a CPU that has it, and much slower on others")
     args = parser.parse_args()
     torch.manual_seed(1)
     torch.set_num_threads(1)
@@ -148,7 +158,7 @@ def main() -> None:
     print(f"{len(labelled)} examples, and {sum(map(len, personas))} statements in pairs", flush=True)
     learned = {name: tensor.clone().share_memory_() for name, tensor in (load_file(ADAPTER) if args.resume else fresh()).items()}
     taught = [e for e in labelled if not held_out(e.text)], [p for p in personas if not held_out(p[0].example.text)]
-    mp.spawn(work, (learned, *taught, args.epochs, LEARNING_RATE * (0.7 if args.resume else 1)), WORKERS)
+    mp.spawn(work, (learned, *taught, args), WORKERS)
     network = Network(learned)
     calibrate(network, [e for e in labelled if held_out(e.text)], [p for p in personas if held_out(p[0].example.text)])
     save(network)

@@ -76,17 +76,26 @@ type pair struct {
 	a, b       terms
 	cosine     float32
 	reader.Bearing
+	weighed bool // the two were read together
 }
 
 // Judge returns how later bears on old. cosine is that of their topics, and is
 // ignored unless both have traits.
 func Judge(old, later *Prepared, cosine float32) Verdict {
+	return (*Opinions)(nil).Judge(old, later, cosine)
+}
+
+// Judge is [Judge] with a second opinion where that could change the verdict.
+func (o *Opinions) Judge(old, later *Prepared, cosine float32) Verdict {
 	if old.Is(Forgets) || (old.Kind == memory.FactCommitment) != (later.Kind == memory.FactCommitment) {
 		return Verdict{}
 	}
 	p := pair{old: old, later: later, a: old.terms(), b: later.terms(), cosine: cosine}
 	if old.traits != nil && later.traits != nil {
 		p.Bearing = reader.Compare(old.traits, later.traits, cosine)
+		if p.open() {
+			o.consult(&p)
+		}
 	} else {
 		p.guess()
 	}
@@ -109,6 +118,14 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 		verdict.Relation = Retracts
 	}
 	return verdict
+}
+
+// open reports whether the verdict hangs on the pair's bearing, and not on policy alone.
+func (p *pair) open() bool {
+	if p.old.Kind == memory.FactCommitment {
+		return true
+	}
+	return (p.old.speaker == p.later.speaker || p.sharedMatter()) && !p.later.Is(Forgets) && (!p.barred() || p.old.Rule.Vital() || p.Restates >= doubtAbove)
 }
 
 // guess stands in for the learned comparison, by words and attributes alone.

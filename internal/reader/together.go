@@ -1,0 +1,48 @@
+package reader
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+)
+
+// A Pair is two statements, each after the question that it answers, if any.
+type Pair struct{ Earlier, Later string }
+
+// A Weigher reads two statements as one text. It is far surer than [Compare], and far slower.
+type Weigher interface {
+	// Weigh returns one bearing for each pair.
+	Weigh(ctx context.Context, pairs []Pair) ([]Bearing, error)
+}
+
+// comparedTokens is how much of each statement is read, as in tools/reader/targets.py.
+const comparedTokens = 56
+
+// Weigh works on all cores.
+func (l Learned) Weigh(ctx context.Context, pairs []Pair) ([]Bearing, error) {
+	tokenizer, err := l.Tokenizer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids := func(s string) []int32 {
+		ids, _ := tokenizer.Split(s)
+		return ids[:min(len(ids), comparedTokens)]
+	}
+	var bearings []Bearing
+	for some := range slices.Chunk(pairs, heldTokens/(2*comparedTokens)) {
+		sequences := make([]wordpiece.Sequence, len(some))
+		for i, pair := range some {
+			sequences[i] = tokenizer.Pair(append(ids("earlier"), ids(pair.Earlier)...), ids(pair.Later))
+		}
+		outputs, err := l.Tag(ctx, sequences)
+		if err != nil {
+			return nil, err
+		}
+		for _, out := range outputs {
+			chances := mean(out[:outputWidth]).chances("bearing")
+			bearings = append(bearings, Bearing{chances[1], chances[2], chances[3]})
+		}
+	}
+	return bearings, nil
+}
