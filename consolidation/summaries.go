@@ -19,6 +19,14 @@ func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err erro
 	if err != nil {
 		return nil, err
 	}
+	ledger, err := semantic.LoadLedger(tx, user)
+	if err != nil {
+		return nil, err
+	}
+	facts := ledger.Views()
+	for i, s := range summaries {
+		summaries[i] = facts.Showable(s)
+	}
 	summaries = slices.DeleteFunc(summaries, func(s semantic.Summary) bool { return s.Text == "" })
 	slices.SortFunc(summaries, func(a, b semantic.Summary) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.ID, b.ID)) })
 	centroids := make([][]int8, len(summaries))
@@ -26,7 +34,7 @@ func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err erro
 		centroids[i] = s.Centroid
 	}
 	for i, position := range Positions(centroids) {
-		shown, err := ShowSummary(tx, user, summaries[i])
+		shown, err := exportSummary(tx, user, summaries[i])
 		if err != nil {
 			return nil, err
 		}
@@ -38,6 +46,14 @@ func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err erro
 
 // ShowSummary returns a summary without its place on the map.
 func ShowSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.Summary, error) {
+	ledger, err := semantic.LoadLedger(tx, user)
+	if err != nil {
+		return memory.Summary{}, err
+	}
+	return exportSummary(tx, user, ledger.Views().Showable(s))
+}
+
+func exportSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.Summary, error) {
 	sources, err := episodic.IDs(tx, user.ID, s.Sources)
 	return memory.Summary{
 		ID: s.ID, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Session: s.Session, Project: s.Project, Tags: s.Tags,

@@ -257,7 +257,7 @@ func (s *search) warrant(it *item) memory.Warrant {
 	switch {
 	case it.rule:
 		return memory.WarrantRule
-	case it.lead != "" || len(it.statements) > 0 && (s.read(it.candidate)[0].fact || it.sentences[0].outdated != nil):
+	case it.lead != "" || len(it.statements) > 0 && len(s.read(it.candidate)) > 0 && (it.sentences[0].fact || it.sentences[0].outdated != nil):
 		return memory.WarrantFact
 	case it.linked > 0:
 		return memory.WarrantEdge

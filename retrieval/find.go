@@ -146,7 +146,7 @@ func (f *finder) openOriginals() {
 }
 
 // said returns the text of e that the criteria are held to.
-func (f *finder) said(e *entry) string { return cmp.Or(f.opened[e].text, e.Text) }
+func (f *finder) said(e *entry) string { return f.showable(e, cmp.Or(f.opened[e].text, e.Text)) }
 
 func phrase(s string) string { return " " + strings.Join(text.Words(s), " ") + " " }
 
@@ -171,10 +171,10 @@ func (x *Index) holding(names []string) map[int32]bool {
 // admits applies every criterion but the text, the cheap ones first.
 func (f *finder) admits(e *entry) bool {
 	c := &f.c
-	return e.Key <= c.Cursor.newest && f.said(e) != "" &&
+	return e.Key <= c.Cursor.newest &&
 		(c.Query.Session == "" || e.Session == c.Query.Session) &&
 		(c.Edges == nil || c.Edges[e.Key] != nil || f.named[e.slot]) &&
-		f.inLayer(e) && (f.within(e.Time) || f.tellsOfRange(e)) &&
+		f.inLayer(e) && (f.within(e.Time) || f.tellsOfRange(e)) && f.said(e) != "" &&
 		(c.Locate == nil || c.Locate(f.said(e)) != nil)
 }
 

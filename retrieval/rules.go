@@ -39,7 +39,8 @@ func sortRules(rules []heldRule) {
 
 func (s *search) gatherRules() {
 	for _, rule := range s.Rules {
-		if e := s.entry(rule.Key); s.visible(e) {
+		// A need of the body stays, even if it names what was to be forgotten.
+		if e := s.entry(rule.Key); s.visible(e) && (rule.Safety || s.showable(e, rule.Text) == rule.Text) {
 			s.held = append(s.held, heldRule{rule, e, rule.Relevance})
 		}
 	}

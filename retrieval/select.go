@@ -71,6 +71,9 @@ func (q *query) messagesOf(ctx context.Context, evidence []memory.Evidence, stan
 				return err
 			}
 			for _, episode := range episodes {
+				if q.Withhold != nil {
+					episode.Text = q.Withhold(episode.Key, episode.Time, episode.Text)
+				}
 				messages = append(messages, memory.ScoredMessage{Episode: episode, Score: item.Score, Outdated: item.Outdated})
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -44,7 +45,7 @@ func (r *Retriever) loadSession(ctx context.Context, user journal.User, name str
 }
 
 // earlier returns the lines of a session's summaries. Given a query, it leaves
-// out what that may not see and what is no longer true.
+// out what that may not see, what is no longer true and what was to be forgotten.
 func earlier(tx *sqldb.Tx, user int64, session string, asked *Request) (lines []string, err error) {
 	summaries, err := semantic.SessionSummaries(tx, user, session)
 	for _, s := range summaries {
@@ -56,9 +57,12 @@ func earlier(tx *sqldb.Tx, user int64, session string, asked *Request) (lines []
 			outdated = outdatedIn(s, asked.Standing)
 		}
 		_, body, _ := strings.Cut(s.Text, "\n")
+		if asked != nil && asked.Withhold != nil {
+			body = asked.Withhold(s.Key, time.Time{}, body)
+		}
 		for line := range strings.Lines(body) {
 			line = strings.TrimSpace(line)
-			if !slices.ContainsFunc(outdated, func(statement Statement) bool { return statement.In(line) }) {
+			if line != "" && !slices.ContainsFunc(outdated, func(statement Statement) bool { return statement.In(line) }) {
 				lines = append(lines, line)
 			}
 		}

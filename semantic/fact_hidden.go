@@ -22,7 +22,7 @@ type secret struct {
 
 // Withhold returns a function that takes out of a memory's text each sentence that
 // states a hidden fact, or that repeated its value up to the request. at is when
-// the text was said. The function is nil if nothing is hidden.
+// the text was said, or zero for a summary. The function is nil if nothing is hidden.
 func (v *View) Withhold() func(key memory.Key, at time.Time, said string) string {
 	var secrets []secret
 	for key := range v.ledger.hiding {
@@ -48,13 +48,20 @@ func (v *View) Withhold() func(key memory.Key, at time.Time, said string) string
 			words := spaced(sentence)
 			if slices.ContainsFunc(secrets, func(s secret) bool {
 				return s.key == key && overlap(sentence, s.Text) || strings.Contains(sentence, s.Text) && !at.After(s.until) ||
-					len(s.value) > len(" ab ") && !at.After(s.until) && strings.Contains(words, s.value)
+					len(s.value) > len(" ab ") && !at.After(s.until) && strings.Contains(words, s.value) || at.IsZero() && s.hintedAt(words)
 			}) {
 				said = strings.TrimSpace(said[:span.Start] + strings.TrimLeft(said[span.End:], " "))
 			}
 		}
 		return said
 	}
+}
+
+// hintedAt reports whether spaced words hold any telling word of the value, as a summary's title may.
+func (s secret) hintedAt(words string) bool {
+	return slices.ContainsFunc(strings.Fields(s.value), func(word string) bool {
+		return len(word) > len("ab") && !text.IsStopword(word) && strings.Contains(words, " "+word+" ")
+	})
 }
 
 func spaced(s string) string { return " " + strings.Join(text.Words(s), " ") + " " }

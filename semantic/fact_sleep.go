@@ -57,6 +57,11 @@ func (l *Ledger) withholds() (all []withhold) {
 	for key := range l.hiding {
 		for _, c := range l.claims[key] {
 			projects[c.project] = true
+			for _, link := range c.links {
+				if old := l.find(link.to); old != nil {
+					projects[old.project] = true
+				}
+			}
 		}
 	}
 	for project := range projects {
@@ -102,6 +107,14 @@ func (v Views) Hidden(e memory.Episode) []memory.Span {
 	return slices.DeleteFunc(text.Sentences(e.Text), func(span memory.Span) bool {
 		return !slices.ContainsFunc(v.withholds(), func(w withhold) bool { return w(e.Key, e.Time, e.Text[span.Start:span.End]) == "" })
 	})
+}
+
+// Showable returns s less what any project withholds, which only the next sleep takes out for good.
+func (v Views) Showable(s Summary) Summary {
+	for _, w := range v.withholds() {
+		s.Title, s.Text = w(s.Key, time.Time{}, s.Title), w(s.Key, time.Time{}, s.Text)
+	}
+	return s
 }
 
 // A ClaimRef names a claim without holding its words.
