@@ -19,7 +19,7 @@ func (e *Engine) counters() []counter {
 	return []counter{
 		e.countMessages,
 		consolidation.Count,
-		e.factCounter.Count,
+		e.countFacts,
 		e.procedureCounter.Count,
 		e.countLLMUsage,
 		traces.CountWarrants,
@@ -47,6 +47,10 @@ func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.St
 		return nil
 	})
 	return stats, err
+}
+
+func (e *Engine) countFacts(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
+	return e.factCounter.Count(tx, owners, e.now(), stats)
 }
 
 func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {

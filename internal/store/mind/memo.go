@@ -17,6 +17,13 @@ type memo[V comparable, T any] struct {
 	figure  T
 }
 
+// Drop forgets a user's figure.
+func (m *Memo[V, T]) Drop(user int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.byUser, user)
+}
+
 // Get returns a user's figure at a version, and calls work if it does not know it.
 func (m *Memo[V, T]) Get(user int64, version V, work func() (T, error)) (figure T, err error) {
 	m.mu.Lock()
