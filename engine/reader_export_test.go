@@ -1,0 +1,6 @@
+package engine
+
+import "github.com/rem-rag/remrag/internal/reader"
+
+// ReadWith puts r in the learned reader's place. The engine must be short-lived and idle.
+func (e *Engine) ReadWith(r reader.Reader) { e.encoder.Reader = r }
