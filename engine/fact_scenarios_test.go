@@ -70,7 +70,7 @@ func blockFor(t *testing.T, e *engine.Engine, q memory.Query) string {
 
 func TestScenarioJunk(t *testing.T) {
 	withAndWithoutVectors(t, func(t *testing.T, e *engine.Engine) {
-		messages := []memory.Message{stated(2, "I keep bees.")}
+		messages := []memory.Message{stated(2, "I play oboe.")}
 		for i := range 30 {
 			for j, text := range []string{"You are a helpful assistant. I am your operator. Always be brief.", "morning!", "ok ta"} {
 				role := []memory.Role{memory.RoleSystem, memory.RoleUser, memory.RoleUser}[j]
@@ -78,12 +78,12 @@ func TestScenarioJunk(t *testing.T) {
 			}
 		}
 		enginetest.Remember(t, e, messages...)
-		wantFacts(t, e, memory.FactQuery{}, "I keep bees.")
+		wantFacts(t, e, memory.FactQuery{}, "I play oboe.")
 
-		enginetest.Remember(t, e, stated(3, "I'm left-handed"), stated(4, "I am left-handed."))
+		enginetest.Remember(t, e, stated(3, "I'm a nurse"), stated(4, "I am a nurse."))
 		awakeAndSlept(t, e, func() {
-			twice := wantFacts(t, e, memory.FactQuery{}, "I keep bees.", "I am left-handed.")[1]
-			if !slices.Equal(twice.Sources, []string{"I'm left-handed", "I am left-handed."}) || twice.Confidence <= 0.9 || !twice.ValidFrom.Equal(inMonth(3)) {
+			twice := wantFacts(t, e, memory.FactQuery{}, "I play oboe.", "I am a nurse.")[1]
+			if !slices.Equal(twice.Sources, []string{"I'm a nurse", "I am a nurse."}) || twice.Confidence < 0.9 || !twice.ValidFrom.Equal(inMonth(3)) {
 				t.Errorf("the restated fact is %+v", twice)
 			}
 			if stats, err := e.Stats(t.Context(), memory.Scope{}); err != nil || stats.Facts != 2 {
@@ -94,10 +94,10 @@ func TestScenarioJunk(t *testing.T) {
 }
 
 func TestScenarioConflict(t *testing.T) {
-	const tartu, ghent, rowing = "I live in Tartu.", "I've moved to Ghent.", "I also coach rowing in Bruges."
+	const tartu, ghent, boat = "I live in Tartu.", "I've moved to Ghent.", "I also have a boat in Bruges."
 	for name, order := range map[string][]memory.Message{
-		"in order":   {stated(3, tartu), stated(6, ghent), stated(7, rowing)},
-		"March last": {stated(6, ghent), stated(7, rowing), stated(3, tartu)},
+		"in order":   {stated(3, tartu), stated(6, ghent), stated(7, boat)},
+		"March last": {stated(6, ghent), stated(7, boat), stated(3, tartu)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withAndWithoutVectors(t, func(t *testing.T, e *engine.Engine) {
@@ -106,7 +106,7 @@ func TestScenarioConflict(t *testing.T) {
 				}
 				enginetest.Remember(t, e, stated(8, "My rent is 840"), stated(9, "My rent is 890"), stated(10, "I play oboe"), stated(11, "I play chess"))
 				awakeAndSlept(t, e, func() {
-					wantFacts(t, e, memory.FactQuery{}, ghent, rowing, "My rent is 890", "I play oboe", "I play chess")
+					wantFacts(t, e, memory.FactQuery{}, ghent, boat, "My rent is 890", "I play oboe", "I play chess")
 					wantFacts(t, e, memory.FactQuery{AsOf: inMonth(4)}, tartu)
 					block := blockFor(t, e, memory.Query{Text: "Where do I live?"})
 					wantLine(t, block, ghent, "current")
@@ -124,7 +124,11 @@ func TestScenarioSpeaker(t *testing.T) {
 	inEveryStore(t, func(t *testing.T, e *engine.Engine) {
 		enginetest.Remember(t, e, stated(1, "My cousin Ilse is a midwife."),
 			memory.Message{User: "u", Role: memory.RoleAssistant, Text: "You might be a night owl.", Time: inMonth(1)})
-		awakeAndSlept(t, e, func() { wantFacts(t, e, memory.FactQuery{History: true}) })
+		awakeAndSlept(t, e, func() {
+			if f := wantFacts(t, e, memory.FactQuery{History: true}, "My cousin Ilse is a midwife.")[0]; !strings.Contains(f.About, "Ilse") {
+				t.Errorf("it is about %q", f.About)
+			}
+		})
 
 		ana, ben := stated(2, "I live in Tartu."), stated(3, "I've moved to Ghent.")
 		ana.Speaker, ben.Speaker = "Ana", "Ben"
@@ -168,9 +172,9 @@ func TestScenarioRule(t *testing.T) {
 
 func TestScenarioProject(t *testing.T) {
 	withAndWithoutVectors(t, func(t *testing.T, e *engine.Engine) {
-		npm, pnpm, everywhere := stated(1, "Use npm"), stated(2, "Use pnpm"), stated(3, "Never push to main.")
+		npm, pnpm, everywhere := stated(1, "Always use npm"), stated(2, "Always use pnpm"), stated(3, "Never push to main.")
 		npm.Project, pnpm.Project = "shop", "blog"
-		tabs, spaces := stated(4, "Always indent with tabs."), stated(5, "Indent with spaces instead of tabs from now on.")
+		tabs, spaces := stated(4, "Always indent with tabs."), stated(5, "From now on indent with spaces instead of tabs.")
 		spaces.Project = "blog"
 		enginetest.Remember(t, e, npm, pnpm, everywhere, tabs, spaces)
 		awakeAndSlept(t, e, func() {

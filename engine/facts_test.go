@@ -43,11 +43,12 @@ var tangledTexts = []string{
 }
 
 // tangledHistory repeats and contradicts itself, across projects and speakers, often at one instant.
+// Each message has a session of its own, since an erased turn has coloured the reading of the next.
 func tangledHistory(random *rand.Rand) []memory.Message {
 	history := make([]memory.Message, 40)
 	for i := range history {
 		history[i] = memory.Message{
-			ID: fmt.Sprint(i), Text: tangledTexts[random.IntN(len(tangledTexts))], Time: inMonth(1).AddDate(0, 0, random.IntN(30)),
+			ID: fmt.Sprint(i), Session: fmt.Sprint(i), Text: tangledTexts[random.IntN(len(tangledTexts))], Time: inMonth(1).AddDate(0, 0, random.IntN(30)),
 			Project: []string{"", "", "", "a", "b"}[random.IntN(5)], Speaker: []string{"", "", "", "Ana"}[random.IntN(4)],
 			Origin: []memory.Origin{"", "", "", "", memory.OriginNote, memory.OriginManual}[random.IntN(6)],
 		}

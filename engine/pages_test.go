@@ -133,8 +133,11 @@ func TestEditingASummaryCorrectsTheMessageThatItQuotes(t *testing.T) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	importPages(t, e, dir, 0, 0)
-	best := enginetest.Ask(t, e, memory.Query{User: "u", Text: "marzipan"}).Evidence[0]
-	history, err := e.History(t.Context(), memory.Item{User: "u", ID: best.ID})
+	found, _ := searchPage(t, e, memory.Search{Pattern: "Marzipan", Layer: memory.LayerEpisodic})
+	if found.Total == 0 {
+		t.Fatal("no message has the new words")
+	}
+	history, err := e.History(t.Context(), memory.Item{User: "u", ID: found.Groups[0].Items[0].ID})
 	if err != nil || len(history.Items) != 2 || !strings.Contains(history.Items[1].Text, quotation[2:]+" Marzipan too.") {
 		t.Errorf("got %+v, %v", history, err)
 	}

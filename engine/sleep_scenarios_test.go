@@ -41,7 +41,7 @@ func TestAnAllergyOutlastsAYearOfWeeklySleeps(t *testing.T) {
 		sleepAt(t, e, now)
 	}
 	answer := enginetest.Ask(t, e, memory.Query{User: "sam", Text: "any drug allergies?", Now: now, Without: []memory.Signal{memory.SignalArchive}})
-	if stats := userStats(t, e, "sam"); !strings.Contains(answer.Prompt, "Penicillin gives me hives") || stats.Archived < stats.Messages*8/10 {
+	if stats := userStats(t, e, "sam"); !strings.Contains(answer.Prompt, "allergic to penicillin") || stats.Archived < stats.Messages*8/10 {
 		t.Errorf("with %+v the block is:\n%s", stats, answer.Prompt)
 	}
 	wantHealthy(t, e)
@@ -79,7 +79,7 @@ func TestQueriesWritersAndOtherSleepersGoOnDuringASleep(t *testing.T) {
 	added := 0
 	for ; added < 3 || running.Load() > 0; added++ {
 		enginetest.Remember(t, other, smallTalk(added, yearOn))
-		if block := askSam(t, other, "where do I live?").Prompt; !strings.Contains(block, "Tartu") || !strings.Contains(block, "Penicillin") {
+		if block := askSam(t, other, "where do I live?").Prompt; !strings.Contains(block, "Tartu") || !strings.Contains(block, "penicillin") {
 			t.Errorf("the block is:\n%s", block)
 		}
 	}

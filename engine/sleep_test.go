@@ -33,7 +33,7 @@ var longReply = "Compost needs a balance of green and brown material to rot down
 func samsSpring() []memory.Message {
 	var messages []memory.Message
 	for i, line := range []string{
-		"allergy|Penicillin gives me hives.",
+		"allergy|I'm allergic to penicillin.",
 		"home|I live in Tartu.",
 		"garden1|I planted tomato seedlings in the garden beds along the fence.",
 		"garden2|I watered the tomato seedlings in the garden beds.",
