@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -339,6 +340,7 @@ func (k *talk) recalled(project string, then time.Time) map[string]string {
 }
 
 func TestARequestToForgetHidesAtOnce(t *testing.T) {
+	leak := regexp.MustCompile(`(?i)(\b|\\n)(elm|oak)\b|"text":""`) // a random id may hold these letters too
 	for name, c := range map[string]struct {
 		project string
 		slept   bool
@@ -370,7 +372,7 @@ func TestARequestToForgetHidesAtOnce(t *testing.T) {
 			check := func() {
 				t.Helper()
 				for way, text := range k.recalled(c.project, then) {
-					if lower := strings.ToLower(text); strings.Contains(lower, "elm") || strings.Contains(lower, "oak") || strings.Contains(text, `"text":""`) {
+					if leak.MatchString(text) {
 						t.Errorf("the %s has the address, or an empty memory: %s", way, text)
 					}
 				}
