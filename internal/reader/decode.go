@@ -132,7 +132,11 @@ func (t tokens) statements(text string, sentence memory.Span) []Statement {
 		statements[i] = part.statement(text)
 		statements[i].Sentence, statements[i].Quote = sentence, sentence
 		if len(parts) > 1 {
-			statements[i].Quote = trim(text, part.span())
+			quote := part.span()
+			if i+1 < len(parts) && statements[i].End < quote.End && !hasContent(text[statements[i].End:quote.End]) {
+				quote.End = statements[i].End // what follows only joins it to the next
+			}
+			statements[i].Quote = trim(text, quote)
 		}
 	}
 	return statements

@@ -51,6 +51,8 @@ func resolve(turns []Turn, readings []Reading, read func([]Turn) ([]Reading, err
 	return nil
 }
 
+func hasContent(said string) bool { return len(text.ContentTerms(said)) > 0 }
+
 func isPronoun(about string) bool {
 	words := text.Words(about)
 	return len(words) > 0 && (text.IsStopword(words[0]) || text.IsStopword(strings.TrimSuffix(words[0], "s"))) && len(words) == 1

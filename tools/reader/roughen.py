@@ -56,16 +56,17 @@ def mistyped(example: Example, rng: random.Random) -> Example:
     return keep_only(example, kept) if any(kept) else example
 
 
-def interrupting(example: Example, chatter: list[Example], rng: random.Random) -> Example:
+def interrupting(example: Example, others: list[Example], rng: random.Random) -> Example:
     """Now and then, put an example that stands alone after a turn that has nothing to do with it."""
-    if example.before or example.role == "note" or rng.random() > 0.15:
+    leans = any("leans" in span.labels or "corrects" in span.labels for span in example.spans)
+    if example.before or leans or example.role == "note" or rng.random() > 0.4:
         return example
-    other = rng.choice(chatter).text
-    return replace(example, before=other[rng.choice(sentences(other))[0] :], link=rng.choice(["other", "other", "same"]))
+    other = rng.choice(others).text
+    return replace(example, before=other[rng.choice(sentences(other))[0] :], link=rng.choice(["other", "same"]))
 
 
-def roughened(example: Example, chatter: list[Example], rng: random.Random) -> Example:
-    """Return a variant with the same labels. chatter is real talk that states nothing."""
+def roughened(example: Example, chatter: list[Example], others: list[Example], rng: random.Random) -> Example:
+    """Return a variant with the same labels. chatter is real talk that states nothing, and others any talk."""
     labels = {label for span in example.spans for label in span.labels}
     parts = sentences(example.text)
     if len(parts) > 1 and labels & NOBODYS and rng.random() < 0.15:
@@ -83,4 +84,4 @@ def roughened(example: Example, chatter: list[Example], rng: random.Random) -> E
         example = joined(example, other) if rng.random() < 0.5 else replace(joined(other, example), before="", real=False)
     if example.real and "leans" not in labels and example.link != "above" and rng.random() < 0.5:
         example = replace(example, before="")
-    return mistyped(interrupting(example, chatter, rng), rng)
+    return mistyped(interrupting(example, others, rng), rng)

@@ -36,7 +36,7 @@ LEARNING_RATE, DROPOUT = 1.2e-3, 0.05
 LEARNED, REHEARSED = 0.15, 0.3
 
 
-def lessons(personas: list[list[Line]], chatter: list[Example], rng: random.Random) -> Iterator[list[Line]]:
+def lessons(personas: list[list[Line]], others: list[Example], rng: random.Random) -> Iterator[list[Line]]:
     """Yield, without end, a few matters of one persona, each with a few of its later lines."""
     while True:
         chosen = []
@@ -48,7 +48,9 @@ def lessons(personas: list[list[Line]], chatter: list[Example], rng: random.Rand
                 chosen += [[line for matter in left[i::parts] for line in matter] for i in range(parts)]
         rng.shuffle(chosen)
         for lines in chosen:
-            yield [Line(mistyped(interrupting(line.example, chatter, rng), rng), line.mark, line.matter) for line in lines]
+            # To say a thing again in nearly the same words restates it.
+            again = [Line(line.example, "~", line.matter) for line in lines if line.mark == "=" and line.example.role == "user" and rng.random() < 0.08]
+            yield [Line(mistyped(interrupting(line.example, others, rng), rng), line.mark, line.matter) for line in lines + again]
 
 
 def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], personas: list[list[Line]], args: argparse.Namespace) -> None:
@@ -64,7 +66,7 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
     # The heads start from nothing, so they learn faster than the adapter.
     paces = [{"params": [t for name, t in learned.items() if name.startswith(("labels", "out")) == fast], "pace": 4 if fast else 1} for fast in (False, True)]
     optimizer = torch.optim.AdamW(paces, rate, betas=(0.8, 0.99), weight_decay=0.03, fused=True)
-    pairs, strangers_loss, last_loss = lessons(personas[worker::WORKERS], chatter, rng), StrangersLoss(network), [1.0] * len(share)
+    pairs, strangers_loss, last_loss = lessons(personas[worker::WORKERS], share, rng), StrangersLoss(network), [1.0] * len(share)
     for epoch in range(epochs):
         began, totals = time.monotonic(), torch.zeros(4)
         order = [i for i, loss in enumerate(last_loss) if loss > LEARNED or rng.random() < REHEARSED]
@@ -75,7 +77,7 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
             for group in optimizer.param_groups:
                 group["lr"] = group["pace"] * rate * min(0.02 + done / 0.03, 1, (1 - done) / 0.8)
             chosen, lines = order[at : at + BATCH], next(pairs)
-            batch = run(network, [encode(roughened(share[i], chatter, rng)) for i in chosen] + [encode(line.example) for line in lines])
+            batch = run(network, [encode(roughened(share[i], chatter, share, rng)) for i in chosen] + [encode(line.example) for line in lines])
             losses = label_losses(batch)
             (apart, related), (strangers, mistaken) = pair_loss(network, batch, lines), strangers_loss(batch)
             together = F.cross_entropy(*read_together(network, related + mistaken), reduction="sum", label_smoothing=0.01)

@@ -128,9 +128,9 @@ func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {
 	for flag, set := range map[Flags]bool{
 		Negative: s.Denied || s.Change == reader.Ends || c.Rule == memory.RuleProhibition,
 		Done:     s.Change == reader.Ends,
-		Changes:  s.Change == reader.Ends || s.Change == reader.Changes || s.Change == reader.Corrects,
+		Changes:  s.Change == reader.Ends || s.Change == reader.Changes || s.Change == reader.Corrects && s.Kept(),
 		Past:     s.Tense == reader.Past, Planned: s.Tense == reader.Planned,
-		Adds: s.Change == reader.Adds, Corrects: s.Change == reader.Corrects, Forgets: s.Change == reader.Forgets && s.Kept(),
+		Adds: s.Change == reader.Adds, Corrects: s.Change == reader.Corrects && s.Kept(), Forgets: s.Change == reader.Forgets && s.Kept(),
 		Leans: s.Leans, ForThisChat: s.Lasting == reader.ForThisChat,
 	} {
 		if set {
@@ -171,6 +171,9 @@ func kindOf(s reader.Statement) (memory.FactKind, memory.RuleKind) {
 func (c *Claim) date(said time.Time, r reader.Reading, s reader.Statement) {
 	var from, to time.Time
 	for _, d := range r.Dates {
+		if d.From.Before(said) && !d.To.After(said.Add(24*time.Hour)) && d.To.Sub(d.From) > 24*time.Hour {
+			continue // it runs up to today, as "since May" does
+		}
 		if d.Start >= s.Sentence.Start && d.End <= s.Sentence.End && d.To.After(said) && d.To.After(to) {
 			from, to = d.From, d.To
 		}

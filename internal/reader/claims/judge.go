@@ -195,6 +195,9 @@ func (p *pair) restates() bool {
 	if strings.EqualFold(p.old.Text, p.later.Text) && p.old.Asked == p.later.Asked {
 		return true
 	}
+	if len(p.a.value) > 0 && slices.Equal(p.a.all, p.b.all) && slices.Equal(p.a.value, p.b.value) && (p.old.Flags^p.later.Flags)&Negative == 0 && !p.later.Is(Changes) {
+		return true
+	}
 	sameValue := common(p.a.value, p.b.all) == len(p.a.value) && common(p.b.value, p.a.all) == len(p.b.value)
 	if (p.old.Flags^p.later.Flags)&Negative != 0 || !sameValue || !slices.Equal(numbers(p.a.all), numbers(p.b.all)) || p.Replaces >= replaceAbove {
 		return false
@@ -215,6 +218,8 @@ func (p *pair) barred() bool {
 		return true
 	case p.aboutSomeone() && !later.Is(Changes):
 		return true // nothing says that one "she" is the other
+	case (old.About == "") != (later.About == "") && !p.aboutSomeone() && !old.Attribute.NamesPerson() && common(p.b.about, p.a.all)+common(p.a.about, p.b.all) == 0:
+		return true // what is said of someone else leaves the speaker's own alone
 	case old.Is(Past):
 		return !later.Is(Corrects) // what happened stays true
 	case old.Rule.Vital():
@@ -281,7 +286,7 @@ func (p *pair) judgeCommitment() Verdict {
 func (p *pair) judgeRequestToForget() Verdict {
 	score := p.cosine/3 + overlap(p.b.value, p.a.all)/3
 	if p.sameAttribute() && p.sameSubject() || p.later.RestsOn == p.old.key {
-		score += 1.0 / 3
+		score += 0.4
 	}
 	if score < 0.4 && p.later.RestsOn != p.old.key {
 		return Verdict{}
