@@ -175,7 +175,7 @@ func (v *visit) mentions(ids []string) (map[string]mention, error) {
 }
 
 func (v *visit) mention(id string) (mention, error) {
-	message, err := v.engine.Get(v.ctx, v.item(id))
+	message, err := v.engine.Message(v.ctx, v.item(id))
 	if !errors.Is(err, memory.ErrNotFound) {
 		return mention{message.Text, v.Link("message", "id", message.Ref), message.Time}, err
 	}

@@ -162,8 +162,7 @@ func (e *Engine) storeAssertion(ctx context.Context, a memory.Assertion) (memory
 	if receipt.Added == 0 {
 		return memory.Episode{}, memory.Errorf(memory.ErrConflict, "text", "nothing of it was stored; check that this user's memory is switched on")
 	}
-	detail, err := e.Get(ctx, memory.Item{User: a.User, ID: receipt.IDs[0]})
-	return detail.Episode, err
+	return e.Message(ctx, memory.Item{User: a.User, ID: receipt.IDs[0]})
 }
 
 // claimsOf reads a message that is not stored yet.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/rem-rag/remrag/episodic"
-	"github.com/rem-rag/remrag/internal/reader/encode"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -78,17 +78,22 @@ func findMessage(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, er
 	return episode, valid.NotFound(err, "message", id)
 }
 
-// Get returns one message, with its events.
-func (e *Engine) Get(ctx context.Context, item memory.Item) (memory.Detail, error) {
-	var episode memory.Episode
-	err := e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
+// Message returns one message. Unlike [Engine.Get], it runs no model.
+func (e *Engine) Message(ctx context.Context, item memory.Item) (episode memory.Episode, err error) {
+	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
 		episode, err = findMessage(tx, user, item.ID)
 		return err
 	})
+	return episode, err
+}
+
+// Get returns one message, with its events.
+func (e *Engine) Get(ctx context.Context, item memory.Item) (memory.Detail, error) {
+	episode, err := e.Message(ctx, item)
 	if err != nil {
 		return memory.Detail{}, err
 	}
-	return detailOf(episode), nil
+	return e.detailOf(ctx, episode)
 }
 
 // History returns every wording that a message has had, oldest first.
@@ -121,9 +126,9 @@ func (e *Engine) Correct(ctx context.Context, c memory.Correction) (detail memor
 	}
 	_, failure := e.encoder.EncodeNow(ctx, []episodic.Job{job})
 	e.warn(ctx, "encode a correction, which is found by keyword meanwhile", failure)
-	detail = detailOf(episode)
+	detail, err = e.detailOf(ctx, episode)
 	detail.Redacted = reported(redacted)
-	return detail, nil
+	return detail, err
 }
 
 // correct changes a message, and leases its encoding to the caller.
@@ -184,6 +189,11 @@ func (e *Engine) Messages(ctx context.Context, user string) iter.Seq2[memory.Epi
 	}
 }
 
-func detailOf(episode memory.Episode) memory.Detail {
-	return memory.Detail{Episode: episode, Events: encode.Events(episode.Message)}
+// detailOf reads a message again, since its events are not stored.
+func (e *Engine) detailOf(ctx context.Context, episode memory.Episode) (memory.Detail, error) {
+	readings, err := e.encoder.Read(ctx, reader.Turn{Message: episode.Message})
+	if err != nil {
+		return memory.Detail{}, err
+	}
+	return memory.Detail{Episode: episode, Events: episodic.Events(episode.Message, readings[0])}, nil
 }

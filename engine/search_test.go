@@ -37,9 +37,9 @@ func searchIDs(t *testing.T, e *engine.Engine, s memory.Search) []string {
 
 func TestSearchCriteria(t *testing.T) {
 	messages := daily(
-		"My sister Ilse goes by Illy.",
+		"My sister Ilse is a nurse.",
 		"Ilse lives in Ghent.",
-		"Illy paid invoice INV-204.",
+		"Wren paid invoice INV-204.",
 		"Shall I write to Ilse about inv-205?",
 		"I want to learn Spanish.",
 		"Marina lives in Tartu.",
@@ -53,13 +53,13 @@ func TestSearchCriteria(t *testing.T) {
 		want   string
 	}{
 		{memory.Search{}, "m0 m1 m2 m3 m4 m5"},
-		{memory.Search{Entity: "my sister"}, "m0 m1 m2 m3"},
-		{memory.Search{Entity: "illy", Project: "work"}, "m0 m1 m2 m3 m6"},
-		{memory.Search{Entity: "Ilse", Layer: memory.LayerGraph}, "m0 m1 m2"},
+		{memory.Search{Entity: "my sister"}, "m0 m1 m3"},
+		{memory.Search{Entity: "ilse", Project: "work"}, "m0 m1 m3 m6"},
+		{memory.Search{Entity: "Ilse", Layer: memory.LayerGraph}, "m0 m1"},
 		{memory.Search{Entity: "Ilse", AsOf: graphStart.AddDate(0, 0, 1)}, "m0 m1"},
 		{memory.Search{Entity: "Marin"}, ""},
 		{memory.Search{Edge: "lives in"}, "m1 m5"},
-		{memory.Search{Edge: "live", Entity: "Illy"}, "m1"},
+		{memory.Search{Edge: "home", Entity: "my sister"}, "m1"},
 		{memory.Search{Edge: "goal"}, "m4"},
 		{memory.Search{Pattern: "INV-20"}, "m2"},
 		{memory.Search{Pattern: `(?i)inv-\d+`, Regexp: true}, "m2 m3"},
@@ -76,21 +76,21 @@ func TestSearchCriteria(t *testing.T) {
 }
 
 func TestSearchGroupsByWarrantAndStatsCountThem(t *testing.T) {
-	messages := daily("Tomas repairs violins.", "Tomas, Tomas, Tomas!")
+	messages := daily("Tomas lives in Ghent.", "Tomas, Tomas, Tomas!")
 	messages[1].Role = memory.RoleAssistant
 	e := enginetest.New(t)
 	enginetest.Remember(t, e, messages...)
 	for _, s := range []memory.Search{{Text: "Tomas"}, {Entity: "Tomas"}} {
 		found, ids := searchPage(t, e, s)
-		if len(found.Groups) != 2 || found.Groups[0].Warrant != memory.WarrantEdge || found.Groups[1].Warrant != memory.WarrantKeyword || ids[0] != "m0" {
+		if len(found.Groups) != 2 || found.Groups[0].Warrant != memory.WarrantFact || found.Groups[1].Warrant != memory.WarrantKeyword || ids[0] != "m0" {
 			t.Fatalf("%+v finds %+v", s, found)
 		}
-		if edges := found.Groups[0].Items[0].Edges; s.Entity != "" && (len(edges) != 1 || edges[0].Type != "repair") {
+		if edges := found.Groups[0].Items[0].Edges; s.Entity != "" && (len(edges) != 1 || edges[0].Type != "home") {
 			t.Errorf("the edges are %+v", edges)
 		}
 	}
 	enginetest.Ask(t, e, memory.Query{User: "u", Text: "Tomas"})
-	for user, want := range map[string]string{"u": "map[edge:3 keyword:3]", "": "map[edge:3 keyword:3]", "v": "map[]"} {
+	for user, want := range map[string]string{"u": "map[fact:3 keyword:3]", "": "map[fact:3 keyword:3]", "v": "map[]"} {
 		if stats, err := e.Stats(t.Context(), memory.Scope{User: user}); err != nil || fmt.Sprint(stats.Warrants) != want {
 			t.Errorf("%q was served %v, error %v; want %s", user, stats.Warrants, err, want)
 		}

@@ -395,7 +395,7 @@ func TestCheckFindsDriftAndRebuildResumes(t *testing.T) {
 	rememberFamily(t, e)
 	enginetest.Remember(t, e, numberedNotes(700)...)
 	var user int64
-	stray := []graphmem.Source{graphmem.Extract(memory.Episode{Key: 1, Message: memory.Message{Text: "Ilse lives in Ghent."}})}
+	stray := []graphmem.Source{graphmem.Extract(memory.Episode{Key: 1, Message: memory.Message{Text: "I live in Ghent."}})}
 	err := cfg.Vectors.Each(ctx, func(id int64, _ memory.Key, _ memory.Span) { user = id })
 	err = errors.Join(err,
 		cfg.Vectors.Apply(ctx, []semantic.Change{{User: user, Keys: []memory.Key{2}}}),

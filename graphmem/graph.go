@@ -93,14 +93,29 @@ func Words(e memory.Entity) []string {
 	return nil
 }
 
-// Verb returns a type of edge without its negation and its preposition: "live"
-// for "not_live_in".
+// Verb returns a type of edge without its negation and its ending: "home" for
+// "not_home" and for "home_past".
 func Verb(edgeType string) string {
 	verb, _, _ := strings.Cut(strings.TrimPrefix(edgeType, negated), "_")
 	return verb
 }
 
 const negated = "not_"
+
+// edgePerhaps leads from a role to a name that stood beside it.
+const edgePerhaps = "perhaps"
+
+// Loose reports whether a type of edge only ties a message to what it mentions, and states nothing.
+func Loose(edgeType string) bool {
+	return edgeType == memory.EdgeMentions || edgeType == memory.EdgeNear || edgeType == edgePerhaps
+}
+
+func named(name string) memory.Entity { return memory.Entity{Name: name, Kind: memory.EntityName} }
+
+// hasWords reports whether s holds all the words of part, in a row. A blank part is in nothing.
+func hasWords(s, part string) bool {
+	return part != "" && strings.Contains(" "+ID(s)+" ", " "+ID(part)+" ")
+}
 
 // CompareEdges puts the newest edge first, and breaks ties by content.
 func CompareEdges(a, b Edge) int {

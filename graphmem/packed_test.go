@@ -4,15 +4,14 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rem-rag/remrag/internal/reader/encode"
 	"github.com/rem-rag/remrag/memory"
 )
 
 func FuzzPacked(f *testing.F) {
-	f.Add("My sister Ilse married Tomas. He repairs violins. I want to learn Spanish with my dad.")
+	f.Add("My sister lives in Ghent. I work at Acme with Dr. Abara's son. I want to learn Spanish.")
 	f.Add("\x01\xff\xff")
 	f.Fuzz(func(t *testing.T, s string) {
-		want := encode.Relations(memory.Message{Text: s})
+		want := Extract(memory.Episode{Message: memory.Message{Text: s}}).Relations
 		packed := pack(want)
 		if got, err := unpack(packed); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("%v came back as %v, error %v", want, got, err)

@@ -8,7 +8,8 @@ import (
 )
 
 // Piece returns up to limit edges within depth hops of an entity, or of the
-// speakers if centre is blank. Its edges have Keys, and no Sources yet.
+// speakers if centre is blank. Its edges have Keys, and no Sources yet. Its only
+// loose edges are the mentions of a centre of which nothing is stated.
 func Piece(ctx context.Context, graph Reader, filter memory.Filter, centre string, depth, limit int) (memory.Graph, error) {
 	v := view{ctx: ctx, graph: graph, filter: filter}
 	var frontier []memory.Entity
@@ -17,6 +18,8 @@ func Piece(ctx context.Context, graph Reader, filter memory.Filter, centre strin
 	} else {
 		frontier = v.resolve(centre)
 	}
+	centres := frontier
+	v.graph = sieve{graph, func(_ memory.Key, r memory.Relation) bool { return !Loose(r.Type) }}
 	p := piece{nodes: map[string]int{}, edges: map[[3]string]int{}}
 	p.Nodes, p.Edges = []memory.Node{}, []memory.Edge{}
 	expanded := map[string]bool{}
@@ -48,6 +51,15 @@ func Piece(ctx context.Context, graph Reader, filter memory.Filter, centre strin
 	p.waiting = nil
 	for _, edge := range waiting {
 		p.add(edge, limit)
+	}
+	if v.graph = graph; len(p.Edges) == 0 && centre != "" {
+		for _, e := range centres {
+			for _, edge := range v.neighbours([]Hop{{ID(e.Name), []string{memory.EdgeMentions}, limit + 1}})[0] {
+				if ID(edge.To.Name) == ID(e.Name) {
+					p.add(edge, limit)
+				}
+			}
+		}
 	}
 	p.Truncated = len(p.waiting) > 0
 	return p.Graph, v.err

@@ -3,17 +3,15 @@ package graphmem
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/rem-rag/remrag/internal/reader/encode"
+	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
-
-// Extract returns what a message adds to the graph.
-func Extract(e memory.Episode) Source {
-	return Source{Key: e.Key, Time: e.Time, Project: e.Project, Tags: e.Tags, Relations: encode.Relations(e.Message)}
-}
 
 // Save writes s to the record. Its message must have an encoding and no edges,
 // and s lasts as long as that encoding does.
@@ -32,6 +30,31 @@ func Save(w *journal.Write, s Source) error {
 // Drop removes the edges of a message that is read again. The caller touches its key.
 func Drop(w *journal.Write, key memory.Key) error {
 	return w.Exec(`DELETE FROM edges WHERE user_id = ? AND key = ?`, w.User.ID, key)
+}
+
+// Loosen leaves a message only its loose edges, which hold no words but its own. The caller touches its key.
+func Loosen(w *journal.Write, key memory.Key) error {
+	relations, err := relationsOf(w.Tx, w.User.ID, key)
+	if err != nil {
+		return err
+	}
+	if relations = slices.DeleteFunc(relations, func(r memory.Relation) bool { return !Loose(r.Type) }); len(relations) == 0 {
+		return Drop(w, key)
+	}
+	return w.Exec(`UPDATE edges SET relations = ? WHERE user_id = ? AND key = ?`, pack(relations), w.User.ID, key)
+}
+
+func relationsOf(tx *sqldb.Tx, user int64, key memory.Key) ([]memory.Relation, error) {
+	var packed []byte
+	err := tx.Row(`SELECT relations FROM edges WHERE user_id = ? AND key = ?`, user, key).Scan(&packed)
+	if err != nil && !errors.Is(err, memory.ErrNotFound) {
+		return nil, err
+	}
+	relations, err := unpack(packed)
+	if err != nil {
+		return nil, fmt.Errorf("read the edges of memory %d: %w", key, err)
+	}
+	return relations, nil
 }
 
 // Changed calls fn for each source in d, in order of arrival.
@@ -56,11 +79,10 @@ func Changed(tx *sqldb.Tx, d journal.Delta, fn func(Source)) error {
 	})
 }
 
-// Select returns, by message, the relations that touch one of entities and are of
-// a type, which may be spelled as in "lives in". No entities, or a blank type,
-// admits any.
-func Select(tx *sqldb.Tx, user journal.User, entities []memory.Entity, edgeType string) (map[memory.Key][]memory.Relation, error) {
-	types := encode.EdgeTypes(edgeType)
+// Select returns, by message, the open relations that touch one of entities and
+// are of a type. No entities admits any, and a blank type any that is not [Loose].
+func Select(tx *sqldb.Tx, user journal.User, standing *Standing, entities []memory.Entity, edgeType string) (map[memory.Key][]memory.Relation, error) {
+	ofType := standing.ofType(edgeType)
 	ids, byName := map[string]bool{}, map[string]bool{}
 	for _, e := range entities {
 		ids[ID(e.Name)] = true
@@ -76,7 +98,7 @@ func Select(tx *sqldb.Tx, user journal.User, entities []memory.Entity, edgeType 
 	selected := map[memory.Key][]memory.Relation{}
 	err := Changed(tx, journal.Delta{User: user}, func(s Source) {
 		for _, r := range s.Relations {
-			if (edgeType == "" || Edge{Relation: r}.among(types)) && (len(ids) == 0 || wanted(r.From) || wanted(r.To)) {
+			if (len(ids) == 0 || wanted(r.From) || wanted(r.To)) && ofType(s.Key, r) && standing.open(s.Key, r) {
 				selected[s.Key] = append(selected[s.Key], r)
 			}
 		}
@@ -84,19 +106,35 @@ func Select(tx *sqldb.Tx, user journal.User, entities []memory.Entity, edgeType 
 	return selected, err
 }
 
+// ofType returns a test of whether a relation has a type, or was stated in its
+// words: "lives in" finds the home in "Ilse lives in Ghent".
+func (s *Standing) ofType(asked string) func(memory.Key, memory.Relation) bool {
+	words, terms := text.Words(asked), text.ContentTerms(asked)
+	types := []string{strings.Join(words, "_"), roleType(asked)}
+	if len(words) > 0 {
+		words[0] = text.BaseVerb(words[0])
+		types = append(types, strings.Join(words, "_"))
+	}
+	return func(key memory.Key, r memory.Relation) bool {
+		is := asked == "" && !Loose(r.Type) || Edge{Relation: r}.among(types)
+		if !is && !Loose(r.Type) && len(terms) > 0 {
+			s.eachBasis(key, r, func(c claims.Claim, _ bool) {
+				said := text.Terms(c.Text)
+				is = is || !slices.ContainsFunc(terms, func(term string) bool { return !slices.Contains(said, term) })
+			})
+		}
+		return is
+	}
+}
+
 // Stated returns the edges that the record holds for each of keys, as the id of
 // one entity, the type and the id of the other.
 func Stated(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key][][3]string, error) {
 	stated := map[memory.Key][][3]string{}
 	for _, key := range keys {
-		var packed []byte
-		err := tx.Row(`SELECT relations FROM edges WHERE user_id = ? AND key = ?`, user, key).Scan(&packed)
-		if err != nil && !errors.Is(err, memory.ErrNotFound) {
-			return nil, err
-		}
-		relations, err := unpack(packed)
+		relations, err := relationsOf(tx, user, key)
 		if err != nil {
-			return nil, fmt.Errorf("read the edges of memory %d: %w", key, err)
+			return nil, err
 		}
 		for _, r := range relations {
 			stated[key] = append(stated[key], [3]string{ID(r.From.Name), r.Type, ID(r.To.Name)})

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/reader/encode"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -62,15 +61,21 @@ func (e Edge) among(types []string) bool {
 	return slices.Contains(types, e.Type) || slices.Contains(types, Verb(e.Type))
 }
 
+// definite reports whether an end of e is one particular person or thing. In text
+// without capitals, only the type may show that.
+func (e Edge) definite(end memory.Entity) bool {
+	return end.Kind == memory.EntityName || end.Kind == memory.EntityRole || end.Kind == memory.EntityConcept && memory.Attribute(e.Type).NamesPerson()
+}
+
 // twin returns the other name that e gives to the entity with this id: an
 // alias, or "user's sister" for Ilse.
 func (e Edge) twin(id string) (memory.Entity, bool) {
 	other, forward := e.far(id)
-	if e.Type == memory.EdgeAlias {
+	if e.Type == memory.EdgeAlias || e.Type == edgePerhaps {
 		return other, true
 	}
-	if !forward && e.To.Kind == memory.EntityName && encode.IsPersonRole(e.Type) {
-		return encode.RoleEntity(other.Name, e.Type), true
+	if !forward && e.To.Kind == memory.EntityName && other.Kind == memory.EntitySpeaker && !Loose(e.Type) && !e.negated() {
+		return roleEntity(other, e.Type), true
 	}
 	return memory.Entity{}, false
 }
@@ -147,49 +152,6 @@ func self(speakers []memory.Entity) []memory.Entity {
 	return appendNew(nil, speakers...)
 }
 
-// A trail is how far a path of roles led.
-type trail struct {
-	ends  []memory.Entity
-	edges []Edge
-	steps int // how many of the path's steps were taken
-}
-
-// follow walks a path such as "my sister's husband".
-func (v *view) follow(path encode.Path, speakers []memory.Entity) trail {
-	t := trail{ends: self(speakers)}
-	if path.Owner != "" {
-		owner := memory.Entity{Name: path.Owner, Kind: memory.EntityName}
-		if i := slices.IndexFunc(speakers, func(e memory.Entity) bool { return ID(e.Name) == ID(path.Owner) }); i >= 0 {
-			owner = speakers[i]
-		}
-		t.ends = v.withAliases([]memory.Entity{owner})
-	}
-	for _, step := range path.Steps {
-		hops := make([]Hop, len(t.ends))
-		for i, e := range t.ends {
-			hops[i] = Hop{ID(e.Name), slices.Concat(step.Forward, step.Backward), fanOut}
-		}
-		var next []memory.Entity
-		for i, edges := range v.neighbours(hops) {
-			for _, edge := range edges {
-				other, forward := edge.far(hops[i].Entity)
-				fits := forward && edge.among(step.Forward) || !forward && edge.among(step.Backward)
-				if fits && !edge.negated() && other.Kind != memory.EntityConcept && other.Kind != memory.EntityGoal {
-					t.edges = append(t.edges, edge)
-					if next = appendNew(next, other); other.Kind == memory.EntityName && step.Person {
-						next = appendNew(next, encode.RoleEntity(t.ends[i].Name, step.Role))
-					}
-				}
-			}
-		}
-		if len(next) == 0 {
-			break
-		}
-		t.ends, t.steps = v.withAliases(next), t.steps+1
-	}
-	return t
-}
-
 // Resolve returns the entities that a name, an alias or a phrase such as "my
 // sister" stands for. The first is always the name as it was given.
 func Resolve(ctx context.Context, graph Reader, filter memory.Filter, name string) ([]memory.Entity, error) {
@@ -199,16 +161,16 @@ func Resolve(ctx context.Context, graph Reader, filter memory.Filter, name strin
 }
 
 func (v *view) resolve(name string) []memory.Entity {
-	entities := []memory.Entity{{Name: name, Kind: memory.EntityName}}
-	if paths := encode.Ask(name).Paths; len(paths) == 1 && len(paths[0].Steps) > 0 {
-		if t := v.follow(paths[0], v.lookup([]string{speakerWord})[0]); t.steps == len(paths[0].Steps) {
+	entities := []memory.Entity{named(name)}
+	if paths := pathsIn(name); len(paths) == 1 {
+		if t := v.follow(paths[0], v.lookup([]string{speakerWord})[0]); t.steps == len(paths[0].steps) {
 			return appendNew(entities, t.ends...)
 		}
 	}
 	entities = v.withAliases(entities)
-	for _, edge := range v.neighbours([]Hop{{ID(name), encode.PersonRoles(), fanOut}})[0] {
+	for _, edge := range v.neighbours([]Hop{{ID(name), nil, fanOut}})[0] {
 		// With two sisters, "my sister" may be either.
-		if twin, ok := edge.twin(ID(name)); ok && v.soleHolder(edge) {
+		if twin, ok := edge.twin(ID(name)); ok && twin.Kind == memory.EntityRole && v.soleHolder(edge) {
 			entities = appendNew(entities, twin)
 		}
 	}

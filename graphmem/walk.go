@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rem-rag/remrag/internal/reader/encode"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -55,10 +54,12 @@ type stop struct {
 
 type walk struct {
 	view
-	question encode.Question
-	terms    []string // the stems of the question's words
-	visited  map[string]bool
-	reached  map[memory.Key]Reached
+	query   string
+	words   []string // of the query, less its stopwords
+	terms   []string // their stems
+	types   []string // the types of edge that they may name
+	visited map[string]bool
+	reached map[memory.Key]Reached
 }
 
 // Walk returns the messages that the graph ties to a query, best first. It
@@ -66,13 +67,13 @@ type walk struct {
 // there and from the query's names, with bounded depth and fan-out.
 func Walk(ctx context.Context, graph Reader, filter memory.Filter, query string) ([]Reached, error) {
 	w := walk{
-		view:     view{ctx: ctx, graph: graph, filter: filter},
-		question: encode.Ask(strings.ToValidUTF8(query[:min(len(query), maxQueryBytes)], "")),
-		visited:  map[string]bool{}, reached: map[memory.Key]Reached{},
+		view:  view{ctx: ctx, graph: graph, filter: filter},
+		query: text.Clip(query, maxQueryBytes), visited: map[string]bool{}, reached: map[memory.Key]Reached{},
 	}
-	w.question.Words = w.question.Words[:min(len(w.question.Words), maxQueryWords)]
-	for _, word := range w.question.Words {
-		w.terms = append(w.terms, text.Stem(word))
+	w.words = contentWords(w.query)
+	w.words = w.words[:min(len(w.words), maxQueryWords)]
+	for _, word := range w.words {
+		w.terms, w.types = append(w.terms, text.Stem(word)), append(w.types, forms(word)...)
 	}
 	frontier := w.start()
 	for depth := 0; depth < maxDepth && len(frontier) > 0; depth++ {
@@ -90,30 +91,36 @@ func Walk(ctx context.Context, graph Reader, filter memory.Filter, query string)
 // start returns the first stops: where the query's paths end, what it names,
 // and who it asks about.
 func (w *walk) start() []stop {
-	found := w.lookup(append([]string{speakerWord}, w.question.Words...))
+	found := w.lookup(append([]string{speakerWord}, w.words...))
 	speakers := found[0]
 	var stops []stop
-	for _, path := range w.question.Paths[:min(len(w.question.Paths), maxPaths)] {
+	paths := pathsIn(w.query)
+	for _, path := range paths[:min(len(paths), maxPaths)] {
 		t := w.follow(path, speakers)
-		if t.steps == 0 {
+		if t.steps == 0 && (path.owner == "" || isSpeaker(speakers, named(path.owner))) {
 			continue
 		}
-		lost := t.steps < len(path.Steps)
+		lost := t.steps < len(path.steps)
+		// The more there are that a role may mean, the less each tells.
+		weight := min(1, 3/float64(len(t.ends)))
+		if t.steps == 0 {
+			weight *= hopWeight
+		}
 		for _, edge := range t.edges {
 			if edge.To.Kind != memory.EntityRole || edge.From.Kind != memory.EntitySpeaker {
-				w.count(edge, 1)
+				w.count(edge, weight)
 			}
 		}
 		for _, e := range t.ends {
-			s := stop{Entity: e, weight: 1, subject: e.Kind != memory.EntitySpeaker, lost: lost}
-			if e.Kind == memory.EntityRole && t.steps == 1 && (!lost || !path.Steps[1].Person) {
+			s := stop{Entity: e, weight: weight, subject: e.Kind != memory.EntitySpeaker, lost: lost}
+			if e.Kind == memory.EntityRole && t.steps == 1 && !lost {
 				s.weight = unnamedWeight
 			}
 			stops = append(stops, s)
 		}
 	}
 
-	said := " " + strings.Join(w.question.Words, " ") + " "
+	said := " " + ID(w.query) + " "
 	mentioned := func(e memory.Entity) bool { return strings.Contains(said, " "+ID(e.Name)+" ") }
 	var names []memory.Entity
 	for _, e := range slices.Concat(found[1:]...) {
@@ -121,8 +128,12 @@ func (w *walk) start() []stop {
 			names = appendNew(names, e)
 		}
 	}
-	for _, name := range w.question.Names {
-		names = appendNew(names, memory.Entity{Name: name, Kind: memory.EntityName})
+	for word := range strings.FieldsSeq(w.query) {
+		// It may be the short form of a longer name.
+		covered := slices.ContainsFunc(names, func(e memory.Entity) bool { return hasWords(e.Name, word) })
+		if i := slices.Index(w.words, ID(word)); i >= 0 && capitalized(word) && len(found[1+i]) > 0 && !covered {
+			names = appendNew(names, named(w.words[i]))
+		}
 	}
 	names = slices.DeleteFunc(names, func(e memory.Entity) bool { return isSpeaker(speakers, e) })
 	for _, e := range w.withAliases(names) {
@@ -130,7 +141,7 @@ func (w *walk) start() []stop {
 	}
 
 	asked := slices.DeleteFunc(slices.Clone(speakers), func(e memory.Entity) bool { return !mentioned(e) })
-	if w.question.FirstPerson {
+	if slices.ContainsFunc(paths, func(p path) bool { return p.owner == "" }) || hasWords(w.query, "I") {
 		asked = appendNew(asked, self(speakers)...)
 	}
 	for _, e := range speakers {
@@ -162,7 +173,7 @@ func (w *walk) expand(frontier []stop) []stop {
 		}
 		w.visited[id] = true
 		// An old edge of the type asked for must not be crowded out by newer ones.
-		typed, newest := Hop{id, w.question.Types, fanOut}, Hop{id, nil, fanOut}
+		typed, newest := Hop{id, w.types, fanOut}, Hop{id, nil, fanOut}
 		if len(typed.Types) == 0 {
 			typed.Limit = 0
 		}
@@ -191,7 +202,7 @@ func (w *walk) expand(frontier []stop) []stop {
 func (w *walk) cross(s stop, id string, edge Edge, unmatched float64) (stop, bool) {
 	other, _ := edge.far(id)
 	verb := Verb(edge.Type)
-	typed := edge.among(w.question.Types) && !slices.Contains(s.spent, verb)
+	typed := edge.among(w.types) && !Loose(edge.Type) && !slices.Contains(s.spent, verb)
 	worded := !w.visited[ID(other.Name)] && w.mentions(other)
 	beyond := stop{Entity: other, weight: s.weight * hopWeight, spent: s.spent}
 	if typed {
@@ -221,11 +232,10 @@ func (w *walk) cross(s stop, id string, edge Edge, unmatched float64) (stop, boo
 		s.Entity, s.weight = twin, s.weight*hopWeight
 		return s, true
 	}
-	if s.lost && other.Kind == memory.EntityName {
+	if s.lost && edge.definite(other) {
 		beyond.subject = true
 	}
-	definite := other.Kind != memory.EntityConcept && other.Kind != memory.EntitySpeaker
-	return beyond, definite && !edge.negated() && len(beyond.via) < 2
+	return beyond, (edge.definite(other) || other.Kind == memory.EntityGoal) && !edge.negated() && len(beyond.via) < 2
 }
 
 // mentions reports whether the question has a word of the entity's name.
@@ -246,7 +256,7 @@ func (w *walk) mentions(e memory.Entity) bool {
 func (w *walk) asksOnlyFor(edge Edge) bool {
 	speaker := text.Words(edge.From.Name)
 	others := 0
-	for _, word := range w.question.Words {
+	for _, word := range w.words {
 		if !slices.Contains(speaker, word) {
 			others++
 		}

@@ -29,15 +29,14 @@ type Entity struct {
 // UserName names the speaker of a message that names none.
 const UserName = "user"
 
-// The types of edge that have a fixed meaning. Any other is a role ("sister"),
-// or a verb in its base form with its preposition ("live_in", "not_like").
+// The types of edge that have a fixed meaning. Any other is a role ("sister"), or
+// a fact's [Attribute] ("home"), which may be denied ("not_taste") or past ("home_past").
 const (
 	EdgeGoal     = "goal"     // from a speaker to a goal
 	EdgeAbout    = "about"    // from a goal to what it concerns
 	EdgeAlias    = "alias"    // from one name to another for the same thing
-	EdgeMentions = "mentions" // from a speaker to a name, where no more was understood
-	// EdgeNear joins two entities of one sentence, where no more was understood.
-	EdgeNear = "near"
+	EdgeMentions = "mentions" // from a speaker to a name or a value in their message
+	EdgeNear     = "near"     // between two entities of one sentence
 )
 
 // A Relation is what a message says about two entities.

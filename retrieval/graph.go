@@ -8,17 +8,19 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // Graph returns the piece of a user's graph around an entity, or around the user.
 func (r *Retriever) Graph(ctx context.Context, caller Caller, q memory.GraphQuery) (piece memory.Graph, err error) {
-	filter := memory.Filter{Project: q.Project, Tags: q.Tags, AsOf: q.AsOf}
-	user, degraded, err := r.withGraph(ctx, caller, q.User, func(ctx context.Context, graph graphmem.Reader) (err error) {
-		piece, err = graphmem.Piece(ctx, graph, filter, q.Entity, cmp.Or(q.Depth, 2), cmp.Or(q.Limit, 100))
+	query := r.newQuery(caller, memory.Query{User: q.User, Project: q.Project, Tags: q.Tags, AsOf: q.AsOf})
+	user, degraded, err := query.withGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
+		piece, err = graphmem.Piece(ctx, graph, query.Query.Filter(), q.Entity, cmp.Or(q.Depth, 2), cmp.Or(q.Limit, 100))
 		return err
-	})
+	}, nil)
 	if err != nil {
 		return memory.Graph{}, err
 	}
@@ -27,29 +29,40 @@ func (r *Retriever) Graph(ctx context.Context, caller Caller, q memory.GraphQuer
 	return piece, err
 }
 
-// withGraph runs fn on a user's graph, once their latest messages are in it. It
-// returns the names of the sources that fell short.
-func (r *Retriever) withGraph(ctx context.Context, caller Caller, name string, fn func(context.Context, graphmem.Reader) error) (user journal.User, degraded []string, err error) {
-	user, behind, err := r.Backlog.CatchUp(ctx, caller.Tenant, name)
+// standing says which edges are open for q, while m is held with its ledger.
+func (q *query) standing(m *mind.Mind) *graphmem.Standing {
+	return graphmem.NewStanding(semantic.LedgerPart.Of(m).View(q.Query.Project, q.Query.AsOf, nil).At(q.Query.Now, q.Query.Session).UpTo(q.newest))
+}
+
+// withGraph runs read on the open edges of a user's graph, once their latest messages
+// are in it, and after it then, unless that is nil. It returns the names of the sources that fell short.
+func (q *query) withGraph(
+	ctx context.Context, read func(context.Context, graphmem.Reader) error, then func(journal.User, *graphmem.Standing) error,
+) (user journal.User, degraded []string, err error) {
+	user, behind, err := q.Backlog.CatchUp(ctx, q.caller.Tenant, q.Query.User)
 	if err != nil {
 		return user, nil, err
 	}
 	if user.ID == 0 {
-		return user, nil, fn(ctx, &graphmem.Index{})
+		return user, nil, read(ctx, &graphmem.Index{})
 	}
 	if behind {
 		degraded = append(degraded, "backlog")
 	}
-	route := r.Servers.RouteGraph(ctx, user)
-	m, err := r.Minds.Hold(ctx, user, route.Parts...)
+	route := q.Servers.RouteGraph(ctx, user)
+	m, err := q.Minds.Hold(ctx, user, append(route.Parts, semantic.LedgerPart)...)
 	if err != nil {
 		return user, nil, err
 	}
 	defer m.Release()
-	failure, err := r.Servers.ReadGraph(ctx, route, m, fn)
+	standing := q.standing(m)
+	failure, err := q.Servers.ReadGraph(ctx, route, m, func(ctx context.Context, graph graphmem.Reader) error { return read(ctx, standing.Reader(graph)) })
 	if failure != nil {
 		degraded = append(degraded, "graph")
-		r.Tasks.Warn(ctx, "use the graph server, so the record answered", failure)
+		q.Tasks.Warn(ctx, "use the graph server, so the record answered", failure)
+	}
+	if err == nil && then != nil {
+		err = then(user, standing)
 	}
 	return user, degraded, err
 }
@@ -71,15 +84,18 @@ func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
 	if err != nil {
 		return err
 	}
-	idOf := map[memory.Key]string{}
+	byKey := map[memory.Key]memory.Episode{}
 	for _, episode := range episodes {
-		idOf[episode.Key] = episode.ID
+		byKey[episode.Key] = episode
 	}
 	edges, linked := piece.Edges[:0], map[string]bool{}
 	for _, edge := range piece.Edges {
 		for _, key := range edge.Keys {
 			if slices.Contains(stated[key], [3]string{edge.From, edge.Type, edge.To}) {
-				edge.Sources = append(edge.Sources, idOf[key])
+				if len(edge.Sources) == 0 {
+					edge.Time = byKey[key].Time.UTC() // a newer source may be closed
+				}
+				edge.Sources = append(edge.Sources, byKey[key].ID)
 			}
 		}
 		if len(edge.Sources) > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -92,16 +93,18 @@ func criteriaOf(s memory.Search) (c Criteria, err error) {
 // record, which has them all.
 func (q *query) findEdges(ctx context.Context, s memory.Search, c *Criteria) error {
 	var entities []memory.Entity
-	user, degraded, err := q.withGraph(ctx, q.caller, s.User, func(ctx context.Context, graph graphmem.Reader) (err error) {
-		if s.Entity == "" {
-			return nil
+	c.Edges = map[memory.Key][]memory.Relation{}
+	_, degraded, err := q.withGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
+		if s.Entity != "" {
+			entities, err = graphmem.Resolve(ctx, graph, q.Query.Filter(), s.Entity)
 		}
-		entities, err = graphmem.Resolve(ctx, graph, q.Query.Filter(), s.Entity)
 		return err
+	}, func(user journal.User, standing *graphmem.Standing) error {
+		return q.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+			c.Edges, err = graphmem.Select(tx, user, standing, entities, s.Edge)
+			return err
+		})
 	})
-	if err != nil {
-		return err
-	}
 	if slices.Contains(degraded, "graph") {
 		q.degraded = append(q.degraded, "aliases")
 	}
@@ -110,8 +113,5 @@ func (q *query) findEdges(ctx context.Context, s memory.Search, c *Criteria) err
 			c.Names = append(c.Names, entity.Name)
 		}
 	}
-	return q.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		c.Edges, err = graphmem.Select(tx, user, entities, s.Edge)
-		return err
-	})
+	return err
 }

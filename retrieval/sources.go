@@ -39,7 +39,7 @@ var allSources = []source{
 	{"archive", memory.SignalArchive, nil, (*query).addArchive},
 	{"working", "", nil, (*query).addSession},
 	{"reranker", "", nil, (*query).addReranker},
-	{"graph", memory.SignalGraph, []mind.AnyPart{graphmem.AssociationsPart}, (*query).addLinks},
+	{"graph", memory.SignalGraph, []mind.AnyPart{graphmem.AssociationsPart, semantic.LedgerPart}, (*query).addLinks},
 }
 
 func (q *query) addSimilar(ctx context.Context) (err error) {
@@ -230,7 +230,7 @@ func (q *query) addReranker(context.Context) error {
 func (q *query) addLinks(ctx context.Context) error {
 	var reached []graphmem.Reached
 	failure, err := q.Servers.ReadGraph(ctx, q.graphRoute, q.mind, func(ctx context.Context, graph graphmem.Reader) (err error) {
-		reached, err = graphmem.Walk(ctx, graph, q.Query.Filter(), q.Query.Text)
+		reached, err = graphmem.Walk(ctx, q.standing(q.mind).Reader(graph), q.Query.Filter(), q.Query.Text)
 		return err
 	})
 	for _, r := range append(reached, graphmem.AssociationsPart.Of(q.mind).Reach(q.Similar)...) {

@@ -30,7 +30,7 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 	for i, m := range batch {
 		said[i] = semantic.Claimed{Episode: m.Episode, Claims: claims.Of(m.turn(), m.reading)}
 		d.keys = append(d.keys, m.Key)
-		d.edges = append(d.edges, graphmem.Extract(m.Episode))
+		d.edges = append(d.edges, graphmem.SourceOf(m.Episode, m.reading, said[i].Claims))
 		d.scores = append(d.scores, consolidation.ScoreReading(m.Message, m.reading))
 		if note, ok := procedural.NoteOf(m.Episode, m.reading); ok {
 			d.steps = append(d.steps, note)

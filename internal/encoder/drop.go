@@ -3,6 +3,7 @@ package encoder
 import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/traces"
 	"github.com/rem-rag/remrag/memory"
@@ -19,10 +20,30 @@ func (e *Encoder) DropDerived(w *journal.Write, keys ...memory.Key) error {
 	if err := procedural.Drop(w, keys...); err != nil {
 		return err
 	}
+	if err := dropBorrowedEdges(w, keys); err != nil {
+		return err
+	}
 	if err := semantic.DropClaims(w, keys...); err != nil {
 		return err
 	}
 	return semantic.DropEncodings(w, keys...)
+}
+
+// dropBorrowedEdges removes the edges in which a pronoun stands for someone of these
+// messages. It needs their claims, and dropping those touches the borrowers.
+func dropBorrowedEdges(w *journal.Write, keys []memory.Key) error {
+	for _, key := range keys {
+		borrowers, err := semantic.Borrowers(w, key)
+		if err != nil {
+			return err
+		}
+		for _, borrower := range borrowers {
+			if err := graphmem.Loosen(w, borrower); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // EraseMessages removes messages, and everything that may quote them.

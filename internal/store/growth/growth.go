@@ -137,7 +137,7 @@ func (g *growth) addEdges(tx *sqldb.Tx, user journal.User) error {
 	first := map[memory.Relation]int64{}
 	err := graphmem.Changed(tx, journal.Delta{User: user}, func(s graphmem.Source) {
 		for _, r := range s.Relations {
-			if at, seen := first[r]; !seen || s.Time.UnixMicro() < at {
+			if at, seen := first[r]; !graphmem.Loose(r.Type) && (!seen || s.Time.UnixMicro() < at) {
 				first[r] = s.Time.UnixMicro()
 			}
 		}

@@ -30,7 +30,7 @@ func (a *app) searchCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&s.Text, "text", "", "words or a question, or - to read them from stdin")
 	flags.StringVar(&s.Entity, "entity", "", `a name, an alias, or a phrase such as "my sister"`)
-	flags.StringVar(&s.Edge, "edge", "", `a type of edge, such as sister, goal or "lives in"`)
+	flags.StringVar(&s.Edge, "edge", "", `a type of edge, such as employer, sister or "lives in"`)
 	timeFlag(cmd, &s.From, "from", "said, or said to have happened, at or after this time")
 	timeFlag(cmd, &s.To, "to", "said, or said to have happened, before this time")
 	flags.StringSliceVar(&s.Tags, "tags", nil, "only memories that have all of these")

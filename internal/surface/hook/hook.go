@@ -174,7 +174,7 @@ func (h Handler) Store(ctx context.Context, event Event) error {
 
 // find returns a stored message's metadata, and whether there is such a message.
 func (h Handler) find(ctx context.Context, id string) (metadata map[string]any, found bool, err error) {
-	stored, err := h.Engine.Get(ctx, memory.Item{User: h.User, ID: id})
+	stored, err := h.Engine.Message(ctx, memory.Item{User: h.User, ID: id})
 	if errors.Is(err, memory.ErrNotFound) {
 		return nil, false, nil
 	}

@@ -69,7 +69,7 @@ func (c Caller) read(ctx context.Context, id, cursor string) ([]string, error) {
 	if err := c.checkOn(ctx); err != nil {
 		return nil, err
 	}
-	m, err := c.Engine.Get(ctx, memory.Item{User: c.User, ID: id})
+	m, err := c.Engine.Message(ctx, memory.Item{User: c.User, ID: id})
 	if err != nil {
 		return nil, err
 	}

@@ -111,9 +111,9 @@ func (c call) add(ctx context.Context) (any, error) {
 			continue
 		}
 		// It is read back because redaction may have changed it.
-		stored, err := c.engine.Get(ctx, memory.Item{User: messages[i].User, ID: id})
+		stored, err := c.engine.Message(ctx, memory.Item{User: messages[i].User, ID: id})
 		if err == nil {
-			out.Results = append(out.Results, eventOf(stored.Episode, "ADD"))
+			out.Results = append(out.Results, eventOf(stored, "ADD"))
 		} else if !errors.Is(err, memory.ErrNotFound) {
 			return nil, err
 		}

@@ -23,8 +23,8 @@ func (c call) get(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	detail, err := c.engine.Get(ctx, item)
-	return recordOf(detail.Episode), err
+	stored, err := c.engine.Message(ctx, item)
+	return recordOf(stored), err
 }
 
 type change struct {
@@ -94,16 +94,16 @@ func (c call) history(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	detail, err := c.engine.Get(ctx, item)
+	stored, err := c.engine.Message(ctx, item)
 	if err != nil {
 		return nil, err
 	}
 	wordings, err := c.engine.History(ctx, item)
-	r, history := recordOf(detail.Episode), []revision{}
+	r, history := recordOf(stored), []revision{}
 	for i, wording := range wordings.Items {
 		step := revision{
 			ID: fmt.Sprintf("%s.%d", r.ID, wording.Version), MemoryID: r.ID, NewMemory: wording.Text, Event: "ADD", owners: r.owners,
-			Input:      []turn{{Role: string(r.Role), Name: detail.Speaker, Content: wording.Text}},
+			Input:      []turn{{Role: string(r.Role), Name: stored.Speaker, Content: wording.Text}},
 			Categories: r.Categories, CreatedAt: r.CreatedAt, UpdatedAt: r.CreatedAt,
 		}
 		if i > 0 {
