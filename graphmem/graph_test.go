@@ -83,6 +83,13 @@ func TestExtractNeedsNoModel(t *testing.T) {
 	if got := fmt.Sprint(graphmem.Extract(e).Relations); !strings.Contains(got, "{{Ana speaker} home {Ghent name}}") {
 		t.Errorf("got %s", got)
 	}
+	var x graphmem.Index
+	for i, said := range []string{"My sister married Tomas.", "Tomas repairs violins."} {
+		_ = x.Put(t.Context(), graphmem.Extract(memory.Episode{Key: memory.Key(i + 1), Message: memory.Message{Text: said}}))
+	}
+	if reached, _ := graphmem.Walk(t.Context(), &x, memory.Filter{}, "what does my sister's husband do?"); len(reached) != 2 {
+		t.Errorf("reached %+v", reached)
+	}
 	if e.Role = memory.RoleAssistant; len(graphmem.Extract(e).Relations) > 0 {
 		t.Error("an assistant's turn has edges")
 	}

@@ -24,6 +24,12 @@ func (x *extractor) mentions(s reader.Statement) {
 			x.add(first[0], memory.EdgeNear, name)
 		}
 	}
+	plain := x.Version == reader.PlainVersion
+	if first, _, _ := strings.Cut(reader.Words(x.said, s.Sentence), " "); plain && capitalized(first) {
+		// Without a model it may be a name or not. As a concept, it is reached only if another message names it.
+		first, _ = cutPossessive(strings.TrimRight(first, ",.:!?"))
+		x.add(x.self, memory.EdgeMentions, memory.Entity{Name: first, Kind: memory.EntityConcept})
+	}
 	if len(names) == 0 || s.Voice != reader.Own || s.Denied {
 		return
 	}
@@ -44,7 +50,7 @@ func (x *extractor) mentions(s reader.Statement) {
 				x.add(roleEntity(owner, role), edgePerhaps, others[beside])
 			case ofPerson && !isSubject && (i == 0 || !hasWords(s.About, words[0])):
 				x.add(roleEntity(owner, role), edgePerhaps, others[0])
-			case isSubject:
+			case isSubject || plain && i == 0:
 				x.add(roleEntity(owner, role), memory.EdgeNear, others[0])
 			}
 		}

@@ -194,7 +194,21 @@ func (w *walk) expand(frontier []stop) []stop {
 			}
 		}
 	}
-	return next
+	return w.underAllNames(next)
+}
+
+// underAllNames adds a stop for each other name of the first few subjects.
+func (w *walk) underAllNames(stops []stop) []stop {
+	left := maxPaths
+	for _, s := range slices.Clone(stops) {
+		if left > 0 && s.subject && s.Kind == memory.EntityName && !w.visited[ID(s.Name)] {
+			left--
+			for _, s.Entity = range w.withAliases([]memory.Entity{s.Entity})[1:] {
+				stops = append(stops, s)
+			}
+		}
+	}
+	return stops
 }
 
 // cross counts one edge of the stop with this id, and returns the stop at its

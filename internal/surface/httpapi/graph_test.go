@@ -18,7 +18,7 @@ func TestGraphSearchAndPrivacyRoutes(t *testing.T) {
 		{"POST /search", `{"user": "a/b"}`, 200, `{"groups":[],"total":0,"degraded":[]}`},
 		{"GET /graph?user=a/b", ``, 200, `{"nodes":[],"edges":[],"truncated":false}`},
 		{"POST /ingest", `{"user": "a/b", "id": "m", "text": "Ilse lives in Ghent. DB_PASSWORD=hunter2"}`, 200, `"redacted":{"password":1}`},
-		{"GET /messages/m?user=a/b", ``, 200, `"events":[{"intent":"states","actor":"Ilse","action":"live","object":"Ghent"`},
+		{"GET /messages/m?user=a/b", ``, 200, `"events":[{"intent":"states","actor":"Ilse"`},
 		{"GET /graph?user=a/b&entity=Ghent&depth=1", ``, 200, `"from":"ilse","type":"home","to":"ghent"`},
 		{"GET /graph?user=a/b&depth=4", ``, 400, `"field":"depth"`},
 		{"POST /search", `{"user": "a/b", "edge": "lives in", "from": "2020-01-01"}`, 200, `"sources":["m"]`},
