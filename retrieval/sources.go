@@ -47,7 +47,7 @@ var allSources = []source{
 	{name: "importance", signal: memory.SignalImportance, parts: []mind.AnyPart{consolidation.UsagePart, semantic.LedgerPart}, add: (*query).addStrength},
 	{name: "archive", signal: memory.SignalArchive, add: (*query).addArchive},
 	{name: "reranker", add: (*query).addReranker},
-	{name: "graph", signal: memory.SignalGraph, parts: []mind.AnyPart{graphmem.AssociationsPart}, add: (*query).addLinks},
+	{name: "graph", signal: memory.SignalGraph, parts: []mind.AnyPart{graphmem.AssociationsPart, semantic.LedgerPart}, add: (*query).addLinks},
 }
 
 func (q *query) addSimilar(ctx context.Context) (err error) {
@@ -273,7 +273,7 @@ func (q *query) addReranker(context.Context) error {
 func (q *query) addLinks(ctx context.Context) error {
 	var reached []graphmem.Reached
 	failure, err := q.Servers.ReadGraph(ctx, q.graphRoute, q.mind, func(ctx context.Context, graph graphmem.Reader) (err error) {
-		reached, err = graphmem.Walk(ctx, graph, q.Query.Filter(), q.Query.Text)
+		reached, err = graphmem.Walk(ctx, q.standing(q.mind).Reader(graph), q.Query.Filter(), q.Query.Text)
 		return err
 	})
 	for _, r := range append(reached, graphmem.AssociationsPart.Of(q.mind).Reach(q.Similar)...) {

@@ -76,17 +76,26 @@ type pair struct {
 	a, b       terms
 	cosine     float32
 	reader.Bearing
+	weighed bool // the two were read together
 }
 
 // Judge returns how later bears on old. cosine is that of their topics, and is
 // ignored unless both have traits.
 func Judge(old, later *Prepared, cosine float32) Verdict {
+	return (*Opinions)(nil).Judge(old, later, cosine)
+}
+
+// Judge is [Judge] with a second opinion where that could change the verdict.
+func (o *Opinions) Judge(old, later *Prepared, cosine float32) Verdict {
 	if old.Is(Forgets) || (old.Kind == memory.FactCommitment) != (later.Kind == memory.FactCommitment) {
 		return Verdict{}
 	}
 	p := pair{old: old, later: later, a: old.terms(), b: later.terms(), cosine: cosine}
 	if old.traits != nil && later.traits != nil {
 		p.Bearing = reader.Compare(old.traits, later.traits, cosine)
+		if p.open() {
+			o.consult(&p)
+		}
 	} else {
 		p.guess()
 	}
@@ -109,6 +118,14 @@ func Judge(old, later *Prepared, cosine float32) Verdict {
 		verdict.Relation = Retracts
 	}
 	return verdict
+}
+
+// open reports whether the verdict hangs on the pair's bearing, and not on policy alone.
+func (p *pair) open() bool {
+	if p.old.Kind == memory.FactCommitment {
+		return true
+	}
+	return (p.old.speaker == p.later.speaker || p.sharedMatter()) && !p.later.Is(Forgets) && (!p.barred() || p.old.Rule.Vital() || p.Restates >= doubtAbove)
 }
 
 // guess stands in for the learned comparison, by words and attributes alone.
@@ -178,6 +195,9 @@ func (p *pair) restates() bool {
 	if strings.EqualFold(p.old.Text, p.later.Text) && p.old.Asked == p.later.Asked {
 		return true
 	}
+	if len(p.a.value) > 0 && slices.Equal(p.a.all, p.b.all) && slices.Equal(p.a.value, p.b.value) && (p.old.Flags^p.later.Flags)&Negative == 0 && !p.later.Is(Changes) {
+		return true
+	}
 	sameValue := common(p.a.value, p.b.all) == len(p.a.value) && common(p.b.value, p.a.all) == len(p.b.value)
 	if (p.old.Flags^p.later.Flags)&Negative != 0 || !sameValue || !slices.Equal(numbers(p.a.all), numbers(p.b.all)) || p.Replaces >= replaceAbove {
 		return false
@@ -198,6 +218,8 @@ func (p *pair) barred() bool {
 		return true
 	case p.aboutSomeone() && !later.Is(Changes):
 		return true // nothing says that one "she" is the other
+	case (old.About == "") != (later.About == "") && !p.aboutSomeone() && !old.Attribute.NamesPerson() && common(p.b.about, p.a.all)+common(p.a.about, p.b.all) == 0:
+		return true // what is said of someone else leaves the speaker's own alone
 	case old.Is(Past):
 		return !later.Is(Corrects) // what happened stays true
 	case old.Rule.Vital():
@@ -264,7 +286,7 @@ func (p *pair) judgeCommitment() Verdict {
 func (p *pair) judgeRequestToForget() Verdict {
 	score := p.cosine/3 + overlap(p.b.value, p.a.all)/3
 	if p.sameAttribute() && p.sameSubject() || p.later.RestsOn == p.old.key {
-		score += 1.0 / 3
+		score += 0.4
 	}
 	if score < 0.4 && p.later.RestsOn != p.old.key {
 		return Verdict{}
