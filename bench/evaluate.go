@@ -126,7 +126,7 @@ func Evaluate(ctx context.Context, set *Set, o Options) (report *Report, err err
 func (x *exam) withStore(ctx context.Context, folder string, phase int, fn func(*engine.Engine) error) error {
 	given := x.Engine
 	e, err := engine.Open(ctx, engine.Config{
-		Dir: folder, Embedding: given.Embedding, Embedder: given.Embedder, Reranker: given.Reranker, Redaction: given.Redaction,
+		Dir: folder, Embedding: given.Embedding, Embedder: given.Embedder, Reranker: given.Reranker, Reader: given.Reader, Redaction: given.Redaction,
 		Rules: given.Rules, Logger: given.Logger, Progress: given.Progress, Sleep: engine.Sleep{Every: -1}, ShortLived: true,
 	})
 	if err != nil {

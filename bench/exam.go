@@ -181,7 +181,7 @@ func (x *exam) mark(ctx context.Context, group string, question int, p *paper) e
 // preferenceAge says how long before q its preference was last stated. A
 // question is about one if its kind says so, or if it is a request with no one answer.
 func (x *exam) preferenceAge(q Question) (age time.Duration, ok bool) {
-	if len(q.Steps) > 0 || q.Stale != nil || q.Answer != "" && !strings.Contains(q.Kind, "preference") {
+	if q.Quiet || len(q.Steps) > 0 || q.Stale != nil || q.Answer != "" && !strings.Contains(q.Kind, "preference") {
 		return 0, false
 	}
 	var last time.Time

@@ -164,8 +164,10 @@ func (s *Set) validate() error {
 			fault = "needs a text and a time"
 		case !slices.Contains(users, q.User):
 			fault = fmt.Sprintf("is for user %q, who has no messages", q.User)
-		case len(q.Evidence) == 0 && len(q.Steps) == 0:
-			fault = "needs evidence or steps"
+		case q.Quiet && len(q.Evidence)+len(q.Steps) > 0:
+			fault = "is quiet, and so can have no evidence or steps"
+		case !q.Quiet && len(q.Evidence)+len(q.Steps) == 0:
+			fault = "needs evidence or steps, unless it is quiet"
 		case len(q.Steps) > 0 && len(q.Allowed) == 0:
 			fault = "has steps, and so needs allowed"
 		}

@@ -27,12 +27,23 @@ func NewJudge(set *Set) *Judge {
 
 // Score returns the figures that apply to a question, each from 0 to 1:
 //
+//   - "quiet" for a request that needs no memory
 //   - "steps" for a workflow
 //   - "kept", and "stale" if something was replaced, for a question with a Stale list
-//   - otherwise "recall", "mrr", "in_block", and "answer" if the evidence spells it out
+//   - otherwise "recall", "precision", "mrr", "in_block", and "answer" if the evidence spells it out
 //
 // docs/evaluation.md defines them. Only for "stale" is lower better.
 func (j *Judge) Score(q Question, reply memory.Answer) map[string]float64 {
+	answers := func(e memory.Evidence) bool {
+		return slices.ContainsFunc(e.Sources, func(id string) bool { return slices.Contains(q.Evidence, id) })
+	}
+	// Rules and working memory come whatever is asked, so they count only where they are the answer.
+	recalled := slices.DeleteFunc(slices.Clone(reply.Evidence), func(e memory.Evidence) bool {
+		return (e.Warrant == memory.WarrantRule || e.Warrant == memory.WarrantWorking) && !answers(e)
+	})
+	if q.Quiet {
+		return map[string]float64{"quiet": float64(1 - min(len(recalled), 1))}
+	}
 	if len(q.Steps) > 0 {
 		var got []string
 		if i := slices.IndexFunc(reply.Evidence, func(e memory.Evidence) bool { return len(e.Steps) > 0 }); i >= 0 {
@@ -59,9 +70,10 @@ func (j *Judge) Score(q Question, reply memory.Answer) map[string]float64 {
 	ranked = distinct(ranked)
 	ranked = ranked[:min(len(ranked), j.K)]
 	figures := map[string]float64{
-		"recall":   share(q.Evidence, func(id string) bool { return slices.Contains(ranked, id) }),
-		"mrr":      0,
-		"in_block": quoted(reply.Prompt, q.Answer, q.Evidence),
+		"recall":    share(q.Evidence, func(id string) bool { return slices.Contains(ranked, id) }),
+		"precision": share(recalled[:min(len(recalled), j.K)], answers),
+		"mrr":       0,
+		"in_block":  quoted(reply.Prompt, q.Answer, q.Evidence),
 	}
 	if i := slices.IndexFunc(ranked, func(id string) bool { return slices.Contains(q.Evidence, id) }); i >= 0 {
 		figures["mrr"] = 1 / float64(i+1)
@@ -84,7 +96,7 @@ func (j *Judge) text(user, id string) string {
 // telling reports whether an answer is too long to turn up by chance.
 func telling(answer string) bool { return utf8.RuneCountInString(answer) > 3 }
 
-func share(items []string, holds func(string) bool) float64 {
+func share[T any](items []T, holds func(T) bool) float64 {
 	n := 0
 	for _, item := range items {
 		if holds(item) {

@@ -34,15 +34,24 @@ func TestScore(t *testing.T) {
 	}{
 		"repeated sources count once": {
 			Question{Evidence: []string{"b", "c"}}, memory.Answer{Prompt: "- user: i moved to GHENT", Evidence: sources("a", "a", "b")},
-			scores{"recall": 0.5, "mrr": 0.5, "in_block": 0.5},
+			scores{"recall": 0.5, "precision": 1, "mrr": 0.5, "in_block": 0.5},
+		},
+		"rules and working memory break no silence": {
+			Question{Quiet: true}, memory.Answer{Evidence: []memory.Evidence{{Warrant: memory.WarrantRule}, {Warrant: memory.WarrantWorking}}}, scores{"quiet": 1},
+		},
+		"anything else does": {Question{Quiet: true}, memory.Answer{Evidence: sources("a")}, scores{"quiet": 0}},
+		"a rule counts for precision only if it is the answer": {
+			Question{Evidence: []string{"b"}},
+			memory.Answer{Evidence: []memory.Evidence{{Sources: []string{"b"}, Warrant: memory.WarrantRule}, {Sources: []string{"a"}}, {Sources: []string{"c"}, Warrant: memory.WarrantRule}}},
+			scores{"recall": 1, "precision": 0.5, "mrr": 1, "in_block": 0},
 		},
 		"a short sentence of a long message is no quotation": {
 			Question{Evidence: []string{"c"}}, memory.Answer{Prompt: "The key is with Odalys."},
-			scores{"recall": 0, "mrr": 0, "in_block": 0},
+			scores{"recall": 0, "precision": 0, "mrr": 0, "in_block": 0},
 		},
 		"unless it has the answer": {
 			Question{Evidence: []string{"c"}, Answer: "Odalys"}, memory.Answer{Prompt: "The key is with Odalys."},
-			scores{"recall": 0, "mrr": 0, "in_block": 1, "answer": 1},
+			scores{"recall": 0, "precision": 0, "mrr": 0, "in_block": 1, "answer": 1},
 		},
 		"an outdated line is not current": {
 			Question{Evidence: []string{"b"}, Stale: []string{"a"}}, memory.Answer{Prompt: "- [outdated] I live in Tartu.\n- I moved to Ghent."},

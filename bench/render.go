@@ -37,7 +37,7 @@ func figureCell(figures map[string]Figure, name string) cell {
 	return cell{&f, fmt.Sprintf("%.1f", f.Mean)}
 }
 
-var figureNames = []string{"recall", "mrr", "in_block", "answer", "kept", "stale", "steps", "correct"}
+var figureNames = []string{"recall", "precision", "mrr", "in_block", "answer", "kept", "stale", "steps", "quiet", "correct"}
 
 func (r *Report) label(figure string) string {
 	if figure == "recall" {

@@ -35,6 +35,8 @@ type Question struct {
 	// Steps is the steps that a workflow must have, in order, and Allowed all that it may have.
 	Steps   []string `json:"steps,omitempty"`
 	Allowed []string `json:"allowed,omitempty"`
+	// Quiet marks a request that needs no memory, and so has no evidence.
+	Quiet bool `json:"quiet,omitempty"`
 }
 
 // Query returns the question as it is put to a memory.
@@ -74,7 +76,7 @@ func Generate(plan Plan) (*Set, error) {
 		for _, q := range synth.Write(user, size, plan.Seed, uint64(n), func(m memory.Message) { set.Messages = append(set.Messages, m) }) {
 			set.Questions = append(set.Questions, Question{
 				User: user, Kind: q.Kind, Time: q.Time, Text: q.Text, Answer: q.Answer,
-				Evidence: q.Evidence, Stale: q.Stale, Steps: q.Steps, Allowed: q.Allowed,
+				Evidence: q.Evidence, Stale: q.Stale, Steps: q.Steps, Allowed: q.Allowed, Quiet: q.Quiet,
 			})
 		}
 	}

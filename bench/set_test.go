@@ -40,7 +40,7 @@ func TestGeneratedLabelsAreTrue(t *testing.T) {
 		}
 		judge := NewJudge(set)
 		for _, q := range set.Questions {
-			if len(q.Steps) > 0 {
+			if q.Quiet || len(q.Steps) > 0 {
 				continue
 			}
 			last := judge.messages[[2]string{q.User, q.Evidence[len(q.Evidence)-1]}]

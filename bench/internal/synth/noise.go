@@ -56,6 +56,15 @@ const (
 	toolFailures = "error: timed out after $n ms|failed with exit status 1, job $n"
 )
 
+// Each user is asked offTopicAsked of these requests, which touch on no plot and no topic of the noise.
+const (
+	offTopicAsked    = 4
+	offTopicRequests = "What is 17 times 23?|Write a Python function that reverses a string.|Balance this equation: Fe + O2 -> Fe2O3" +
+		"|What is the plural of octopus?|Explain the difference between affect and effect.|Prove that the square root of two is irrational." +
+		"|Give me a regex that matches a hex number.|Who was Anubis in Egyptian myth?|How many feet are in a mile?|Why do onions make people cry?" +
+		"|Sort these alphabetically: walrus, anvil, marble|What does the idiom 'a red herring' mean?"
+)
+
 func (w *writer) number() string { return strconv.Itoa(20 + w.IntN(960)) }
 
 func (w *writer) topicSlots() []string {

@@ -24,6 +24,8 @@ type Question struct {
 	// about which statement holds.
 	Evidence, Stale []string
 	Steps, Allowed  []string
+	// Quiet is set if nothing in the history bears on it.
+	Quiet bool
 }
 
 // A turn is a message that has no place in the history yet.
@@ -108,6 +110,9 @@ func Write(user string, size int, seed, stream uint64, emit func(memory.Message)
 			q.Stale = ids(p.stale)
 		}
 		questions[i] = q
+	}
+	for _, text := range w.deal(offTopicRequests)[:offTopicAsked] {
+		questions = append(questions, Question{Kind: "offtopic", Text: text, Time: start.Add(span + day), Evidence: []string{}, Quiet: true})
 	}
 	return questions
 }
