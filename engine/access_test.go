@@ -62,6 +62,7 @@ func wantNoLeak(t *testing.T, owner, other *engine.Engine) {
 		look(other.Search(ctx, memory.Search{User: user, Text: "Dr Okafor"}))
 		look(other.Graph(ctx, memory.GraphQuery{User: user, Entity: "Dr Okafor"}))
 		look(other.Facts(ctx, memory.FactQuery{User: user, History: true}))
+		look(other.Profile(ctx, memory.ProfileQuery{User: user}))
 		look(other.Archive(ctx, memory.ArchiveSearch{User: user}))
 		look(other.List(ctx, memory.Listing{User: user}))
 		look(other.Traces(ctx, memory.Owner{User: user}))

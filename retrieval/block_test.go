@@ -26,8 +26,8 @@ func TestEachLineSaysWhoSpoke(t *testing.T) {
 		memory.Message{Text: "tea g", Origin: memory.OriginNote},
 	)
 	wantBlock(t, recall(t, x, ask("tea")), "# Recalled, newest first",
-		"2025-03-04 Tue", "- agent's note: tea g", "- system message: tea f", "- tool output (user): tea e", "- assistant: tea d",
-		"2025-03-03 Mon", "- user (System x): tea c", "- Ana: tea b", "- user: tea a")
+		"2025-03-04 Tue", "- assistant: tea d", "- tool output (user): tea e", "- system message: tea f", "- agent's note: tea g",
+		"2025-03-03 Mon", "- user: tea a", "- Ana: tea b", "- user (System x): tea c")
 }
 
 func TestAnOutdatedStatementBringsWhatIsTrueNow(t *testing.T) {

@@ -96,11 +96,18 @@ func (s *search) lookalike(c *candidate, items []*item) bool {
 	}
 	return slices.ContainsFunc(items[:min(len(items), lookalikeLeaders)], func(leader *item) bool {
 		lacked := leader.hit.terms &^ c.hit.terms
-		if c.hit.terms&^leader.hit.terms != 0 || lacked == 0 {
+		adds := c.hit.terms &^ leader.hit.terms
+		if s.is(reader.Status) { // only the code says which order is meant
+			adds &= s.keywords.identifiers
+		}
+		if adds != 0 || lacked == 0 {
 			return false
 		}
 		if named := lacked & s.keywords.identifiers; named != 0 && hasIdentifier(c.text, s.keywords.terms[bits.TrailingZeros64(uint64(named))].stem) {
 			return true
+		}
+		if leader.traits.asks >= 0.5 || strings.EqualFold(leader.text, s.Query.Text) {
+			return false // an answer repeats some of its question's words
 		}
 		return s.keywords.coverage(lacked) >= lackedShare*s.keywords.coverage(leader.hit.terms) && c.traits.sketch.overlap(&leader.traits.sketch) >= lookalikeWords &&
 			!s.replaces(c, leader.candidate)

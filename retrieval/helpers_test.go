@@ -3,11 +3,13 @@ package retrieval
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -44,8 +46,22 @@ func notes(texts ...string) []memory.Message {
 	return messages
 }
 
+// ask is a request that is ranked by the built-in weights. Its chances are their
+// plain logistic, so that few matches are cut, and a refit does not move the cut.
 func ask(text string) Request {
-	return Request{Query: memory.Query{Text: text, K: 10, MaxChars: 2000, Now: now}}
+	model := maps.Clone(rank.Default())
+	for _, stage := range []rank.Stage{rank.Hybrid, rank.Keywords, rank.Deep} {
+		model[stage.Chance()] = forEveryIntent(rank.Values{rank.FirstPass: 1})
+	}
+	return Request{Query: memory.Query{Text: text, K: 10, MaxChars: 2000, Now: now}, trial: rank.Trial{Model: model}}
+}
+
+func forEveryIntent(weights rank.Values) map[rank.Intent]*rank.Values {
+	all := map[rank.Intent]*rank.Values{}
+	for _, intent := range rank.Intents {
+		all[intent] = &weights
+	}
+	return all
 }
 
 func recall(t testing.TB, x *Index, r Request) Result {

@@ -33,7 +33,7 @@ func (q *question) periodsIn(said string, now time.Time) []period {
 		}
 	case q.intent == rank.Request || q.intent == rank.Remark:
 		// Their dates are mostly those of a plan, or of the news itself.
-		mentions = slices.DeleteFunc(dates.Find(said, now), func(m dates.Mention) bool { return q.intent == rank.Remark || m.To.After(now) })
+		mentions = slices.DeleteFunc(dates.FindToward(said, now, 1), func(m dates.Mention) bool { return q.intent == rank.Remark || m.To.After(now) })
 	default:
 		mentions = append(dates.Find(said, now), dates.FindToward(said, now, -1)...)
 	}
@@ -107,7 +107,7 @@ func (s *search) keepToTime() {
 	var within func(*entry) bool
 	switch {
 	case s.is(reader.Agenda):
-		s.timeWeights, within = &happenings, func(e *entry) bool { return s.eventInRange(e, e.Text) > 0.5 || s.recursThen(e) }
+		s.timeWeights, within = &happenings, func(e *entry) bool { return s.eventInRange(e, e.Text) == 1 || s.recursThen(e) }
 	case !s.is(reader.Recap):
 		return
 	case len(s.periods) > 0:

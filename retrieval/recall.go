@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
@@ -77,6 +78,9 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 		s.narrow(func(e *entry) bool {
 			return !slices.ContainsFunc(s.context, func(turn memory.Episode) bool { return turn.Key == e.Key })
 		})
+	}
+	if !r.Query.Fill && (len(s.context) > 0 || s.asked.Need < 0.5) { // a stored copy of the query would pass for a sure match
+		s.narrow(func(e *entry) bool { return !strings.EqualFold(e.Text, s.Query.Text) })
 	}
 	s.gather()
 	s.score()

@@ -235,8 +235,8 @@ func TestPartsAddUpToTheScore(t *testing.T) {
 	for _, part := range e.Parts {
 		sum += part
 	}
-	if math.Abs(confidence(sum)-e.Score) > 0.001 || e.Parts[rank.Vector.String()] <= 0 {
-		t.Errorf("parts %v give %v, but the score is %v", e.Parts, confidence(sum), e.Score)
+	if chance := (calibration{slope: 1}).chance(sum); math.Abs(chance-e.Score) > 0.001 || e.Parts[rank.Vector.String()] <= 0 {
+		t.Errorf("parts %v give %v, but the score is %v", e.Parts, chance, e.Score)
 	}
 }
 

@@ -39,7 +39,8 @@ func (v *View) Profile() []Trait {
 			return
 		}
 		c, t := f.best(), Trait{f.export(), f.best().key}
-		current := v.begun(c) && !c.Is(claims.Done|claims.Past|claims.Planned) && f.expires.IsZero()
+		someDay := c.Is(claims.Planned) && c.From.IsZero() && f.kind != memory.FactGoal // a plan with a day holds once that has come
+		current := v.begun(c) && !someDay && !c.Is(claims.Done|claims.Past) && f.expires.IsZero()
 		sure := t.Confidence >= profileConfidence && len(text.ContentTerms(t.Value)) > 0 && slices.Contains(profileOrder, t.Attribute)
 		if f.pinned || f.rule.Vital() || current && (sure || t.Basis == memory.BasisManual) {
 			traits = append(traits, t)

@@ -54,6 +54,17 @@ var cases = [][2]string{
 	{"from November to February 2022", "November to February 2022=2021-11-01..2022-02-28"},
 	{"May 3-5, 2023", "May 3-5, 2023=2023-05-03..2023-05-05"},
 	{"2024-03-01T09:00Z, 25/12/2020, 1.2.2021", "2024-03-01T09=2024-03-01|25/12/2020=2020-12-25|1.2.2021=2021-02-01"},
+	{"We met on May eighth", "May eighth=2023-05-08"},
+	{"the twenty-fifth of June 2023", "the twenty-fifth of June 2023=2023-06-25"},
+	{"It will be on March thirty first", "March thirty first=2024-03-31"},
+	{"twenty-one days ago", "twenty-one days ago=2024-02-21"},
+	{"The party is on the 23rd", "the 23rd=2024-03-23"},
+	{"We met on the 23rd at noon", "the 23rd=2024-02-23"},
+	{"It is due on the 5th.", "the 5th=2024-04-05"},
+	{"Friday the 22nd", "Friday the 22nd=2024-03-22"},
+	{"I live on the 3rd floor, and won on the 2nd try", ""},
+	{"He was knocked out in the 3rd. I came 2nd. That was the 4th.", ""},
+	{"You may first ask, and I may second that", ""},
 	{"I may march in the sun. These 3 may help. This may fall.", ""},
 	{"every Friday, on Mondays, my last day, I swim in summer", ""},
 	{"I built it in 3 days for 2000 dollars", ""},
@@ -77,6 +88,30 @@ func TestFind(t *testing.T) {
 	for _, c := range cases {
 		if got := show(c[0], Find(c[0], wednesday)); got != c[1] {
 			t.Errorf("Find(%q) = %q, want %q", c[0], got, c[1])
+		}
+	}
+}
+
+func TestFindToward(t *testing.T) {
+	for text, want := range map[string][2]string{
+		"on Friday":                {"Friday=2024-03-08", "Friday=2024-03-15"},
+		"what was set for June 3?": {"June 3=2023-06-03", "June 3=2024-06-03"},
+		"on the 23rd":              {"the 23rd=2024-02-23", "the 23rd=2024-03-23"},
+		"yesterday":                {"yesterday=2024-03-12", "yesterday=2024-03-12"},
+	} {
+		if got := [2]string{show(text, FindToward(text, wednesday, -1)), show(text, FindToward(text, wednesday, 1))}; got != want {
+			t.Errorf("%q back and ahead = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTalksAgo(t *testing.T) {
+	for text, want := range map[string]int{
+		"three conversations ago": 3, "What came up 2 chats ago?": 2, "a couple of sessions ago": 2, "the time before last": 2, "the chat before last": 2,
+		"last time": 0, "3 days ago": 0, "the week before last": 0, "two chats": 0, "": 0,
+	} {
+		if got := TalksAgo(text); got != want {
+			t.Errorf("TalksAgo(%q) = %d, want %d", text, got, want)
 		}
 	}
 }

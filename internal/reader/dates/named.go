@@ -107,7 +107,7 @@ func (p *parser) dayOfMonth(i int) (period, int) {
 	if p.is(lead, the) {
 		lead--
 	}
-	led := p.is(lead, weekday) || p.is(i-1, the) && (p.is(lead, on) || p.introduced(i) || p.is(lead, to))
+	led := p.is(lead, weekday) || p.is(i-1, the) && (p.is(lead, on) || p.introduced(i) && !p.is(lead, in) || p.is(lead, to))
 	if t.kind != ordinal || !isDigit(p.word(i)[0]) || !led || p.beforeNoun(i+1) {
 		return period{}, 0
 	}
