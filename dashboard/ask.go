@@ -149,7 +149,9 @@ func (*traceView) Largest(parts map[string]float64) []string {
 // Why explains the reason that a candidate was dropped for.
 func (*traceView) Why(reason string) string {
 	return cmp.Or(map[string]string{
-		"irrelevant": "scored too low",
+		"irrelevant": "does not match the question",
+		"unlikely":   "unlikely to matter, as is all below it",
+		"lookalike":  "worded like a better match, but about something else",
 		"duplicate":  "repeats another",
 		"k":          "below the best k",
 		"budget":     "did not fit",

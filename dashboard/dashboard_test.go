@@ -107,6 +107,7 @@ func TestChangingMemories(t *testing.T) {
 	act("message", "chat", "correct", "text", "Two\r\nlines").has(http.StatusOK, "Two\nlines", "Wordings")
 	act("message", "chat", "forget").has(http.StatusOK, "Forgotten", "Porto").lacks("lines")
 
+	s.get("?user=ana").has(http.StatusOK, "home: Porto (2022-05-01)")
 	old := ok(s.engine.Facts(t.Context(), memory.FactQuery{User: "ana"}))(t).Items[0].ID
 	id := act("fact", old, "correct", "text", "I live in Oslo.").has(http.StatusOK, "Porto", "replaced", "Oslo").at.Query().Get("id")
 	s.post("ask", "user", "ana", "text", "Where do I live?").has(http.StatusOK, "Oslo", "[outdated", "Candidates from keywords", "Timings", "Past questions (1)")

@@ -57,6 +57,9 @@ func (h *Handler) viewDemo(ctx context.Context, access engine.Access) (view demo
 	return view, err
 }
 
+// Profile returns the finished demo's profile.
+func (d demoView) Profile() blockView { return viewBlock(d.Report.Profile) }
+
 // Block returns a reply's lines, with those that decide it marked.
 func (demoView) Block(reply demo.Reply) (block blockView) {
 	for _, line := range reply.Lines {

@@ -32,6 +32,7 @@ type growthView struct {
 
 type overview struct {
 	growthView
+	Profile  blockView
 	Stats    memory.Stats
 	Health   memory.Health
 	Rows     []memory.GrowthPoint
@@ -50,6 +51,11 @@ func overviewPage(v *visit) (any, error) {
 	if o.Stats.Messages == 0 {
 		v.Template = "welcome"
 	}
+	profile, err := v.engine.Profile(v.ctx, memory.ProfileQuery{User: v.User})
+	if err != nil {
+		return nil, err
+	}
+	o.Profile = viewBlock(profile.Prompt)
 	o.Health, o.Warrants = v.engine.Health(v.ctx), warrantChart(o.Stats.Warrants)
 	for run := range slices.Chunk(growth.Points, len(growth.Points)/tabulated+1) {
 		o.Rows = append(o.Rows, run[len(run)-1])

@@ -76,6 +76,7 @@ func (a *app) root() *cobra.Command {
 		a.demoCommand(),
 		a.ingestCommand(),
 		a.queryCommand(),
+		a.profileCommand(),
 		a.searchCommand(),
 		a.sessionCommand(),
 		a.forgetCommand(),

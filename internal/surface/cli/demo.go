@@ -101,6 +101,12 @@ func (a *app) showDemo(r demo.Report, serving bool) {
 	paragraph("remrag heard %s from %s to %s, and drew %s and %s from them. In %s it wrote %d summaries and archived all or part of %s, so it now searches %d%% of the text.",
 		count(s.Messages, "message"), r.From.Format("January"), r.To.Format("January 2006"), count(s.Facts, "fact"), count(s.Procedures, "procedure"),
 		count(r.Sleeps, "sleep"), s.Summaries, count(s.Archived, "message"), (100*s.ActiveChars+r.SaidChars/2)/r.SaidChars)
+	if r.Profile != "" {
+		heading("The profile, for a system prompt")
+		for line := range strings.Lines(r.Profile) {
+			a.say("%s", wrap("    ", "      ", line))
+		}
+	}
 	paragraph("Before each reply an agent gets a block of at most %d characters. Below are some, beside what the best search of the raw chat finds. "+
 		"+ marks a line that is needed, and ! one that is no longer true.", r.MaxChars)
 	for i, example := range r.Examples[:min(len(r.Examples), demoExamples)] {
@@ -113,7 +119,7 @@ func (a *app) showDemo(r demo.Report, serving bool) {
 	a.showScores(r.Comparison)
 	paragraph("The examples are chosen to show where remrag does better; the table counts its misses too. " +
 		"It is one synthetic history, and judges what is retrieved, not a model's answer. " +
-		"The raw chat has no notion of steps, so it cannot score on workflows. docs/benchmarks.md has figures on public data.")
+		"The raw chat has no notion of steps, so it cannot score on workflows, and it seldom comes back empty. docs/benchmarks.md has figures on public data.")
 	if !serving {
 		a.say("\nNext:\n" +
 			"  remrag demo --serve     explore this history in the dashboard\n" +

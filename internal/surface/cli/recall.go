@@ -94,6 +94,8 @@ func (a *app) queryCommand() *cobra.Command {
 	flags.StringVar(&q.Project, "project", "", "see this project's memories too")
 	flags.StringSliceVar(&q.Tags, "tags", nil, "only memories that have all of these")
 	choiceFlag(cmd, &q.Effort, "effort", "deep adds the cross-encoder", "fast", "deep")
+	flags.BoolVar(&q.Profile, "profile", false, "lead the block with the user's profile")
+	flags.BoolVar(&q.Fill, "fill", false, "use the whole budget, even past what is likely to matter")
 	flags.BoolVar(&q.Explain, "explain", false, "show the evidence, with the parts of each score")
 	flags.StringSliceVar(&without, "without", nil, "signals to leave out: vectors, keywords, graph, facts, importance, archive")
 	return cmd
@@ -124,6 +126,26 @@ func (a *app) showAnswer(answer memory.Answer, explain bool) {
 			text.Clip(strings.Join(strings.Fields(item.Text), " "), 100), strings.Join(parts, ", "))
 	}
 	a.say("\ntrace %s", answer.TraceID)
+}
+
+func (a *app) profileCommand() *cobra.Command {
+	var q memory.ProfileQuery
+	cmd := &cobra.Command{
+		Use: "profile --user USER", Short: "Print a few lines on who a user is now, for a system prompt", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return call(a, cmd, (*engine.Engine).Profile, q, func(profile memory.Profile) {
+				if profile.Prompt == "" {
+					a.note("The profile is empty; see `remrag facts` for what is known, or raise --max-chars.")
+					return
+				}
+				a.say("%s", profile.Prompt)
+			})
+		},
+	}
+	userFlag(cmd, &q.User)
+	cmd.Flags().StringVar(&q.Project, "project", "", "add this project's facts")
+	cmd.Flags().IntVar(&q.MaxChars, "max-chars", 0, "its budget in characters (default 1000)")
+	return cmd
 }
 
 func (a *app) forgetCommand() *cobra.Command {

@@ -75,6 +75,7 @@ func topics() []topic {
 		{"Workflows", []string{"workflow"}},
 		{"Rules", []string{"rule"}},
 		{"Details and dates", []string{"detail", "temporal", "unchanged"}},
+		{"Needs no memory", []string{"offtopic"}},
 	}
 }
 
@@ -169,8 +170,13 @@ func ask(ctx context.Context, judge *bench.Judge, systems []bench.System, q benc
 // verdict reads the figures of [bench.Judge.Score]. Only a whole answer is right.
 func verdict(figures map[string]float64) (right bool, why string) {
 	steps, workflow := figures["steps"]
+	quiet, offTopic := figures["quiet"]
 	found := figures["kept"] + figures["in_block"]
 	switch {
+	case quiet == 1:
+		return true, "recalls nothing"
+	case offTopic:
+		return false, "recalls what is not needed"
 	case workflow && steps == 1:
 		return true, "gives the steps in order"
 	case workflow && steps > 0:

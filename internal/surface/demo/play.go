@@ -35,6 +35,8 @@ type Report struct {
 	// SaidChars is the length of the whole history.
 	SaidChars int `json:"said_chars"`
 	Sleeps    int `json:"sleeps"`
+	// Profile is the user's at the end of the history.
+	Profile string `json:"profile"`
 	Comparison
 }
 
@@ -72,6 +74,11 @@ func (s *Store) Play(ctx context.Context, plan bench.Plan, progress memory.Progr
 	if r.Comparison, err = compare(ctx, s.Engine, set, progress); err != nil {
 		return r, err
 	}
+	profile, err := s.Engine.Profile(ctx, memory.ProfileQuery{User: User})
+	if err != nil {
+		return r, err
+	}
+	r.Profile = profile.Prompt
 	r.Stats, err = s.Engine.Stats(ctx, memory.Scope{User: User})
 	return r, err
 }

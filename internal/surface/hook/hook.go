@@ -127,9 +127,10 @@ func (h Handler) Recall(ctx context.Context, event Event) (block string, err err
 	return answer.Prompt, err
 }
 
-// askForOpening asks, for want of a prompt, about the project's latest facts
-// and where the work was left off.
+// askForOpening asks, for want of a prompt, for the profile, the project's latest
+// facts and where the work was left off.
 func (h Handler) askForOpening(ctx context.Context, event Event, q *memory.Query) error {
+	q.Profile, q.Fill = true, true // the text is no request, so it cannot say how much memory is needed
 	var facts []memory.Fact
 	for paging := (memory.Paging{Limit: 1000}); ; {
 		page, err := h.Engine.Facts(ctx, memory.FactQuery{User: h.User, Project: q.Project, Paging: paging})

@@ -116,6 +116,19 @@ func TestBlocksKeepToTheirProject(t *testing.T) {
 	}
 }
 
+func TestOnlyASessionsStartHasTheProfile(t *testing.T) {
+	cfg := enginetest.Config(t)
+	cfg.Reader = "plain"
+	e := enginetest.Open(t, cfg)
+	enginetest.Remember(t, e, memory.Message{User: "u", Text: "I live in Tartu."})
+	if block := fire(t, e, "SessionStart", `"source": "startup"`); !strings.HasPrefix(block, "<memory>\n# About the user\n- home: Tartu") {
+		t.Errorf("the session starts with:\n%s", block)
+	}
+	if block := fire(t, e, "UserPromptSubmit", `"prompt": "ok thanks"`); block != "" {
+		t.Errorf("small talk recalled:\n%s", block)
+	}
+}
+
 func TestAPromptOverTheLimitIsKeptInParts(t *testing.T) {
 	cfg := enginetest.Config(t)
 	cfg.ShortLived = false // so that nothing waits for the encoding

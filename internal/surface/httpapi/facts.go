@@ -7,6 +7,7 @@ import (
 )
 
 func (s *Server) addFactRoutes() {
+	route(s, http.MethodGet, "/profile", "Get a few lines on who a user is now", (*engine.Engine).Profile)
 	route(s, http.MethodGet, "/facts", "List what holds about a user", (*engine.Engine).Facts)
 	route(s, http.MethodPost, "/facts", "Assert a fact by hand", (*engine.Engine).AssertFact)
 	route(s, http.MethodGet, "/facts/:id", "Get a fact", (*engine.Engine).Fact)

@@ -165,7 +165,8 @@ func TestNotesCountButNeverOverrideThePerson(t *testing.T) {
 	ana.remember("The user has moved to Ghent.")
 	ana.remember("The user is severely allergic to peanuts.")
 	has(t, ana.call("recall", args{"text": "where do I live?"}), "user: I live in Tartu.", "allergic to peanuts", "![outdated")
-	has(t, ana.resource("remrag://profile"), "# Rules\n", `agent's note: "The user is severely allergic`, `user: "I live in Tartu."`)
+	has(t, ana.call("recall", args{"text": "ok thanks", "profile": true, "fill": true}), "# About the user\n", "home: Tartu")
+	has(t, ana.resource("remrag://profile"), "# About the user\n", "home: Tartu", "# Rules\n", `agent's note: "The user is severely allergic`, `user: "I live in Tartu."`)
 }
 
 func TestProjects(t *testing.T) {

@@ -35,7 +35,7 @@ func (s server) addProfile() {
 	}
 	s.AddResource(&sdk.Resource{
 		URI: profileURI, Name: "profile", Title: "The user's profile", MIMEType: mediaType,
-		Description: "The user's rules, and what is true of them now, in this project and in all.",
+		Description: "A few lines on who the user is, then all their rules and current facts, in this project and in all.",
 	}, read)
 	s.AddResourceTemplate(&sdk.ResourceTemplate{
 		URITemplate: profileURI + "/{cursor}", Name: "profile-page", MIMEType: mediaType,
@@ -43,7 +43,7 @@ func (s server) addProfile() {
 	}, read)
 }
 
-// profile lists the facts that hold now, rules first.
+// profile gives the short profile, and then all the facts that hold now, rules first.
 func (c Caller) profile(ctx context.Context) (string, error) {
 	if err := c.checkOn(ctx); err != nil {
 		return "", err
@@ -61,7 +61,14 @@ func (c Caller) profile(ctx context.Context) (string, error) {
 			break
 		}
 	}
+	short, err := c.Engine.Profile(ctx, memory.ProfileQuery{User: c.User, Project: c.Project})
+	if err != nil {
+		return "", err
+	}
 	var sections []string
+	if lines := strings.SplitAfter(short.Prompt, "\n"); len(lines) > 2 {
+		sections = append(sections, strings.Join(lines[1:len(lines)-1], "")) // without the block's tags
+	}
 	for _, section := range []struct {
 		kind  memory.FactKind
 		title string

@@ -86,13 +86,15 @@ type recallInput struct {
 	MaxChars int           `json:"max_chars,omitempty" doc:"The block's budget. The default is 2,000, and the most is 10,000."`
 	Effort   memory.Effort `json:"effort,omitempty" enum:"fast,deep" doc:"Deep is slower and orders the results better."`
 	AsOf     time.Time     `json:"as_of,omitzero" doc:"Answer from what had been said by then, such as 2025-03-01."`
+	Profile  bool          `json:"profile,omitempty" doc:"Lead with a few lines on who the user is. Once in a conversation is enough."`
+	Fill     bool          `json:"fill,omitempty" doc:"Use the whole budget, even on memories that are unlikely to matter."`
 	Session  string        `json:"session,omitempty" doc:"Only if you gave one to the task tool."`
 }
 
 func (c Caller) recall(ctx context.Context, in recallInput) ([]string, error) {
 	answer, err := c.Engine.Query(ctx, memory.Query{
 		User: c.User, Project: c.Project, Session: c.session(in.Session),
-		Text: in.Text, MaxChars: min(in.MaxChars, pageChars), Effort: in.Effort, AsOf: in.AsOf,
+		Text: in.Text, MaxChars: min(in.MaxChars, pageChars), Effort: in.Effort, AsOf: in.AsOf, Profile: in.Profile, Fill: in.Fill,
 	})
 	if err != nil {
 		return nil, err
