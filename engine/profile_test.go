@@ -43,6 +43,7 @@ func TestAProfileLeadsWithWhatMattersMost(t *testing.T) {
 	k := newTalk(t)
 	k.wantProfile()
 	k.say(aLife...)
+	must(k.AssertFact(t.Context(), memory.Assertion{User: "u", Text: "Antworte auf Deutsch", Rule: memory.RuleInstruction}))(t)
 	k.wantProfile("name: Ana", `allergy: "I'm allergic to peanuts."`, "home: Tartu", "hobby: sea swimming; pottery",
 		"occupation of cousin Ilse: midwife", `taste: "I can't stand jazz."`)
 
