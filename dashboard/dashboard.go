@@ -24,6 +24,8 @@ type Config struct {
 	EngineOf func(context.Context) *engine.Engine
 	// Embedding says where the demo finds the local model.
 	Embedding engine.Embedding
+	// Reader is the demo's [engine.Config.Reader].
+	Reader string
 	// Logger gets failures. The default is slog's.
 	Logger *slog.Logger
 }

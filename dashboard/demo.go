@@ -103,7 +103,7 @@ func (h *Handler) changeDemo(v *visit) (any, error) {
 	}
 	switch v.Param("action") {
 	case "start":
-		own := engine.Config{Embedding: h.cfg.Embedding, Embedder: v.engine.Embedder(), Logger: h.cfg.Logger}
+		own := engine.Config{Embedding: h.cfg.Embedding, Embedder: v.engine.Embedder(), Reader: h.cfg.Reader, Logger: h.cfg.Logger}
 		if own.Embedder == nil {
 			own.Embedding.Provider = "none"
 		}

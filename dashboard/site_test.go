@@ -36,7 +36,7 @@ func newSite(t testing.TB, cfg engine.Config) site {
 	cfg.Clock = enginetest.NewClock(time.Date(2025, time.January, 6, 12, 0, 0, 0, time.UTC)).Now
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	s := site{TB: t, engine: enginetest.Open(t, cfg)}
-	s.dashboard = dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Logger: logger})
+	s.dashboard = dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Reader: cfg.Reader, Logger: logger})
 	s.dashboard.Hurry(0)
 	api := httpapi.New(s.engine, httpapi.Config{Logger: logger})
 	api.Mount("/dashboard", s.dashboard)

@@ -119,7 +119,7 @@ func (a *app) showDemo(r demo.Report, serving bool) {
 	a.showScores(r.Comparison)
 	paragraph("The examples are chosen to show where remrag does better; the table counts its misses too. " +
 		"It is one synthetic history, and judges what is retrieved, not a model's answer. " +
-		"The raw chat has no notion of steps, so it cannot score on workflows, and it seldom comes back empty. docs/benchmarks.md has figures on public data.")
+		"The raw chat has no notion of steps, so it cannot score on workflows. docs/benchmarks.md has figures on public data.")
 	if !serving {
 		a.say("\nNext:\n" +
 			"  remrag demo --serve     explore this history in the dashboard\n" +

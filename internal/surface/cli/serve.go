@@ -72,7 +72,7 @@ func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, op
 	server := httpapi.New(e, httpapi.Config{Logger: cfg.Logger, Version: currentVersion(), RateLimit: options.rateLimit})
 	server.Mount("/mcp", mcp.Handler(mcp.Config{Logger: cfg.Logger, Version: currentVersion()}))
 	server.Mount(mem0.Prefix, mem0.Handler(cfg.Logger))
-	pages := dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Embedding: cfg.Embedding, Logger: cfg.Logger})
+	pages := dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Embedding: cfg.Embedding, Reader: cfg.Reader, Logger: cfg.Logger})
 	defer pages.Close()
 	server.Mount("/dashboard", pages)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(options.host, strconv.Itoa(options.port)))
