@@ -111,6 +111,9 @@ func (s *search) keepToTime() {
 	case !s.is(reader.Recap):
 		return
 	case len(s.periods) > 0:
+		if counted := strings.Contains(strings.ToLower(s.Query.Text), " ago"); counted && !slices.ContainsFunc(s.rows, func(r row) bool { return s.gap(r.time) == 0 }) {
+			s.periods[0].from, s.periods[0].to = s.periods[0].from-secondsPerDay, s.periods[0].to+secondsPerDay // a count of days is often one off
+		}
 		s.timeWeights, within = &mainPoints, func(e *entry) bool {
 			return s.gap(e.Time.Unix()) == 0 || s.asked.Former && s.eventInRange(e, e.Text) == 1
 		}

@@ -30,10 +30,11 @@ KINDS: list[str] = LABELS["kinds"]
 FLAGS: list[str] = LABELS["flags"]
 ATTRIBUTES = ["", *GROUPS["attribute"]]
 WIDTHS = [len(KINDS), len(FLAGS), len(ATTRIBUTES)]
-RANK, BATCH, TOKENS, LEARNING_RATE = 16, 32, 96, 6e-4
+RANK, BATCH, TOKENS, LEARNING_RATE = 16, 48, 64, 1.2e-3
 SHARPNESS = 20
 # How hard a query's vector is held to the published model's, which suits much that the examples do not cover.
-ANCHOR = 4.0
+# It suits remarks least, and lists and requests less than other queries.
+ANCHOR, LOOSE_ANCHORS = 8.0, {"remark": 0.3, "list": 1.0, "request": 1.5}
 # A passage this like a query's own is not counted against it.
 TWIN = 0.55
 # A query about a speaker by name reaches the model with "I" for the name.
@@ -162,8 +163,8 @@ def main() -> None:
         chosen = order[at : at + BATCH]
         batch = [taught[i] for i in chosen]
         vectors, first = embed(network, [varied(q.text, rng) for q in batch])
-        strayed = 1 - (vectors * anchors[chosen]).sum(1).mean()
-        loss = label_loss(network, first, batch) + search_loss(vectors, [[places[need] for need in q.needs] for q in batch], passages) + ANCHOR * strayed
+        strayed = (1 - (vectors * anchors[chosen]).sum(1)) @ torch.tensor([LOOSE_ANCHORS.get(q.labels[0], ANCHOR) * (1 if q.needs else 0.3) for q in batch]) / len(batch)
+        loss = label_loss(network, first, batch) + search_loss(vectors, [[places[need] for need in q.needs] for q in batch], passages) + strayed
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

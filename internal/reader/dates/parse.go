@@ -191,6 +191,8 @@ func (p *parser) counted(i int) (period, int) {
 		switch {
 		case !numbered:
 			return period{}, 0
+		case p.is(j+1, ago) && p.direction < 0 && what.value == oneMonth && slack == 0: // whoever asks counts back by the calendar
+			return containing(step(p.today, oneMonth, -n), oneMonth).relativeIf(true), j + 2
 		case p.is(j+1, ago):
 			return spread(p.today, what.value, -n, slack).relativeIf(true), j + 2
 		case p.is(j+1, from) && (p.is(j+2, now) || p.is(j+2, nearDay) && p.at(j+2).value == 0):
@@ -233,7 +235,7 @@ func spread(day time.Time, length, n, slack int) period {
 
 // shifted reads "last week", "next Friday", "this summer" and "the past 3 days".
 func (p *parser) shifted(i int) (period, int) {
-	if p.is(i, shift) && p.is(i+1, rolling) { // "this past weekend"
+	if p.is(i, shift) && (p.is(i+1, rolling) || p.at(i).value == 0 && p.is(i+1, shift)) { // "this past weekend", "this last week"
 		i++
 	}
 	t := p.at(i)
@@ -266,7 +268,7 @@ func (p *parser) shifted(i int) (period, int) {
 		got = each.shifted(p.today, t.value)
 	case what.kind != unit, what.value == oneDay && j == i+1:
 		return period{}, 0
-	case what.value != oneWeekend && (j > i+1 || t.kind == rolling || p.is(i-1, the)):
+	case what.value != oneWeekend && (j > i+1 || t.kind == rolling || p.is(i-1, the) || p.is(i-1, shift)):
 		edge := step(p.today, what.value, t.value*(n+slack))
 		got = period{from: edge, to: p.today.AddDate(0, 0, 1)}
 		if t.value > 0 {
