@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -67,35 +68,17 @@ func unfade(w *journal.Write, keys []memory.Key, priors []episodic.Fade, due tim
 		} else {
 			err, whole = episodic.SetWhole(w, m.Key, m.Text), append(whole, m.Key)
 		}
-		if err == nil {
-			err = semantic.SetPassages(w, m.Key, m.Passages)
-		}
-		if err == nil {
-			err = episodic.EnqueueForVectors(w, due, m.Key)
-		}
-		if err != nil {
+		if err := cmp.Or(err, semantic.SetPassages(w, m.Key, m.Passages), episodic.EnqueueForVectors(w, due, m.Key)); err != nil {
 			return err
 		}
 	}
-	if err := episodic.DropCopies(w, whole); err != nil {
-		return err
-	}
-	if err := renew(w, keys); err != nil {
-		return err
-	}
-	return w.MarkErasure()
+	return cmp.Or(episodic.DropCopies(w, whole), renew(w, keys), w.MarkErasure())
 }
 
 // Release takes messages out of the archive and of every summary, before they
 // are corrected or erased. The first duplicate of each takes its place.
 func Release(w *journal.Write, keys []memory.Key) error {
-	if err := w.MarkErasure(); err != nil {
-		return err
-	}
-	if err := episodic.DropCopies(w, keys); err != nil {
-		return err
-	}
-	if err := semantic.BlankSummaries(w, keys); err != nil {
+	if err := cmp.Or(w.MarkErasure(), episodic.DropCopies(w, keys), semantic.BlankSummaries(w, keys)); err != nil {
 		return err
 	}
 	successors, err := episodic.Inherit(w, keys)
@@ -116,23 +99,16 @@ func Archive(w *journal.Write, fades map[memory.Key]episodic.Fade) error {
 		return err
 	}
 	blocks, err := episodic.Pack(texts)
-	if err == nil {
-		err = episodic.SaveBlocks(w, blocks)
-	}
-	for _, m := range memories {
-		fade := fades[m.Key]
-		if err == nil {
-			fade.Faint = semantic.Faint(fade.Kept.Lost(m.Passages))
-			err = episodic.SetFade(w, fade, m.Text)
-		}
-		if err == nil {
-			err = semantic.SetPassages(w, m.Key, fade.Kept.Narrow(m.Passages))
-		}
-	}
 	if err != nil {
 		return err
 	}
-	return w.MarkErasure() // a pass that is running has not seen these copies, and must begin again
+	err = episodic.SaveBlocks(w, blocks)
+	for _, m := range memories {
+		fade := fades[m.Key]
+		fade.Faint = semantic.Faint(fade.Kept.Lost(m.Passages))
+		err = cmp.Or(err, episodic.SetFade(w, fade, m.Text), semantic.SetPassages(w, m.Key, fade.Kept.Narrow(m.Passages)))
+	}
+	return cmp.Or(err, w.MarkErasure()) // a pass that is running has not seen these copies, and must begin again
 }
 
 // uncopied returns the texts of those memories that have no copy in the archive.

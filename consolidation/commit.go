@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,10 +35,7 @@ func (s *pass) stage(ctx context.Context) error {
 			return err
 		}
 		err = s.writeUnlessErased(ctx, s.user, func(w *journal.Write) error {
-			if err := episodic.SaveBlocks(w, blocks); err != nil {
-				return err
-			}
-			return stageChanges(w, changes)
+			return cmp.Or(episodic.SaveBlocks(w, blocks), stageChanges(w, changes))
 		})
 		if err != nil {
 			return err
@@ -53,11 +51,7 @@ func (s *pass) packOriginals(ctx context.Context, changes []*Change) ([]episodic
 			fading = append(fading, change.Memory)
 		}
 	}
-	var texts episodic.Texts
-	err := s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		texts, err = uncopied(tx, s.user.ID, fading)
-		return err
-	})
+	texts, err := sqldb.Read(ctx, s.DB, func(tx *sqldb.Tx) (episodic.Texts, error) { return uncopied(tx, s.user.ID, fading) })
 	if err != nil {
 		return nil, err
 	}
@@ -116,18 +110,17 @@ func (s *pass) switchOver(w *journal.Write) error {
 }
 
 func (s *pass) apply(w *journal.Write, number int64) error {
-	owner := journal.Owners{Tenant: s.user.Tenant, Name: s.user.Name}
+	owner := s.user.Owner()
 	_, before, err := semantic.CountSummaries(w.Tx, owner)
 	if err != nil {
 		return err
 	}
-	if err := applyStaged(w, number, s.now); err != nil {
-		return err
-	}
-	if err := semantic.RetireSummaries(w, s.plan.Retired); err != nil {
-		return err
-	}
-	if err := saveDrafts(w, s.plan.Summaries, number); err != nil {
+	err = cmp.Or(
+		applyStaged(w, number, s.now),
+		semantic.RetireSummaries(w, s.plan.Retired),
+		saveDrafts(w, s.plan.Summaries, number),
+	)
+	if err != nil {
 		return err
 	}
 	_, after, err := semantic.CountSummaries(w.Tx, owner)
@@ -184,9 +177,6 @@ func (s *pass) refuse(ctx context.Context) error {
 	s.sleeper.Passes++
 	s.report.Pass = s.sleeper.Passes
 	return s.writeUnlessErased(ctx, s.user, func(w *journal.Write) error {
-		if err := unstage(w); err != nil {
-			return err
-		}
-		return s.record(w)
+		return cmp.Or(unstage(w), s.record(w))
 	})
 }

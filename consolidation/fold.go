@@ -97,10 +97,7 @@ func (c *Consolidator) foldTurns(ctx context.Context, user journal.User, session
 		number = max(number, summary.Pass)
 	}
 	return contract, c.writeUnlessErased(ctx, user, func(w *journal.Write) error {
-		if err := semantic.DropSummaries(w, plan.Retired); err != nil {
-			return err
-		}
-		return saveDrafts(w, plan.Summaries, number)
+		return cmp.Or(semantic.DropSummaries(w, plan.Retired), saveDrafts(w, plan.Summaries, number))
 	})
 }
 

@@ -67,11 +67,7 @@ func History(tx *sqldb.Tx, user journal.User) (history []memory.SleepReport, err
 
 // Report returns the report of a past pass, or [memory.ErrNotFound].
 func (c *Consolidator) Report(ctx context.Context, user journal.User, id string) (memory.SleepReport, error) {
-	var reports []Report
-	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		reports, err = Reports(tx, user.ID)
-		return err
-	})
+	reports, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) ([]Report, error) { return Reports(tx, user.ID) })
 	i := slices.IndexFunc(reports, func(r Report) bool { return reportID(user, r.Pass) == id })
 	if err != nil || i < 0 {
 		return memory.SleepReport{}, cmp.Or(err, memory.ErrNotFound)

@@ -44,11 +44,7 @@ func (c *Consolidator) consult(ctx context.Context, user journal.User, o options
 	if c.LLM == nil || o.dryRun || o.quick {
 		return nil, nil
 	}
-	var off bool
-	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		off, err = journal.SwitchedOff(tx, user.Tenant, user.Name)
-		return err
-	})
+	off, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) (bool, error) { return journal.SwitchedOff(tx, user.Tenant, user.Name) })
 	if off || err != nil {
 		return nil, err
 	}

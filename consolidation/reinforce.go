@@ -124,10 +124,7 @@ func ProposeEdge(w *journal.Write, a, b memory.Key, occasion string) error {
 }
 
 func pairs(tx *sqldb.Tx, query string, args ...any) ([]Pair, error) {
-	found, err := sqldb.All(tx, func(row sqldb.Row) (p Pair, err error) {
-		err = row.Scan(&p[0], &p[1])
-		return p, err
-	}, query, args...)
+	found, err := sqldb.All(tx, sqldb.Fields(func(p *Pair) []any { return []any{&p[0], &p[1]} }), query, args...)
 	slices.SortFunc(found, func(a, b Pair) int { return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(a[1], b[1])) })
 	return slices.Compact(found), err
 }

@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
-	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -110,7 +109,7 @@ func (r *Report) Save(w *journal.Write) error {
 	if err := errors.Join(json.NewEncoder(packer).Encode(r), packer.Close()); err != nil {
 		return err
 	}
-	if err := w.Exec(`INSERT INTO sleep_reports (user_id, pass, undone, body) VALUES (?, ?, ?, ?)`, w.User.ID, r.Pass, vec.Bit[int](r.Undone), body.Bytes()); err != nil {
+	if err := w.Exec(`INSERT INTO sleep_reports (user_id, pass, undone, body) VALUES (?, ?, ?, ?)`, w.User.ID, r.Pass, r.Undone, body.Bytes()); err != nil {
 		return err
 	}
 	return w.Exec(`DELETE FROM sleep_reports WHERE user_id = ? AND pass <= ?
@@ -123,12 +122,10 @@ func markUndone(w *journal.Write, pass int64) error {
 }
 
 func scanReport(row sqldb.Row) (r Report, err error) {
-	var undone int
 	var body []byte
-	if err := row.Scan(&r.Pass, &undone, &body); err != nil {
+	if err := row.Scan(&r.Pass, &r.Undone, &body); err != nil {
 		return r, err
 	}
-	r.Undone = undone != 0
 	unpacked, err := gzip.NewReader(bytes.NewReader(body))
 	if err == nil {
 		err = json.NewDecoder(unpacked).Decode(&r)

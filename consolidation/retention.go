@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -94,14 +95,10 @@ func (c *Consolidator) purgeArchived(w *journal.Write, keys []memory.Key) error 
 			}
 		}
 	}
-	if err := c.Encoder.DropDerived(w, shortened...); err != nil {
-		return err
-	}
-	if err := episodic.Enqueue(w, c.Now(), shortened...); err != nil {
-		return err
-	}
-	if err := unstage(w); err != nil {
-		return err
-	}
-	return c.Encoder.EraseMessages(w, gone)
+	return cmp.Or(
+		c.Encoder.DropDerived(w, shortened...),
+		episodic.Enqueue(w, c.Now(), shortened...),
+		unstage(w),
+		c.Encoder.EraseMessages(w, gone),
+	)
 }

@@ -21,11 +21,7 @@ func (c *Consolidator) Sleep(ctx context.Context, owners journal.Owners, now tim
 	}
 	total := c.emptyReport("", o)
 	for after := ""; ; {
-		var users []journal.User
-		err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			users, err = journal.List(tx, owners.Tenant, after, 100)
-			return err
-		})
+		users, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) ([]journal.User, error) { return journal.List(tx, owners.Tenant, after, 100) })
 		if err != nil || len(users) == 0 {
 			return total, err
 		}
@@ -41,11 +37,7 @@ func (c *Consolidator) Sleep(ctx context.Context, owners journal.Owners, now tim
 }
 
 func (c *Consolidator) sleepNamed(ctx context.Context, tenant, name string, o options) (memory.SleepReport, error) {
-	var user journal.User
-	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		user, err = journal.Lookup(tx, tenant, name)
-		return err
-	})
+	user, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) (journal.User, error) { return journal.Lookup(tx, tenant, name) })
 	if err != nil || user.ID == 0 {
 		return c.emptyReport(name, o), err
 	}
@@ -107,10 +99,8 @@ func (c *Consolidator) encodeBacklog(ctx context.Context, user journal.User, qui
 	if quick {
 		limit = quickBacklog
 	}
-	var keys []memory.Key
-	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		keys, err = episodic.Newest(tx, user.ID, episodic.Untouched, 0, limit)
-		return err
+	keys, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) ([]memory.Key, error) {
+		return episodic.Newest(tx, user.ID, episodic.Untouched, 0, limit)
 	})
 	if err != nil {
 		return err

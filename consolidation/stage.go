@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -36,12 +37,10 @@ func agendaOf(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[me
 	agenda = map[memory.Key]Review{}
 	prints := map[int64]bool{}
 	each := func(query string, args []any, fn func(memory.Key, Review)) error {
-		var key, due, loose, print int64
-		return tx.Each(`SELECT key, due, loose, print FROM importance WHERE user_id = ? AND `+query, append([]any{user}, args...), func(row sqldb.Row) error {
-			err := row.Scan(&key, &due, &loose, &print)
-			fn(memory.Key(key), Review{New: due == unseen, Loose: loose != 0, Print: print})
-			return err
-		})
+		return tx.Each(`SELECT key, due, loose, print FROM importance WHERE user_id = ? AND `+query, append([]any{user}, args...),
+			sqldb.Four(func(key memory.Key, due, loose, print int64) {
+				fn(key, Review{New: due == unseen, Loose: loose != 0, Print: print})
+			}))
 	}
 	err = each(`due <= ? ORDER BY key LIMIT ?`, []any{now.UnixMicro(), limit}, func(key memory.Key, r Review) {
 		if agenda[key], last = r, key; r.New {
@@ -92,7 +91,7 @@ func stageChanges(w *journal.Write, changes []*Change) error {
 		}
 		err := w.Exec(`INSERT INTO staged (user_id, key, due, loose, fades, twin, kept, gist, faint, text, passages)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			w.User.ID, c.Key, c.Next, vec.Bit[int](c.Waits), vec.Bit[int](c.Fades), c.Twin, kept, c.Words, faint, text, passages)
+			w.User.ID, c.Key, c.Next, c.Waits, c.Fades, c.Twin, kept, c.Words, faint, text, passages)
 		if err != nil {
 			return err
 		}
@@ -109,45 +108,34 @@ func withdraw(w *journal.Write, seq int64) ([]memory.Key, error) {
 }
 
 // countUnarchived counts the staged messages that would fade with no copy in the archive.
-func countUnarchived(w *journal.Write) (n int, err error) {
-	err = w.Row(`SELECT COUNT(*) FROM staged s WHERE user_id = ? AND fades = 1 AND NOT EXISTS (
+func countUnarchived(w *journal.Write) (int, error) {
+	return sqldb.One[int](w.Tx, `SELECT COUNT(*) FROM staged s WHERE user_id = ? AND fades = 1 AND NOT EXISTS (
 		SELECT 1 FROM archive a JOIN archive_blocks b ON b.user_id = a.user_id AND b.n = a.block WHERE a.user_id = s.user_id AND a.key = s.key)`,
-		w.User.ID).Scan(&n)
-	return n, err
+		w.User.ID)
 }
 
 // forgetUndo drops what would undo the last pass, as the next one begins to change things.
 func forgetUndo(w *journal.Write) error {
-	if err := w.Exec(`DELETE FROM fades WHERE user_id = ? AND prior = 1`, w.User.ID); err != nil {
-		return err
-	}
-	return semantic.DropRetiredSummaries(w)
+	return cmp.Or(w.Exec(`DELETE FROM fades WHERE user_id = ? AND prior = 1`, w.User.ID), semantic.DropRetiredSummaries(w))
 }
 
 // applyStaged switches the user over to what is staged, in a few statements whatever its size.
 func applyStaged(w *journal.Write, pass int64, now time.Time) error {
 	const fading = ` FROM staged WHERE user_id = ? AND fades = 1`
 	user := w.User.ID
-	for _, s := range []struct {
-		statement string
-		args      []any
-	}{
-		{`UPDATE fades SET prior = 1 WHERE user_id = ? AND key IN (SELECT key` + fading + `)`, []any{user, user}},
-		{`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint)
-			SELECT user_id, key, 0, CAST(? AS BIGINT), CAST(? AS BIGINT), twin, kept, gist, faint` + fading, []any{pass, now.UnixMicro(), user}},
-		{`UPDATE messages SET text = s.text, chars = LENGTH(s.text), archived = 1 FROM staged s
-			WHERE s.user_id = ? AND s.fades = 1 AND messages.user_id = s.user_id AND messages.key = s.key`, []any{user}},
-		{`UPDATE encodings SET passages = s.passages FROM staged s
-			WHERE s.user_id = ? AND s.fades = 1 AND encodings.user_id = s.user_id AND encodings.key = s.key`, []any{user}},
-		{`UPDATE changes SET seq = ? WHERE user_id = ? AND key IN (SELECT key` + fading + `)`, []any{w.User.Seq, user, user}},
-		{`UPDATE importance SET due = s.due, loose = s.loose, print = CASE WHEN s.fades = 1 THEN 0 ELSE importance.print END FROM staged s
-			WHERE s.user_id = ? AND importance.user_id = s.user_id AND importance.key = s.key`, []any{user}},
-	} {
-		if err := w.Exec(s.statement, s.args...); err != nil {
-			return err
-		}
-	}
-	return unstage(w)
+	return cmp.Or(
+		w.Exec(`UPDATE fades SET prior = 1 WHERE user_id = ? AND key IN (SELECT key`+fading+`)`, user, user),
+		w.Exec(`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint)
+			SELECT user_id, key, 0, CAST(? AS BIGINT), CAST(? AS BIGINT), twin, kept, gist, faint`+fading, pass, now.UnixMicro(), user),
+		w.Exec(`UPDATE messages SET text = s.text, chars = LENGTH(s.text), archived = 1 FROM staged s
+			WHERE s.user_id = ? AND s.fades = 1 AND messages.user_id = s.user_id AND messages.key = s.key`, user),
+		w.Exec(`UPDATE encodings SET passages = s.passages FROM staged s
+			WHERE s.user_id = ? AND s.fades = 1 AND encodings.user_id = s.user_id AND encodings.key = s.key`, user),
+		w.Exec(`UPDATE changes SET seq = ? WHERE user_id = ? AND key IN (SELECT key`+fading+`)`, w.User.Seq, user, user),
+		w.Exec(`UPDATE importance SET due = s.due, loose = s.loose, print = CASE WHEN s.fades = 1 THEN 0 ELSE importance.print END FROM staged s
+			WHERE s.user_id = ? AND importance.user_id = s.user_id AND importance.key = s.key`, user),
+		unstage(w),
+	)
 }
 
 // A Sleeper is where one user stands with sleep.

@@ -96,7 +96,7 @@ func (s *pass) readStanding(tx *sqldb.Tx) (err error) {
 			return err
 		}
 	}
-	owner := journal.Owners{Tenant: s.user.Tenant, Name: s.user.Name}
+	owner := s.user.Owner()
 	sizes, err := episodic.Measure(tx, s.user.ID)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -56,27 +57,21 @@ func (c *Consolidator) undo(w *journal.Write) (report Report, keys []memory.Key,
 	}
 	pairs, err := unmarkPromoted(w, pass)
 	for _, pair := range pairs {
-		if err == nil {
-			err = graphmem.Dissociate(w, pair[0], pair[1])
-		}
+		err = cmp.Or(err, graphmem.Dissociate(w, pair[0], pair[1]))
 	}
 	for _, d := range report.Disputes {
-		if err == nil && d.Settled {
-			err = semantic.Unsettle(w, d)
+		if d.Settled {
+			err = cmp.Or(err, semantic.Unsettle(w, d))
 		}
 	}
 	sleeper.Undoable, report.Undone = 0, true
-	for _, step := range []func() error{
-		func() error { return unfade(w, keys, priors, c.Encoder.LeaseEnd()) },
-		func() error { return semantic.ReviveSummaries(w, pass) },
-		func() error { return uncountRecalls(w, pass) },
-		func() error { return reviewAll(w) },
-		func() error { return markUndone(w, pass) },
-		func() error { return sleeper.Save(w) },
-	} {
-		if err == nil {
-			err = step()
-		}
-	}
-	return report, keys, err
+	return report, keys, cmp.Or(
+		err,
+		unfade(w, keys, priors, c.Encoder.LeaseEnd()),
+		semantic.ReviveSummaries(w, pass),
+		uncountRecalls(w, pass),
+		reviewAll(w),
+		markUndone(w, pass),
+		sleeper.Save(w),
+	)
 }

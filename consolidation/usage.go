@@ -38,37 +38,28 @@ func (u *Usage) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 	}
 	u.drop(d.Keys)
 	where, args := d.Where()
-	var key, a, b int64
-	err := tx.Each(`SELECT key, content, upcoming FROM importance WHERE `+where, args, func(row sqldb.Row) error {
-		err := row.Scan(&key, &a, &b)
-		u.scores[memory.Key(key)] = merit{content: a, upcoming: b}
-		return err
-	})
+	err := tx.Each(`SELECT key, content, upcoming FROM importance WHERE `+where, args,
+		sqldb.Three(func(key memory.Key, content, upcoming int64) { u.scores[key] = merit{content, upcoming} }))
 	if err != nil {
 		return err
 	}
 	grown := map[memory.Key]bool{}
 	err = tx.Each(`SELECT key, twin, (SELECT at FROM messages m WHERE m.user_id = fades.user_id AND m.key = fades.key)
-		FROM fades WHERE prior = 0 AND twin > 0 AND `+where, args, func(row sqldb.Row) error {
-		err := row.Scan(&key, &a, &b)
-		u.twinOf[memory.Key(key)], grown[memory.Key(a)] = memory.Key(a), true
-		u.repeats[memory.Key(a)] = append(u.repeats[memory.Key(a)], repeat{memory.Key(key), b})
-		return err
-	})
+		FROM fades WHERE prior = 0 AND twin > 0 AND `+where, args, sqldb.Three(func(key, twin memory.Key, at int64) {
+		u.twinOf[key], grown[twin] = twin, true
+		u.repeats[twin] = append(u.repeats[twin], repeat{key, at})
+	}))
 	if err != nil {
 		return err
 	}
 	for twin := range grown {
 		slices.SortFunc(u.repeats[twin], func(x, y repeat) int { return cmp.Or(cmp.Compare(x.at, y.at), cmp.Compare(x.key, y.key)) })
 	}
-	return tx.Each(`SELECT key, kind, at FROM reinforcements WHERE pass >= 0 AND `+where, args, func(row sqldb.Row) error {
-		var kind string
-		err := row.Scan(&key, &kind, &a)
-		uses := u.uses[memory.Key(key)]
-		uses.Add(memory.ReinforcementKind(kind), time.UnixMicro(a))
-		u.uses[memory.Key(key)] = uses
-		return err
-	})
+	return tx.Each(`SELECT key, kind, at FROM reinforcements WHERE pass >= 0 AND `+where, args, sqldb.Three(func(key memory.Key, kind string, at int64) {
+		uses := u.uses[key]
+		uses.Add(memory.ReinforcementKind(kind), time.UnixMicro(at))
+		u.uses[key] = uses
+	}))
 }
 
 func (u *Usage) drop(keys []memory.Key) {

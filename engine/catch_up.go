@@ -18,7 +18,7 @@ func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (behind bool, e
 		if behind = len(waiting) > 0; behind || err != nil {
 			return err
 		}
-		outdated, err := episodic.OutdatedOf(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name}, e.encoder.ReaderVersion())
+		outdated, err := episodic.OutdatedOf(tx, user.Owner(), e.encoder.ReaderVersion())
 		if behind = outdated > 0; behind || err != nil {
 			return err
 		}

@@ -236,10 +236,7 @@ func (e *Engine) PinFact(ctx context.Context, item memory.Item) (memory.Fact, er
 		if found.Fact().Basis == memory.BasisInferred {
 			return valid.Errorf("id", "an inferred fact cannot be pinned; assert it, and pin that")
 		}
-		if err := found.Unmark(w, memory.MarkRetracted); err != nil {
-			return err
-		}
-		return found.Mark(w, memory.MarkPinned, 0, e.now())
+		return cmp.Or(found.Unmark(w, memory.MarkRetracted), found.Mark(w, memory.MarkPinned, 0, e.now()))
 	})
 }
 

@@ -25,11 +25,7 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 	if erasure.All == (len(erasure.IDs) > 0) {
 		return erased, valid.Errorf("ids", "give either some ids or all, and not both")
 	}
-	var user journal.User
-	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		user, err = e.erase(tx, erasure, &erased)
-		return err
-	})
+	user, err := sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, &erased) })
 	if err == nil && user.ID != 0 {
 		e.finishErasing(ctx, user, erasure.All, &erased)
 	}
@@ -75,7 +71,7 @@ func (e *Engine) notePending(ctx context.Context, erased *memory.Erased, place s
 }
 
 func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
-	totals, err := episodic.Count(w.Tx, journal.Owners{Tenant: w.User.Tenant, Name: w.User.Name})
+	totals, err := episodic.Count(w.Tx, w.User.Owner())
 	if err != nil {
 		return err
 	}

@@ -171,10 +171,7 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 	if in.lease {
 		due = due.Add(encoder.LeaseTime)
 	}
-	if err := episodic.Enqueue(w, due, fresh...); err != nil {
-		return err
-	}
-	if err := e.emitStored(w, added); err != nil {
+	if err := cmp.Or(episodic.Enqueue(w, due, fresh...), e.emitStored(w, added)); err != nil {
 		return err
 	}
 	if in.turns && e.cfg.Working == nil {

@@ -103,15 +103,11 @@ func (e *Engine) switchedOff(tx *sqldb.Tx, name string) (bool, error) {
 	return journal.SwitchedOff(tx, e.access.Tenant, name)
 }
 
-func (e *Engine) isOff(ctx context.Context, name string) (off bool, err error) {
+func (e *Engine) isOff(ctx context.Context, name string) (bool, error) {
 	if err := e.mayRead(name); err != nil {
 		return false, err
 	}
-	err = e.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		off, err = e.switchedOff(tx, name)
-		return err
-	})
-	return off, err
+	return sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) (bool, error) { return e.switchedOff(tx, name) })
 }
 
 // mayKeep refuses to store working memory for a user whose memory is off, or

@@ -130,12 +130,7 @@ func SaveBlocks(w *journal.Write, blocks []Block) error {
 // Copied returns those of keys whose text the archive holds, each with its block.
 func Copied(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key]int64, error) {
 	blocks := map[memory.Key]int64{}
-	err := journal.EachOf(tx, `SELECT key, block FROM archive`, user, keys, func(row sqldb.Row) error {
-		var key, block int64
-		err := row.Scan(&key, &block)
-		blocks[memory.Key(key)] = block
-		return err
-	})
+	err := journal.EachOf(tx, `SELECT key, block FROM archive`, user, keys, sqldb.Two(func(key memory.Key, block int64) { blocks[key] = block }))
 	return blocks, err
 }
 

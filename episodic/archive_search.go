@@ -80,13 +80,8 @@ func CheckArchive(tx *sqldb.Tx, user journal.User) (problems []string, err error
 		return nil, err
 	}
 	active := map[memory.Key]string{}
-	err = tx.Each(`SELECT key, text FROM messages WHERE user_id = ? AND archived = 1`, []any{user.ID}, func(row sqldb.Row) error {
-		var key memory.Key
-		var text string
-		err := row.Scan(&key, &text)
-		active[key] = text
-		return err
-	})
+	err = tx.Each(`SELECT key, text FROM messages WHERE user_id = ? AND archived = 1`, []any{user.ID},
+		sqldb.Two(func(key memory.Key, text string) { active[key] = text }))
 	if err != nil {
 		return nil, err
 	}

@@ -43,15 +43,11 @@ type Job struct {
 	Key  memory.Key
 }
 
-func scanJob(row sqldb.Row) (j Job, err error) {
-	err = row.Scan(&j.User, &j.Key)
-	return j, err
-}
+var scanJob = sqldb.Fields(func(j *Job) []any { return []any{&j.User, &j.Key} })
 
 // AnyDue reports whether [Lease] would find work at this stage. It needs no write lock.
 func AnyDue(tx *sqldb.Tx, stage Stage, now time.Time) (bool, error) {
-	found, err := sqldb.Column[int64](tx, `SELECT key FROM backlog WHERE stage = ? AND due <= ? LIMIT 1`, int(stage), now.UnixMicro())
-	return len(found) > 0, err
+	return sqldb.Exists(tx, `SELECT key FROM backlog WHERE stage = ? AND due <= ? LIMIT 1`, int(stage), now.UnixMicro())
 }
 
 // Lease takes up to limit due jobs of exactly this stage, and keeps other
@@ -105,14 +101,12 @@ func Postpone(w *journal.Write, e memory.Episode, due time.Time) (bool, error) {
 }
 
 // Pending counts the waiting messages of the users in o.
-func Pending(tx *sqldb.Tx, o journal.Owners, stage Stage) (n int, err error) {
+func Pending(tx *sqldb.Tx, o journal.Owners, stage Stage) (int, error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COUNT(*) FROM backlog WHERE +stage <= ? AND `+where, append([]any{int(stage)}, args...)...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM backlog WHERE +stage <= ? AND `+where, append([]any{int(stage)}, args...)...)
 }
 
 // Backlog counts the waiting messages of the whole store.
-func Backlog(tx *sqldb.Tx, stage Stage) (n int, err error) {
-	err = tx.Row(`SELECT COUNT(*) FROM backlog WHERE stage <= ?`, int(stage)).Scan(&n)
-	return n, err
+func Backlog(tx *sqldb.Tx, stage Stage) (int, error) {
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM backlog WHERE stage <= ?`, int(stage))
 }

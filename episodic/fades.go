@@ -1,6 +1,7 @@
 package episodic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -111,12 +112,12 @@ type Fade struct {
 const selectFades = `SELECT key, pass, at, twin, kept, gist, faint FROM fades`
 
 func scanFade(row sqldb.Row) (f Fade, err error) {
-	var key, at, twin int64
+	var at int64
 	var kept []byte
-	if err := row.Scan(&key, &f.Pass, &at, &twin, &kept, &f.Gist, &f.Faint); err != nil {
+	if err := row.Scan(&f.Key, &f.Pass, &at, &f.Twin, &kept, &f.Gist, &f.Faint); err != nil {
 		return f, err
 	}
-	f.Key, f.Time, f.Twin = memory.Key(key), sqldb.JoinTime(at, 0), memory.Key(twin)
+	f.Time = sqldb.JoinTime(at, 0)
 	numbers, err := journal.UnpackNumbers[int](kept)
 	for i := 0; i+1 < len(numbers); i += 2 {
 		f.Kept = append(f.Kept, memory.Span{Start: numbers[i], End: numbers[i+1]})
@@ -146,13 +147,8 @@ func ChangedFades(tx *sqldb.Tx, d journal.Delta) ([]Fade, error) {
 func ChangedGists(tx *sqldb.Tx, d journal.Delta) (map[memory.Key]string, error) {
 	gists := map[memory.Key]string{}
 	where, args := d.Where()
-	var key int64
-	var gist string
-	err := tx.Each(`SELECT key, gist FROM fades WHERE prior = 0 AND gist <> '' AND `+where, args, func(row sqldb.Row) error {
-		err := row.Scan(&key, &gist)
-		gists[memory.Key(key)] = gist
-		return err
-	})
+	err := tx.Each(`SELECT key, gist FROM fades WHERE prior = 0 AND gist <> '' AND `+where, args,
+		sqldb.Two(func(key memory.Key, gist string) { gists[key] = gist }))
 	return gists, err
 }
 
@@ -241,13 +237,11 @@ func SetWhole(w *journal.Write, key memory.Key, text string) error { return setT
 
 // Truncate is [SetWhole] for a text that replaces the original for good. Earlier wordings go too.
 func Truncate(w *journal.Write, key memory.Key, text string) error {
-	if err := w.ExecOf(`DELETE FROM revisions`, []memory.Key{key}); err != nil {
-		return err
-	}
-	if err := w.ExecOf(`UPDATE messages SET version = 1`, []memory.Key{key}); err != nil {
-		return err
-	}
-	return SetWhole(w, key, text)
+	return cmp.Or(
+		w.ExecOf(`DELETE FROM revisions`, []memory.Key{key}),
+		w.ExecOf(`UPDATE messages SET version = 1`, []memory.Key{key}),
+		SetWhole(w, key, text),
+	)
 }
 
 func setText(w *journal.Write, key memory.Key, text string, archived int) error {
@@ -264,8 +258,7 @@ func EnqueueForVectors(w *journal.Write, due time.Time, key memory.Key) error {
 }
 
 // GistChars returns the length of the gists of the users in o.
-func GistChars(tx *sqldb.Tx, o journal.Owners) (n int, err error) {
+func GistChars(tx *sqldb.Tx, o journal.Owners) (int, error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COALESCE(SUM(LENGTH(gist)), 0) FROM fades WHERE prior = 0 AND `+where, args...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COALESCE(SUM(LENGTH(gist)), 0) FROM fades WHERE prior = 0 AND `+where, args...)
 }

@@ -3,6 +3,7 @@
 package episodic
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -150,12 +151,7 @@ func History(tx *sqldb.Tx, user journal.User, e memory.Episode) ([]memory.Revisi
 
 // Erase removes messages with their history.
 func Erase(w *journal.Write, keys []memory.Key) error {
-	for _, key := range keys {
-		if err := w.Exec(`DELETE FROM messages WHERE user_id = ? AND key = ?`, w.User.ID, key); err != nil {
-			return err
-		}
-	}
-	return w.Touch(keys...)
+	return cmp.Or(w.ExecOf(`DELETE FROM messages`, keys), w.Touch(keys...))
 }
 
 func chars(text string) int { return utf8.RuneCountInString(text) }

@@ -59,26 +59,20 @@ func Find(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, error) {
 }
 
 // Owner returns the id of the user who has the message with our own id ref.
-func Owner(tx *sqldb.Tx, ref string) (user int64, err error) {
-	err = tx.Row(`SELECT user_id FROM messages WHERE ref = ?`, ref).Scan(&user)
-	return user, err
+func Owner(tx *sqldb.Tx, ref string) (int64, error) {
+	return sqldb.One[int64](tx, `SELECT user_id FROM messages WHERE ref = ?`, ref)
 }
 
 // Get returns those of the messages that exist, in the order of keys.
 func Get(tx *sqldb.Tx, user journal.User, keys ...memory.Key) ([]memory.Episode, error) {
-	scan := scanner(user)
+	byKey, err := ByKey(tx, user, keys)
 	episodes := make([]memory.Episode, 0, len(keys))
 	for _, key := range keys {
-		e, err := scan(tx.Row(selectEpisodes+`user_id = ? AND key = ?`, user.ID, key))
-		if errors.Is(err, memory.ErrNotFound) {
-			continue
+		if e, found := byKey[key]; found {
+			episodes = append(episodes, e)
 		}
-		if err != nil {
-			return nil, err
-		}
-		episodes = append(episodes, e)
 	}
-	return whole(tx, user, episodes, nil)
+	return episodes, err
 }
 
 // After returns up to limit messages that arrived after key, oldest first.
@@ -109,13 +103,9 @@ func TurnAfter(tx *sqldb.Tx, user int64, e memory.Episode) (memory.Key, error) {
 		return 0, nil
 	}
 	at := e.Time.UnixMicro()
-	keys, err := sqldb.Column[memory.Key](tx, `SELECT key FROM messages WHERE user_id = ? AND session = ? AND at >= ? AND at <= ? AND (at, key) > (?, ?)
+	return sqldb.Optional[memory.Key](tx, `SELECT key FROM messages WHERE user_id = ? AND session = ? AND at >= ? AND at <= ? AND (at, key) > (?, ?)
 		AND project = ? AND origin = '' AND role IN ('user', 'assistant') ORDER BY at, key LIMIT 1`,
 		user, e.Session, at, e.Time.Add(longestPause(e)).UnixMicro(), at, e.Key, e.Project)
-	if len(keys) == 0 {
-		return 0, err
-	}
-	return keys[0], err
 }
 
 func longestPause(e memory.Episode) time.Duration {

@@ -13,12 +13,8 @@ import (
 // has none until it is encoded, and loses it when its text changes.
 func ReadBy(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key]reader.Version, error) {
 	versions := map[memory.Key]reader.Version{}
-	return versions, journal.EachOf(tx, `SELECT key, version FROM readings`, user, keys, func(row sqldb.Row) error {
-		var key, version int64
-		err := row.Scan(&key, &version)
-		versions[memory.Key(key)] = reader.Version(version)
-		return err
-	})
+	return versions, journal.EachOf(tx, `SELECT key, version FROM readings`, user, keys,
+		sqldb.Two(func(key memory.Key, version int64) { versions[key] = reader.Version(version) }))
 }
 
 // SetReadBy records which reader read an encoded message.
@@ -29,8 +25,7 @@ func SetReadBy(w *journal.Write, key memory.Key, version reader.Version) error {
 
 // Unchanged reports whether e is still stored, and has not been corrected.
 func Unchanged(w *journal.Write, e memory.Episode) (bool, error) {
-	found, err := sqldb.Column[int64](w.Tx, `SELECT key FROM messages WHERE user_id = ? AND key = ? AND version = ?`, w.User.ID, e.Key, e.Version)
-	return len(found) > 0, err
+	return sqldb.Exists(w.Tx, `SELECT key FROM messages WHERE user_id = ? AND key = ? AND version = ?`, w.User.ID, e.Key, e.Version)
 }
 
 // The functions below are the backlog's, for the outdated messages: those that
@@ -38,8 +33,7 @@ func Unchanged(w *journal.Write, e memory.Episode) (bool, error) {
 
 // AnyOutdatedDue reports whether [LeaseOutdated] would find work. It needs no write lock.
 func AnyOutdatedDue(tx *sqldb.Tx, version reader.Version, now time.Time) (bool, error) {
-	found, err := sqldb.Column[int64](tx, `SELECT key FROM readings WHERE version < ? AND due <= ? LIMIT 1`, int(version), now.UnixMicro())
-	return len(found) > 0, err
+	return sqldb.Exists(tx, `SELECT key FROM readings WHERE version < ? AND due <= ? LIMIT 1`, int(version), now.UnixMicro())
 }
 
 // LeaseOutdated is [Lease] for outdated messages. The lowest reader's come first.
@@ -56,14 +50,12 @@ func Outdated(tx *sqldb.Tx, version reader.Version, after Job, limit int) ([]Job
 }
 
 // OutdatedOf counts the outdated messages of the users in o.
-func OutdatedOf(tx *sqldb.Tx, o journal.Owners, version reader.Version) (n int, err error) {
+func OutdatedOf(tx *sqldb.Tx, o journal.Owners, version reader.Version) (int, error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COUNT(*) FROM readings WHERE version < ? AND `+where, append([]any{int(version)}, args...)...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM readings WHERE version < ? AND `+where, append([]any{int(version)}, args...)...)
 }
 
 // AllOutdated counts the outdated messages of the whole store.
-func AllOutdated(tx *sqldb.Tx, version reader.Version) (n int, err error) {
-	err = tx.Row(`SELECT COUNT(*) FROM readings WHERE version < ?`, int(version)).Scan(&n)
-	return n, err
+func AllOutdated(tx *sqldb.Tx, version reader.Version) (int, error) {
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM readings WHERE version < ?`, int(version))
 }

@@ -10,8 +10,7 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// Several returns those of the messages that exist, in order of arrival and
-// with their whole text. For many keys it is faster than [Get].
+// Several returns those of the messages that exist, in order of arrival and with their whole text.
 func Several(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]memory.Episode, error) {
 	scan, episodes := scanner(user), make([]memory.Episode, 0, len(keys))
 	err := journal.EachOf(tx, strings.TrimSuffix(selectEpisodes, " WHERE "), user.ID, keys, func(row sqldb.Row) error {
@@ -35,13 +34,8 @@ func ByKey(tx *sqldb.Tx, user journal.User, keys []memory.Key) (map[memory.Key]m
 // IDs returns the callers' ids of those of the messages that exist, in the order of keys.
 func IDs(tx *sqldb.Tx, user int64, keys []memory.Key) ([]string, error) {
 	byKey := make(map[memory.Key]string, len(keys))
-	err := journal.EachOf(tx, `SELECT key, id, ref FROM messages`, user, keys, func(row sqldb.Row) error {
-		var key int64
-		var id, ref string
-		err := row.Scan(&key, &id, &ref)
-		byKey[memory.Key(key)] = cmp.Or(id, ref)
-		return err
-	})
+	err := journal.EachOf(tx, `SELECT key, id, ref FROM messages`, user, keys,
+		sqldb.Three(func(key memory.Key, id, ref string) { byKey[key] = cmp.Or(id, ref) }))
 	ids := make([]string, 0, len(keys))
 	for _, key := range keys {
 		if id, found := byKey[key]; found {

@@ -26,9 +26,8 @@ func Known(tx *sqldb.Tx, user journal.User, m memory.Message) (bool, error) {
 }
 
 // Identify returns the key of the message with this id, or [memory.ErrNotFound].
-func Identify(tx *sqldb.Tx, user journal.User, id string) (key memory.Key, err error) {
-	err = tx.Row(`SELECT key FROM messages WHERE ref IN (?, ?) AND +user_id = ?`, refOf(user, id), id, user.ID).Scan(&key)
-	return key, err
+func Identify(tx *sqldb.Tx, user journal.User, id string) (memory.Key, error) {
+	return sqldb.One[memory.Key](tx, `SELECT key FROM messages WHERE ref IN (?, ?) AND +user_id = ?`, refOf(user, id), id, user.ID)
 }
 
 // Backdate makes a message have arrived at an earlier time, as it did in another store.

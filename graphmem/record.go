@@ -45,9 +45,8 @@ func Loosen(w *journal.Write, key memory.Key) error {
 }
 
 func relationsOf(tx *sqldb.Tx, user int64, key memory.Key) ([]memory.Relation, error) {
-	var packed []byte
-	err := tx.Row(`SELECT relations FROM edges WHERE user_id = ? AND key = ?`, user, key).Scan(&packed)
-	if err != nil && !errors.Is(err, memory.ErrNotFound) {
+	packed, err := sqldb.Optional[[]byte](tx, `SELECT relations FROM edges WHERE user_id = ? AND key = ?`, user, key)
+	if err != nil {
 		return nil, err
 	}
 	relations, err := unpack(packed)
@@ -173,12 +172,8 @@ func (a Associations) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
 		delete(a, key)
 	}
 	where, args := d.Where()
-	return tx.Each(`SELECT key, other FROM associations WHERE `+where+` ORDER BY key, other`, args, func(row sqldb.Row) error {
-		var key, other int64
-		err := row.Scan(&key, &other)
-		a[memory.Key(key)] = append(a[memory.Key(key)], memory.Key(other))
-		return err
-	})
+	return tx.Each(`SELECT key, other FROM associations WHERE `+where+` ORDER BY key, other`, args,
+		sqldb.Two(func(key, other memory.Key) { a[key] = append(a[key], other) }))
 }
 
 // Reach returns the messages that have an edge to one of the closest matches.

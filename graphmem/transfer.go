@@ -7,12 +7,5 @@ import (
 
 // EachAssociation calls fn once for each edge that [Associate] has added for a user.
 func EachAssociation(tx *sqldb.Tx, user int64, fn func(a, b memory.Key)) error {
-	return tx.Each(`SELECT key, other FROM associations WHERE user_id = ? AND key < other ORDER BY key, other`, []any{user}, func(row sqldb.Row) error {
-		var a, b memory.Key
-		err := row.Scan(&a, &b)
-		if err == nil {
-			fn(a, b)
-		}
-		return err
-	})
+	return tx.Each(`SELECT key, other FROM associations WHERE user_id = ? AND key < other ORDER BY key, other`, []any{user}, sqldb.Two(fn))
 }

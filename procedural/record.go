@@ -78,17 +78,13 @@ func unkeptRequests(w *journal.Write, keys []memory.Key) (requests []request, er
 	err = w.Each(`SELECT m.session, MAX(n.kind), COUNT(*) FROM task_notes n JOIN messages m USING (user_id, key)
 		WHERE user_id = ? AND key BETWEEN ? AND ? AND n.kind IN (1, 2)
 		AND m.session IN (SELECT session FROM messages WHERE user_id = ? AND key BETWEEN ? AND ?) GROUP BY m.session`,
-		[]any{w.User.ID, from, to, w.User.ID, first, last}, func(row sqldb.Row) error {
-			var session string
-			var kind, notes int
-			err := row.Scan(&session, &kind, &notes)
+		[]any{w.User.ID, from, to, w.User.ID, first, last}, sqldb.Three(func(session string, kind, notes int) {
 			if noteKind(kind) == kindAction {
 				wanted[session] = int(to - from)
 			} else if notes >= leastReportedSteps {
 				wanted[session] = openingTurns
 			}
-			return err
-		})
+		}))
 	if err != nil || len(wanted) == 0 {
 		return nil, err
 	}
@@ -108,12 +104,7 @@ func unkeptRequests(w *journal.Write, keys []memory.Key) (requests []request, er
 
 // Drop removes the notes of messages whose text is about to change.
 func Drop(w *journal.Write, keys ...memory.Key) error {
-	for _, key := range keys {
-		if err := w.Exec(`DELETE FROM task_notes WHERE user_id = ? AND key = ?`, w.User.ID, key); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.ExecOf(`DELETE FROM task_notes`, keys)
 }
 
 // CatchUp brings the book up to date with the record.

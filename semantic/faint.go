@@ -37,7 +37,7 @@ func Faint(passages []memory.Passage) []byte {
 		}
 		faint[i] = memory.Passage{Span: p.Span, Vector: vec.FromBytes(packed)}
 	}
-	return packPassages(faint)
+	return PassageBytes(faint)
 }
 
 // FaintMatches returns the passages that [Faint] packed, each with an estimate of its cosine with query.

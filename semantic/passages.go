@@ -1,6 +1,8 @@
 package semantic
 
 import (
+	"cmp"
+
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -23,11 +25,5 @@ func PassagesOf(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key][]m
 
 // SetPassages replaces a memory's passages, and keeps what was derived from it.
 func SetPassages(w *journal.Write, key memory.Key, passages []memory.Passage) error {
-	if err := w.ExecOf(`UPDATE encodings SET passages = ?`, []memory.Key{key}, packPassages(passages)); err != nil {
-		return err
-	}
-	return w.Touch(key)
+	return cmp.Or(w.ExecOf(`UPDATE encodings SET passages = ?`, []memory.Key{key}, PassageBytes(passages)), w.Touch(key))
 }
-
-// PassageBytes returns passages as an encoding stores them.
-func PassageBytes(passages []memory.Passage) []byte { return packPassages(passages) }

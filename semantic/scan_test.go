@@ -33,7 +33,7 @@ func TestScanAgreesWithBruteForceThroughChanges(t *testing.T) {
 			}
 			held[key] = e
 			var err error
-			if e.Passages, err = unpackPassages(packPassages(e.Passages)); err != nil {
+			if e.Passages, err = unpackPassages(PassageBytes(e.Passages)); err != nil {
 				t.Fatal(err)
 			}
 			scan.Put(e)

@@ -2,7 +2,6 @@ package semantic
 
 import (
 	"context"
-	"errors"
 
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -40,12 +39,8 @@ type Change struct {
 
 // Width returns that of the record's vectors, or 0 if it has none.
 func Width(tx *sqldb.Tx) (int, error) {
-	var packed []byte
-	err := tx.Row(`SELECT passages FROM encodings WHERE length(passages) > 0 LIMIT 1`).Scan(&packed)
-	if errors.Is(err, memory.ErrNotFound) {
-		return 0, nil
-	}
-	if err != nil {
+	packed, err := sqldb.Optional[[]byte](tx, `SELECT passages FROM encodings WHERE length(passages) > 0 LIMIT 1`)
+	if packed == nil {
 		return 0, err
 	}
 	passages, err := unpackPassages(packed)

@@ -1,6 +1,7 @@
 package semantic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -66,14 +67,10 @@ func SaveSummary(w *journal.Write, s Summary, vector []int8) (err error) {
 	if err != nil {
 		return err
 	}
-	inferred := 0
-	if s.Inferred {
-		inferred = 1
-	}
 	at, offset := sqldb.SplitTime(s.Time)
 	err = w.Exec(`INSERT INTO summaries (user_id, key, id, pass, retired, session, project, tags, since, at, utc_offset, inferred,
 			formed, cohesion, space, title, text, sources, centroid) VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		w.User.ID, s.Key, s.ID, s.Pass, s.Session, s.Project, tags, s.Since.UnixMicro(), at, offset, inferred,
+		w.User.ID, s.Key, s.ID, s.Pass, s.Session, s.Project, tags, s.Since.UnixMicro(), at, offset, s.Inferred,
 		s.Formed, s.Cohesion, s.Space, s.Title, s.Text, journal.PackNumbers(s.Sources), vec.Bytes(s.Centroid))
 	if err != nil {
 		return err
@@ -91,17 +88,17 @@ func SaveSummary(w *journal.Write, s Summary, vector []int8) (err error) {
 
 func scanSummary(row sqldb.Row) (s Summary, err error) {
 	var (
-		key, retired, since, at, offset, inferred, formed int64
-		tags                                              string
-		sources, centroid                                 []byte
+		since, at         int64
+		offset            int
+		tags              string
+		sources, centroid []byte
 	)
-	err = row.Scan(&key, &s.ID, &s.Pass, &retired, &s.Session, &s.Project, &tags, &since, &at, &offset, &inferred,
-		&formed, &s.Cohesion, &s.Space, &s.Title, &s.Text, &sources, &centroid)
+	err = row.Scan(&s.Key, &s.ID, &s.Pass, &s.retired, &s.Session, &s.Project, &tags, &since, &at, &offset, &s.Inferred,
+		&s.Formed, &s.Cohesion, &s.Space, &s.Title, &s.Text, &sources, &centroid)
 	if err != nil {
 		return s, err
 	}
-	s.Key, s.retired, s.Inferred, s.Formed = memory.Key(key), retired != 0, inferred != 0, int(formed)
-	s.Since, s.Time, s.Centroid = sqldb.JoinTime(since, int(offset)), sqldb.JoinTime(at, int(offset)), vec.FromBytes(centroid)
+	s.Since, s.Time, s.Centroid = sqldb.JoinTime(since, offset), sqldb.JoinTime(at, offset), vec.FromBytes(centroid)
 	s.Sources, err = journal.UnpackNumbers[memory.Key](sources)
 	return s, errors.Join(err, sqldb.FromJSON(tags, &s.Tags))
 }
@@ -114,13 +111,7 @@ func readSummaries(tx *sqldb.Tx, where string, args ...any) ([]Summary, error) {
 	}
 	quotes := map[memory.Key][]Quote{}
 	err = tx.Each(`SELECT key, source, text FROM quotes WHERE (user_id, key) IN (SELECT user_id, key FROM summaries WHERE `+where+`) ORDER BY key, n`,
-		args, func(row sqldb.Row) error {
-			var key, source int64
-			var text string
-			err := row.Scan(&key, &source, &text)
-			quotes[memory.Key(key)] = append(quotes[memory.Key(key)], Quote{memory.Key(source), text})
-			return err
-		})
+		args, sqldb.Three(func(key, source memory.Key, text string) { quotes[key] = append(quotes[key], Quote{source, text}) }))
 	for i := range summaries {
 		summaries[i].Quotes = quotes[summaries[i].Key]
 	}
@@ -163,10 +154,7 @@ func SummariesLackingVectors(tx *sqldb.Tx, user int64) ([]Summary, error) {
 
 // RetireSummaries takes summaries out of force, and keeps them for [ReviveSummaries].
 func RetireSummaries(w *journal.Write, keys []memory.Key) error {
-	if err := w.ExecOf(`UPDATE summaries SET retired = 1`, keys); err != nil {
-		return err
-	}
-	return DropEncodings(w, keys...)
+	return cmp.Or(w.ExecOf(`UPDATE summaries SET retired = 1`, keys), DropEncodings(w, keys...))
 }
 
 // DropRetiredSummaries deletes what [RetireSummaries] kept.
@@ -176,10 +164,7 @@ func DropRetiredSummaries(w *journal.Write) error {
 
 // DropSummaries deletes summaries.
 func DropSummaries(w *journal.Write, keys []memory.Key) error {
-	if err := w.ExecOf(`DELETE FROM summaries`, keys); err != nil {
-		return err
-	}
-	return DropEncodings(w, keys...)
+	return cmp.Or(w.ExecOf(`DELETE FROM summaries`, keys), DropEncodings(w, keys...))
 }
 
 // EraseSummary deletes a summary with its retired forerunner, and reports whether there was one.

@@ -3,6 +3,7 @@
 package semantic
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -33,31 +34,21 @@ func SaveEncoding(w *journal.Write, e Encoding) error {
 		return err
 	}
 	return w.Exec(`INSERT INTO encodings (user_id, key, at, project, tags, passages) VALUES (?, ?, ?, ?, ?, ?)`,
-		w.User.ID, e.Key, e.Time.UnixMicro(), e.Project, tags, packPassages(e.Passages))
+		w.User.ID, e.Key, e.Time.UnixMicro(), e.Project, tags, PassageBytes(e.Passages))
 }
 
 // DropEncodings removes encodings with all that was derived from them.
 func DropEncodings(w *journal.Write, keys ...memory.Key) error {
-	for _, key := range keys {
-		if err := w.Exec(`DELETE FROM encodings WHERE user_id = ? AND key = ?`, w.User.ID, key); err != nil {
-			return err
-		}
-	}
-	return w.Touch(keys...)
+	return cmp.Or(w.ExecOf(`DELETE FROM encodings`, keys), w.Touch(keys...))
 }
 
 // DropAllVectors removes every vector in the store, and tells every index.
 func DropAllVectors(tx *sqldb.Tx) error {
-	for _, statement := range []string{
-		`UPDATE users SET seq = seq + 1`,
-		`UPDATE encodings SET passages = NULL`,
-		`UPDATE changes SET seq = (SELECT seq FROM users WHERE id = changes.user_id)`,
-	} {
-		if err := tx.Exec(statement); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(
+		tx.Exec(`UPDATE users SET seq = seq + 1`),
+		tx.Exec(`UPDATE encodings SET passages = NULL`),
+		tx.Exec(`UPDATE changes SET seq = (SELECT seq FROM users WHERE id = changes.user_id)`),
+	)
 }
 
 // ChangedEncodings calls fn for each encoding in d, in order of arrival.
@@ -83,7 +74,8 @@ func ChangedEncodings(tx *sqldb.Tx, d journal.Delta, fn func(Encoding)) error {
 	})
 }
 
-func packPassages(passages []memory.Passage) []byte {
+// PassageBytes returns passages as an encoding stores them.
+func PassageBytes(passages []memory.Passage) []byte {
 	var b []byte
 	for _, p := range passages {
 		for _, n := range []int{p.Start, p.End, len(p.Vector)} {

@@ -17,25 +17,16 @@ func SaveCheckpoint(tx *sqldb.Tx, user int64, c memory.Checkpoint) error {
 
 // FindCheckpoint returns one checkpoint, or [memory.ErrNotFound].
 func FindCheckpoint(tx *sqldb.Tx, user int64, id string) (memory.Checkpoint, error) {
-	return scanCheckpoint(tx.Row(`SELECT state FROM checkpoints WHERE user_id = ? AND id = ?`, user, id))
+	return sqldb.JSON[memory.Checkpoint](tx.Row(`SELECT state FROM checkpoints WHERE user_id = ? AND id = ?`, user, id))
 }
 
 // Checkpoints returns a user's checkpoints, newest first.
 func Checkpoints(tx *sqldb.Tx, user int64) ([]memory.Checkpoint, error) {
-	return sqldb.All(tx, scanCheckpoint, `SELECT state FROM checkpoints WHERE user_id = ? ORDER BY at DESC, id`, user)
+	return sqldb.All(tx, sqldb.JSON[memory.Checkpoint], `SELECT state FROM checkpoints WHERE user_id = ? ORDER BY at DESC, id`, user)
 }
 
 // EraseCheckpoint removes a checkpoint, and reports whether there was one.
 func EraseCheckpoint(tx *sqldb.Tx, user int64, id string) (bool, error) {
 	n, err := tx.Affect(`DELETE FROM checkpoints WHERE user_id = ? AND id = ?`, user, id)
 	return n > 0, err
-}
-
-func scanCheckpoint(row sqldb.Row) (c memory.Checkpoint, err error) {
-	var state string
-	if err := row.Scan(&state); err != nil {
-		return c, err
-	}
-	err = sqldb.FromJSON(state, &c)
-	return c, err
 }

@@ -18,16 +18,13 @@ type Parked struct {
 
 // ListParked returns up to limit sessions from the record, expired ones too.
 func ListParked(tx *sqldb.Tx, limit int) ([]Parked, error) {
-	return sqldb.All(tx, func(row sqldb.Row) (p Parked, err error) {
-		err = row.Scan(&p.User, &p.Name, &p.value)
-		return p, err
-	}, `SELECT user_id, session, state FROM sessions ORDER BY user_id, session LIMIT ?`, limit)
+	return sqldb.All(tx, sqldb.Fields(func(p *Parked) []any { return []any{&p.User, &p.Name, &p.value} }),
+		`SELECT user_id, session, state FROM sessions ORDER BY user_id, session LIMIT ?`, limit)
 }
 
 // CountParked counts the sessions in the record.
-func CountParked(tx *sqldb.Tx) (n int, err error) {
-	err = tx.Row(`SELECT COUNT(*) FROM sessions`).Scan(&n)
-	return n, err
+func CountParked(tx *sqldb.Tx) (int, error) {
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM sessions`)
 }
 
 // MoveTo adds p's turns to its session in store, which keeps the limit latest.

@@ -5,11 +5,9 @@ package working
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/store/sqldb"
-	"github.com/rem-rag/remrag/memory"
 )
 
 // A Store keeps one opaque value for each session of each user, until it expires.
@@ -33,12 +31,7 @@ func InRecord(tx *sqldb.Tx) Store { return recordStore{tx} }
 type recordStore struct{ tx *sqldb.Tx }
 
 func (s recordStore) Load(_ context.Context, user int64, session string, now time.Time) ([]byte, error) {
-	var value []byte
-	err := s.tx.Row(`SELECT state FROM sessions WHERE user_id = ? AND session = ? AND expires > ?`, user, session, now.UnixMicro()).Scan(&value)
-	if errors.Is(err, memory.ErrNotFound) {
-		return nil, nil
-	}
-	return value, err
+	return sqldb.Optional[[]byte](s.tx, `SELECT state FROM sessions WHERE user_id = ? AND session = ? AND expires > ?`, user, session, now.UnixMicro())
 }
 
 func (s recordStore) Update(ctx context.Context, user int64, session string, now time.Time, ttl time.Duration, change func([]byte) ([]byte, error)) error {

@@ -1,6 +1,8 @@
 package encoder
 
 import (
+	"cmp"
+
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
@@ -14,19 +16,13 @@ import (
 // DropDerived removes all that was made from the present text of these
 // messages. It runs before they are corrected or erased.
 func (e *Encoder) DropDerived(w *journal.Write, keys ...memory.Key) error {
-	if err := consolidation.Release(w, keys); err != nil {
-		return err
-	}
-	if err := procedural.Drop(w, keys...); err != nil {
-		return err
-	}
-	if err := dropBorrowedEdges(w, keys); err != nil {
-		return err
-	}
-	if err := semantic.DropClaims(w, keys...); err != nil {
-		return err
-	}
-	return semantic.DropEncodings(w, keys...)
+	return cmp.Or(
+		consolidation.Release(w, keys),
+		procedural.Drop(w, keys...),
+		dropBorrowedEdges(w, keys),
+		semantic.DropClaims(w, keys...),
+		semantic.DropEncodings(w, keys...),
+	)
 }
 
 // dropBorrowedEdges removes the edges in which a pronoun stands for someone of these
@@ -48,11 +44,5 @@ func dropBorrowedEdges(w *journal.Write, keys []memory.Key) error {
 
 // EraseMessages removes messages, and everything that may quote them.
 func (e *Encoder) EraseMessages(w *journal.Write, keys []memory.Key) error {
-	if err := e.DropDerived(w, keys...); err != nil {
-		return err
-	}
-	if err := traces.Drop(w); err != nil {
-		return err
-	}
-	return episodic.Erase(w, keys)
+	return cmp.Or(e.DropDerived(w, keys...), traces.Drop(w), episodic.Erase(w, keys))
 }

@@ -155,11 +155,7 @@ func (e *Encoder) encodeTail(ctx context.Context, jobs []episodic.Job) {
 // Flush encodes the whole backlog, reads outdated messages again, and sends all to the servers.
 // If the embedder fails it does all that can be done without, and returns a [memory.ErrUnavailable].
 func (e *Encoder) Flush(ctx context.Context) error {
-	var total int
-	err := e.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		total, err = episodic.Backlog(tx, e.Stage())
-		return err
-	})
+	total, err := sqldb.Read(ctx, e.DB, func(tx *sqldb.Tx) (int, error) { return episodic.Backlog(tx, e.Stage()) })
 	if err != nil {
 		return err
 	}
@@ -185,11 +181,7 @@ func (e *Encoder) FlushExcept(ctx context.Context, total int, leave func(episodi
 
 func (r *run) encodeAll(ctx context.Context, total int, leave func(episodic.Job) bool) error {
 	for after, done := (episodic.Job{}), 0; ; {
-		var jobs []episodic.Job
-		err := r.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			jobs, err = episodic.Waiting(tx, r.Stage(), after, BatchSize)
-			return err
-		})
+		jobs, err := sqldb.Read(ctx, r.DB, func(tx *sqldb.Tx) ([]episodic.Job, error) { return episodic.Waiting(tx, r.Stage(), after, BatchSize) })
 		if err != nil || len(jobs) == 0 {
 			return err
 		}

@@ -45,10 +45,8 @@ func (r *run) rereadDue(ctx context.Context) (due bool, err error) {
 	if err != nil || !due || !r.readerWorks(ctx) {
 		return false, err
 	}
-	var jobs []episodic.Job
-	err = r.DB.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		jobs, err = episodic.LeaseOutdated(tx, r.ReaderVersion(), r.Clock(), r.Clock().Add(LeaseTime), rereadSize)
-		return err
+	jobs, err := sqldb.Write(ctx, r.DB, func(tx *sqldb.Tx) ([]episodic.Job, error) {
+		return episodic.LeaseOutdated(tx, r.ReaderVersion(), r.Clock(), r.Clock().Add(LeaseTime), rereadSize)
 	})
 	if err != nil {
 		return false, err
@@ -71,19 +69,13 @@ func (e *Encoder) RereadSome(ctx context.Context) {
 
 // rereadAll reads every outdated message again. It is no error if the learned reader fails: they then stay as they are.
 func (e *Encoder) rereadAll(ctx context.Context) error {
-	var total int
-	err := e.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		total, err = episodic.AllOutdated(tx, e.ReaderVersion())
-		return err
-	})
+	total, err := sqldb.Read(ctx, e.DB, func(tx *sqldb.Tx) (int, error) { return episodic.AllOutdated(tx, e.ReaderVersion()) })
 	if err != nil || total == 0 {
 		return err
 	}
 	for after, done := (episodic.Job{}), 0; e.readerWorks(ctx); {
-		var jobs []episodic.Job
-		err := e.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			jobs, err = episodic.Outdated(tx, e.ReaderVersion(), after, BatchSize)
-			return err
+		jobs, err := sqldb.Read(ctx, e.DB, func(tx *sqldb.Tx) ([]episodic.Job, error) {
+			return episodic.Outdated(tx, e.ReaderVersion(), after, BatchSize)
 		})
 		if err != nil || len(jobs) == 0 {
 			return err

@@ -1,6 +1,7 @@
 package encoder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -126,10 +127,7 @@ func saveVectors(w *journal.Write, m message) error {
 	case !m.queued || !m.embedded:
 		return nil
 	}
-	if err := semantic.SetPassages(w, m.Key, m.passages); err != nil {
-		return err
-	}
-	return consolidation.Reembedded(w, m.Episode)
+	return cmp.Or(semantic.SetPassages(w, m.Key, m.passages), consolidation.Reembedded(w, m.Episode))
 }
 
 // saveReading records m's reader, and makes way for what is derived from its reading.
@@ -140,10 +138,7 @@ func saveReading(w *journal.Write, m message) error {
 	if err := episodic.SetReadBy(w, m.Key, m.reading.Version); err != nil || m.readBy == 0 {
 		return err
 	}
-	if err := graphmem.Drop(w, m.Key); err != nil {
-		return err
-	}
-	return w.Touch(m.Key)
+	return cmp.Or(graphmem.Drop(w, m.Key), w.Touch(m.Key))
 }
 
 // narrowToActive leaves each archived message of a batch only the passages that have not faded.

@@ -106,10 +106,8 @@ func (r *run) encodeDue(ctx context.Context) (bool, error) {
 	if err != nil || !due {
 		return false, err
 	}
-	var jobs []episodic.Job
-	err = r.DB.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		jobs, err = episodic.Lease(tx, stage, r.Clock(), r.Clock().Add(LeaseTime), BatchSize)
-		return err
+	jobs, err := sqldb.Write(ctx, r.DB, func(tx *sqldb.Tx) ([]episodic.Job, error) {
+		return episodic.Lease(tx, stage, r.Clock(), r.Clock().Add(LeaseTime), BatchSize)
 	})
 	if err != nil {
 		return false, err

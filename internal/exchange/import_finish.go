@@ -54,12 +54,8 @@ func (p *importPass) finish(ctx context.Context) error {
 	return nil
 }
 
-func (p *importPass) waiting(ctx context.Context, user journal.User) (n int, err error) {
-	err = p.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		n, err = episodic.Pending(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name}, p.Encoder.Stage())
-		return err
-	})
-	return n, err
+func (p *importPass) waiting(ctx context.Context, user journal.User) (int, error) {
+	return sqldb.Read(ctx, p.DB, func(tx *sqldb.Tx) (int, error) { return episodic.Pending(tx, user.Owner(), p.Encoder.Stage()) })
 }
 
 // encodeUsers works off the backlog of those users whom the import waits for, and returns their ids.

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -37,15 +38,11 @@ func (s *Store) beginReindex(tx *sqldb.Tx) error {
 	if err != nil || unfinished == s.Encoder.Embedder.Model() {
 		return err
 	}
-	for _, step := range []func(*sqldb.Tx) error{
-		s.Encoder.RecordModel,
-		semantic.DropAllVectors,
-		episodic.DropCoarseVectors,
-		episodic.EnqueueAll,
-	} {
-		if err := step(tx); err != nil {
-			return err
-		}
-	}
-	return sqldb.SetSetting(tx, reindexSetting, s.Encoder.Embedder.Model())
+	return cmp.Or(
+		s.Encoder.RecordModel(tx),
+		semantic.DropAllVectors(tx),
+		episodic.DropCoarseVectors(tx),
+		episodic.EnqueueAll(tx),
+		sqldb.SetSetting(tx, reindexSetting, s.Encoder.Embedder.Model()),
+	)
 }

@@ -72,10 +72,7 @@ type Progress struct {
 // LoadProgress returns the zero value for a user of whom nothing was read.
 func LoadProgress(tx *sqldb.Tx, user int64) (p Progress, err error) {
 	err = tx.Row(`SELECT last_key, refusals FROM llm_progress WHERE user_id = ?`, user).Scan(&p.LastKey, &p.Refusals)
-	if errors.Is(err, memory.ErrNotFound) {
-		return p, nil
-	}
-	return p, err
+	return p, sqldb.IgnoreMissing(err)
 }
 
 // Save stores p as a user's progress.

@@ -22,21 +22,18 @@ func hash(secret string) string {
 // Create stores a new key, and returns it with its secret.
 func Create(tx *sqldb.Tx, grant memory.Grant, now time.Time) (memory.APIKey, error) {
 	key := memory.APIKey{ID: ids.New("k"), Secret: "remrag_" + strings.ToLower(rand.Text()+rand.Text()), Grant: grant, Created: now}
-	readOnly := 0
-	if grant.ReadOnly {
-		readOnly = 1
-	}
+
 	return key, tx.Exec(`INSERT INTO api_keys (hash, id, name, tenant, user_name, read_only, rate_limit, created, revoked)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)`,
-		hash(key.Secret), key.ID, grant.Name, grant.Tenant, grant.User, readOnly, grant.RateLimit, now.UnixMicro())
+		hash(key.Secret), key.ID, grant.Name, grant.Tenant, grant.User, grant.ReadOnly, grant.RateLimit, now.UnixMicro())
 }
 
 const selectKeys = `SELECT id, name, tenant, user_name, read_only, rate_limit, created, revoked FROM api_keys `
 
 func scan(row sqldb.Row) (k memory.APIKey, err error) {
-	var readOnly, created, revoked int64
-	err = row.Scan(&k.ID, &k.Name, &k.Tenant, &k.User, &readOnly, &k.RateLimit, &created, &revoked)
-	k.ReadOnly, k.Created = readOnly != 0, sqldb.JoinTime(created, 0)
+	var created, revoked int64
+	err = row.Scan(&k.ID, &k.Name, &k.Tenant, &k.User, &k.ReadOnly, &k.RateLimit, &created, &revoked)
+	k.Created = sqldb.JoinTime(created, 0)
 	if revoked != 0 {
 		k.Revoked = sqldb.JoinTime(revoked, 0)
 	}
@@ -55,8 +52,7 @@ func List(tx *sqldb.Tx) ([]memory.APIKey, error) {
 
 // Any reports whether a key has ever been created.
 func Any(tx *sqldb.Tx) (bool, error) {
-	found, err := sqldb.Column[string](tx, `SELECT id FROM api_keys LIMIT 1`)
-	return len(found) > 0, err
+	return sqldb.Exists(tx, `SELECT id FROM api_keys LIMIT 1`)
 }
 
 // Revoke ends the key with this id, and returns it, or [memory.ErrNotFound].

@@ -74,11 +74,7 @@ func (s *Servers) SendTurns(ctx context.Context, byUser map[int64][]memory.Episo
 // sendParked moves the sessions that lie in the record to the server, for as long as more says.
 func (s *Servers) sendParked(ctx context.Context, more func() bool) error {
 	for more() {
-		var sessions []working.Parked
-		err := s.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			sessions, err = working.ListParked(tx, 100)
-			return err
-		})
+		sessions, err := sqldb.Read(ctx, s.db, func(tx *sqldb.Tx) ([]working.Parked, error) { return working.ListParked(tx, 100) })
 		if err != nil || len(sessions) == 0 {
 			return err
 		}

@@ -75,24 +75,15 @@ func (g *growth) addSleeps(tx *sqldb.Tx, user journal.User) error {
 
 // addMessages counts each message at its active length. addFades adds what it has lost.
 func (g *growth) addMessages(tx *sqldb.Tx, user journal.User) error {
-	var (
-		at      int64
-		chars   int
-		session string
-		begun   = map[string]int64{}
-	)
-	err := tx.Each(`SELECT at, chars, session FROM messages WHERE user_id = ?`, []any{user.ID}, func(row sqldb.Row) error {
-		if err := row.Scan(&at, &chars, &session); err != nil {
-			return err
-		}
+	begun := map[string]int64{}
+	err := tx.Each(`SELECT at, chars, session FROM messages WHERE user_id = ?`, []any{user.ID}, sqldb.Three(func(at int64, chars int, session string) {
 		g.add(at, chars, func(p *memory.GrowthPoint, n int) {
 			p.Messages, p.SaidChars, p.ActiveChars = p.Messages+1, p.SaidChars+n, p.ActiveChars+n
 		})
 		if first, seen := begun[session]; session != "" && (!seen || at < first) {
 			begun[session] = at
 		}
-		return nil
-	})
+	}))
 	for _, at := range begun {
 		g.add(at, 1, func(p *memory.GrowthPoint, n int) { p.Sessions += n })
 	}
@@ -100,21 +91,13 @@ func (g *growth) addMessages(tx *sqldb.Tx, user journal.User) error {
 }
 
 func (g *growth) addFades(tx *sqldb.Tx, user journal.User) error {
-	var (
-		said, faded int64
-		lost, gist  int
-	)
 	return tx.Each(`SELECT m.at, f.at, a.chars - m.chars, LENGTH(f.gist) FROM fades f
 		JOIN archive a ON a.user_id = f.user_id AND a.key = f.key
 		JOIN messages m ON m.user_id = f.user_id AND m.key = f.key
-		WHERE f.user_id = ? AND f.prior = 0`, []any{user.ID}, func(row sqldb.Row) error {
-		if err := row.Scan(&said, &faded, &lost, &gist); err != nil {
-			return err
-		}
+		WHERE f.user_id = ? AND f.prior = 0`, []any{user.ID}, sqldb.Four(func(said, faded int64, lost, gist int) {
 		g.add(said, lost, func(p *memory.GrowthPoint, n int) { p.SaidChars, p.ActiveChars = p.SaidChars+n, p.ActiveChars+n })
 		g.add(max(said, faded), gist-lost, func(p *memory.GrowthPoint, n int) { p.Archived, p.ActiveChars = p.Archived+1, p.ActiveChars+n })
-		return nil
-	})
+	}))
 }
 
 // addSummaries shares the summaries' indexed length equally among them.
@@ -123,7 +106,7 @@ func (g *growth) addSummaries(tx *sqldb.Tx, user journal.User) error {
 	if err != nil || len(since) == 0 {
 		return err
 	}
-	_, chars, err := semantic.CountSummaries(tx, journal.Owners{Tenant: user.Tenant, Name: user.Name})
+	_, chars, err := semantic.CountSummaries(tx, user.Owner())
 	for i, at := range since {
 		if next, _ := slices.BinarySearch(g.sleeps, at); next < len(g.sleeps) {
 			at = g.sleeps[next]

@@ -30,14 +30,9 @@ type User struct {
 
 const columns = `id, tenant, name, seq, last_key, erasures, vectors_seq, graph_seq`
 
-func (u *User) fields() []any {
+var scan = sqldb.Fields(func(u *User) []any {
 	return []any{&u.ID, &u.Tenant, &u.Name, &u.Seq, &u.LastKey, &u.Erasures, &u.VectorsSeq, &u.GraphSeq}
-}
-
-func scan(row sqldb.Row) (u User, err error) {
-	err = row.Scan(u.fields()...)
-	return u, err
-}
+})
 
 // Find returns a user, or [memory.ErrNotFound].
 func Find(tx *sqldb.Tx, tenant, name string) (User, error) {
@@ -72,11 +67,7 @@ func ListAll(tx *sqldb.Tx, after int64, limit int) ([]User, error) {
 // Walk calls fn for every user of every tenant, outside any transaction.
 func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 	for after := int64(0); ; {
-		var users []User
-		err := db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			users, err = ListAll(tx, after, 1000)
-			return err
-		})
+		users, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) ([]User, error) { return ListAll(tx, after, 1000) })
 		if err != nil || len(users) == 0 {
 			return err
 		}
@@ -89,15 +80,14 @@ func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 	}
 }
 
-// Each calls fn for every user of every tenant, in any order.
-func Each(tx *sqldb.Tx, fn func(User)) error {
-	return tx.Each(`SELECT `+columns+` FROM users`, nil, func(row sqldb.Row) error {
-		user, err := scan(row)
-		if err == nil {
-			fn(user)
-		}
-		return err
-	})
+// All returns every user of every tenant, by id.
+func All(tx *sqldb.Tx) (map[int64]User, error) {
+	users, err := sqldb.All(tx, scan, `SELECT `+columns+` FROM users`)
+	byID := make(map[int64]User, len(users))
+	for _, user := range users {
+		byID[user.ID] = user
+	}
+	return byID, err
 }
 
 // Ensure returns a user, creating one if needed.
@@ -130,6 +120,9 @@ func Erase(tx *sqldb.Tx, id int64) error {
 	}
 	return tx.Exec(`DELETE FROM users WHERE id = ?`, id)
 }
+
+// Owner selects u alone.
+func (u User) Owner() Owners { return Owners{u.Tenant, u.Name} }
 
 // A Write is one step in a user's sequence. Until its transaction ends, no
 // other Write of that user can begin.
@@ -229,8 +222,7 @@ func (o Owners) Where() (string, []any) {
 }
 
 // Count returns how many users o selects.
-func (o Owners) Count(tx *sqldb.Tx) (n int, err error) {
+func (o Owners) Count(tx *sqldb.Tx) (int, error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COUNT(*) FROM (SELECT id AS user_id FROM users) AS u WHERE `+where, args...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM (SELECT id AS user_id FROM users) AS u WHERE `+where, args...)
 }

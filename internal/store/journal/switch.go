@@ -17,6 +17,5 @@ func Switch(tx *sqldb.Tx, tenant, name string, on bool) error {
 
 // SwitchedOff reports whether a user's memory is off.
 func SwitchedOff(tx *sqldb.Tx, tenant, name string) (bool, error) {
-	rows, err := sqldb.Column[string](tx, `SELECT user_hash FROM switched_off WHERE tenant = ? AND user_hash = ?`, tenant, ids.Derive("u", tenant, name))
-	return len(rows) > 0, err
+	return sqldb.Exists(tx, `SELECT user_hash FROM switched_off WHERE tenant = ? AND user_hash = ?`, tenant, ids.Derive("u", tenant, name))
 }

@@ -124,12 +124,8 @@ func (f *Feeder) Drain(ctx context.Context, report func()) error {
 	}
 }
 
-func (f *Feeder) owing(ctx context.Context, after int64) (users []int64, err error) {
-	err = f.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		users, err = f.Sink.owing(tx, after, stepUsers)
-		return err
-	})
-	return users, err
+func (f *Feeder) owing(ctx context.Context, after int64) ([]int64, error) {
+	return sqldb.Read(ctx, f.db, func(tx *sqldb.Tx) ([]int64, error) { return f.Sink.owing(tx, after, stepUsers) })
 }
 
 // A stride is what one step did.

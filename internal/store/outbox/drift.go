@@ -21,14 +21,14 @@ type Drift struct {
 // Drift reads the whole index and compares it with the record. It passes over
 // users who are behind or who write meanwhile, since they differ with reason.
 func (f *Feeder) Drift(ctx context.Context) (drift Drift, err error) {
-	before := map[int64]journal.User{}
+	var before map[int64]journal.User
 	var buried []int64
 	err = f.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		buried, err = sqldb.Column[int64](tx, `SELECT erased FROM tombstones WHERE sink = ?`, string(f.Sink))
-		if err != nil {
-			return err
+		if err == nil {
+			before, err = journal.All(tx)
 		}
-		return journal.Each(tx, func(user journal.User) { before[user.ID] = user })
+		return err
 	})
 	if err != nil {
 		return drift, err

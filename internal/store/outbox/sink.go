@@ -8,7 +8,6 @@ package outbox
 
 import (
 	"context"
-	"errors"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -42,11 +41,10 @@ func (s Sink) Cursor(user journal.User) int64 {
 
 // Register makes every later erasure of a user, by any process, leave a tombstone for s.
 func (s Sink) Register(ctx context.Context, db *sqldb.DB) error {
-	var known int
-	err := db.Read(ctx, func(tx *sqldb.Tx) error {
-		return tx.Row(`SELECT COUNT(*) FROM sinks WHERE name = ?`, string(s)).Scan(&known)
+	known, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) (bool, error) {
+		return sqldb.Exists(tx, `SELECT 1 FROM sinks WHERE name = ?`, string(s))
 	})
-	if err != nil || known > 0 {
+	if err != nil || known {
 		return err
 	}
 	return db.Write(ctx, func(tx *sqldb.Tx) error {
@@ -65,9 +63,7 @@ func (s Sink) owing(tx *sqldb.Tx, after int64, limit int) ([]int64, error) {
 }
 
 func (s Sink) hasTombstone(tx *sqldb.Tx, user int64) (bool, error) {
-	var n int
-	err := tx.Row(`SELECT COUNT(*) FROM tombstones WHERE sink = ? AND erased = ?`, string(s), user).Scan(&n)
-	return n > 0, err
+	return sqldb.Exists(tx, `SELECT 1 FROM tombstones WHERE sink = ? AND erased = ?`, string(s), user)
 }
 
 // owed is the changes that s has not been sent, as c, with their users as u.
@@ -87,14 +83,13 @@ func (s Sink) Waiting(tx *sqldb.Tx) (int, error) {
 
 // Pending counts the memories of the users in o that wait for s, leaving out
 // those that are in the backlog up to this stage and so are counted there.
-func (s Sink) Pending(tx *sqldb.Tx, o journal.Owners, stage int) (n int, err error) {
+func (s Sink) Pending(tx *sqldb.Tx, o journal.Owners, stage int) (int, error) {
 	if s == Working {
 		return 0, nil
 	}
 	where, args := o.Where()
-	err = tx.Row(`SELECT COUNT(*)`+s.owed()+` AND `+where+`
-		AND NOT EXISTS (SELECT 1 FROM backlog b WHERE b.user_id = c.user_id AND b.key = c.key AND b.stage <= ?)`, append(args, stage)...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COUNT(*)`+s.owed()+` AND `+where+`
+		AND NOT EXISTS (SELECT 1 FROM backlog b WHERE b.user_id = c.user_id AND b.key = c.key AND b.stage <= ?)`, append(args, stage)...)
 }
 
 // Lag returns the user's next changes that s has not been sent: about limit of
@@ -123,10 +118,8 @@ func (s Sink) Rewind(ctx context.Context, db *sqldb.DB) error {
 	for after := (journal.User{}); ; {
 		var users []journal.User
 		err := db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-			users, err = sqldb.All(tx, func(row sqldb.Row) (u journal.User, err error) {
-				err = row.Scan(&u.ID, &u.Tenant, &u.Name)
-				return u, err
-			}, `SELECT id, tenant, name FROM users WHERE (tenant, name) > (?, ?) AND `+s.column()+` > 0 ORDER BY tenant, name LIMIT ?`,
+			users, err = sqldb.All(tx, sqldb.Fields(func(u *journal.User) []any { return []any{&u.ID, &u.Tenant, &u.Name} }),
+				`SELECT id, tenant, name FROM users WHERE (tenant, name) > (?, ?) AND `+s.column()+` > 0 ORDER BY tenant, name LIMIT ?`,
 				after.Tenant, after.Name, page)
 			for _, user := range users {
 				if err == nil {
@@ -145,8 +138,5 @@ func (s Sink) Rewind(ctx context.Context, db *sqldb.DB) error {
 // find returns a user, or ok false if they are gone.
 func find(tx *sqldb.Tx, id int64) (user journal.User, ok bool, err error) {
 	user, err = journal.Get(tx, id)
-	if errors.Is(err, memory.ErrNotFound) {
-		return user, false, nil
-	}
-	return user, err == nil, err
+	return user, err == nil, sqldb.IgnoreMissing(err)
 }

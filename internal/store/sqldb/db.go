@@ -4,7 +4,6 @@ package sqldb
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/rem-rag/remrag/memory"
@@ -42,6 +41,24 @@ func (db *DB) Read(ctx context.Context, fn func(*Tx) error) error {
 // so fn must be short and must not call Read or Write.
 func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 	return db.use(func() error { return db.backend.write(ctx, fn) })
+}
+
+// Read is [DB.Read] for a function that has a result.
+func Read[T any](ctx context.Context, db *DB, fn func(*Tx) (T, error)) (T, error) {
+	return result(ctx, db.Read, fn)
+}
+
+// Write is [DB.Write] for a function that has a result.
+func Write[T any](ctx context.Context, db *DB, fn func(*Tx) (T, error)) (T, error) {
+	return result(ctx, db.Write, fn)
+}
+
+func result[T any](ctx context.Context, transact func(context.Context, func(*Tx) error) error, fn func(*Tx) (T, error)) (v T, err error) {
+	err = transact(ctx, func(tx *Tx) (err error) {
+		v, err = fn(tx)
+		return err
+	})
+	return v, err
 }
 
 // TryLock takes a named lock that excludes every other holder, in any process.
@@ -92,12 +109,7 @@ func (db *DB) use(fn func() error) error {
 
 // Setting returns a value that belongs to the whole store, or "".
 func Setting(tx *Tx, name string) (string, error) {
-	var value string
-	err := tx.Row(`SELECT value FROM settings WHERE name = ?`, name).Scan(&value)
-	if errors.Is(err, memory.ErrNotFound) {
-		return "", nil
-	}
-	return value, err
+	return Optional[string](tx, `SELECT value FROM settings WHERE name = ?`, name)
 }
 
 // SetSetting stores a value that belongs to the whole store.

@@ -25,8 +25,8 @@ func (db *DB) Reclaim(ctx context.Context, bytes int, quick bool) error {
 		if err != nil {
 			return err
 		}
-		var size int64
-		if err := tx.Row(`SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`).Scan(&size); err != nil {
+		size, err := fileSize(tx)
+		if err != nil {
 			return err
 		}
 		slack, _ := strconv.ParseInt(noted, 10, 64) // blank at first

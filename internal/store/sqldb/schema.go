@@ -45,10 +45,8 @@ func Tables(tx *Tx) ([]Table, error) {
 		if err != nil {
 			return err
 		}
-		columns, err := All(tx, func(row Row) (f Field, err error) {
-			err = row.Scan(&f.Name, &f.NotNull)
-			return f, err
-		}, `SELECT name, "notnull" FROM pragma_table_info(?) ORDER BY cid`, name)
+		columns, err := All(tx, Fields(func(f *Field) []any { return []any{&f.Name, &f.NotNull} }),
+			`SELECT name, "notnull" FROM pragma_table_info(?) ORDER BY cid`, name)
 		tables = append(tables, Table{name, columns})
 		return err
 	}

@@ -17,12 +17,15 @@ type session interface {
 	explain(err error) error
 }
 
-// A Tx is one transaction, for one goroutine.
+// A Tx is one transaction, for one goroutine. Once a statement has failed, each
+// later one fails likewise without being run. So steps that need nothing of each
+// other can be listed in [cmp.Or], which returns the first failure.
 type Tx struct {
 	ctx      context.Context
 	session  session
 	postgres bool
 	reading  bool
+	failure  error
 }
 
 // A Row is the current row of a result.
@@ -45,10 +48,15 @@ func (tx *Tx) admit(query string) error {
 	if tx.reading {
 		return errors.New("a statement was run while another's rows were being read")
 	}
-	if fault, ok := tx.ctx.Value(faultKey{}).(func(string) error); ok {
-		return fault(query)
+	if fault, ok := tx.ctx.Value(faultKey{}).(func(string) error); ok && tx.failure == nil {
+		tx.failure = fault(query)
 	}
-	return nil
+	return tx.failure
+}
+
+func (tx *Tx) fail(err error) error {
+	tx.failure = tx.session.explain(err)
+	return tx.failure
 }
 
 // Exec runs a statement.
@@ -64,7 +72,7 @@ func (tx *Tx) Affect(query string, args ...any) (int64, error) {
 	}
 	result, err := tx.session.exec(tx.ctx, query, args)
 	if err != nil {
-		return 0, tx.session.explain(err)
+		return 0, tx.fail(err)
 	}
 	return result.RowsAffected()
 }
@@ -76,19 +84,26 @@ func (tx *Tx) Each(query string, args []any, fn func(Row) error) error {
 	}
 	rows, err := tx.session.query(tx.ctx, query, args)
 	if err != nil {
-		return tx.session.explain(err)
+		return tx.fail(err)
 	}
 	defer rows.Close()
 	tx.reading = true
 	defer func() { tx.reading = false }()
-	row := scanFunc(func(dest ...any) error { return tx.session.scan(rows, dest) })
+	row := scanFunc(func(dest ...any) error {
+		for i, d := range dest {
+			if key, ok := d.(*memory.Key); ok {
+				dest[i] = (*int64)(key) // a plain type keeps database/sql off its slow path
+			}
+		}
+		return tx.session.scan(rows, dest)
+	})
 	for rows.Next() {
 		if err := fn(row); err != nil {
 			return err
 		}
 	}
 	if err := rows.Err(); err != nil {
-		return tx.session.explain(err)
+		return tx.fail(err)
 	}
 	return nil
 }
@@ -131,10 +146,78 @@ func All[T any](tx *Tx, scan func(Row) (T, error), query string, args ...any) ([
 
 // Column returns the only column of every row of a query.
 func Column[T any](tx *Tx, query string, args ...any) ([]T, error) {
-	return All(tx, func(row Row) (v T, err error) {
-		err = row.Scan(&v)
+	return All(tx, Fields(func(v *T) []any { return []any{v} }), query, args...)
+}
+
+// One returns the only value of a query, or [memory.ErrNotFound].
+func One[T any](tx *Tx, query string, args ...any) (v T, err error) {
+	err = tx.Row(query, args...).Scan(&v)
+	return v, err
+}
+
+// Optional is [One], except that a query without a row gives the zero value.
+func Optional[T any](tx *Tx, query string, args ...any) (T, error) {
+	v, err := One[T](tx, query, args...)
+	return v, IgnoreMissing(err)
+}
+
+// IgnoreMissing returns err, unless it is [memory.ErrNotFound].
+func IgnoreMissing(err error) error {
+	if errors.Is(err, memory.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// Exists reports whether a query has a row.
+func Exists(tx *Tx, query string, args ...any) (bool, error) {
+	err := tx.Row(query, args...).Scan(new(any))
+	return err == nil, IgnoreMissing(err)
+}
+
+// Fields returns a scan for [All] that reads each column into its field of a T.
+func Fields[T any](fields func(*T) []any) func(Row) (T, error) {
+	return func(row Row) (v T, err error) {
+		err = row.Scan(fields(&v)...)
 		return v, err
-	}, query, args...)
+	}
+}
+
+// JSON is a scan for [All] that reads a column which [ToJSON] wrote.
+func JSON[T any](row Row) (v T, err error) {
+	var column string
+	if err = row.Scan(&column); err == nil {
+		err = FromJSON(column, &v)
+	}
+	return v, err
+}
+
+// Two returns a function for [Tx.Each] that hands fn the two columns of a row.
+func Two[A, B any](fn func(A, B)) func(Row) error {
+	a, b := new(A), new(B)
+	return into(func() { fn(*a, *b) }, a, b)
+}
+
+// Three is [Two] for three columns.
+func Three[A, B, C any](fn func(A, B, C)) func(Row) error {
+	a, b, c := new(A), new(B), new(C)
+	return into(func() { fn(*a, *b, *c) }, a, b, c)
+}
+
+// Four is [Two] for four columns.
+func Four[A, B, C, D any](fn func(A, B, C, D)) func(Row) error {
+	a, b, c, d := new(A), new(B), new(C), new(D)
+	return into(func() { fn(*a, *b, *c, *d) }, a, b, c, d)
+}
+
+func into(then func(), dest ...any) func(Row) error {
+	return func(row Row) error {
+		err := row.Scan(dest...)
+		if err == nil {
+			then()
+		}
+		return err
+	}
 }
 
 type scanFunc func(dest ...any) error

@@ -41,8 +41,8 @@ func (db *DB) Compact(ctx context.Context) error {
 
 func (db *DB) compact(ctx context.Context, limit int64) error {
 	return db.Outside(ctx, func(tx *Tx) error {
-		var size int64
-		if err := tx.Row(`SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`).Scan(&size); err != nil {
+		size, err := fileSize(tx)
+		if err != nil {
 			return err
 		}
 		statement := `PRAGMA incremental_vacuum`
@@ -70,4 +70,8 @@ func Damage(tx *Tx) ([]string, error) {
 	}
 	return Column[string](tx, `SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check <> 'ok'
 		UNION ALL SELECT DISTINCT 'rows of ' || "table" || ' point to missing rows of ' || parent FROM pragma_foreign_key_check`)
+}
+
+func fileSize(tx *Tx) (int64, error) {
+	return One[int64](tx, `SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`)
 }

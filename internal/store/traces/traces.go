@@ -2,6 +2,7 @@
 package traces
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -56,42 +57,23 @@ func Save(tx *sqldb.Tx, user int64, taken []Taken, keep int, served map[memory.W
 
 // Drop deletes all of a user's traces, since any may quote what is being erased.
 func Drop(w *journal.Write) error {
-	if err := w.MarkErasure(); err != nil {
-		return err
-	}
-	return w.Exec(`DELETE FROM traces WHERE user_id = ?`, w.User.ID)
-}
-
-func scan(row sqldb.Row) (trace memory.Trace, err error) {
-	var body string
-	if err := row.Scan(&body); err != nil {
-		return trace, err
-	}
-	err = sqldb.FromJSON(body, &trace)
-	return trace, err
+	return cmp.Or(w.MarkErasure(), w.Exec(`DELETE FROM traces WHERE user_id = ?`, w.User.ID))
 }
 
 // Find returns a trace, or [memory.ErrNotFound].
 func Find(tx *sqldb.Tx, user int64, id string) (memory.Trace, error) {
-	return scan(tx.Row(`SELECT body FROM traces WHERE user_id = ? AND id = ?`, user, id))
+	return sqldb.JSON[memory.Trace](tx.Row(`SELECT body FROM traces WHERE user_id = ? AND id = ?`, user, id))
 }
 
 // List returns a user's traces, newest first.
 func List(tx *sqldb.Tx, user int64) ([]memory.Trace, error) {
-	return sqldb.All(tx, scan, `SELECT body FROM traces WHERE user_id = ? ORDER BY n DESC`, user)
+	return sqldb.All(tx, sqldb.JSON[memory.Trace], `SELECT body FROM traces WHERE user_id = ? ORDER BY n DESC`, user)
 }
 
 // CountWarrants adds to stats the evidence that was served, by warrant.
 func CountWarrants(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
 	stats.Warrants = map[memory.Warrant]int{}
 	where, args := owners.Where()
-	return tx.Each(`SELECT warrant, CAST(SUM(served) AS BIGINT) FROM warrants WHERE `+where+` GROUP BY warrant`, args, func(row sqldb.Row) error {
-		var (
-			warrant string
-			n       int
-		)
-		err := row.Scan(&warrant, &n)
-		stats.Warrants[memory.Warrant(warrant)] = n
-		return err
-	})
+	return tx.Each(`SELECT warrant, CAST(SUM(served) AS BIGINT) FROM warrants WHERE `+where+` GROUP BY warrant`, args,
+		sqldb.Two(func(warrant memory.Warrant, n int) { stats.Warrants[warrant] = n }))
 }

@@ -52,11 +52,8 @@ func (t *Transfer) Run(ctx context.Context) (memory.Migrated, error) {
 	if !embedded.Embedded() {
 		embedded = t.To
 	}
-	err := embedded.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		t.tables, err = sqldb.Tables(tx)
-		return err
-	})
-	if err != nil {
+	var err error
+	if t.tables, err = sqldb.Read(ctx, embedded, sqldb.Tables); err != nil {
 		return t.result, err
 	}
 	unlock, err := t.To.TryLock(ctx, "transfer")
@@ -102,20 +99,12 @@ func (t *Transfer) begin(ctx context.Context) error {
 	})
 }
 
-func listUsers(ctx context.Context, db *sqldb.DB) (users map[int64]journal.User, err error) {
-	users = map[int64]journal.User{}
-	err = db.Read(ctx, func(tx *sqldb.Tx) error {
-		return journal.Each(tx, func(user journal.User) { users[user.ID] = user })
-	})
-	return users, err
-}
-
 func (t *Transfer) copyUsers(ctx context.Context) error {
-	wanted, err := listUsers(ctx, t.From)
+	wanted, err := sqldb.Read(ctx, t.From, journal.All)
 	if err != nil {
 		return err
 	}
-	held, err := listUsers(ctx, t.To)
+	held, err := sqldb.Read(ctx, t.To, journal.All)
 	if err != nil {
 		return err
 	}
@@ -152,7 +141,7 @@ func (t *Transfer) copyUsers(ctx context.Context) error {
 
 // checkStill fails if the source has been written to since these were its users.
 func (t *Transfer) checkStill(ctx context.Context, copied map[int64]journal.User) error {
-	present, err := listUsers(ctx, t.From)
+	present, err := sqldb.Read(ctx, t.From, journal.All)
 	if err != nil || maps.EqualFunc(copied, present, func(a, b journal.User) bool { return a.Seq == b.Seq }) {
 		return err
 	}

@@ -58,9 +58,8 @@ func Emit(w *journal.Write, receivers []Receiver, kind string, data any, now tim
 }
 
 // Waiting counts the events that r has not had yet.
-func (r Receiver) Waiting(tx *sqldb.Tx) (n int, err error) {
-	err = tx.Row(`SELECT COUNT(*) FROM deliveries WHERE receiver = ?`, r.id).Scan(&n)
-	return n, err
+func (r Receiver) Waiting(tx *sqldb.Tx) (int, error) {
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM deliveries WHERE receiver = ?`, r.id)
 }
 
 // Deliver sends r the events that are due, each at least once. It stops at the
@@ -95,22 +94,17 @@ func (r Receiver) Deliver(ctx context.Context, db *sqldb.DB, clock func() time.T
 }
 
 func (r Receiver) lease(ctx context.Context, db *sqldb.DB, now time.Time) (batch []delivery, err error) {
-	var due []string
-	err = db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		due, err = sqldb.Column[string](tx, `SELECT id FROM deliveries WHERE receiver = ? AND due <= ? LIMIT 1`, r.id, now.UnixMicro())
-		return err
+	due, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) (bool, error) {
+		return sqldb.Exists(tx, `SELECT id FROM deliveries WHERE receiver = ? AND due <= ? LIMIT 1`, r.id, now.UnixMicro())
 	})
-	if err != nil || len(due) == 0 {
+	if err != nil || !due {
 		return nil, err
 	}
-	err = db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		batch, err = sqldb.All(tx, func(row sqldb.Row) (d delivery, err error) {
-			err = row.Scan(&d.user, &d.id, &d.body, &d.attempts)
-			return d, err
-		}, `UPDATE deliveries SET due = ? WHERE (user_id, id, receiver) IN (
+	scan := sqldb.Fields(func(d *delivery) []any { return []any{&d.user, &d.id, &d.body, &d.attempts} })
+	batch, err = sqldb.Write(ctx, db, func(tx *sqldb.Tx) ([]delivery, error) {
+		return sqldb.All(tx, scan, `UPDATE deliveries SET due = ? WHERE (user_id, id, receiver) IN (
 			SELECT user_id, id, receiver FROM deliveries WHERE receiver = ? AND due <= ? ORDER BY due LIMIT ?`+tx.SkipLocked()+`
 		) RETURNING user_id, id, body, attempts`, now.Add(leaseTime).UnixMicro(), r.id, now.UnixMicro(), batchSize)
-		return err
 	})
 	// An event that the receiver keeps refusing must not hold up the others.
 	slices.SortStableFunc(batch, func(a, b delivery) int { return cmp.Compare(a.attempts, b.attempts) })
