@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -173,9 +173,7 @@ func (x *exam) mark(ctx context.Context, group string, question int, p *paper) e
 	if x.Blocks == nil {
 		return nil
 	}
-	encoder := json.NewEncoder(x.Blocks)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(p)
+	return wire.NewEncoder(x.Blocks).Encode(p)
 }
 
 // preferenceAge says how long before q its preference was last stated. A

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -66,8 +65,7 @@ func writeLines[T any](path string, values []T) (err error) {
 		defer func() { err = errors.Join(err, zipped.Close()) }()
 		w = zipped
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
+	encoder := wire.NewEncoder(w)
 	for _, v := range values {
 		if err := encoder.Encode(v); err != nil {
 			return err

@@ -45,7 +45,11 @@ func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err erro
 }
 
 // ShowSummary returns a summary without its place on the map.
-func ShowSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.Summary, error) {
+func ShowSummary(tx *sqldb.Tx, user journal.User, id string) (memory.Summary, error) {
+	s, err := semantic.FindSummary(tx, user.ID, id)
+	if err != nil {
+		return memory.Summary{}, err
+	}
 	ledger, err := semantic.LoadLedger(tx, user)
 	if err != nil {
 		return memory.Summary{}, err

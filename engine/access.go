@@ -56,31 +56,23 @@ func (e *Engine) owners(name string) (journal.Owners, error) {
 	return o, e.mayRead(o.Name)
 }
 
-func (e *Engine) findUser(tx *sqldb.Tx, name string) (journal.User, error) {
-	return journal.Lookup(tx, e.access.Tenant, name)
-}
-
-// read runs fn on a snapshot of a user whom this view may read.
-func (e *Engine) read(ctx context.Context, name string, fn func(*sqldb.Tx, journal.User) error) error {
+// read returns what fn finds in a snapshot of a user whom this view may read.
+func read[T any](ctx context.Context, e *Engine, name string, fn func(*sqldb.Tx, journal.User) (T, error)) (found T, err error) {
 	if err := e.mayRead(name); err != nil {
-		return err
+		return found, err
 	}
-	return e.db.Read(ctx, func(tx *sqldb.Tx) error {
-		user, err := e.findUser(tx, name)
+	return sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) (T, error) {
+		user, err := journal.Lookup(tx, e.access.Tenant, name)
 		if err != nil {
-			return err
+			return found, err
 		}
 		return fn(tx, user)
 	})
 }
 
-// user returns a user whom this view may read, as findUser does.
-func (e *Engine) user(ctx context.Context, name string) (user journal.User, err error) {
-	err = e.read(ctx, name, func(_ *sqldb.Tx, found journal.User) error {
-		user = found
-		return nil
-	})
-	return user, err
+// user returns a user whom this view may read, as [journal.Lookup] does.
+func (e *Engine) user(ctx context.Context, name string) (journal.User, error) {
+	return read(ctx, e, name, func(_ *sqldb.Tx, user journal.User) (journal.User, error) { return user, nil })
 }
 
 // writer is user for a call that changes something.
@@ -93,11 +85,7 @@ func (e *Engine) writer(ctx context.Context, name string) (journal.User, error) 
 
 // readPage returns as one page what list finds of a user whom this view may read.
 func readPage[T any](ctx context.Context, e *Engine, name string, list func(*sqldb.Tx, journal.User) ([]T, error)) (memory.Page[T], error) {
-	var items []T
-	err := e.read(ctx, name, func(tx *sqldb.Tx, user journal.User) (err error) {
-		items, err = list(tx, user)
-		return err
-	})
+	items, err := read(ctx, e, name, list)
 	return pageOf(items), err
 }
 

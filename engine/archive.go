@@ -17,23 +17,17 @@ import (
 // Archive returns archived messages with their whole text: those that best match
 // some words, or else all in order of arrival. A search reads the whole archive.
 func (e *Engine) Archive(ctx context.Context, s memory.ArchiveSearch) (memory.Page[memory.Episode], error) {
-	page := pageOf[memory.Episode](nil)
 	limit, err := pageSize(s.Paging)
 	err = cmp.Or(err, valid.Text("text", s.Text, false, MaxTextBytes), valid.Name("project", s.Project, false), valid.Tags(s.Tags))
-	if err != nil {
-		return page, err
+	from, badCursor := parseOffset(s.Cursor)
+	if err = cmp.Or(err, badCursor); err != nil {
+		return pageOf[memory.Episode](nil), err
 	}
-	from, err := parseOffset(s.Cursor)
-	if err != nil {
-		return page, err
-	}
-	err = e.read(ctx, s.User, func(tx *sqldb.Tx, user journal.User) (err error) {
-		page, err = episodic.ArchivePage(tx, user, strings.TrimSpace(s.Text), from, limit, func(m memory.Episode) bool {
+	return read(ctx, e, s.User, func(tx *sqldb.Tx, user journal.User) (memory.Page[memory.Episode], error) {
+		return episodic.ArchivePage(tx, user, strings.TrimSpace(s.Text), from, limit, func(m memory.Episode) bool {
 			return lists(memory.Listing{Project: s.Project, Tags: s.Tags}, m)
 		})
-		return err
 	})
-	return page, err
 }
 
 // parseOffset reads the cursor of a list that is paged by position.

@@ -12,20 +12,16 @@ import (
 
 // Behind reports whether [Engine.CatchUp] has work to do for a user: messages
 // that are not yet in every index or wait for a newer reader, or a sleep that is due.
-func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (behind bool, err error) {
-	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
-		waiting, err := episodic.Newest(tx, user.ID, e.encoder.Stage(), 0, 1)
-		if behind = len(waiting) > 0; behind || err != nil {
-			return err
+func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (bool, error) {
+	return read(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) (bool, error) {
+		if waiting, err := episodic.Newest(tx, user.ID, e.encoder.Stage(), 0, 1); len(waiting) > 0 || err != nil {
+			return len(waiting) > 0, err
 		}
-		outdated, err := episodic.OutdatedOf(tx, user.Owner(), e.encoder.ReaderVersion())
-		if behind = outdated > 0; behind || err != nil {
-			return err
+		if outdated, err := episodic.OutdatedOf(tx, user.Owner(), e.encoder.ReaderVersion()); outdated > 0 || err != nil {
+			return outdated > 0, err
 		}
-		behind, err = e.sleeper.Overdue(tx, user.ID)
-		return err
+		return e.sleeper.Overdue(tx, user.ID)
 	})
-	return behind, err
 }
 
 // CatchUp does what a ShortLived engine has no workers for: it encodes the

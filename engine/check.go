@@ -15,15 +15,6 @@ import (
 // A userCheck lists what is wrong with one user's memories.
 type userCheck func(context.Context, journal.User) ([]string, error)
 
-func (e *Engine) userChecks() []userCheck {
-	return []userCheck{
-		e.checkVectors,
-		e.sleeper.CheckUser,
-		e.checkEdges,
-		e.checkTaskNotes,
-	}
-}
-
 // Check reads the whole store, of every tenant, and lists what is damaged or
 // inconsistent. It changes nothing.
 func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
@@ -39,7 +30,7 @@ func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 	})
 	if err == nil {
 		err = journal.Walk(ctx, e.db, func(user journal.User) error {
-			for _, check := range e.userChecks() {
+			for _, check := range []userCheck{e.checkVectors, e.sleeper.CheckUser, e.checkEdges, e.checkTaskNotes} {
 				found, err := check(ctx, user)
 				if err != nil {
 					found = append(found, err.Error())

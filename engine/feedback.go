@@ -59,11 +59,9 @@ func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Impo
 	}
 	e.retriever.SaveLog(ctx)
 	var user journal.User
-	var episode memory.Episode
-	err := e.read(ctx, w.User, func(tx *sqldb.Tx, found journal.User) (err error) {
+	episode, err := read(ctx, e, w.User, func(tx *sqldb.Tx, found journal.User) (memory.Episode, error) {
 		user = found
-		episode, err = findMessage(tx, user, w.ID)
-		return err
+		return findMessage(tx, user, w.ID)
 	})
 	if err != nil {
 		return memory.Importance{}, err

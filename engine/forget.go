@@ -12,6 +12,7 @@ import (
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
+	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -34,7 +35,7 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 
 // erase carries out an erasure in the record, and returns its user.
 func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Erased) (journal.User, error) {
-	user, err := e.findUser(tx, erasure.User)
+	user, err := journal.Lookup(tx, e.access.Tenant, erasure.User)
 	if err != nil {
 		return user, err
 	}
@@ -83,10 +84,6 @@ func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
 // stands on messages returns their keys instead, to be erased.
 type eraser func(w *journal.Write, id string) (found bool, messages []memory.Key, err error)
 
-func (e *Engine) erasers() []eraser {
-	return []eraser{eraseMessage, eraseFact, eraseProcedure, eraseSummary, eraseCheckpoint}
-}
-
 func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased) error {
 	var keys []memory.Key
 	seen := map[string]bool{}
@@ -116,7 +113,7 @@ func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []m
 	if err := valid.Name("ids", id, false); err != nil {
 		return false, nil, err
 	}
-	for _, erase := range e.erasers() {
+	for _, erase := range []eraser{eraseMessage, eraseFact, eraseProcedure, eraseSummary, eraseCheckpoint} {
 		if found, messages, err = erase(w, id); found || err != nil {
 			break
 		}
@@ -130,6 +127,12 @@ func eraseMessage(w *journal.Write, id string) (bool, []memory.Key, error) {
 		return false, nil, nil
 	}
 	return err == nil, []memory.Key{episode.Key}, err
+}
+
+// eraseSummary leaves the summary's sources as they are.
+func eraseSummary(w *journal.Write, id string) (bool, []memory.Key, error) {
+	found, err := semantic.EraseSummary(w, id)
+	return found, nil, err
 }
 
 func eraseCheckpoint(w *journal.Write, id string) (bool, []memory.Key, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/encoder"
+	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -30,17 +31,20 @@ func (e *Engine) Ingest(ctx context.Context, batch memory.Batch) (memory.Receipt
 	if err != nil {
 		return memory.Receipt{}, err
 	}
-	if !wait {
+	if wait {
+		if in.receipt.Pending, err = e.encoder.EncodeNow(ctx, in.jobs); err != nil {
+			in.warn("stored, and found by keyword, but not yet encoded: %v", err)
+		}
+		e.encoder.RereadSome(ctx)
+	} else {
 		e.encoder.Wake()
-		e.afterIngest(ctx, in)
-		return in.receipt, nil
 	}
-	if in.receipt.Pending, err = e.encoder.EncodeNow(ctx, in.jobs); err != nil {
-		in.warn("stored, and found by keyword, but not yet encoded: %v", err)
+	if err := e.sleeper.AfterWrite(ctx, slices.Collect(maps.Keys(in.added))...); err != nil {
+		in.warn("stored, but the sleep that was due failed: %v", err)
 	}
-	e.encoder.RereadSome(ctx)
-	e.afterIngest(ctx, in)
-	e.deliverIntake(ctx, in)
+	if wait {
+		e.deliverIntake(ctx, in)
+	}
 	return in.receipt, nil
 }
 
@@ -133,7 +137,7 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 }
 
 func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name string, positions []int) error {
-	if off, err := e.switchedOff(tx, name); off || err != nil {
+	if off, err := journal.SwitchedOff(tx, e.access.Tenant, name); off || err != nil {
 		in.skipOff(len(positions))
 		return err
 	}

@@ -22,29 +22,18 @@ func (e *Engine) CreateKey(ctx context.Context, grant memory.Grant) (key memory.
 	if grant.RateLimit < 0 || math.IsNaN(grant.RateLimit) || math.IsInf(grant.RateLimit, 0) {
 		return key, valid.Errorf("rate_limit", "it is %v; give a positive number of requests a second", grant.RateLimit)
 	}
-	err = e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		key, err = apikey.Create(tx, grant, e.now())
-		return err
-	})
-	return key, err
+	return sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (memory.APIKey, error) { return apikey.Create(tx, grant, e.now()) })
 }
 
 // Keys lists every API key, revoked ones too, without their secrets.
-func (e *Engine) Keys(ctx context.Context) (page memory.Page[memory.APIKey], err error) {
-	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
-		keys, err := apikey.List(tx)
-		page = pageOf(keys)
-		return err
-	})
-	return page, err
+func (e *Engine) Keys(ctx context.Context) (memory.Page[memory.APIKey], error) {
+	keys, err := sqldb.Read(ctx, e.db, apikey.List)
+	return pageOf(keys), err
 }
 
 // RevokeKey ends an API key at once, on every replica.
 func (e *Engine) RevokeKey(ctx context.Context, id string) (key memory.APIKey, err error) {
-	err = e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		key, err = apikey.Revoke(tx, id, e.now())
-		return err
-	})
+	key, err = sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (memory.APIKey, error) { return apikey.Revoke(tx, id, e.now()) })
 	if errors.Is(err, memory.ErrNotFound) {
 		err = memory.Errorf(memory.ErrNotFound, "id", "there is no such key; `remrag keys list` shows their ids")
 	}

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/llm"
-	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -29,7 +28,7 @@ func (e *Engine) chooseLLM() (err error) {
 }
 
 // countLLMUsage shows the whole store's usage, and so only to a view that no key narrows.
-func (e *Engine) countLLMUsage(tx *sqldb.Tx, _ journal.Owners, stats *memory.Stats) error {
+func (e *Engine) countLLMUsage(tx *sqldb.Tx, stats *memory.Stats) error {
 	if e.llm == nil || e.access.Tenant != "" || e.access.User != "" {
 		return nil
 	}

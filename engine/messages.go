@@ -37,11 +37,11 @@ func (e *Engine) List(ctx context.Context, l memory.Listing) (memory.Page[memory
 			return page, valid.Errorf("cursor", "it is not one that a page gave; leave it out to start again")
 		}
 	}
-	err = e.read(ctx, l.User, func(tx *sqldb.Tx, user journal.User) error {
+	return read(ctx, e, l.User, func(tx *sqldb.Tx, user journal.User) (memory.Page[memory.Episode], error) {
 		for key := memory.Key(from); ; {
 			episodes, err := next(tx, user, key, limit+1)
 			if err != nil || len(episodes) == 0 {
-				return err
+				return page, err
 			}
 			for _, episode := range episodes {
 				if !lists(l, episode) {
@@ -49,14 +49,13 @@ func (e *Engine) List(ctx context.Context, l memory.Listing) (memory.Page[memory
 				}
 				if len(page.Items) == limit {
 					page.Next = strconv.FormatInt(int64(page.Items[limit-1].Key), 36)
-					return nil
+					return page, nil
 				}
 				page.Items = append(page.Items, episode)
 			}
 			key = episodes[len(episodes)-1].Key
 		}
 	})
-	return page, err
 }
 
 func lists(l memory.Listing, e memory.Episode) bool {
@@ -79,12 +78,8 @@ func findMessage(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, er
 }
 
 // Message returns one message. Unlike [Engine.Get], it runs no model.
-func (e *Engine) Message(ctx context.Context, item memory.Item) (episode memory.Episode, err error) {
-	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
-		episode, err = findMessage(tx, user, item.ID)
-		return err
-	})
-	return episode, err
+func (e *Engine) Message(ctx context.Context, item memory.Item) (memory.Episode, error) {
+	return read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Episode, error) { return findMessage(tx, user, item.ID) })
 }
 
 // Get returns one message, with its events.
@@ -98,12 +93,12 @@ func (e *Engine) Get(ctx context.Context, item memory.Item) (memory.Detail, erro
 
 // History returns every wording that a message has had, oldest first.
 func (e *Engine) History(ctx context.Context, item memory.Item) (page memory.Page[memory.Revision], err error) {
-	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) error {
+	page.Items, err = read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) ([]memory.Revision, error) {
 		episode, err := findMessage(tx, user, item.ID)
-		if err == nil {
-			page.Items, err = episodic.History(tx, user, episode)
+		if err != nil {
+			return nil, err
 		}
-		return err
+		return episodic.History(tx, user, episode)
 	})
 	return page, err
 }

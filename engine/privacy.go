@@ -99,15 +99,11 @@ func (e *Engine) MemorySwitch(ctx context.Context, owner memory.Owner) (memory.S
 	return memory.Switch{User: owner.User, On: new(!off)}, err
 }
 
-func (e *Engine) switchedOff(tx *sqldb.Tx, name string) (bool, error) {
-	return journal.SwitchedOff(tx, e.access.Tenant, name)
-}
-
 func (e *Engine) isOff(ctx context.Context, name string) (bool, error) {
 	if err := e.mayRead(name); err != nil {
 		return false, err
 	}
-	return sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) (bool, error) { return e.switchedOff(tx, name) })
+	return sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) (bool, error) { return journal.SwitchedOff(tx, e.access.Tenant, name) })
 }
 
 // mayKeep refuses to store working memory for a user whose memory is off, or

@@ -110,20 +110,12 @@ func (e *Engine) Graph(ctx context.Context, q memory.GraphQuery) (memory.Graph, 
 // Trace returns how a past query was answered.
 func (e *Engine) Trace(ctx context.Context, item memory.Item) (trace memory.Trace, err error) {
 	e.retriever.SaveLog(ctx)
-	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
-		trace, err = traces.Find(tx, user.ID, item.ID)
-		return err
-	})
+	trace, err = read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Trace, error) { return traces.Find(tx, user.ID, item.ID) })
 	return trace, valid.NotFound(err, "trace", item.ID)
 }
 
 // Traces returns the traces kept for a user, newest first.
 func (e *Engine) Traces(ctx context.Context, owner memory.Owner) (page memory.Page[memory.Trace], err error) {
 	e.retriever.SaveLog(ctx)
-	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
-		kept, err := traces.List(tx, user.ID)
-		page = pageOf(kept)
-		return err
-	})
-	return page, err
+	return readPage(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) ([]memory.Trace, error) { return traces.List(tx, user.ID) })
 }

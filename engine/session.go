@@ -115,24 +115,19 @@ func (e *Engine) Checkpoint(ctx context.Context, ref memory.SessionRef) (memory.
 
 // Checkpoints returns a user's checkpoints, newest first.
 func (e *Engine) Checkpoints(ctx context.Context, owner memory.Owner) (page memory.Page[memory.Checkpoint], err error) {
-	err = e.read(ctx, owner.User, func(tx *sqldb.Tx, user journal.User) error {
-		checkpoints, err := working.Checkpoints(tx, user.ID)
-		page = pageOf(checkpoints)
-		return err
+	return readPage(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) ([]memory.Checkpoint, error) {
+		return working.Checkpoints(tx, user.ID)
 	})
-	return page, err
 }
 
 // Resume adds a checkpoint's task state and scratchpad to a session. What the
 // session holds already stays, but for its goal.
 func (e *Engine) Resume(ctx context.Context, r memory.Resumption) (memory.Session, error) {
-	var c memory.Checkpoint
-	err := e.read(ctx, r.User, func(tx *sqldb.Tx, user journal.User) (err error) {
-		c, err = working.FindCheckpoint(tx, user.ID, r.ID)
-		return valid.NotFound(err, "checkpoint", r.ID)
+	c, err := read(ctx, e, r.User, func(tx *sqldb.Tx, user journal.User) (memory.Checkpoint, error) {
+		return working.FindCheckpoint(tx, user.ID, r.ID)
 	})
 	if err != nil {
-		return memory.Session{}, err
+		return memory.Session{}, valid.NotFound(err, "checkpoint", r.ID)
 	}
 	return e.changeSession(ctx, r.SessionRef, func(s *working.State) { s.Resume(c) })
 }

@@ -3,8 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/consolidation"
@@ -12,7 +10,6 @@ import (
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/semantic"
 )
 
 // Sleep sets when an engine sleeps without being asked, and what it may purge.
@@ -38,12 +35,6 @@ func (s Sleep) withDefaults() (Sleep, error) {
 		return s, valid.Errorf("retention", "it is negative; give a positive time, or 0 to keep everything")
 	}
 	return s, nil
-}
-
-func (e *Engine) afterIngest(ctx context.Context, in *intake) {
-	if err := e.sleeper.AfterWrite(ctx, slices.Collect(maps.Keys(in.added))...); err != nil {
-		in.warn("stored, but the sleep that was due failed: %v", err)
-	}
 }
 
 // Consolidate runs a pass of sleep: it merges duplicates, summarizes topics,
@@ -95,22 +86,12 @@ func (e *Engine) Summaries(ctx context.Context, owner memory.Owner) (memory.Page
 }
 
 // Summary returns one summary, without its place on the map.
-func (e *Engine) Summary(ctx context.Context, item memory.Item) (shown memory.Summary, err error) {
+func (e *Engine) Summary(ctx context.Context, item memory.Item) (memory.Summary, error) {
 	if err := valid.Name("id", item.ID, true); err != nil {
-		return shown, err
+		return memory.Summary{}, err
 	}
-	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) error {
-		s, err := semantic.FindSummary(tx, user.ID, item.ID)
-		if err == nil {
-			shown, err = consolidation.ShowSummary(tx, user, s)
-		}
-		return err
+	shown, err := read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Summary, error) {
+		return consolidation.ShowSummary(tx, user, item.ID)
 	})
 	return shown, valid.NotFound(err, "summary", item.ID)
-}
-
-// eraseSummary leaves the summary's sources as they are.
-func eraseSummary(w *journal.Write, id string) (bool, []memory.Key, error) {
-	found, err := semantic.EraseSummary(w, id)
-	return found, nil, err
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rem-rag/remrag/consolidation"
@@ -11,20 +12,6 @@ import (
 	"github.com/rem-rag/remrag/internal/store/traces"
 	"github.com/rem-rag/remrag/memory"
 )
-
-// A counter adds its layer's figures to stats.
-type counter func(*sqldb.Tx, journal.Owners, *memory.Stats) error
-
-func (e *Engine) counters() []counter {
-	return []counter{
-		e.countMessages,
-		consolidation.Count,
-		e.countFacts,
-		e.procedureCounter.Count,
-		e.countLLMUsage,
-		traces.CountWarrants,
-	}
-}
 
 // Stats counts what is stored for one user, or for the whole tenant.
 func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.Stats, err error) {
@@ -39,18 +26,16 @@ func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.St
 		stats.Model = e.embedder.Model()
 	}
 	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
-		for _, count := range e.counters() {
-			if err := count(tx, owners, &stats); err != nil {
-				return err
-			}
-		}
-		return nil
+		return cmp.Or(
+			e.countMessages(tx, owners, &stats),
+			consolidation.Count(tx, owners, &stats),
+			e.factCounter.Count(tx, owners, e.now(), &stats),
+			e.procedureCounter.Count(tx, owners, &stats),
+			e.countLLMUsage(tx, &stats),
+			traces.CountWarrants(tx, owners, &stats),
+		)
 	})
 	return stats, err
-}
-
-func (e *Engine) countFacts(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
-	return e.factCounter.Count(tx, owners, e.now(), stats)
 }
 
 func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats) error {
@@ -101,13 +86,7 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		if h.Backlogs["rereading"], err = episodic.AllOutdated(tx, e.encoder.ReaderVersion()); err != nil {
 			return err
 		}
-		if err := e.servers.CountWaiting(tx, h.Backlogs); err != nil {
-			return err
-		}
-		if err := e.llmHealth(tx, &h); err != nil {
-			return err
-		}
-		return e.countWebhooks(tx, h.Backlogs)
+		return cmp.Or(e.servers.CountWaiting(tx, h.Backlogs), e.llmHealth(tx, &h), e.countWebhooks(tx, h.Backlogs))
 	})
 	if err != nil {
 		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()

@@ -11,9 +11,7 @@ import (
 // MaxTextBytes is the size limit of a message's text, and of a query's.
 const MaxTextBytes = valid.MaxTextBytes
 
-const (
-	maxPageSize = 1000
-)
+const maxPageSize = 1000
 
 // Validate returns the error that [Engine.Ingest] would give for m's own fields.
 func Validate(m memory.Message) error { return valid.Message(m) }

@@ -15,17 +15,14 @@ type Webhooks struct {
 	Secret string
 }
 
-// emit queues an event within the write that causes it. data holds ids and counts, no text.
-func (e *Engine) emit(w *journal.Write, kind string, data map[string]any) error {
-	return webhook.Emit(w, e.receivers, kind, data, e.now())
-}
-
+// emitStored queues events within the write that causes them. They hold ids, no text.
 func (e *Engine) emitStored(w *journal.Write, episodes []memory.Episode) error {
 	if len(e.receivers) == 0 {
 		return nil
 	}
 	for _, m := range episodes {
-		if err := e.emit(w, "message.stored", map[string]any{"id": m.ID, "ref": m.Ref, "session": m.Session, "role": m.Role}); err != nil {
+		about := map[string]any{"id": m.ID, "ref": m.Ref, "session": m.Session, "role": m.Role}
+		if err := webhook.Emit(w, e.receivers, "message.stored", about, e.now()); err != nil {
 			return err
 		}
 	}

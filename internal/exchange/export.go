@@ -12,6 +12,7 @@ import (
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -78,12 +79,6 @@ func (x *exporting) write(w io.Writer) error {
 	return x.out.Flush()
 }
 
-func encodeLine(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
-}
-
 func (x *exporting) writeMessages() error {
 	for key := memory.Key(0); ; {
 		episodes, err := episodic.After(x.tx, x.user, key, exportPage)
@@ -95,7 +90,7 @@ func (x *exporting) writeMessages() error {
 			if episode.ID, err = x.freeID(episode); err != nil {
 				return err
 			}
-			if err := encodeLine(x.out, episode.Message); err != nil {
+			if err := wire.NewEncoder(x.out).Encode(episode.Message); err != nil {
 				return err
 			}
 			x.note(episode)
@@ -161,13 +156,13 @@ func writeState[T any](x *exporting, kind string, items []T) error {
 	size := 0
 	for i, item := range items {
 		var b bytes.Buffer
-		if err := encodeLine(&b, item); err != nil {
+		if err := wire.NewEncoder(&b).Encode(item); err != nil {
 			return err
 		}
 		if line.Data, size = append(line.Data, b.Bytes()), size+b.Len(); size < stateLineBytes && i < len(items)-1 {
 			continue
 		}
-		if err := encodeLine(x.out, line); err != nil {
+		if err := wire.NewEncoder(x.out).Encode(line); err != nil {
 			return err
 		}
 		line.Data, size = nil, 0

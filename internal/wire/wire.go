@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
 	"reflect"
@@ -217,4 +218,11 @@ func fieldsByName(t reflect.Type) map[string]reflect.StructField {
 	}
 	fieldCache.Store(t, fields)
 	return fields
+}
+
+// NewEncoder returns an encoder that leaves <, > and & as they are.
+func NewEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
 }

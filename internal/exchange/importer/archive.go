@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -44,7 +45,7 @@ func damaged(err error) error {
 	if err == nil || explained || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	return invalid("archive", "it is damaged or cut short (%v); download or pack it again", err)
+	return valid.Errorf("archive", "it is damaged or cut short (%v); download or pack it again", err)
 }
 
 func isZip(head []byte) bool {
@@ -85,7 +86,7 @@ func (r *reading) readZip(name string, file *io.SectionReader) error {
 	}
 	for _, entry := range entries {
 		if entry.Flags&1 != 0 {
-			return invalid("archive", "it has a password; unpack it and import the result")
+			return valid.Errorf("archive", "it has a password; unpack it and import the result")
 		}
 		content, err := entry.Open()
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -78,7 +79,7 @@ func (f *file) readCSV(text io.Reader, t table) error {
 		row, err := rows.Read()
 		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
 			f.Line = t.line + broken.StartLine
-			return invalid("csv", "%v; put such a cell in quotes, and double the quotes within it", broken.Err)
+			return valid.Errorf("csv", "%v; put such a cell in quotes, and double the quotes within it", broken.Err)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -126,7 +127,7 @@ func (f *file) readRow(row, header []string, c columns) (err error) {
 		return nil
 	}
 	if len(row) > len(header) && strings.Join(row[len(header):], "") != "" {
-		return invalid("csv", "the row has %d cells, but the header has %d; put a cell that holds the separator in quotes", len(row), len(header))
+		return valid.Errorf("csv", "the row has %d cells, but the header has %d; put a cell that holds the separator in quotes", len(row), len(header))
 	}
 	row = append(row, make([]string, max(0, len(header)-len(row)))...)
 	if row[c.fields["text"]] == "" {

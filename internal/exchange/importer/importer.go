@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -128,7 +129,7 @@ func NewReader(source *Source, o Options) (*Reader, error) {
 	}
 	order := dateOrder(strings.ToLower(o.DateOrder))
 	if order != "" && order != dayFirst && order != monthFirst {
-		return nil, invalid("date_order", "%.20q is unknown; use dmy or mdy", o.DateOrder)
+		return nil, valid.Errorf("date_order", "%.20q is unknown; use dmy or mdy", o.DateOrder)
 	}
 	return &Reader{source: source, maxText: o.MaxText, zone: zone, order: order, orders: map[string]dateOrder{}}, nil
 }
@@ -182,10 +183,6 @@ func (r *reading) skip(reason string, n int) {
 	}
 }
 
-func invalid(field, format string, args ...any) error {
-	return memory.Errorf(memory.ErrInvalid, field, format, args...)
-}
-
 // An unknownError says that a file is in no format that we read. Among other
 // files, such a one is skipped.
 type unknownError struct{ error }
@@ -193,5 +190,5 @@ type unknownError struct{ error }
 func (e unknownError) Unwrap() error { return e.error }
 
 func unknown(format string, args ...any) error {
-	return unknownError{invalid("format", format, args...)}
+	return unknownError{valid.Errorf("format", format, args...)}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -106,7 +107,7 @@ func parse(field string, raw json.RawMessage, v any) error {
 	}
 	err := json.Unmarshal(raw, v)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return invalid(strings.TrimSuffix(field+"."+mismatch.Field, "."), "a JSON %s does not belong here; check that the file is as its tool wrote it", mismatch.Value)
+		return valid.Errorf(strings.TrimSuffix(field+"."+mismatch.Field, "."), "a JSON %s does not belong here; check that the file is as its tool wrote it", mismatch.Value)
 	}
 	return err
 }
@@ -172,7 +173,7 @@ func (f *file) readValue(s *scanner, shared memory.Message, depth int) error {
 
 func cutShort(err error) error {
 	if errors.Is(err, io.EOF) {
-		return invalid("json", "it is broken: the file ends too early; copy or export it again")
+		return valid.Errorf("json", "it is broken: the file ends too early; copy or export it again")
 	}
 	return err
 }
@@ -188,7 +189,7 @@ func (f *file) decode(raw []byte, v any) error {
 		if before := raw[:max(0, syntax.Offset-1)]; !bytes.HasSuffix(before, []byte{'\n'}) || raw[len(before)] != '{' {
 			f.Line += bytes.Count(bytes.TrimSpace(before), []byte{'\n'})
 		}
-		return invalid("json", "it is broken: %v; mend or remove that line", err)
+		return valid.Errorf("json", "it is broken: %v; mend or remove that line", err)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return unknown("a JSON %s is no message; want an object such as {\"user\": \"ana\", \"text\": \"…\"}", mismatch.Value)
@@ -219,7 +220,7 @@ func (f *file) between(s *scanner, end byte) error {
 	}
 	if next != end && !s.accept(',') {
 		f.Line = s.line
-		return invalid("json", "it is broken: want ',' or %q; mend that line", end)
+		return valid.Errorf("json", "it is broken: want ',' or %q; mend that line", end)
 	}
 	return nil
 }
@@ -249,7 +250,7 @@ func (f *file) readLargeObject(s *scanner, start []byte, shared memory.Message, 
 		var value json.RawMessage
 		err := next(&name)
 		if err == nil && !s.accept(':') {
-			err = invalid("json", "it is broken: want ':'; mend that line")
+			err = valid.Errorf("json", "it is broken: want ':'; mend that line")
 		}
 		if first, _ := s.peek(); err == nil && first == '[' && slices.Contains(listNames, fold(name)) { // a failure comes again in next
 			streamed = true

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -134,7 +135,7 @@ func (f *file) timeOf(field, value string) (time.Time, error) {
 func tagsOf(value string) (tags []string, err error) {
 	if strings.HasPrefix(value, "[") && json.Valid([]byte(value)) {
 		if json.Unmarshal([]byte(value), &tags) != nil {
-			return nil, invalid("tags", "want a list of strings")
+			return nil, valid.Errorf("tags", "want a list of strings")
 		}
 		return tags, nil
 	}
@@ -150,7 +151,7 @@ func metadataOf(value string) (metadata map[string]any, err error) {
 	decoder := json.NewDecoder(strings.NewReader(value))
 	decoder.UseNumber() // large integers keep their digits
 	if value != "" && decoder.Decode(&metadata) != nil {
-		return nil, invalid("metadata", `want a JSON object, such as {"source": "email"}`)
+		return nil, valid.Errorf("metadata", `want a JSON object, such as {"source": "email"}`)
 	}
 	return metadata, nil
 }
@@ -176,7 +177,7 @@ func (f *file) fieldsOf(o object, expected ...string) (m memory.Message, text js
 		case field == "tags" || field == "metadata" || field == "ephemeral":
 			value = string(raw)
 		default:
-			return m, nil, invalid(field, "want a string, got %s", kindOf(raw))
+			return m, nil, valid.Errorf(field, "want a string, got %s", kindOf(raw))
 		}
 		if err := f.set(&m, field, value); err != nil {
 			return m, nil, err
@@ -216,7 +217,7 @@ func (f *file) readMessage(o object, shared memory.Message) error {
 		return err
 	}
 	if text != nil && !begins(text, '"') {
-		return invalid("text", "want a string, got %s", kindOf(text))
+		return valid.Errorf("text", "want a string, got %s", kindOf(text))
 	}
 	m.Text, _ = scalar(text)
 	return f.add(f.Place, inherit(m, shared), Refuse)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -47,7 +48,7 @@ func (f *file) readGraphItem(o object) error {
 	words := func(field string) string { return strings.TrimSpace(strings.ReplaceAll(o.text(field), "_", " ")) }
 	subject := cmp.Or(words("name"), words("from"))
 	if subject == "" {
-		return invalid("name", "it is blank; an entity needs a name, and a relation a from")
+		return valid.Errorf("name", "it is blank; an entity needs a name, and a relation a from")
 	}
 	var notes []string
 	if relation := words("relationtype"); relation != "" {

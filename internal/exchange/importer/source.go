@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rem-rag/remrag/internal/valid"
 )
 
 // A Source is a file, a folder or a stream, ready to be read more than once.
@@ -36,7 +38,7 @@ func Open(name string) (*Source, error) {
 	info, err := os.Stat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, invalid("file", "there is no %q; check the path", name)
+		return nil, valid.Errorf("file", "there is no %q; check the path", name)
 	case err != nil:
 		return nil, err
 	case info.IsDir():
@@ -162,7 +164,7 @@ func (r *reading) readSource(progress func(done, total int64)) error {
 	case r.stray != nil:
 		return r.stray
 	}
-	return Place{File: r.source.name}.Blame(invalid("format", "it holds no memories; check that it is the right file"))
+	return Place{File: r.source.name}.Blame(valid.Errorf("format", "it holds no memories; check that it is the right file"))
 }
 
 // tolerate skips a file of unknown format that stands among others.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -224,5 +225,5 @@ func (f *file) utf8Of(s string) (string, error) {
 }
 
 func errEncoding() error {
-	return invalid("encoding", "it is neither UTF-8 nor UTF-16; save the file as UTF-8")
+	return valid.Errorf("encoding", "it is neither UTF-8 nor UTF-16; save the file as UTF-8")
 }

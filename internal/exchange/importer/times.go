@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/rem-rag/remrag/internal/valid"
 )
 
 // A dateOrder says how 01/02/2024 reads.
@@ -26,7 +28,7 @@ func parseZone(name string) (*time.Location, error) {
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil {
-		return nil, invalid("zone", "%.40q is unknown; give a name such as Europe/Oslo, an offset such as +02:00, or local", name)
+		return nil, valid.Errorf("zone", "%.40q is unknown; give a name such as Europe/Oslo, an offset such as +02:00, or local", name)
 	}
 	return zone, nil
 }
@@ -88,14 +90,14 @@ func (r *timeReader) read(at Place, field, value string) (time.Time, error) {
 	shown := monthFirst
 	switch {
 	case !ok || !fitsDay && !fitsMonth:
-		return time.Time{}, invalid(field, "cannot read %.40q as a time; write it like 2025-03-01T09:30:00+01:00 or 2025-03-01", value)
+		return time.Time{}, valid.Errorf(field, "cannot read %.40q as a time; write it like 2025-03-01T09:30:00+01:00 or 2025-03-01", value)
 	case byDay.Equal(byMonth):
 		return byDay, nil
 	case fitsDay && fitsMonth && r.order == "" && s.dotted:
 		return byDay, nil
 	case fitsDay && fitsMonth:
 		if shown = r.order; r.doubt == nil {
-			r.doubt = at.Blame(invalid(field, "%.40q is ambiguous: it may be %s or %s; say which with --date-order dmy or mdy",
+			r.doubt = at.Blame(valid.Errorf(field, "%.40q is ambiguous: it may be %s or %s; say which with --date-order dmy or mdy",
 				value, byDay.Format("2 January"), byMonth.Format("January 2")))
 		}
 	case fitsDay:
@@ -103,9 +105,9 @@ func (r *timeReader) read(at Place, field, value string) (time.Time, error) {
 	}
 	switch {
 	case r.order != "" && r.order != shown && r.given:
-		return time.Time{}, invalid(field, "%.40q does not fit the date order %s; check the date, or give the other order", value, r.order)
+		return time.Time{}, valid.Errorf(field, "%.40q does not fit the date order %s; check the date, or give the other order", value, r.order)
 	case r.order != "" && r.order != shown:
-		return time.Time{}, invalid(field, "%.40q has its day and month in another order than the file's other dates; write them all one way", value)
+		return time.Time{}, valid.Errorf(field, "%.40q has its day and month in another order than the file's other dates; write them all one way", value)
 	}
 	if r.order = shown; shown == dayFirst {
 		return byDay, nil

@@ -14,8 +14,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/rem-rag/remrag/engine"
 )
 
 // version is set by the release build.
@@ -126,34 +124,6 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.versionCommand())
 	explainUsage(root)
 	return root
-}
-
-// withEngine opens the store for a short-lived command.
-func (a *app) withEngine(ctx context.Context, fn func(*engine.Engine) error) error {
-	return a.withConfig(ctx, func(cfg engine.Config) error {
-		cfg.ShortLived = true
-		return a.withOpen(ctx, cfg, fn)
-	})
-}
-
-func (a *app) withOpen(ctx context.Context, cfg engine.Config, fn func(*engine.Engine) error) (err error) {
-	e, err := engine.Open(ctx, cfg)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, e.Close()) }()
-	return fn(e.As(engine.Access{Tenant: a.settings.tenant}))
-}
-
-// call runs an engine method and prints its result: as JSON, or else with show.
-func call[In, Out any](a *app, cmd *cobra.Command, method func(*engine.Engine, context.Context, In) (Out, error), in In, show func(Out)) error {
-	return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
-		out, err := method(e, cmd.Context(), in)
-		if err != nil {
-			return err
-		}
-		return a.print(out, func() { show(out) })
-	})
 }
 
 func currentVersion() string {

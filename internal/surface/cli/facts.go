@@ -14,13 +14,11 @@ import (
 
 func (a *app) factsCommand() *cobra.Command {
 	var q memory.FactQuery
-	cmd := &cobra.Command{
+	showFacts := pageTable(a, "No facts.", factRow)
+	cmd := userCommand(&q.User, &cobra.Command{
 		Use: "facts --user USER", Short: "List what holds about a user; assert, correct, pin or retract a fact", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Facts, q, a.showFacts)
-		},
-	}
-	userFlag(cmd, &q.User)
+		RunE: calls(a, (*engine.Engine).Facts, &q, showFacts),
+	})
 	cmd.Flags().StringVar(&q.Project, "project", "", "add this project's facts")
 	timeFlag(cmd, &q.AsOf, "as-of", "the facts as they stood then")
 	choiceFlag(cmd, &q.Kind, "kind", "only this kind", "profile", "preference", "rule", "goal", "decision", "commitment")
@@ -29,7 +27,7 @@ func (a *app) factsCommand() *cobra.Command {
 	choiceFlag(cmd, &q.Status, "status", "only those with this status", "current", "replaced", "retracted", "expired", "hidden", "open", "done")
 	pagingFlags(cmd, &q.Paging)
 	cmd.AddCommand(
-		itemCommand(a, "timeline", "Show what a fact replaced, and what replaced it", (*engine.Engine).Timeline, a.showFacts),
+		itemCommand(a, "timeline", "Show what a fact replaced, and what replaced it", (*engine.Engine).Timeline, showFacts),
 		a.assertCommand(),
 		a.correctFactCommand(),
 		itemCommand(a, "pin", "Keep a fact current, and in every block", (*engine.Engine).PinFact, a.showFact),
@@ -43,16 +41,11 @@ func (a *app) factsCommand() *cobra.Command {
 
 func (a *app) assertCommand() *cobra.Command {
 	var in memory.Assertion
-	cmd := &cobra.Command{
+	cmd := userCommand(&in.User, &cobra.Command{
 		Use: "assert --user USER --text TEXT", Short: "Enter a fact by hand",
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if in.Text, err = a.textOf(in.Text, args); err != nil {
-				return err
-			}
-			return call(a, cmd, (*engine.Engine).AssertFact, in, a.showFact)
-		},
-	}
-	userFlag(cmd, &in.User)
+		PreRunE: a.readText(&in.Text),
+		RunE:    calls(a, (*engine.Engine).AssertFact, &in, a.showFact),
+	})
 	cmd.Flags().StringVar(&in.Text, "text", "", "the fact, or - to read it from stdin")
 	choiceFlag(cmd, &in.Kind, "kind", "its kind, if not the one its words suggest", "profile", "preference", "rule", "goal", "decision")
 	choiceFlag(cmd, &in.Rule, "rule", "make it a rule of this kind", "safety", "access", "diet", "prohibition", "instruction")
@@ -64,17 +57,11 @@ func (a *app) assertCommand() *cobra.Command {
 
 func (a *app) correctFactCommand() *cobra.Command {
 	var c memory.FactCorrection
-	cmd := &cobra.Command{
+	cmd := userCommand(&c.User, &cobra.Command{
 		Use: "correct --user USER ID --text TEXT", Short: "Replace a fact with one entered by hand", Args: oneID,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			c.ID = args[0]
-			if c.Text, err = a.textOf(c.Text, nil); err != nil {
-				return err
-			}
-			return call(a, cmd, (*engine.Engine).CorrectFact, c, a.showFact)
-		},
-	}
-	userFlag(cmd, &c.User)
+		PreRunE: a.readCorrection(&c.ID, &c.Text),
+		RunE:    calls(a, (*engine.Engine).CorrectFact, &c, a.showFact),
+	})
 	cmd.Flags().StringVar(&c.Text, "text", "", "what holds instead, or - to read it from stdin")
 	timeFlag(cmd, &c.Time, "time", "since when (default now)")
 	return cmd
@@ -82,40 +69,25 @@ func (a *app) correctFactCommand() *cobra.Command {
 
 func (a *app) doubtsCommand() *cobra.Command {
 	var q memory.DoubtQuery
-	cmd := &cobra.Command{
+	cmd := userCommand(&q.User, &cobra.Command{
 		Use: "doubts --user USER", Short: "List facts that may contradict each other", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Doubts, q, func(page memory.Page[memory.Doubt]) {
-				if len(page.Items) == 0 {
-					a.note("No doubts.")
-				}
-				var rows [][]string
-				for _, d := range page.Items {
-					rows = append(rows, append([]string{fmt.Sprintf("%.2f", d.Score)}, factRow(d.Earlier)...), append([]string{""}, factRow(d.Later)...))
-				}
-				a.table(rows)
-			})
-		},
-	}
-	userFlag(cmd, &q.User)
+		RunE: calls(a, (*engine.Engine).Doubts, &q, func(page memory.Page[memory.Doubt]) {
+			if len(page.Items) == 0 {
+				a.note("No doubts.")
+			}
+			var rows [][]string
+			for _, d := range page.Items {
+				rows = append(rows, append([]string{fmt.Sprintf("%.2f", d.Score)}, factRow(d.Earlier)...), append([]string{""}, factRow(d.Later)...))
+			}
+			a.table(rows)
+		}),
+	})
 	cmd.Flags().StringVar(&q.Project, "project", "", "add this project's facts")
 	cmd.Flags().IntVar(&q.Limit, "limit", 0, "the most pairs to show (default 100)")
 	return cmd
 }
 
 func (a *app) showFact(f memory.Fact) { a.table([][]string{factRow(f)}) }
-
-func (a *app) showFacts(page memory.Page[memory.Fact]) {
-	if len(page.Items) == 0 {
-		a.note("No facts.")
-	}
-	var rows [][]string
-	for _, f := range page.Items {
-		rows = append(rows, factRow(f))
-	}
-	a.table(rows)
-	a.noteNext(page.Next)
-}
 
 func factRow(f memory.Fact) []string {
 	var notes []string

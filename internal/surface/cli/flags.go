@@ -14,10 +14,6 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-func userFlag(cmd *cobra.Command, user *string) {
-	cmd.Flags().StringVarP(user, "user", "u", "", "whose memory")
-}
-
 func pagingFlags(cmd *cobra.Command, paging *memory.Paging) {
 	cmd.Flags().IntVar(&paging.Limit, "limit", 0, "the most items to show (default 100)")
 	cmd.Flags().StringVar(&paging.Cursor, "cursor", "", "go on from where the last page ended")

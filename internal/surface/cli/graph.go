@@ -13,7 +13,7 @@ import (
 
 func (a *app) graphCommand() *cobra.Command {
 	var q memory.GraphQuery
-	cmd := &cobra.Command{
+	cmd := userCommand(&q.User, &cobra.Command{
 		Use:     "graph --user USER [ENTITY]",
 		Short:   "Show the edges around an entity, or around the user",
 		Example: `  remrag graph --user u1 "my sister"`,
@@ -21,8 +21,7 @@ func (a *app) graphCommand() *cobra.Command {
 			q.Entity = strings.Join(args, " ")
 			return call(a, cmd, (*engine.Engine).Graph, q, a.showGraph)
 		},
-	}
-	userFlag(cmd, &q.User)
+	})
 	flags := cmd.Flags()
 	flags.IntVar(&q.Depth, "depth", 0, "how many hops, at most 3 (default 2)")
 	flags.IntVar(&q.Limit, "limit", 0, "the most edges (default 100)")
@@ -33,9 +32,7 @@ func (a *app) graphCommand() *cobra.Command {
 }
 
 func (a *app) showGraph(g memory.Graph) {
-	if len(g.Degraded) > 0 {
-		a.note("warning: degraded: %s", strings.Join(g.Degraded, ", "))
-	}
+	a.noteDegraded(g.Degraded)
 	if len(g.Edges) == 0 {
 		a.note("No edges.")
 	}
@@ -43,11 +40,9 @@ func (a *app) showGraph(g memory.Graph) {
 	for _, node := range g.Nodes {
 		names[node.ID] = node.Name
 	}
-	var rows [][]string
-	for _, e := range g.Edges {
-		rows = append(rows, []string{names[e.From], e.Type, names[e.To], e.Time.Format(time.DateOnly), strings.Join(e.Sources, ", ")})
-	}
-	a.table(rows)
+	a.table(rowsOf(g.Edges, func(e memory.Edge) []string {
+		return []string{names[e.From], e.Type, names[e.To], e.Time.Format(time.DateOnly), strings.Join(e.Sources, ", ")}
+	}))
 	if g.Truncated {
 		a.note("There are more: raise --limit, or name an entity.")
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,14 +11,11 @@ import (
 )
 
 func (a *app) keysCommand() *cobra.Command {
-	list := func(e *engine.Engine, ctx context.Context, _ struct{}) (memory.Page[memory.APIKey], error) {
-		return e.Keys(ctx)
-	}
 	return group("keys", "Create, list and revoke keys for the HTTP API",
 		a.createKeyCommand(),
 		&cobra.Command{
 			Use: "list", Short: "List every key, without its secret", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return call(a, cmd, list, struct{}{}, a.showKeys) },
+			RunE: callsBare(a, (*engine.Engine).Keys, a.showKeys),
 		},
 		&cobra.Command{
 			Use: "revoke ID", Short: "End a key at once", Args: oneID,

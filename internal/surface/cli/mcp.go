@@ -57,7 +57,7 @@ func (a *app) mcpCommand() *cobra.Command {
 func (a *app) serveMCP(ctx context.Context, caller mcp.Caller) error {
 	served, closed := make(chan error, 1), make(chan error, 1)
 	go func() {
-		closed <- a.withConfig(ctx, func(cfg engine.Config) error {
+		closed <- a.withConfig(func(cfg engine.Config) error {
 			return a.withOpen(ctx, cfg, func(e *engine.Engine) error {
 				caller.Engine = e
 				cfg.Logger.Debug("serving MCP on stdio")

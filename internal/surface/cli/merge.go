@@ -11,11 +11,9 @@ func (a *app) mergeCommand() *cobra.Command {
 	var m memory.Merger
 	cmd := &cobra.Command{
 		Use: "merge --from USER --into USER", Short: "Move one user's memories to another", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Merge, m, func(merged memory.Imported) {
-				a.say("Moved %s from %s to %s.", count(merged.Added, "message"), m.From, m.Into)
-			})
-		},
+		RunE: calls(a, (*engine.Engine).Merge, &m, func(merged memory.Imported) {
+			a.say("Moved %s from %s to %s.", count(merged.Added, "message"), m.From, m.Into)
+		}),
 	}
 	cmd.Flags().StringVar(&m.From, "from", "", "the user who is gone afterwards")
 	cmd.Flags().StringVar(&m.Into, "into", "", "the user who gets the memories")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"strconv"
 	"strings"
 	"time"
@@ -14,20 +13,6 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// itemCommand runs an engine method on the one memory that its argument names.
-func itemCommand[Out any](a *app, name, short string, method func(*engine.Engine, context.Context, memory.Item) (Out, error), show func(Out)) *cobra.Command {
-	var item memory.Item
-	cmd := &cobra.Command{
-		Use: name + " --user USER ID", Short: short, Args: oneID,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			item.ID = args[0]
-			return call(a, cmd, method, item, show)
-		},
-	}
-	userFlag(cmd, &item.User)
-	return cmd
-}
-
 func oneID(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return memory.Errorf(memory.ErrInvalid, "id", "give exactly one, as in `%s`", synopsis(cmd))
@@ -37,19 +22,10 @@ func oneID(cmd *cobra.Command, args []string) error {
 
 func (a *app) listCommand() *cobra.Command {
 	var l memory.Listing
-	cmd := &cobra.Command{
+	cmd := userCommand(&l.User, &cobra.Command{
 		Use: "list --user USER", Short: "List a user's messages", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).List, l, func(page memory.Page[memory.Episode]) {
-				if len(page.Items) == 0 {
-					a.note("No messages.")
-				}
-				a.showEpisodes(page.Items)
-				a.noteNext(page.Next)
-			})
-		},
-	}
-	userFlag(cmd, &l.User)
+		RunE: calls(a, (*engine.Engine).List, &l, pageTable(a, "No messages.", episodeRow)),
+	})
 	cmd.Flags().StringVar(&l.Session, "session", "", "only this session's")
 	cmd.Flags().StringVar(&l.Project, "project", "", "only this project's")
 	choiceFlag(cmd, &l.Role, "role", "only this role's", "user", "assistant", "tool", "system")
@@ -59,12 +35,8 @@ func (a *app) listCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showEpisodes(episodes []memory.Episode) {
-	var rows [][]string
-	for _, e := range episodes {
-		rows = append(rows, []string{e.ID, minute(e.Time), cmp.Or(e.Speaker, string(e.Role)), text.Clip(e.Text, 100)})
-	}
-	a.table(rows)
+func episodeRow(e memory.Episode) []string {
+	return []string{e.ID, minute(e.Time), cmp.Or(e.Speaker, string(e.Role)), text.Clip(e.Text, 100)}
 }
 
 func (a *app) showEpisode(e memory.Episode) {
@@ -87,28 +59,17 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 func (a *app) historyCommand() *cobra.Command {
-	return itemCommand(a, "history", "Show every wording that a message has had", (*engine.Engine).History, func(page memory.Page[memory.Revision]) {
-		var rows [][]string
-		for _, r := range page.Items {
-			rows = append(rows, []string{strconv.Itoa(r.Version), minute(r.Time), r.Text})
-		}
-		a.table(rows)
-	})
+	return itemCommand(a, "history", "Show every wording that a message has had", (*engine.Engine).History,
+		pageTable(a, "", func(r memory.Revision) []string { return []string{strconv.Itoa(r.Version), minute(r.Time), r.Text} }))
 }
 
 func (a *app) correctCommand() *cobra.Command {
 	var c memory.Correction
-	cmd := &cobra.Command{
+	cmd := userCommand(&c.User, &cobra.Command{
 		Use: "correct --user USER ID --text TEXT", Short: "Change a message, keeping its history", Args: oneID,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			c.ID = args[0]
-			if c.Text, err = a.textOf(c.Text, nil); err != nil {
-				return err
-			}
-			return call(a, cmd, (*engine.Engine).Correct, c, a.showDetail)
-		},
-	}
-	userFlag(cmd, &c.User)
+		PreRunE: a.readCorrection(&c.ID, &c.Text),
+		RunE:    calls(a, (*engine.Engine).Correct, &c, a.showDetail),
+	})
 	cmd.Flags().StringVar(&c.Text, "text", "", "the new text, or - to read it from stdin")
 	cmd.Flags().StringSliceVar(&c.Tags, "tags", nil, "the new tags")
 	cmd.Flags().Var(metadataValue{&c.Metadata}, "metadata", "the new metadata, a JSON object")
@@ -116,39 +77,21 @@ func (a *app) correctCommand() *cobra.Command {
 }
 
 func (a *app) traceCommand() *cobra.Command {
-	var user string
-	cmd := &cobra.Command{
-		Use: "trace --user USER [ID]", Short: "List the latest queries, or print how one was answered", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				a.json = true
-				return call(a, cmd, (*engine.Engine).Trace, memory.Item{User: user, ID: args[0]}, nil)
-			}
-			return call(a, cmd, (*engine.Engine).Traces, memory.Owner{User: user}, func(page memory.Page[memory.Trace]) {
-				var rows [][]string
-				for _, t := range page.Items {
-					rows = append(rows, []string{t.ID, minute(t.Time), text.Clip(t.Query.Text, 100)})
-				}
-				a.table(rows)
-			})
-		},
-	}
-	userFlag(cmd, &user)
-	return cmd
+	row := func(t memory.Trace) []string { return []string{t.ID, minute(t.Time), text.Clip(t.Query.Text, 100)} }
+	return browseCommand(a, "trace", "List the latest queries, or print how one was answered",
+		(*engine.Engine).Traces, pageTable(a, "", row), (*engine.Engine).Trace, nil)
 }
 
 func (a *app) usersCommand() *cobra.Command {
 	var paging memory.Paging
 	cmd := &cobra.Command{
 		Use: "users", Short: "List those who have memories", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Users, paging, func(page memory.Page[string]) {
-				for _, name := range page.Items {
-					a.say("%s", name)
-				}
-				a.noteNext(page.Next)
-			})
-		},
+		RunE: calls(a, (*engine.Engine).Users, &paging, func(page memory.Page[string]) {
+			for _, name := range page.Items {
+				a.say("%s", name)
+			}
+			a.noteNext(page.Next)
+		}),
 	}
 	pagingFlags(cmd, &paging)
 	return cmd

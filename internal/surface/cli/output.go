@@ -2,12 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/rem-rag/remrag/internal/wire"
+	"github.com/rem-rag/remrag/memory"
 )
 
 // print writes v as JSON if --json was given, and otherwise calls show.
@@ -18,8 +20,7 @@ func (a *app) print(v any, show func()) error {
 		return nil
 	}
 	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
+	encoder := wire.NewEncoder(&b)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(v); err != nil {
 		return err
@@ -54,6 +55,31 @@ func (a *app) table(rows [][]string) {
 	_ = w.Flush() // a builder cannot fail
 	if aligned.Len() > 0 {
 		a.say("%s", strings.TrimSuffix(aligned.String(), "\n"))
+	}
+}
+
+// rowsOf returns a row of a table for each item.
+func rowsOf[T any](items []T, row func(T) []string) (rows [][]string) {
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	return rows
+}
+
+// pageTable returns what shows a page as a table. empty, unless blank, is noted in place of an empty one.
+func pageTable[T any](a *app, empty string, row func(T) []string) func(memory.Page[T]) {
+	return func(page memory.Page[T]) {
+		if len(page.Items) == 0 && empty != "" {
+			a.note("%s", empty)
+		}
+		a.table(rowsOf(page.Items, row))
+		a.noteNext(page.Next)
+	}
+}
+
+func (a *app) noteDegraded(sources []string) {
+	if len(sources) > 0 {
+		a.note("warning: degraded: %s", strings.Join(sources, ", "))
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 func (a *app) memoryCommand() *cobra.Command {
 	var user string
 	show := func(s memory.Switch) { a.say("%s", map[bool]string{true: "on", false: "off"}[*s.On]) }
-	cmd := &cobra.Command{
+	return userCommand(&user, &cobra.Command{
 		Use:       "memory --user USER [on | off]",
 		Short:     "Switch a user's memory on or off, or show which it is",
 		Long:      "While a user's memory is off, nothing of theirs is stored or recalled.\nWhat was stored before stays until you forget it.",
@@ -29,9 +29,7 @@ func (a *app) memoryCommand() *cobra.Command {
 			}
 			return call(a, cmd, (*engine.Engine).SwitchMemory, memory.Switch{User: user, On: new(args[0] == "on")}, show)
 		},
-	}
-	userFlag(cmd, &user)
-	return cmd
+	})
 }
 
 func (a *app) noteRedacted(redacted memory.Redacted) {

@@ -10,7 +10,7 @@ import (
 )
 
 func procedureFlags(cmd *cobra.Command, q *memory.ProcedureQuery) {
-	userFlag(cmd, &q.User)
+	userCommand(&q.User, cmd)
 	cmd.Flags().StringVar(&q.Project, "project", "", "add this project's procedures")
 	cmd.Flags().StringSliceVar(&q.Tags, "tags", nil, "only from messages that have all of these")
 	timeFlag(cmd, &q.AsOf, "as-of", "the procedures as they stood then")
@@ -20,19 +20,17 @@ func (a *app) proceduresCommand() *cobra.Command {
 	var q memory.ProcedureQuery
 	cmd := &cobra.Command{
 		Use: "procedures --user USER", Short: "List how a user's tasks are done, or suggest the next step", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Procedures, q, func(page memory.Page[memory.Procedure]) {
-				if len(page.Items) == 0 {
-					a.note(`No procedures yet. Tell one ("To release: first run the tests, then tag the commit"), or ingest a few sessions with --action.`)
+		RunE: calls(a, (*engine.Engine).Procedures, &q, func(page memory.Page[memory.Procedure]) {
+			if len(page.Items) == 0 {
+				a.note(`No procedures yet. Tell one ("To release: first run the tests, then tag the commit"), or ingest a few sessions with --action.`)
+			}
+			for i, p := range page.Items {
+				if i > 0 {
+					a.say("")
 				}
-				for i, p := range page.Items {
-					if i > 0 {
-						a.say("")
-					}
-					a.showProcedure(p)
-				}
-			})
-		},
+				a.showProcedure(p)
+			}
+		}),
 	}
 	procedureFlags(cmd, &q)
 	cmd.AddCommand(itemCommand(a, "get", "Show one procedure", (*engine.Engine).Procedure, a.showProcedure), a.nextStepCommand())

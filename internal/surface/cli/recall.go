@@ -16,14 +16,12 @@ import (
 
 func (a *app) ingestCommand() *cobra.Command {
 	var m memory.Message
-	cmd := &cobra.Command{
+	cmd := userCommand(&m.User, &cobra.Command{
 		Use:     "ingest --user USER --text TEXT",
 		Short:   "Store a message, and print its id",
 		Example: `  remrag ingest --user u1 --session s1 --text "I prefer dark mode for all UI work"`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if m.Text, err = a.textOf(m.Text, args); err != nil {
-				return err
-			}
+		PreRunE: a.readText(&m.Text),
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
 				receipt, err := e.Remember(cmd.Context(), m)
 				if err != nil {
@@ -35,8 +33,7 @@ func (a *app) ingestCommand() *cobra.Command {
 				return a.print(receipt, func() { a.showReceipt(receipt) })
 			})
 		},
-	}
-	userFlag(cmd, &m.User)
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&m.Text, "text", "", "what was said, or - to read it from stdin")
 	flags.StringVar(&m.ID, "id", "", "your own id for it; sending it again is a no-op")
@@ -68,21 +65,18 @@ func (a *app) showReceipt(receipt memory.Receipt) {
 func (a *app) queryCommand() *cobra.Command {
 	var q memory.Query
 	var without []string
-	cmd := &cobra.Command{
+	cmd := userCommand(&q.User, &cobra.Command{
 		Use:     "query --user USER --text TEXT",
 		Short:   "Print the block that an agent should see before it replies",
 		Example: `  remrag query --user u1 --text "What theme do I prefer?"`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if q.Text, err = a.textOf(q.Text, args); err != nil {
-				return err
-			}
+		PreRunE: a.readText(&q.Text),
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, signal := range without {
 				q.Without = append(q.Without, memory.Signal(signal))
 			}
 			return call(a, cmd, (*engine.Engine).Query, q, func(answer memory.Answer) { a.showAnswer(answer, q.Explain) })
 		},
-	}
-	userFlag(cmd, &q.User)
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&q.Text, "text", "", "the question or latest message, or - to read it from stdin")
 	flags.StringVar(&q.Session, "session", "", "add this session's working memory")
@@ -101,9 +95,7 @@ func (a *app) queryCommand() *cobra.Command {
 
 func (a *app) showAnswer(answer memory.Answer, explain bool) {
 	a.noteRedacted(answer.Redacted)
-	if len(answer.Degraded) > 0 {
-		a.note("warning: degraded: %s", strings.Join(answer.Degraded, ", "))
-	}
+	a.noteDegraded(answer.Degraded)
 	switch {
 	case answer.Prompt != "":
 		a.say("%s", strings.TrimSuffix(answer.Prompt, "\n"))
@@ -128,7 +120,7 @@ func (a *app) showAnswer(answer memory.Answer, explain bool) {
 
 func (a *app) forgetCommand() *cobra.Command {
 	var erasure memory.Erasure
-	cmd := &cobra.Command{
+	cmd := userCommand(&erasure.User, &cobra.Command{
 		Use:   "forget --user USER (ID... | --all)",
 		Short: "Erase memories for good",
 		RunE: func(cmd *cobra.Command, ids []string) error {
@@ -144,8 +136,7 @@ func (a *app) forgetCommand() *cobra.Command {
 				return cmp.Or(a.print(erased, func() { a.say("Erased %d.", erased.Erased) }), errMissing(erased.Missing))
 			})
 		},
-	}
-	userFlag(cmd, &erasure.User)
+	})
 	cmd.Flags().BoolVar(&erasure.All, "all", false, "erase everything of this user's")
 	return cmd
 }

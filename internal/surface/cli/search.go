@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,20 +12,15 @@ import (
 
 func (a *app) searchCommand() *cobra.Command {
 	var s memory.Search
-	cmd := &cobra.Command{
+	cmd := userCommand(&s.User, &cobra.Command{
 		Use:   "search --user USER [TEXT]",
 		Short: "Find memories by any mix of text, entity, edge, time, tag, layer and pattern",
 		Example: `  remrag search --user u1 pottery --from 2025-03-01 --to 2025-04-01
   remrag search --user u1 --entity "my sister" --edge "lives in"
   remrag search --user u1 --pattern 'INV-\d+' --regexp`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if s.Text, err = a.textOf(s.Text, args); err != nil {
-				return err
-			}
-			return call(a, cmd, (*engine.Engine).Search, s, a.showFindings)
-		},
-	}
-	userFlag(cmd, &s.User)
+		PreRunE: a.readText(&s.Text),
+		RunE:    calls(a, (*engine.Engine).Search, &s, a.showFindings),
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&s.Text, "text", "", "words or a question, or - to read them from stdin")
 	flags.StringVar(&s.Entity, "entity", "", `a name, an alias, or a phrase such as "my sister"`)
@@ -49,9 +43,7 @@ func (a *app) searchCommand() *cobra.Command {
 
 func (a *app) showFindings(found memory.Findings) {
 	a.noteRedacted(found.Redacted)
-	if len(found.Degraded) > 0 {
-		a.note("warning: degraded: %s", strings.Join(found.Degraded, ", "))
-	}
+	a.noteDegraded(found.Degraded)
 	if len(found.Groups) == 0 {
 		a.note("Nothing was found.")
 	}

@@ -30,13 +30,6 @@ type serveOptions struct {
 	announce func(url string)
 }
 
-func (o *serveOptions) declare(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.host, "host", "127.0.0.1", "the address to listen on")
-	cmd.Flags().IntVar(&o.port, "port", 8000, "the port to listen on, or 0 for any free one")
-	cmd.Flags().Float64Var(&o.rateLimit, "rate-limit", 0, "requests a second for each key that has no limit of its own (default: no limit)")
-	fromEnvironment(cmd.Flags(), "host", "port", "rate-limit")
-}
-
 func (a *app) serveCommand() *cobra.Command {
 	var options serveOptions
 	cmd := &cobra.Command{
@@ -46,12 +39,15 @@ func (a *app) serveCommand() *cobra.Command {
 				debug.SetGCPercent(serveGCPercent)
 			}
 			ctx := cmd.Context()
-			return a.withConfig(ctx, func(cfg engine.Config) error {
+			return a.withConfig(func(cfg engine.Config) error {
 				return a.withOpen(ctx, cfg, func(e *engine.Engine) error { return a.serve(ctx, e, cfg, options) })
 			})
 		},
 	}
-	options.declare(cmd)
+	cmd.Flags().StringVar(&options.host, "host", "127.0.0.1", "the address to listen on")
+	cmd.Flags().IntVar(&options.port, "port", 8000, "the port to listen on, or 0 for any free one")
+	cmd.Flags().Float64Var(&options.rateLimit, "rate-limit", 0, "requests a second for each key that has no limit of its own (default: no limit)")
+	fromEnvironment(cmd.Flags(), "host", "port", "rate-limit")
 	return cmd
 }
 

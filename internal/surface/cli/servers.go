@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -25,37 +24,16 @@ func (s *settings) declareServers(flags *pflag.FlagSet) {
 	flags.Lookup("use-external-stores").Annotations = map[string][]string{environmentKey: {"USE_EXTERNAL_STORES"}}
 }
 
-// withServers runs fn with the servers that the settings name, and closes their clients afterwards.
-func (a *app) withServers(cfg engine.Config, fn func(engine.Config) error) error {
-	urls := a.settings.servers
-	if a.settings.external {
-		urls = urls.OrCompose()
-	}
-	release, err := urls.Attach(&cfg)
-	if err != nil {
-		return err
-	}
-	return errors.Join(fn(cfg), release())
-}
-
 func (a *app) rebuildCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "rebuild", Short: "Empty Qdrant and Neo4j, and fill them again from the record; resumes if interrupted", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
-				rebuilt, err := e.Rebuild(cmd.Context())
-				if err != nil {
-					return err
-				}
-				return a.print(rebuilt, func() {
-					if len(rebuilt.Indexes) == 0 {
-						a.say("Nothing to rebuild: embedded indexes are built from the record whenever they are loaded.")
-					} else {
-						a.say("Rebuilt %s.", strings.Join(rebuilt.Indexes, " and "))
-					}
-				})
-			})
-		},
+		RunE: callsBare(a, (*engine.Engine).Rebuild, func(rebuilt memory.Rebuilt) {
+			if len(rebuilt.Indexes) == 0 {
+				a.say("Nothing to rebuild: embedded indexes are built from the record whenever they are loaded.")
+			} else {
+				a.say("Rebuilt %s.", strings.Join(rebuilt.Indexes, " and "))
+			}
+		}),
 	}
 }
 
@@ -70,7 +48,7 @@ func (a *app) migrateCommand() *cobra.Command {
 			if target != "servers" && target != "embedded" {
 				return fmt.Errorf("to: say where the store goes, with --to servers or --to embedded")
 			}
-			return a.withConfig(cmd.Context(), func(to engine.Config) error {
+			return a.withConfig(func(to engine.Config) error {
 				if to.Record == nil {
 					return memory.Errorf(memory.ErrInvalid, "postgres-url", "it is not set, so the record has nowhere else to be; "+
 						"set REMRAG_POSTGRES_URL or USE_EXTERNAL_STORES. Qdrant and Neo4j alone need only `remrag rebuild`")

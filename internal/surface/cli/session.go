@@ -20,33 +20,25 @@ func (a *app) sessionCommand() *cobra.Command {
 	cmd := group("session", "Read and edit working memory: last turns, task state and scratchpad",
 		&cobra.Command{
 			Use: "show", Short: "Show a session's working memory", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error {
-				return call(a, cmd, (*engine.Engine).Session, ref, a.showSession)
-			},
+			RunE: calls(a, (*engine.Engine).Session, &ref, a.showSession),
 		},
 		a.sessionSetCommand(&ref),
 		&cobra.Command{
 			Use: "clear", Short: "End a session's working memory; its messages stay", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error {
-				return call(a, cmd, (*engine.Engine).ClearSession, ref, func(memory.Session) { a.say("Cleared.") })
-			},
+			RunE: calls(a, (*engine.Engine).ClearSession, &ref, func(memory.Session) { a.say("Cleared.") }),
 		},
 		&cobra.Command{
 			Use: "checkpoint", Short: "Keep the task state for good, and print its id", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error {
-				return call(a, cmd, (*engine.Engine).Checkpoint, ref, func(c memory.Checkpoint) { a.say("%s", c.ID) })
-			},
+			RunE: calls(a, (*engine.Engine).Checkpoint, &ref, func(c memory.Checkpoint) { a.say("%s", c.ID) }),
 		},
 		&cobra.Command{
 			Use: "fold", Short: "Sum up a long session, and cut its scratchpad", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error {
-				return call(a, cmd, (*engine.Engine).Fold, ref, a.showFolded)
-			},
+			RunE: calls(a, (*engine.Engine).Fold, &ref, a.showFolded),
 		},
 		&cobra.Command{
 			Use: "checkpoints", Short: "List a user's checkpoints", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return call(a, cmd, (*engine.Engine).Checkpoints, memory.Owner{User: ref.User}, a.showCheckpoints)
+				return call(a, cmd, (*engine.Engine).Checkpoints, memory.Owner{User: ref.User}, pageTable(a, "", checkpointRow))
 			},
 		},
 		&cobra.Command{
@@ -117,14 +109,10 @@ func (a *app) showSession(s memory.Session) {
 	}
 	if len(s.Turns) > 0 {
 		a.say("")
-		a.showEpisodes(s.Turns)
+		a.table(rowsOf(s.Turns, episodeRow))
 	}
 }
 
-func (a *app) showCheckpoints(page memory.Page[memory.Checkpoint]) {
-	var rows [][]string
-	for _, c := range page.Items {
-		rows = append(rows, []string{c.ID, minute(c.Time), c.Session, text.Clip(c.Task.Goal, 100)})
-	}
-	a.table(rows)
+func checkpointRow(c memory.Checkpoint) []string {
+	return []string{c.ID, minute(c.Time), c.Session, text.Clip(c.Task.Goal, 100)}
 }

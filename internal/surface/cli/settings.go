@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -89,13 +88,21 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	root.AddFlagSet(flags)
 }
 
-// withConfig runs fn with the engine's settings, and releases what they hold afterwards.
-func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error {
+// withConfig runs fn with the engine's settings and the servers that they name, and closes those clients afterwards.
+func (a *app) withConfig(fn func(engine.Config) error) error {
 	cfg, err := a.localConfig()
 	if err != nil {
 		return err
 	}
-	return a.withServers(cfg, fn)
+	urls := a.settings.servers
+	if a.settings.external {
+		urls = urls.OrCompose()
+	}
+	release, err := urls.Attach(&cfg)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(cfg), release())
 }
 
 // localConfig returns the engine's settings without its servers.

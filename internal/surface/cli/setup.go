@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/rem-rag/remrag/internal/wire"
 )
 
 // keyVariable holds the API key that a client sends to a shared server.
@@ -204,8 +205,7 @@ func (a *app) showHooks(entry serverEntry) error {
 
 func toJSON(v any, indent string) string {
 	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
+	encoder := wire.NewEncoder(&b)
 	encoder.SetIndent("", indent)
 	_ = encoder.Encode(v) // it is given only strings, and lists and maps of them
 	return strings.TrimSuffix(b.String(), "\n")

@@ -66,64 +66,35 @@ func (v periodValue) Set(s string) error {
 
 func (a *app) consolidateCommand() *cobra.Command {
 	var r memory.SleepRequest
-	cmd := &cobra.Command{
+	cmd := userCommand(&r.User, &cobra.Command{
 		Use: "consolidate [--user USER] [--dry-run]", Aliases: []string{"sleep"}, Args: cobra.NoArgs,
 		Short: "Sleep: merge, summarize and let trivia fade, for one user or for all",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
-				report, err := e.Consolidate(cmd.Context(), r)
-				if err == nil {
-					err = a.print(report, func() { a.showSleep(report, listedChanges) })
-				}
-				if err == nil && !report.Contract.OK {
-					return errors.New("a pass would have broken its contract, and changed nothing")
-				}
-				return err
-			})
-		},
-	}
-	userFlag(cmd, &r.User)
+		RunE: calls(a, (*engine.Engine).Consolidate, &r, func(r memory.SleepReport) { a.showSleep(r, listedChanges) }, func(r memory.SleepReport) error {
+			if !r.Contract.OK {
+				return errors.New("a pass would have broken its contract, and changed nothing")
+			}
+			return nil
+		}),
+	})
 	cmd.Flags().BoolVar(&r.DryRun, "dry-run", false, "report what would happen, and change nothing")
 	timeFlag(cmd, &r.Now, "now", "the reference for ages")
-	cmd.AddCommand(a.undoCommand(), a.sleepReportsCommand())
+	cmd.AddCommand(a.undoCommand(), browseCommand(a, "reports", "List a user's past passes, or show one",
+		(*engine.Engine).Sleeps, pageTable(a, "No sleep has changed anything yet.", passRow),
+		(*engine.Engine).SleepReport, func(r memory.SleepReport) { a.showSleep(r, 100) }))
 	return cmd
 }
 
 func (a *app) undoCommand() *cobra.Command {
 	var owner memory.Owner
-	cmd := &cobra.Command{
+	return userCommand(&owner.User, &cobra.Command{
 		Use: "undo --user USER", Short: "Reverse a user's last pass", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Undo, owner, func(r memory.SleepReport) {
-				a.say("Undid the sleep of %s: %s.", minute(r.Ran), describeCounts(r.SleepCounts))
-				for _, warning := range r.Warnings {
-					a.note("%s", warning)
-				}
-			})
-		},
-	}
-	userFlag(cmd, &owner.User)
-	return cmd
-}
-
-func (a *app) sleepReportsCommand() *cobra.Command {
-	var owner memory.Owner
-	cmd := &cobra.Command{
-		Use: "reports --user USER [ID]", Short: "List a user's past passes, or show one", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				return call(a, cmd, (*engine.Engine).SleepReport, memory.Item{User: owner.User, ID: args[0]}, func(r memory.SleepReport) { a.showSleep(r, 100) })
+		RunE: calls(a, (*engine.Engine).Undo, &owner, func(r memory.SleepReport) {
+			a.say("Undid the sleep of %s: %s.", minute(r.Ran), describeCounts(r.SleepCounts))
+			for _, warning := range r.Warnings {
+				a.note("%s", warning)
 			}
-			return call(a, cmd, (*engine.Engine).Sleeps, owner, func(page memory.Page[memory.SleepReport]) {
-				if len(page.Items) == 0 {
-					a.note("No sleep has changed anything yet.")
-				}
-				a.showPasses(page.Items)
-			})
-		},
-	}
-	userFlag(cmd, &owner.User)
-	return cmd
+		}),
+	})
 }
 
 func describeCounts(n memory.SleepCounts) string {
@@ -145,18 +116,14 @@ func describeCounts(n memory.SleepCounts) string {
 	return strings.Join(parts, ", ")
 }
 
-func (a *app) showPasses(reports []memory.SleepReport) {
-	var rows [][]string
-	for _, r := range reports {
-		what := describeCounts(r.SleepCounts)
-		if r.Undone {
-			what += " (undone)"
-		} else if !r.Contract.OK {
-			what = "refused by the contract"
-		}
-		rows = append(rows, []string{r.ID, r.User, minute(r.Ran), what})
+func passRow(r memory.SleepReport) []string {
+	what := describeCounts(r.SleepCounts)
+	if r.Undone {
+		what += " (undone)"
+	} else if !r.Contract.OK {
+		what = "refused by the contract"
 	}
-	a.table(rows)
+	return []string{r.ID, r.User, minute(r.Ran), what}
 }
 
 // listedChanges is how many entries of each list a fresh report shows.
@@ -188,7 +155,7 @@ func (a *app) showSleep(r memory.SleepReport, limit int) {
 	})
 	if len(r.Passes) > 0 {
 		a.say("")
-		a.showPasses(r.Passes)
+		a.table(rowsOf(r.Passes, passRow))
 	}
 	for _, warning := range r.Warnings {
 		a.note("%s", warning)
@@ -204,10 +171,7 @@ func showList[T any](a *app, title string, entries []T, total, limit int, row fu
 		return
 	}
 	a.say("\n%s:", title)
-	var rows [][]string
-	for _, entry := range entries[:min(limit, len(entries))] {
-		rows = append(rows, append([]string{""}, row(entry)...))
-	}
+	rows := rowsOf(entries[:min(limit, len(entries))], func(entry T) []string { return append([]string{""}, row(entry)...) })
 	a.table(rows)
 	if total > len(rows) {
 		a.say("  and %d more", total-len(rows))
@@ -215,29 +179,20 @@ func showList[T any](a *app, title string, entries []T, total, limit int, row fu
 }
 
 func (a *app) summariesCommand() *cobra.Command {
-	var owner memory.Owner
 	show := func(s memory.Summary) { a.say("%s, from %s\n%s\n", s.ID, count(len(s.Sources), "message"), s.Text) }
-	cmd := &cobra.Command{
-		Use: "summaries --user USER [ID]", Short: "List the summaries that sleep wrote, or show one with its sources", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				return call(a, cmd, (*engine.Engine).Summary, memory.Item{User: owner.User, ID: args[0]}, func(s memory.Summary) {
-					show(s)
-					a.say("Sources: %s", strings.Join(s.Sources, ", "))
-				})
+	return browseCommand(a, "summaries", "List the summaries that sleep wrote, or show one with its sources",
+		(*engine.Engine).Summaries, func(page memory.Page[memory.Summary]) {
+			if len(page.Items) == 0 {
+				a.note("No summaries. `remrag consolidate` writes them.")
 			}
-			return call(a, cmd, (*engine.Engine).Summaries, owner, func(page memory.Page[memory.Summary]) {
-				if len(page.Items) == 0 {
-					a.note("No summaries. `remrag consolidate` writes them.")
-				}
-				for _, s := range page.Items {
-					show(s)
-				}
-			})
+			for _, s := range page.Items {
+				show(s)
+			}
 		},
-	}
-	userFlag(cmd, &owner.User)
-	return cmd
+		(*engine.Engine).Summary, func(s memory.Summary) {
+			show(s)
+			a.say("Sources: %s", strings.Join(s.Sources, ", "))
+		})
 }
 
 func (a *app) showFolded(f memory.Folded) {

@@ -96,7 +96,7 @@ func (a *app) showImported(result memory.Imported, dryRun bool) {
 func (a *app) exportCommand() *cobra.Command {
 	var owner memory.Owner
 	var folder string
-	cmd := &cobra.Command{
+	cmd := userCommand(&owner.User, &cobra.Command{
 		Use: "export --user USER", Short: "Print all that is stored of a user as JSON Lines, or write Markdown to edit", Args: cobra.NoArgs,
 		Example: "  remrag export --user ana > ana.jsonl\n  remrag export --user ana --markdown memory/",
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -112,8 +112,7 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			})
 		},
-	}
-	userFlag(cmd, &owner.User)
+	})
 	cmd.Flags().StringVar(&folder, "markdown", "", "write the profile, rules, summaries and procedures to this `folder` instead")
 	return cmd
 }

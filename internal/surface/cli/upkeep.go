@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 
@@ -12,14 +13,10 @@ import (
 
 func (a *app) statsCommand() *cobra.Command {
 	var scope memory.Scope
-	cmd := &cobra.Command{
+	return userCommand(&scope.User, &cobra.Command{
 		Use: "stats", Short: "Count what is stored, for one user or for all", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Stats, scope, a.showStats)
-		},
-	}
-	userFlag(cmd, &scope.User)
-	return cmd
+		RunE: calls(a, (*engine.Engine).Stats, &scope, a.showStats),
+	})
 }
 
 func (a *app) showStats(s memory.Stats) {
@@ -52,26 +49,19 @@ func (a *app) showStats(s memory.Stats) {
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "check", Short: "Verify the whole store, and fail if anything is wrong", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
-				checkup, err := e.Check(cmd.Context())
-				if err != nil {
-					return err
-				}
-				err = a.print(checkup, func() {
-					for _, problem := range checkup.Problems {
-						a.say("%s", problem)
-					}
-					if checkup.OK {
-						a.say("ok")
-					}
-				})
-				if err == nil && !checkup.OK {
-					return fmt.Errorf("the store has %s", count(len(checkup.Problems), "problem"))
-				}
-				return err
-			})
-		},
+		RunE: callsBare(a, (*engine.Engine).Check, func(checkup memory.Checkup) {
+			for _, problem := range checkup.Problems {
+				a.say("%s", problem)
+			}
+			if checkup.OK {
+				a.say("ok")
+			}
+		}, func(checkup memory.Checkup) error {
+			if !checkup.OK {
+				return fmt.Errorf("the store has %s", count(len(checkup.Problems), "problem"))
+			}
+			return nil
+		}),
 	}
 }
 
@@ -80,7 +70,7 @@ func (a *app) reindexCommand() *cobra.Command {
 		Use: "reindex", Short: "Embed the whole store anew, as after a change of model; resumes if interrupted", Args: cobra.NoArgs,
 		Example: "  remrag reindex --embedder openai --embedder-url http://localhost:11434/v1 --embedder-model nomic-embed-text",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.withConfig(cmd.Context(), func(cfg engine.Config) error { return engine.Reindex(cmd.Context(), cfg) })
+			err := a.withConfig(func(cfg engine.Config) error { return engine.Reindex(cmd.Context(), cfg) })
 			if err != nil {
 				return err
 			}
@@ -92,13 +82,8 @@ func (a *app) reindexCommand() *cobra.Command {
 func (a *app) compactCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "compact", Short: "Rewrite the embedded store, giving free space back", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
-				if err := e.Compact(cmd.Context()); err != nil {
-					return err
-				}
-				return a.print(map[string]bool{"ok": true}, func() { a.say("Compacted.") })
-			})
-		},
+		RunE: callsBare(a, func(e *engine.Engine, ctx context.Context) (map[string]bool, error) {
+			return map[string]bool{"ok": true}, e.Compact(ctx)
+		}, func(map[string]bool) { a.say("Compacted.") }),
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/exchange/project"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -83,9 +84,7 @@ func (e Event) WriteBlock(w io.Writer, block string) error {
 	if block == "" {
 		return nil
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": e.Name, "additionalContext": block}})
+	return wire.NewEncoder(w).Encode(map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": e.Name, "additionalContext": block}})
 }
 
 // A Handler acts on events for one user.

@@ -2,21 +2,14 @@ package httpapi
 
 import (
 	"cmp"
-	"net/http"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/rem-rag/remrag/internal/wire"
 )
-
-func (s *Server) addOpenAPIRoute() {
-	document := sync.OnceValue(s.describe)
-	s.handle(http.MethodGet, "/openapi.json", func(w http.ResponseWriter, r *http.Request) { s.reply(w, r, http.StatusOK, document(), nil) })
-}
 
 // describe builds the OpenAPI document from the types that the handlers read and write.
 func (s *Server) describe() *huma.OpenAPI {

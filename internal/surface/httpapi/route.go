@@ -37,14 +37,19 @@ func hasBody(method string) bool { return method != http.MethodGet && method != 
 // for GET and DELETE from the query. A :name in path fills the field of that name.
 func route[In, Out any](s *Server, method, path, summary string, call func(*engine.Engine, context.Context, In) (Out, error)) {
 	s.operations = append(s.operations, operation{method, path, summary, []reflect.Type{reflect.TypeFor[In]()}, reflect.TypeFor[Out]()})
-	s.handle(method, path, func(w http.ResponseWriter, r *http.Request) {
+	s.answer(method, path, func(w http.ResponseWriter, r *http.Request) (any, error) {
 		var in In
 		if err := bind(w, r, &in); err != nil {
-			s.fail(w, r, err)
-			return
+			return nil, err
 		}
-		ctx := r.Context()
-		out, err := call(EngineOf(ctx), ctx, in)
+		return call(EngineOf(r.Context()), r.Context(), in)
+	})
+}
+
+// answer serves what run returns: its result as JSON, or its error as a problem.
+func (s *Server) answer(method, path string, run func(http.ResponseWriter, *http.Request) (any, error)) {
+	s.handle(method, path, func(w http.ResponseWriter, r *http.Request) {
+		out, err := run(w, r)
 		s.reply(w, r, http.StatusOK, out, err)
 	})
 }

@@ -49,21 +49,6 @@ func New(e *engine.Engine, cfg Config) *Server {
 	return s
 }
 
-func (s *Server) addRoutes() {
-	s.addHealthRoutes()
-	s.addCoreRoutes()
-	s.addSessionRoutes()
-	s.addSleepRoutes()
-	s.addFactRoutes()
-	s.addGraphRoutes()
-	s.addGrowthRoute()
-	s.addProcedureRoutes()
-	s.addSwitchRoutes()
-	s.addTransferRoutes()
-	s.addMetricsRoute()
-	s.addOpenAPIRoute()
-}
-
 // Mount serves every path under prefix with a handler of its own, behind the
 // same guard as the API. The handler gets its engine from [EngineOf].
 func (s *Server) Mount(prefix string, handler http.Handler) {

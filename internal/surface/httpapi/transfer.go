@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"reflect"
 	"strings"
@@ -13,11 +14,6 @@ import (
 )
 
 const linesType = "application/x-ndjson"
-
-func (s *Server) addTransferRoutes() {
-	s.handle(http.MethodPost, "/import", s.importFile)
-	s.handle(http.MethodGet, "/export", s.export)
-}
 
 // describeTransfer documents the two routes whose bodies are files, and whose requests stand in the query.
 func describeTransfer(document *huma.OpenAPI, schemas huma.Registry) {
@@ -34,22 +30,16 @@ func describeTransfer(document *huma.OpenAPI, schemas huma.Registry) {
 	document.AddOperation(exporting)
 }
 
-func (s *Server) importFile(w http.ResponseWriter, r *http.Request) {
+func importFile(w http.ResponseWriter, r *http.Request) (any, error) {
 	var request memory.Import
 	body, err := ReadBody(w, r)
-	if err == nil {
-		err = bindURL(r, &request)
+	if err := cmp.Or(err, bindURL(r, &request)); err != nil {
+		return nil, err
 	}
-	if err == nil && strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/form-data") {
-		err = memory.Errorf(memory.ErrInvalid, "body", "it is a form; send the file itself, as curl --data-binary @FILE does")
+	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/form-data") {
+		return nil, memory.Errorf(memory.ErrInvalid, "body", "it is a form; send the file itself, as curl --data-binary @FILE does")
 	}
-	if err != nil {
-		s.fail(w, r, err)
-		return
-	}
-	ctx := r.Context()
-	imported, err := EngineOf(ctx).Import(ctx, bytes.NewReader(body), request)
-	s.reply(w, r, http.StatusOK, imported, err)
+	return EngineOf(r.Context()).Import(r.Context(), bytes.NewReader(body), request)
 }
 
 // export streams. If it fails midway it breaks the connection, so that a part is not taken for the whole.

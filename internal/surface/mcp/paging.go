@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/rem-rag/remrag/internal/valid"
 )
 
 const (
@@ -30,7 +32,7 @@ func head(s string, n int) string {
 func pageOf(s, cursor string) (page, next string, err error) {
 	start, err := strconv.Atoi(cmp.Or(cursor, "0"))
 	if err != nil || start < 0 || start > 0 && (start >= len(s) || !utf8.RuneStart(s[start])) {
-		return "", "", invalid("cursor", "it is not one that a page gave, or the text has changed; leave it out to start again")
+		return "", "", valid.Errorf("cursor", "it is not one that a page gave, or the text has changed; leave it out to start again")
 	}
 	if page = head(s[start:], pageChars); start+len(page) == len(s) {
 		return page, "", nil

@@ -19,7 +19,6 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/internal/wire"
-	"github.com/rem-rag/remrag/memory"
 )
 
 // DefaultUser owns the memories when neither a flag nor a key names anyone.
@@ -156,8 +155,4 @@ func schemaOf(t reflect.Type) map[string]any {
 func asJSON(v any) ([]string, error) {
 	b, err := json.Marshal(v)
 	return []string{string(b)}, err
-}
-
-func invalid(field, format string, args ...any) error {
-	return memory.Errorf(memory.ErrInvalid, field, format, args...)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/store/ids"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -47,9 +48,9 @@ func (c Caller) task(ctx context.Context, in taskInput) ([]string, error) {
 	)
 	switch {
 	case (changes || in.Clear) && in.Cursor != "":
-		err = invalid("cursor", "it comes beside a change; make the change first, then read on")
+		err = valid.Errorf("cursor", "it comes beside a change; make the change first, then read on")
 	case changes && in.Clear:
-		err = invalid("clear", "it comes beside a change; clear first, then start the new task")
+		err = valid.Errorf("clear", "it comes beside a change; clear first, then start the new task")
 	case in.Clear:
 		session, err = c.Engine.ClearSession(ctx, ref)
 	case changes:

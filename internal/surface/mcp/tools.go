@@ -9,6 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -67,7 +68,7 @@ func (c Caller) remember(ctx context.Context, in rememberInput) ([]string, error
 		return nil, err
 	}
 	if receipt.Added == 0 {
-		return nil, invalid("text", "%s", cmp.Or(strings.Join(receipt.Warnings, "; "), "not stored: it holds nothing but a recalled block"))
+		return nil, valid.Errorf("text", "%s", cmp.Or(strings.Join(receipt.Warnings, "; "), "not stored: it holds nothing but a recalled block"))
 	}
 	scope := memory.ReachEverywhere
 	if receipt.Project != "" {
@@ -139,7 +140,7 @@ const maxIDs = 100
 
 func checkIDs(field string, ids []string) error {
 	if len(ids) == 0 || len(ids) > maxIDs {
-		return invalid(field, "there are %d; give 1 to %d ids from search or recall", len(ids), maxIDs)
+		return valid.Errorf(field, "there are %d; give 1 to %d ids from search or recall", len(ids), maxIDs)
 	}
 	return nil
 }

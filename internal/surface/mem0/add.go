@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -50,14 +51,14 @@ func (a *addition) check() error {
 	for _, kind := range kinds() {
 		id, filtered := a.of(kind), *a.Filters.of(kind)
 		if *id = cmp.Or(*id, filtered); filtered != "" && filtered != *id {
-			return invalid(kind+"_id", "it differs from the one in filters; give it once")
+			return valid.Errorf(kind+"_id", "it differs from the one in filters; give it once")
 		}
 		if *id == "*" || *id != "" && strings.TrimSpace(string(*id)) == "" {
-			return invalid(kind+"_id", "%q cannot be an id; give a name", *id)
+			return valid.Errorf(kind+"_id", "%q cannot be an id; give a name", *id)
 		}
 	}
 	if a.owners == (owners{}) {
-		return invalid("user_id", "it is missing; give user_id, agent_id, app_id or run_id")
+		return valid.Errorf("user_id", "it is missing; give user_id, agent_id, app_id or run_id")
 	}
 	return cmp.Or(
 		refuseIf(a.ExpirationDate != nil, "expiration_date", noExpiry),
@@ -74,11 +75,7 @@ type added struct {
 	Warnings []string        `json:"warnings,omitempty"`
 }
 
-func (c call) add(ctx context.Context) (any, error) {
-	var in addition
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+func (c call) add(ctx context.Context, in addition) (any, error) {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
@@ -173,7 +170,7 @@ func (a *addition) turns() ([]turn, error) {
 		data = slices.Concat([]byte("["), data, []byte("]"))
 	}
 	if err := json.Unmarshal(data, &turns); err != nil {
-		return nil, invalid("messages", `want a list such as [{"role": "user", "content": "I keep bees."}]`)
+		return nil, valid.Errorf("messages", `want a list such as [{"role": "user", "content": "I keep bees."}]`)
 	}
 	if len(turns) > maxItems {
 		return nil, memory.Errorf(memory.ErrTooLarge, "messages", "there are %d, over the limit of %d; send them in parts", len(turns), maxItems)
@@ -196,7 +193,7 @@ func (a *addition) messages() ([]memory.Message, error) {
 		case memory.RoleSystem, "developer":
 			continue
 		default:
-			return nil, invalid(fmt.Sprintf("messages[%d].role", i), "%.40q is unknown; use user, assistant, tool or system", t.Role)
+			return nil, valid.Errorf(fmt.Sprintf("messages[%d].role", i), "%.40q is unknown; use user, assistant, tool or system", t.Role)
 		}
 		var ok bool
 		if m.Text, ok = textOf(t.Content); !ok {
@@ -211,7 +208,7 @@ func (a *addition) messages() ([]memory.Message, error) {
 		}
 	}
 	if len(messages) == 0 {
-		return nil, invalid("messages", "none has text from a user, an assistant or a tool; give at least one")
+		return nil, valid.Errorf("messages", "none has text from a user, an assistant or a tool; give at least one")
 	}
 	return messages, nil
 }

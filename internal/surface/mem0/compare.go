@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rem-rag/remrag/internal/valid"
 )
 
 const operatorNames = "eq, ne, in, nin, gt, gte, lt, lte, contains, icontains"
@@ -74,7 +76,7 @@ func asTime(operand any) (any, error) {
 func (p *parser) compare(path string, value any, read reading, get func(*record) any) (filter, error) {
 	operators := operatorsOf(value)
 	if len(operators) == 0 {
-		return filter{}, invalid(path, "it has no operator; use one of %s", operatorNames)
+		return filter{}, valid.Errorf(path, "it has no operator; use one of %s", operatorNames)
 	}
 	var tests []func(any) bool
 	for _, operator := range slices.Sorted(maps.Keys(operators)) {
@@ -84,7 +86,7 @@ func (p *parser) compare(path string, value any, read reading, get func(*record)
 		}
 		test, err := testOf(operator, operators[operator], read)
 		if err != nil {
-			return filter{}, invalid(path, "%v", err)
+			return filter{}, valid.Errorf(path, "%v", err)
 		}
 		tests = append(tests, test)
 	}

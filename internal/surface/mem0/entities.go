@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -22,11 +23,7 @@ type entity struct {
 
 // entities lists users, then agents, apps and runs. Unless a page is asked for it
 // lists all, since the clients' reset deletes only what the first reply names.
-func (c call) entities(ctx context.Context) (any, error) {
-	var in paging
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+func (c call) entities(ctx context.Context, in paging) (any, error) {
 	from, to, err := in.bounds()
 	if err != nil {
 		return nil, err
@@ -62,7 +59,7 @@ func (c call) entities(ctx context.Context) (any, error) {
 func (c call) deleteEntity(ctx context.Context) (any, error) {
 	kind := c.PathValue("type")
 	if !slices.Contains(kinds(), kind) {
-		return nil, invalid("type", "%.40q is unknown; use one of %s", kind, strings.Join(kinds(), ", "))
+		return nil, valid.Errorf("type", "%.40q is unknown; use one of %s", kind, strings.Join(kinds(), ", "))
 	}
 	// In a list, * is a name like any other.
 	f, err := parseFilter(map[string]any{kind + "_id": []any{c.PathValue("name")}})
@@ -72,18 +69,16 @@ func (c call) deleteEntity(ctx context.Context) (any, error) {
 	return c.erase(ctx, f)
 }
 
-func (c call) deleteAll(ctx context.Context) (any, error) {
-	var in struct {
-		UserID   *string `json:"user_id"`
-		AgentID  *string `json:"agent_id"`
-		AppID    *string `json:"app_id"`
-		RunID    *string `json:"run_id"`
-		Filters  string  `json:"filters"`
-		Metadata string  `json:"metadata"`
-	}
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+type deletion struct {
+	UserID   *string `json:"user_id"`
+	AgentID  *string `json:"agent_id"`
+	AppID    *string `json:"app_id"`
+	RunID    *string `json:"run_id"`
+	Filters  string  `json:"filters"`
+	Metadata string  `json:"metadata"`
+}
+
+func (c call) deleteAll(ctx context.Context, in deletion) (any, error) {
 	// An id that is given blank stays in the filter to be refused. Dropping it would erase more.
 	named := map[string]any{}
 	for field, id := range map[string]*string{"user_id": in.UserID, "agent_id": in.AgentID, "app_id": in.AppID, "run_id": in.RunID} {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/rem-rag/remrag/internal/valid"
 )
 
 // Limits on a filter, which is tried on every memory in its reach.
@@ -77,14 +79,14 @@ func parseFilter(conditions ...map[string]any) (filter, error) {
 	if f := allOf(parts); f.anchored {
 		return f, nil
 	}
-	return filter{}, invalid("filters", `they do not say whose memories; give user_id, agent_id, app_id or run_id, in every branch of an OR, or "*" for any`)
+	return filter{}, valid.Errorf("filters", `they do not say whose memories; give user_id, agent_id, app_id or run_id, in every branch of an OR, or "*" for any`)
 }
 
 type parser struct{ conditions int }
 
 func (p *parser) count(path string, n int) error {
 	if p.conditions += n; p.conditions > maxConditions {
-		return invalid(path, "the filter has over %d conditions and values; split it", maxConditions)
+		return valid.Errorf(path, "the filter has over %d conditions and values; split it", maxConditions)
 	}
 	return nil
 }
@@ -93,10 +95,10 @@ func (p *parser) count(path string, n int) error {
 func (p *parser) condition(path string, value any, depth int) (filter, error) {
 	object, ok := value.(map[string]any)
 	if !ok || len(object) == 0 {
-		return filter{}, invalid(path, `want a condition, such as {"user_id": "ana"}`)
+		return filter{}, valid.Errorf(path, `want a condition, such as {"user_id": "ana"}`)
 	}
 	if depth > maxDepth {
-		return filter{}, invalid("filters", "they are nested over %d deep; flatten them", maxDepth)
+		return filter{}, valid.Errorf("filters", "they are nested over %d deep; flatten them", maxDepth)
 	}
 	var parts []filter
 	for _, key := range slices.Sorted(maps.Keys(object)) {
@@ -138,7 +140,7 @@ func (p *parser) field(path, key string, value any, depth int) (filter, error) {
 	if inner, ok := strings.CutPrefix(key, "metadata."); ok {
 		return p.metadata(path, strings.Split(inner, "."), value)
 	}
-	return filter{}, invalid(path, "unknown field; use AND, OR, NOT, user_id, agent_id, app_id, run_id, "+
+	return filter{}, valid.Errorf(path, "unknown field; use AND, OR, NOT, user_id, agent_id, app_id, run_id, "+
 		`created_at, updated_at, timestamp, memory_ids, keywords or metadata, as in {"metadata": {"topic": "food"}}`)
 }
 
@@ -150,7 +152,7 @@ func (p *parser) combine(path string, value any, depth int, join func([]filter) 
 		items = []any{value}
 	}
 	if len(items) == 0 {
-		return filter{}, invalid(path, "the list is empty; give at least one condition")
+		return filter{}, valid.Errorf(path, "the list is empty; give at least one condition")
 	}
 	parts := make([]filter, len(items))
 	for i, item := range items {
@@ -210,7 +212,7 @@ func (p *parser) metadata(path string, keys []string, value any) (filter, error)
 		})
 	}
 	if len(object) == 0 || len(keys) > maxDepth {
-		return filter{}, invalid(path, `want keys with their values, such as {"topic": "food"}`)
+		return filter{}, valid.Errorf(path, `want keys with their values, such as {"topic": "food"}`)
 	}
 	var parts []filter
 	for _, key := range slices.Sorted(maps.Keys(object)) {

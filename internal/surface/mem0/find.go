@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -95,22 +96,18 @@ type searching struct {
 	KeywordSearch bool `json:"keyword_search"`
 }
 
-func (c call) search(ctx context.Context) (any, error) {
-	var in searching
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+func (c call) search(ctx context.Context, in searching) (any, error) {
 	f, err := in.filter()
 	k := *cmp.Or(in.TopK, in.Limit, new(10))
 	switch {
 	case err != nil:
 		return nil, err
 	case in.Query == "":
-		return nil, invalid("query", "it is blank; give one")
+		return nil, valid.Errorf("query", "it is blank; give one")
 	case k < 1 || k > maxItems:
-		return nil, invalid("top_k", "it is %d; give 1 to %d", k, maxItems)
+		return nil, valid.Errorf("top_k", "it is %d; give 1 to %d", k, maxItems)
 	case in.Threshold < 0 || in.Threshold > 1:
-		return nil, invalid("threshold", "it is %v; give 0 to 1", in.Threshold)
+		return nil, valid.Errorf("threshold", "it is %v; give 0 to 1", in.Threshold)
 	}
 	selection := memory.Selection{Query: memory.Query{Text: in.Query, K: k, Now: in.ReferenceDate.Time}, Current: in.LatestOnly}
 	if in.Rerank {
@@ -164,10 +161,10 @@ type paging struct {
 func (p paging) bounds() (from, to int, err error) {
 	page, size := *cmp.Or(p.Page, new(1)), *cmp.Or(p.PageSize, new(100))
 	if page < 1 || page > 1_000_000 {
-		return 0, 0, invalid("page", "it is %d; give 1 to 1000000", page)
+		return 0, 0, valid.Errorf("page", "it is %d; give 1 to 1000000", page)
 	}
 	if size < 1 || size > maxItems {
-		return 0, 0, invalid("page_size", "it is %d; give 1 to %d", size, maxItems)
+		return 0, 0, valid.Errorf("page_size", "it is %d; give 1 to %d", size, maxItems)
 	}
 	return (page - 1) * size, page * size, nil
 }
@@ -199,15 +196,13 @@ func (c call) pageOf(results any, count, from, to int) page {
 	return p
 }
 
-func (c call) list(ctx context.Context) (any, error) {
-	var in struct {
-		criteria
-		paging
-		TopK *int `json:"top_k"`
-	}
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+type listing struct {
+	criteria
+	paging
+	TopK *int `json:"top_k"`
+}
+
+func (c call) list(ctx context.Context, in listing) (any, error) {
 	in.PageSize = cmp.Or(in.PageSize, in.TopK)
 	from, to, failure := in.bounds()
 	f, err := in.filter()

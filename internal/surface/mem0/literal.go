@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/internal/wire"
 )
 
@@ -19,7 +20,7 @@ func parseObject(field, s string) (object map[string]any, err error) {
 		s, err = pythonToJSON(s)
 	}
 	if err != nil || !json.Valid([]byte(s)) || wire.Decode([]byte(s), &object) != nil {
-		return nil, invalid(field, "it is not an object; write it as JSON")
+		return nil, valid.Errorf(field, "it is not an object; write it as JSON")
 	}
 	return object, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -42,7 +43,7 @@ func (c change) correction(item memory.Item, prefix string) (memory.Correction, 
 		refuseIf(c.ExpirationDate != nil, prefix+"expiration_date", noExpiry),
 	)
 	if err == nil && strings.TrimSpace(correction.Text) == "" && (c.Text != nil || c.Metadata == nil) {
-		err = invalid(prefix+"text", "it is blank; give the new text, or only metadata")
+		err = valid.Errorf(prefix+"text", "it is blank; give the new text, or only metadata")
 	}
 	return correction, err
 }
@@ -128,7 +129,7 @@ func (c call) batch(ctx context.Context) ([]batchEntry, []memory.Item, error) {
 		return nil, nil, err
 	}
 	if len(in.Memories) == 0 || len(in.Memories) > maxItems {
-		return nil, nil, invalid("memories", "there are %d; give 1 to %d", len(in.Memories), maxItems)
+		return nil, nil, valid.Errorf("memories", "there are %d; give 1 to %d", len(in.Memories), maxItems)
 	}
 	items := make([]memory.Item, len(in.Memories))
 	for i, entry := range in.Memories {
@@ -167,15 +168,13 @@ func deleted(erased memory.Erased) acknowledgement {
 	return acknowledgement{fmt.Sprintf("Successfully deleted %d memories", erased.Erased), erased.Pending}
 }
 
-func (c call) feedback(ctx context.Context) (any, error) {
-	var in struct {
-		MemoryID string `json:"memory_id"`
-		Feedback string `json:"feedback"`
-		Reason   string `json:"feedback_reason"`
-	}
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+type verdict struct {
+	MemoryID string `json:"memory_id"`
+	Feedback string `json:"feedback"`
+	Reason   string `json:"feedback_reason"`
+}
+
+func (c call) feedback(ctx context.Context, in verdict) (any, error) {
 	item, err := c.locate(ctx, "memory_id", in.MemoryID)
 	if err != nil {
 		return nil, err
@@ -187,9 +186,9 @@ func (c call) feedback(ctx context.Context) (any, error) {
 	case "NEGATIVE", "VERY_NEGATIVE":
 		feedback.Wrong = []string{item.ID}
 	case "":
-		return nil, invalid("feedback", "taking feedback back is not supported by remrag; give POSITIVE, NEGATIVE or VERY_NEGATIVE")
+		return nil, valid.Errorf("feedback", "taking feedback back is not supported by remrag; give POSITIVE, NEGATIVE or VERY_NEGATIVE")
 	default:
-		return nil, invalid("feedback", "%.40q is unknown; give POSITIVE, NEGATIVE or VERY_NEGATIVE", in.Feedback)
+		return nil, valid.Errorf("feedback", "%.40q is unknown; give POSITIVE, NEGATIVE or VERY_NEGATIVE", in.Feedback)
 	}
 	out := map[string]string{"id": item.ID, "feedback": strings.ToUpper(in.Feedback), "message": "Feedback recorded"}
 	if in.Reason != "" {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -37,18 +38,18 @@ func Handler(logger *slog.Logger) http.Handler {
 	s := server{http.NewServeMux(), cmp.Or(logger, slog.Default())}
 	for route, run := range map[string]func(call, context.Context) (any, error){
 		"GET /v1/ping":                      call.ping,
-		"POST /v3/memories/add":             call.add,
-		"POST /v3/memories/search":          call.search,
-		"POST /v3/memories":                 call.list,
+		"POST /v3/memories/add":             bound(call.add),
+		"POST /v3/memories/search":          bound(call.search),
+		"POST /v3/memories":                 bound(call.list),
 		"GET /v1/memories/{id}":             call.get,
 		"PUT /v1/memories/{id}":             call.update,
 		"DELETE /v1/memories/{id}":          call.delete,
 		"GET /v1/memories/{id}/history":     call.history,
-		"DELETE /v1/memories":               call.deleteAll,
+		"DELETE /v1/memories":               bound(call.deleteAll),
 		"PUT /v1/batch":                     call.batchUpdate,
 		"DELETE /v1/batch":                  call.batchDelete,
-		"POST /v1/feedback":                 call.feedback,
-		"GET /v1/entities":                  call.entities,
+		"POST /v1/feedback":                 bound(call.feedback),
+		"GET /v1/entities":                  bound(call.entities),
 		"DELETE /v1/entities/{type}/{name}": call.deleteEntity,
 		"DELETE /v2/entities/{type}/{name}": call.deleteEntity,
 	} {
@@ -85,6 +86,17 @@ func (s server) handle(pattern string, run func(call, context.Context) (any, err
 	})
 }
 
+// bound adapts a handler that takes its request as read by bind.
+func bound[In any](run func(call, context.Context, In) (any, error)) func(call, context.Context) (any, error) {
+	return func(c call, ctx context.Context) (any, error) {
+		var in In
+		if err := c.bind(&in); err != nil {
+			return nil, err
+		}
+		return run(c, ctx, in)
+	}
+}
+
 // bind reads the query, then any body, and refuses a field that neither should have.
 func (c call) bind(in any) error {
 	if err := wire.DecodeQuery(c.URL.Query(), in); err != nil || len(c.body) == 0 {
@@ -117,12 +129,8 @@ func (c call) refuse(context.Context) (any, error) {
 		"%s %.80q is not supported by remrag; use mem0ai 2 for Python or mem0ai 3 for TypeScript", c.Method, path)
 }
 
-func invalid(field, format string, args ...any) error {
-	return memory.Errorf(memory.ErrInvalid, field, format, args...)
-}
-
 func unsupported(field, instead string) error {
-	return invalid(field, "not supported by remrag; %s", instead)
+	return valid.Errorf(field, "not supported by remrag; %s", instead)
 }
 
 // refuseIf is unsupported for an option that was given.
@@ -136,7 +144,7 @@ func refuseIf(given bool, field, instead string) error {
 // locate finds a memory by the id that a client was given.
 func (c call) locate(ctx context.Context, field, id string) (memory.Item, error) {
 	if strings.TrimSpace(id) == "" {
-		return memory.Item{}, invalid(field, "it is blank; give a memory's id")
+		return memory.Item{}, valid.Errorf(field, "it is blank; give a memory's id")
 	}
 	item, err := c.engine.Locate(ctx, id)
 	if errors.Is(err, memory.ErrNotFound) {
