@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -124,10 +125,7 @@ func newChat(messages []memory.Message) *chat {
 
 func (c *chat) embed(ctx context.Context, embedder memory.Embedder) error {
 	for batch := range slices.Chunk(c.messages, embedBatch) {
-		texts := make([]string, len(batch))
-		for i, m := range batch {
-			texts[i] = withSpeaker(m)
-		}
+		texts := each.Map(batch, withSpeaker)
 		vectors, err := embedder.EmbedDocuments(ctx, texts)
 		if err != nil {
 			return err

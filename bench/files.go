@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -176,9 +177,6 @@ func (s *Set) validate() error {
 
 // users returns the set's users in the order in which they first appear.
 func (s *Set) users() []string {
-	names := make([]string, len(s.Messages))
-	for i, m := range s.Messages {
-		names[i] = m.User
-	}
+	names := each.Map(s.Messages, func(m memory.Message) string { return m.User })
 	return distinct(names)
 }

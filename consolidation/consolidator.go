@@ -84,13 +84,7 @@ func (c *Consolidator) deliver(ctx context.Context, user int64) (warnings []stri
 
 // write runs fn as the next step of a user, who is created if needed.
 func (c *Consolidator) write(ctx context.Context, user journal.User, fn func(*journal.Write) error) error {
-	return c.DB.Write(ctx, func(tx *sqldb.Tx) error {
-		w, err := journal.BeginNamed(tx, user.Tenant, user.Name)
-		if err != nil {
-			return err
-		}
-		return fn(w)
-	})
+	return journal.StepNamed(ctx, c.DB, user.Tenant, user.Name, fn)
 }
 
 var (
@@ -126,10 +120,8 @@ func (c *Consolidator) Lock(ctx context.Context, user journal.User) (unlock func
 		if unlock, err = c.tryLock(ctx, user); unlock != nil || err != nil {
 			return unlock, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
+		if err := background.Pause(ctx, pause); err != nil {
+			return nil, err
 		}
 	}
 }

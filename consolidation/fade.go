@@ -7,6 +7,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation/importance"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -145,9 +146,6 @@ func (p *planner) gistOf(c *Change, released map[string]int) string {
 		slices.SortStableFunc(rare, func(a, b term) int { return cmp.Compare(p.Frequencies[a.stem], p.Frequencies[b.stem]) })
 		rare = rare[:machineGist]
 	}
-	words := make([]string, len(rare))
-	for i, t := range rare {
-		words[i] = t.word
-	}
+	words := each.Map(rare, func(t term) string { return t.word })
 	return strings.Join(words, " ")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/llm"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -92,7 +93,7 @@ func (c *consultation) inferFacts(ctx context.Context) error {
 			progress = llm.Progress{LastKey: last}
 			c.warnings = append(c.warnings, fmt.Sprintf("after %d refused replies, the LLM will not be asked about these %d messages again", maxRefusals, len(batch)))
 		}
-		err = c.DB.Write(ctx, func(tx *sqldb.Tx) error { return c.saveInferences(tx, batch, facts, progress) })
+		err = journal.Step(ctx, c.DB, c.user.ID, func(w *journal.Write) error { return c.saveInferences(w, batch, facts, progress) })
 		if errors.Is(err, memory.ErrNotFound) {
 			return nil // the user was forgotten meanwhile
 		}
@@ -139,10 +140,7 @@ func (c *consultation) propose(ctx context.Context, batch []memory.Episode) ([]l
 	if len(batch) == 0 {
 		return nil, nil
 	}
-	messages := make([]memory.Message, len(batch))
-	for i, m := range batch {
-		messages[i] = m.Message
-	}
+	messages := each.Map(batch, func(m memory.Episode) memory.Message { return m.Message })
 	facts, rejected, err := c.LLM.Facts(ctx, messages)
 	if err != nil {
 		c.fail(ctx, "propose facts", err)
@@ -154,14 +152,10 @@ func (c *consultation) propose(ctx context.Context, batch []memory.Episode) ([]l
 }
 
 // saveInferences stores the facts whose messages are still as the LLM read them.
-func (c *consultation) saveInferences(tx *sqldb.Tx, batch []memory.Episode, facts []llm.Fact, progress llm.Progress) error {
-	w, err := journal.Begin(tx, c.user.ID)
-	if err != nil {
-		return err
-	}
+func (c *consultation) saveInferences(w *journal.Write, batch []memory.Episode, facts []llm.Fact, progress llm.Progress) error {
 	for _, fact := range facts {
 		read := batch[fact.Quote.Message]
-		now, err := episodic.Get(tx, w.User, read.Key)
+		now, err := episodic.Get(w.Tx, w.User, read.Key)
 		if err != nil {
 			return err
 		}
@@ -176,7 +170,7 @@ func (c *consultation) saveInferences(tx *sqldb.Tx, batch []memory.Episode, fact
 			c.inferred++
 		}
 	}
-	return progress.Save(tx, w.User.ID)
+	return progress.Save(w.Tx, w.User.ID)
 }
 
 // rewriteDrafts has the LLM write a pass's summaries. Any that it does not keeps its extract.
@@ -215,9 +209,6 @@ func (c *consultation) rewrite(ctx context.Context, draft *Draft) {
 		c.fail(ctx, "write a summary, which quotes its sources instead", err)
 		return
 	}
-	quotes := make([]semantic.Quote, len(summary.Quotes))
-	for i, q := range summary.Quotes {
-		quotes[i] = semantic.Quote{Source: keys[q.Message], Text: q.Text}
-	}
+	quotes := each.Map(summary.Quotes, func(q llm.Quote) semantic.Quote { return semantic.Quote{Source: keys[q.Message], Text: q.Text} })
 	draft.Rewrite(c.Redactor.Text(summary.Title, nil), c.Redactor.Text(summary.Text, nil), quotes)
 }

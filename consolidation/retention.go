@@ -36,13 +36,7 @@ func (c *Consolidator) purge(ctx context.Context, user journal.User, o options) 
 		erase func(*journal.Write, []memory.Key) error
 	}{{faded, c.purgeArchived}, {old, c.Encoder.EraseMessages}} {
 		for keys := range slices.Chunk(work.keys, stageChunk) {
-			err := c.DB.Write(ctx, func(tx *sqldb.Tx) error {
-				w, err := journal.Begin(tx, user.ID)
-				if err != nil {
-					return err
-				}
-				return work.erase(w, keys)
-			})
+			err := journal.Step(ctx, c.DB, user.ID, func(w *journal.Write) error { return work.erase(w, keys) })
 			if err != nil && !errors.Is(err, memory.ErrNotFound) {
 				return 0, err
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation/importance"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -91,10 +92,7 @@ func (c *Consolidator) Strengths(ctx context.Context, user journal.User, now tim
 	if err != nil {
 		return page, err
 	}
-	keys := make([]memory.Key, len(ranked))
-	for i, r := range ranked {
-		keys[i] = r.key
-	}
+	keys := each.Map(ranked, func(r weighed) memory.Key { return r.key })
 	err = c.DB.Read(ctx, func(tx *sqldb.Tx) error {
 		sizes, err := episodic.Measure(tx, user.ID)
 		if err != nil {

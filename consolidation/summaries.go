@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -29,10 +30,7 @@ func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err erro
 	}
 	summaries = slices.DeleteFunc(summaries, func(s semantic.Summary) bool { return s.Text == "" })
 	slices.SortFunc(summaries, func(a, b semantic.Summary) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.ID, b.ID)) })
-	centroids := make([][]int8, len(summaries))
-	for i, s := range summaries {
-		centroids[i] = s.Centroid
-	}
+	centroids := each.Map(summaries, func(s semantic.Summary) []int8 { return s.Centroid })
 	for i, position := range Positions(centroids) {
 		shown, err := exportSummary(tx, user, summaries[i])
 		if err != nil {
@@ -75,10 +73,7 @@ func (s *pass) embedDrafts(ctx context.Context) error {
 		return nil
 	}
 	for chunk := range slices.Chunk(drafts, embedBatch) {
-		texts := make([]string, len(chunk))
-		for i, d := range chunk {
-			texts[i] = d.Text
-		}
+		texts := each.Map(chunk, func(d *Draft) string { return d.Text })
 		vectors, err := s.Embedder.Documents(ctx, texts)
 		if err != nil {
 			s.report.Warnings = append(s.report.Warnings, "the embedder failed, so new summaries are found by keyword until a later sleep")
@@ -119,10 +114,7 @@ func (c *Consolidator) EmbedSummaries(ctx context.Context, user journal.User) er
 }
 
 func (c *Consolidator) embedChunk(ctx context.Context, user journal.User, summaries []semantic.Summary) error {
-	texts := make([]string, len(summaries))
-	for i, s := range summaries {
-		texts[i] = s.Text
-	}
+	texts := each.Map(summaries, func(s semantic.Summary) string { return s.Text })
 	vectors, err := c.Embedder.Documents(ctx, texts)
 	if err != nil {
 		return err

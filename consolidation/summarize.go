@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/ids"
@@ -76,10 +77,7 @@ func (p *planner) draft(s semantic.Summary, members []*Memory, reason string) {
 // grow adds sources to a summary. It reads only those that it quotes so far and
 // the new ones, unless these no longer bear its title out.
 func (p *planner) grow(s semantic.Summary, joiners []*Memory) error {
-	var keys []memory.Key
-	for _, q := range s.Quotes {
-		keys = append(keys, q.Source)
-	}
+	keys := each.Map(s.Quotes, func(q semantic.Quote) memory.Key { return q.Source })
 	quoted, err := p.memories(slices.Compact(slices.Sorted(slices.Values(keys))))
 	if err != nil {
 		return err

@@ -110,11 +110,8 @@ func (s *pass) readStanding(tx *sqldb.Tx) (err error) {
 
 // completeInput adds to in what the user's mind knows, and the means to load more.
 func (c *Consolidator) completeInput(ctx context.Context, user journal.User, in *Input) error {
-	in.Load = func(keys []memory.Key) (memories []*Memory, err error) {
-		err = c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			memories, err = readMemories(tx, user, keys)
-			return err
-		})
+	in.Load = func(keys []memory.Key) ([]*Memory, error) {
+		memories, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) ([]*Memory, error) { return readMemories(tx, user, keys) })
 		if err == nil && len(memories) < len(keys) {
 			return nil, c.whyMissing(ctx, user)
 		}
@@ -147,8 +144,8 @@ func (c *Consolidator) appraise(ctx context.Context, user journal.User, now time
 			return err
 		}
 		facts := semantic.LedgerPart.Of(m).Views().At(now)
-		for _, each := range chunk {
-			UsagePart.Of(m).Appraise(facts, each)
+		for _, one := range chunk {
+			one.Worth, one.Footings, one.Hidden = UsagePart.Of(m).Of(one.Episode), facts.Footings(one.Key), facts.Hidden(one.Episode)
 		}
 		m.Release()
 	}

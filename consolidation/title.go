@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -76,10 +77,7 @@ func (p *planner) stillNames(title string, members []*Memory) bool {
 func (p *planner) termWeights(members []*Memory) map[string]float64 {
 	weights := map[string]float64{}
 	for _, m := range members {
-		var sentences []string
-		for _, span := range m.usable() {
-			sentences = append(sentences, m.Text[span.Start:span.End])
-		}
+		sentences := each.Map(m.usable(), func(span memory.Span) string { return m.Text[span.Start:span.End] })
 		for _, term := range p.terms(strings.Join(sentences, " ")) {
 			weights[term]++
 		}

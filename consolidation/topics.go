@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -39,10 +40,7 @@ func (p *planner) vectorOf(m *Memory) []int8 {
 	case len(m.Passages) == 1:
 		m.vector = m.Passages[0].Vector
 	case len(m.Passages) > 1:
-		vectors := make([][]int8, len(m.Passages))
-		for i, passage := range m.Passages {
-			vectors[i] = passage.Vector
-		}
+		vectors := each.Map(m.Passages, func(passage memory.Passage) []int8 { return passage.Vector })
 		m.vector, _ = centre(vectors)
 	}
 	return m.vector
@@ -172,11 +170,7 @@ func (p *planner) dissolve(topic semantic.Summary) ([]*Memory, error) {
 }
 
 func vectorsOf(memories []*Memory) [][]int8 {
-	vectors := make([][]int8, len(memories))
-	for i, m := range memories {
-		vectors[i] = m.vector
-	}
-	return vectors
+	return each.Map(memories, func(m *Memory) []int8 { return m.vector })
 }
 
 // split clusters a pool, and any cluster that is too large again.
@@ -197,10 +191,7 @@ func (p *planner) split(ctx context.Context, pool []*Memory) error {
 		return nil
 	}
 	for _, group := range groups {
-		members := make([]*Memory, len(group))
-		for i, j := range group {
-			members[i] = pool[j]
-		}
+		members := each.Map(group, func(j int) *Memory { return pool[j] })
 		if len(members) <= maxTopic {
 			p.form(members)
 		} else if err := p.split(ctx, members); err != nil {
@@ -229,10 +220,7 @@ func joinAlike(vectors [][]int8, groups [][]int) (joined [][]int) {
 }
 
 func centroidOf(vectors [][]int8, group []int) []int8 {
-	members := make([][]int8, len(group))
-	for i, j := range group {
-		members[i] = vectors[j]
-	}
+	members := each.Map(group, func(j int) []int8 { return vectors[j] })
 	centroid, _ := centre(members)
 	return centroid
 }

@@ -123,10 +123,5 @@ func (u *Usage) Worth(facts semantic.Views, e memory.Episode) importance.Memory 
 	return worth
 }
 
-// Appraise gives m its worth, its facts and its hidden sentences.
-func (u *Usage) Appraise(facts semantic.Views, m *Memory) {
-	m.Worth, m.Footings, m.Hidden = u.Of(m.Episode), facts.Footings(m.Key), facts.Hidden(m.Episode)
-}
-
 // UsagePart holds a user's [Usage] in memory.
 var UsagePart = &mind.Part[Usage]{CatchUp: (*Usage).CatchUp, Bytes: (*Usage).Bytes}

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -132,10 +133,7 @@ func lineClass(text string) string {
 func timingChart(timings map[string]float64) *chart {
 	stages := slices.DeleteFunc(slices.Sorted(maps.Keys(timings)), func(stage string) bool { return stage == "total" })
 	slices.SortStableFunc(stages, func(a, b string) int { return cmp.Compare(timings[b], timings[a]) })
-	var bars []bar
-	for _, stage := range stages[:min(len(stages), timedStages)] {
-		bars = append(bars, bar{stage, math.Round(100*timings[stage]) / 100})
-	}
+	bars := each.Map(stages[:min(len(stages), timedStages)], func(stage string) bar { return bar{stage, math.Round(100*timings[stage]) / 100} })
 	return barChart("Milliseconds by stage: "+describe(bars), " ms", bars, func(string) string { return hue(0) })
 }
 
@@ -191,9 +189,5 @@ func (v *visit) mention(id string) (mention, error) {
 func (v *visit) sources(ids []string, most int) ([]mention, error) {
 	ids = ids[:min(len(ids), most)]
 	found, err := v.mentions(ids)
-	list := make([]mention, len(ids))
-	for i, id := range ids {
-		list[i] = found[id]
-	}
-	return list, err
+	return each.Map(ids, func(id string) mention { return found[id] }), err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -52,19 +53,11 @@ func decaying(v *visit) (ids []string, next string, err error) {
 	case "":
 		ids, err = mix(v)
 	case "newest":
-		var page memory.Page[memory.Episode]
-		page, err = v.engine.List(v.ctx, memory.Listing{User: v.User, Newest: true, Paging: paging})
-		for _, m := range page.Items {
-			ids = append(ids, m.ID)
-		}
-		next = page.Next
+		page, err := v.engine.List(v.ctx, memory.Listing{User: v.User, Newest: true, Paging: paging})
+		return each.Map(page.Items, func(m memory.Episode) string { return m.ID }), page.Next, err
 	case "strongest", "weakest":
-		var page memory.Page[memory.Importance]
-		page, err = v.engine.Strengths(v.ctx, memory.StrengthListing{User: v.User, Weakest: show == "weakest", Paging: paging})
-		for _, m := range page.Items {
-			ids = append(ids, m.ID)
-		}
-		next = page.Next
+		page, err := v.engine.Strengths(v.ctx, memory.StrengthListing{User: v.User, Weakest: show == "weakest", Paging: paging})
+		return each.Map(page.Items, func(m memory.Importance) string { return m.ID }), page.Next, err
 	default:
 		err = memory.Errorf(memory.ErrInvalid, "show", "%.40q is unknown; use strongest, weakest or newest", show)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/surface/demo"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -101,10 +102,7 @@ func (d *demos) live(ctx context.Context, run *demoRun, own engine.Config) error
 	own.Progress = func(task string, done, total int64) {
 		run.update(func(s *demoState) { s.Task, s.Done, s.Total = task, done, total })
 		if task == demo.Remembering {
-			select {
-			case <-ctx.Done():
-			case <-time.After(d.pace):
-			}
+			_ = background.Pause(ctx, d.pace) // Play notices the end
 		}
 	}
 	store, err := demo.Open(ctx, own)

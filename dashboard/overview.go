@@ -7,6 +7,7 @@ import (
 	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -105,10 +106,7 @@ type measure struct {
 func growthChart(label string, g memory.Growth, measures ...measure) *chart {
 	c := timeChart("axis", true, opts.YAxis{MinInterval: 1})
 	for i, m := range measures {
-		data := []opts.LineData{}
-		for _, p := range g.Points {
-			data = append(data, at(p.Time, m.of(p)))
-		}
+		data := each.Map(g.Points, func(p memory.GrowthPoint) opts.LineData { return at(p.Time, m.of(p)) })
 		style := stroke(m.color, "solid")
 		if len(data) == 1 {
 			style = append(style, charts.WithLineChartOpts(opts.LineChart{Symbol: "circle", SymbolSize: 8}))

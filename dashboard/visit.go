@@ -115,11 +115,11 @@ func (h *Handler) begin(v *visit, r *http.Request) (release func(), err error) {
 
 // explain returns the status and the words for a failure, and logs one that is ours.
 func (h *Handler) explain(r *http.Request, err error) (status int, detail string) {
-	if status = httpapi.StatusOf(err); status != http.StatusInternalServerError {
-		return status, err.Error()
+	problem := httpapi.ProblemOf(err)
+	if problem.Status == http.StatusInternalServerError {
+		h.cfg.Logger.ErrorContext(r.Context(), "dashboard page failed", "route", r.Pattern, "error", err)
 	}
-	h.cfg.Logger.ErrorContext(r.Context(), "dashboard page failed", "route", r.Pattern, "error", err)
-	return status, "remrag failed unexpectedly; the server's log has the cause"
+	return problem.Status, problem.Detail
 }
 
 func missingPage(*visit) (any, error) {

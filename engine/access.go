@@ -61,13 +61,7 @@ func read[T any](ctx context.Context, e *Engine, name string, fn func(*sqldb.Tx,
 	if err := e.mayRead(name); err != nil {
 		return found, err
 	}
-	return sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) (T, error) {
-		user, err := journal.Lookup(tx, e.access.Tenant, name)
-		if err != nil {
-			return found, err
-		}
-		return fn(tx, user)
-	})
+	return journal.Read(ctx, e.db, e.access.Tenant, name, fn)
 }
 
 // user returns a user whom this view may read, as [journal.Lookup] does.
@@ -94,13 +88,7 @@ func (e *Engine) write(ctx context.Context, name string, fn func(*journal.Write)
 	if err := e.mayWrite(name); err != nil {
 		return err
 	}
-	return e.db.Write(ctx, func(tx *sqldb.Tx) error {
-		w, err := e.begin(tx, name)
-		if err != nil {
-			return err
-		}
-		return fn(w)
-	})
+	return journal.StepNamed(ctx, e.db, e.access.Tenant, name, fn)
 }
 
 func (e *Engine) begin(tx *sqldb.Tx, name string) (*journal.Write, error) {

@@ -49,10 +49,9 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 		return nil
 	}
 	choice := e.cfg.Embedding
-	if err := valid.Choice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"); err != nil {
-		return err
-	}
-	if err := valid.Choice("model-precision", choice.Precision, embed.Int8, embed.Float32); err != nil {
+	err := cmp.Or(valid.Choice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"),
+		valid.Choice("model-precision", choice.Precision, embed.Int8, embed.Float32))
+	if err != nil {
 		return err
 	}
 	if cmp.Or(choice.Provider, "auto") == "auto" {

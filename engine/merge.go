@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -46,16 +45,15 @@ var errWritten = errors.New("the user was written to meanwhile")
 // eraseUnchanged erases a user, or returns errWritten if they have had a write since.
 func (e *Engine) eraseUnchanged(ctx context.Context, user journal.User) error {
 	var erased memory.Erased
-	err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
-		w, err := journal.Begin(tx, user.ID)
-		if errors.Is(err, memory.ErrNotFound) || err == nil && w.User.Seq != user.Seq+1 {
+	err := journal.Step(ctx, e.db, user.ID, func(w *journal.Write) error {
+		if w.User.Seq != user.Seq+1 {
 			return errWritten
-		}
-		if err != nil {
-			return err
 		}
 		return e.eraseUser(w, &erased)
 	})
+	if errors.Is(err, memory.ErrNotFound) {
+		return errWritten
+	}
 	if err == nil {
 		e.finishErasing(ctx, user, true, &erased)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -66,11 +67,7 @@ func SearchArchive(tx *sqldb.Tx, user int64, query string) ([]memory.Key, error)
 	slices.SortFunc(hits, func(a, b hit) int {
 		return cmp.Or(cmp.Compare(b.score, a.score), a.length-b.length, cmp.Compare(b.key, a.key))
 	})
-	keys := make([]memory.Key, len(hits))
-	for i, h := range hits {
-		keys[i] = h.key
-	}
-	return keys, err
+	return each.Map(hits, func(h hit) memory.Key { return h.key }), err
 }
 
 // CheckArchive reads a user's whole archive, and lists what does not agree with their messages.
@@ -87,10 +84,7 @@ func CheckArchive(tx *sqldb.Tx, user journal.User) (problems []string, err error
 	}
 	var twins []memory.Key
 	for chunk := range slices.Chunk(fades, 1024) {
-		keys := make([]memory.Key, len(chunk))
-		for i, f := range chunk {
-			keys[i] = f.Key
-		}
+		keys := each.Map(chunk, func(f Fade) memory.Key { return f.Key })
 		texts, err := Open(tx, user.ID, keys)
 		if err != nil {
 			return nil, err

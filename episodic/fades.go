@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -33,10 +34,7 @@ func (k Kept) Fits(whole string) bool {
 
 // Text returns the active text.
 func (k Kept) Text(whole string) string {
-	parts := make([]string, len(k))
-	for i, span := range k {
-		parts[i] = whole[span.Start:span.End]
-	}
+	parts := each.Map(k, func(span memory.Span) string { return whole[span.Start:span.End] })
 	return strings.Join(parts, "\n")
 }
 

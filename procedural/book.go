@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -244,11 +245,7 @@ func (e *entry) procedure() memory.Procedure {
 // List returns the procedures that a filter admits: those told, newest first,
 // and then those learned, best supported first.
 func (b *Book) List(f memory.Filter) []memory.Procedure {
-	list := []memory.Procedure{}
-	for _, e := range b.entries(f) {
-		list = append(list, e.procedure())
-	}
-	return list
+	return each.Map(b.entries(f), func(e *entry) memory.Procedure { return e.procedure() })
 }
 
 // everywhere returns the procedures of all projects, each once.

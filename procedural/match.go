@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -115,10 +116,7 @@ func wordFits(entries []*entry, terms []string) []float64 {
 func (b *Book) addMeaning(s Search, entries []*entry, fits []float64) error {
 	order := bestFirst(entries, fits)
 	order = order[:min(len(order), maxDescribed)]
-	texts := make([]string, len(order))
-	for n, i := range order {
-		texts[n] = entries[i].description()
-	}
+	texts := each.Map(order, func(i int) string { return entries[i].description() })
 	vectors, err := b.embed(texts, s.Embed)
 	if err != nil {
 		return err
@@ -132,10 +130,7 @@ func (b *Book) addMeaning(s Search, entries []*entry, fits []float64) error {
 }
 
 func (e *entry) description() string {
-	steps := make([]string, len(e.Steps))
-	for i, step := range e.Steps {
-		steps[i] = spaced(step.Name)
-	}
+	steps := each.Map(e.Steps, func(step memory.Step) string { return spaced(step.Name) })
 	return tidy(e.Name+": "+strings.Join(steps, ", "), maxRequestBytes)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -29,11 +30,7 @@ type Turn [2]int64
 
 // Keys returns the turns' keys, oldest first.
 func (s State) Keys() []memory.Key {
-	keys := make([]memory.Key, len(s.Turns))
-	for i, turn := range s.Turns {
-		keys[i] = memory.Key(turn[0])
-	}
-	return keys
+	return each.Map(s.Turns, func(turn Turn) memory.Key { return memory.Key(turn[0]) })
 }
 
 // AddTurns adds messages, and keeps the limit latest by their own time.

@@ -65,3 +65,13 @@ func (t *Tasks) Stop() {
 	t.mu.Unlock()
 	t.running.Wait()
 }
+
+// Pause waits for a time, and returns ctx's error if that ends first.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -38,10 +38,7 @@ func (e *Encoder) readerWorks(ctx context.Context) bool {
 
 // rereadDue leases and reads one batch of outdated messages, and reports whether there was any.
 func (r *run) rereadDue(ctx context.Context) (due bool, err error) {
-	err = r.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		due, err = episodic.AnyOutdatedDue(tx, r.ReaderVersion(), r.Clock())
-		return err
-	})
+	due, err = sqldb.Read(ctx, r.DB, func(tx *sqldb.Tx) (bool, error) { return episodic.AnyOutdatedDue(tx, r.ReaderVersion(), r.Clock()) })
 	if err != nil || !due || !r.readerWorks(ctx) {
 		return false, err
 	}

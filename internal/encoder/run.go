@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -114,10 +115,7 @@ func (r *run) load(ctx context.Context, jobs []episodic.Job, queued bool) (batch
 			if errors.Is(err, memory.ErrNotFound) {
 				continue
 			}
-			keys := make([]memory.Key, len(own))
-			for i, job := range own {
-				keys[i] = job.Key
-			}
+			keys := each.Map(own, func(job episodic.Job) memory.Key { return job.Key })
 			if err == nil && queued {
 				keys, err = episodic.Queued(tx, user.ID, stage, keys)
 			}
@@ -156,11 +154,7 @@ func loadMessages(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]message
 }
 
 func keysOf(batch []message) []memory.Key {
-	keys := make([]memory.Key, len(batch))
-	for i, m := range batch {
-		keys[i] = m.Key
-	}
-	return keys
+	return each.Map(batch, func(m message) memory.Key { return m.Key })
 }
 
 // embed gives each message its passages. If the embedder refuses the batch but

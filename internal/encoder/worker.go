@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -81,10 +82,7 @@ const (
 // encode them. Encoding takes every core, and the backlog is there to absorb bursts.
 func (e *Encoder) yieldToBurst(ctx context.Context) {
 	for waited := time.Duration(0); e.writes.Swap(0) >= burstWrites && waited < burstPatience; waited += burstWindow {
-		select {
-		case <-ctx.Done():
-		case <-time.After(burstWindow):
-		}
+		_ = background.Pause(ctx, burstWindow) // the caller notices the end
 	}
 }
 

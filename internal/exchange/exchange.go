@@ -50,13 +50,8 @@ type Door interface {
 
 // read runs fn on a snapshot of a user.
 func (s *Store) read(ctx context.Context, name string, fn func(*sqldb.Tx, journal.User) error) error {
-	return s.DB.Read(ctx, func(tx *sqldb.Tx) error {
-		user, err := journal.Lookup(tx, s.Tenant, name)
-		if err != nil {
-			return err
-		}
-		return fn(tx, user)
-	})
+	_, err := journal.Read(ctx, s.DB, s.Tenant, name, func(tx *sqldb.Tx, user journal.User) (any, error) { return nil, fn(tx, user) })
+	return err
 }
 
 // lookup returns a user, and whether their memory is switched off.

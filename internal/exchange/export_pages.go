@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/pages"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -24,9 +25,6 @@ const (
 	summariesPage  = "summaries"
 	proceduresPage = "procedures"
 )
-
-// factsPage is how many facts are read at a time.
-const factsPage = 1000
 
 const factsHelp = "Edit a line to correct it, add one to assert it, or delete one to retract it. Then run remrag import on this folder."
 
@@ -81,10 +79,8 @@ func (s *Store) Pages(ctx context.Context, name string) (map[string][]byte, erro
 
 // inEachProject gathers what list gives for no project, and then for each of a user's in turn.
 func inEachProject[T any](ctx context.Context, s *Store, name string, list func(project string) ([]T, error)) (all []T, err error) {
-	var projects []string
-	err = s.read(ctx, name, func(tx *sqldb.Tx, user journal.User) (err error) {
-		projects, err = episodic.Projects(tx, user.ID)
-		return err
+	projects, err := journal.Read(ctx, s.DB, s.Tenant, name, func(tx *sqldb.Tx, user journal.User) ([]string, error) {
+		return episodic.Projects(tx, user.ID)
 	})
 	for _, project := range append([]string{""}, projects...) {
 		if err != nil {
@@ -99,15 +95,11 @@ func inEachProject[T any](ctx context.Context, s *Store, name string, list func(
 
 // allFacts returns a user's facts of every project, past ones too.
 func (s *Store) allFacts(ctx context.Context, name string) ([]memory.Fact, error) {
-	return inEachProject(ctx, s, name, func(project string) (facts []memory.Fact, err error) {
-		q := memory.FactQuery{User: name, Project: project, History: true, Paging: memory.Paging{Limit: factsPage}}
-		for {
-			page, err := s.Facts(ctx, q)
-			facts = append(facts, slices.DeleteFunc(page.Items, func(f memory.Fact) bool { return f.Project != project })...)
-			if q.Cursor = page.Next; err != nil || q.Cursor == "" {
-				return facts, err
-			}
-		}
+	return inEachProject(ctx, s, name, func(project string) ([]memory.Fact, error) {
+		facts, err := each.Page(func(paging memory.Paging) (memory.Page[memory.Fact], error) {
+			return s.Facts(ctx, memory.FactQuery{User: name, Project: project, History: true, Paging: paging})
+		})
+		return slices.DeleteFunc(facts, func(f memory.Fact) bool { return f.Project != project }), err
 	})
 }
 

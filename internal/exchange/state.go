@@ -14,7 +14,6 @@ import (
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
@@ -132,10 +131,8 @@ func (p *importPass) restore(ctx context.Context, record importer.Record) error 
 	}
 	p.restored = true
 	r := &restoring{Store: p.Store, ctx: ctx, fades: map[memory.Key]episodic.Fade{}}
-	err = p.DB.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		if r.w, err = journal.BeginNamed(tx, p.Tenant, name); err != nil {
-			return err
-		}
+	err = journal.StepNamed(ctx, p.DB, p.Tenant, name, func(w *journal.Write) error {
+		r.w = w
 		return save(r)
 	})
 	p.skip("state of a message that is missing or changed", r.orphans)

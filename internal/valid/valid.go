@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -93,10 +94,7 @@ func Choice[T ~string](field string, value T, choices ...T) error {
 	if value == "" || slices.Contains(choices, value) {
 		return nil
 	}
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
+	names := each.Map(choices, func(choice T) string { return string(choice) })
 	return Errorf(field, "%.40q is unknown; use one of %s", value, strings.Join(names, ", "))
 }
 

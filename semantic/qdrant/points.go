@@ -9,6 +9,7 @@ import (
 	"github.com/qdrant/go-client/qdrant"
 	"google.golang.org/grpc/codes"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -27,18 +28,11 @@ func ofUser(user int64) *qdrant.Condition {
 }
 
 func floats(vector []int8) []float32 {
-	wide := make([]float32, len(vector))
-	for i, v := range vector {
-		wide[i] = float32(v)
-	}
-	return wide
+	return each.Map(vector, func(v int8) float32 { return float32(v) })
 }
 
 func pointsOf(c semantic.Change, e semantic.Encoding) []*qdrant.PointStruct {
-	tags := make([]*qdrant.Value, len(e.Tags))
-	for i, tag := range e.Tags {
-		tags[i] = qdrant.NewValueString(tag)
-	}
+	tags := each.Map(e.Tags, qdrant.NewValueString)
 	points := make([]*qdrant.PointStruct, len(e.Passages))
 	for n, p := range e.Passages {
 		points[n] = &qdrant.PointStruct{
@@ -82,19 +76,12 @@ func (x *Index) Apply(ctx context.Context, changes []semantic.Change) error {
 	if err := x.upsert(ctx, page); err != nil || len(stale) == 0 {
 		return err
 	}
-	var anyStale qdrant.Filter
-	for _, filter := range stale {
-		anyStale.Should = append(anyStale.Should, qdrant.NewFilterAsCondition(filter))
-	}
-	return x.remove(ctx, &anyStale)
+	return x.remove(ctx, &qdrant.Filter{Should: each.Map(stale, qdrant.NewFilterAsCondition)})
 }
 
 // staleOf selects the points of c's keys, other than those kept.
 func staleOf(c semantic.Change, kept []*qdrant.PointId) *qdrant.Filter {
-	keys := make([]int64, len(c.Keys))
-	for i, key := range c.Keys {
-		keys[i] = int64(key)
-	}
+	keys := each.Map(c.Keys, func(key memory.Key) int64 { return int64(key) })
 	filter := &qdrant.Filter{Must: []*qdrant.Condition{ofUser(c.User), qdrant.NewMatchInts(keyField, keys...)}}
 	if len(kept) > 0 {
 		filter.MustNot = []*qdrant.Condition{qdrant.NewHasID(kept...)}

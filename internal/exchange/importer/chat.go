@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -198,10 +199,7 @@ func (f *file) addChat(m memory.Message) error {
 
 func (f *file) nameChat() error {
 	opening := f.chat.opening
-	var texts []string
-	for _, r := range opening {
-		texts = append(texts, r.Message.Text)
-	}
+	texts := each.Map(opening, func(r Record) string { return r.Message.Text })
 	f.chat = chat{session: ids.Derive("chat", texts...)}
 	for _, r := range opening {
 		r.Message.Session = f.chat.session

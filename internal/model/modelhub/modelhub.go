@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -160,9 +161,6 @@ func (h Hub) fill(ctx context.Context, folder string, m Model) error {
 }
 
 func (m Model) fileNames() string {
-	names := make([]string, len(m.Files))
-	for i, f := range m.Files {
-		names[i] = f.Name
-	}
+	names := each.Map(m.Files, func(f File) string { return f.Name })
 	return strings.Join(names, " and ")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/outbox"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -53,11 +54,7 @@ func (s *Servers) rebuild(ctx context.Context, f *outbox.Feeder) error {
 
 // Drain sends every index all that waits for it.
 func (s *Servers) Drain(ctx context.Context) error {
-	var errs []error
-	for _, f := range s.indexes {
-		errs = append(errs, s.drain(ctx, f))
-	}
-	return errors.Join(errs...)
+	return errors.Join(each.Map(s.indexes, func(f *outbox.Feeder) error { return s.drain(ctx, f) })...)
 }
 
 // drain sends one server all that waits for it, and tells Progress.

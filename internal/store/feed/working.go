@@ -61,11 +61,8 @@ func (s *Servers) SendTurns(ctx context.Context, byUser map[int64][]memory.Episo
 			continue
 		}
 		failure = err
-		lost = cmp.Or(lost, s.db.Write(ctx, func(tx *sqldb.Tx) error {
-			if _, err := journal.Begin(tx, user); err != nil {
-				return err
-			}
-			return s.Sessions.AddTurns(ctx, working.InRecord(tx), user, episodes)
+		lost = cmp.Or(lost, journal.Step(ctx, s.db, user, func(w *journal.Write) error {
+			return s.Sessions.AddTurns(ctx, working.InRecord(w.Tx), user, episodes)
 		}))
 	}
 	return failure, lost

@@ -59,15 +59,12 @@ func List(tx *sqldb.Tx, tenant, after string, limit int) ([]User, error) {
 	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE tenant = ? AND name > ? ORDER BY name LIMIT ?`, tenant, after, limit)
 }
 
-// ListAll returns up to limit users of any tenant whose ids are above the given one.
-func ListAll(tx *sqldb.Tx, after int64, limit int) ([]User, error) {
-	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT ?`, after, limit)
-}
-
 // Walk calls fn for every user of every tenant, outside any transaction.
 func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 	for after := int64(0); ; {
-		users, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) ([]User, error) { return ListAll(tx, after, 1000) })
+		users, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) ([]User, error) {
+			return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT 1000`, after)
+		})
 		if err != nil || len(users) == 0 {
 			return err
 		}
@@ -152,6 +149,39 @@ func BeginNamed(tx *sqldb.Tx, tenant, name string) (*Write, error) {
 			return w, err
 		}
 	}
+}
+
+// Step runs fn in a transaction of its own, as the next Write of the user with an id.
+func Step(ctx context.Context, db *sqldb.DB, id int64, fn func(*Write) error) error {
+	return db.Write(ctx, func(tx *sqldb.Tx) error {
+		w, err := Begin(tx, id)
+		if err != nil {
+			return err
+		}
+		return fn(w)
+	})
+}
+
+// StepNamed is [Step] for a user who is created if needed.
+func StepNamed(ctx context.Context, db *sqldb.DB, tenant, name string, fn func(*Write) error) error {
+	return db.Write(ctx, func(tx *sqldb.Tx) error {
+		w, err := BeginNamed(tx, tenant, name)
+		if err != nil {
+			return err
+		}
+		return fn(w)
+	})
+}
+
+// Read returns what fn finds in a snapshot of a user, who is found as by [Lookup].
+func Read[T any](ctx context.Context, db *sqldb.DB, tenant, name string, fn func(*sqldb.Tx, User) (T, error)) (T, error) {
+	return sqldb.Read(ctx, db, func(tx *sqldb.Tx) (found T, err error) {
+		user, err := Lookup(tx, tenant, name)
+		if err != nil {
+			return found, err
+		}
+		return fn(tx, user)
+	})
 }
 
 // NewKeys reserves n consecutive keys and returns the first.

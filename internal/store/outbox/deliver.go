@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -42,7 +43,7 @@ func (f *Feeder) Deliver(ctx context.Context, users ...int64) (behind []int64, e
 		case time.Since(progress) > patience:
 			return users, fmt.Errorf("the %s server is %w: another process is still sending it these changes", f.Sink, memory.ErrUnavailable)
 		default:
-			if err := pause(ctx); err != nil {
+			if err := background.Pause(ctx, pollTime); err != nil {
 				return users, err
 			}
 		}

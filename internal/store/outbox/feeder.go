@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/servers"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -151,20 +152,11 @@ func (f *Feeder) exclusively(ctx context.Context, fn func(context.Context) error
 				return fn(ctx)
 			}
 			if err == nil {
-				err = pause(ctx)
+				err = background.Pause(ctx, pollTime)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	})
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollTime):
-		return nil
-	}
 }

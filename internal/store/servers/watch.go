@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/rem-rag/remrag/internal/background"
 )
 
 // Watch tells a slow call from a server that hangs. It calls probe at each
@@ -20,10 +22,7 @@ func Watch(ctx context.Context, interval time.Duration, probe func(context.Conte
 			if err := probe(ctx); err != nil {
 				cancel(err)
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(interval):
-			}
+			_ = background.Pause(ctx, interval) // the loop notices the end
 		}
 	})
 	return ctx, func() {

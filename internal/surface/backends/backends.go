@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/episodic/postgres"
 	"github.com/rem-rag/remrag/graphmem/neo4j"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/semantic/qdrant"
 	"github.com/rem-rag/remrag/working/redis"
 )
@@ -39,13 +40,7 @@ var quietRedis = sync.OnceFunc(logging.Disable)
 // engine is closed.
 func (u URLs) Attach(cfg *engine.Config) (release func() error, err error) {
 	var clients []io.Closer
-	release = func() error {
-		var errs []error
-		for _, client := range clients {
-			errs = append(errs, client.Close())
-		}
-		return errors.Join(errs...)
-	}
+	release = func() error { return errors.Join(each.Map(clients, io.Closer.Close)...) }
 	if u.Postgres != "" {
 		if cfg.Record, err = postgres.New(u.Postgres, u.Namespace); err != nil {
 			return nil, err

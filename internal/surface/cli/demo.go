@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rem-rag/remrag/bench"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/surface/demo"
 )
@@ -161,10 +162,7 @@ func (a *app) showScores(c demo.Comparison) {
 	}
 	row(stylePlain, "", "asked", c.Systems)
 	for i, score := range c.Scores {
-		var cells []string
-		for _, right := range score.Right {
-			cells = append(cells, strconv.Itoa(right))
-		}
+		cells := each.Map(score.Right, strconv.Itoa)
 		style := stylePlain
 		if i == len(c.Scores)-1 {
 			style = styleBold

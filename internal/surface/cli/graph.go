@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -40,7 +41,7 @@ func (a *app) showGraph(g memory.Graph) {
 	for _, node := range g.Nodes {
 		names[node.ID] = node.Name
 	}
-	a.table(rowsOf(g.Edges, func(e memory.Edge) []string {
+	a.table(each.Map(g.Edges, func(e memory.Edge) []string {
 		return []string{names[e.From], e.Type, names[e.To], e.Time.Format(time.DateOnly), strings.Join(e.Sources, ", ")}
 	}))
 	if g.Truncated {

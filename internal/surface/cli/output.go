@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -46,10 +47,7 @@ func (a *app) table(rows [][]string) {
 	var aligned strings.Builder
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = printable(strings.Join(strings.Fields(cell), " "))
-		}
+		cells := each.Map(row, func(cell string) string { return printable(strings.Join(strings.Fields(cell), " ")) })
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	_ = w.Flush() // a builder cannot fail
@@ -58,21 +56,13 @@ func (a *app) table(rows [][]string) {
 	}
 }
 
-// rowsOf returns a row of a table for each item.
-func rowsOf[T any](items []T, row func(T) []string) (rows [][]string) {
-	for _, item := range items {
-		rows = append(rows, row(item))
-	}
-	return rows
-}
-
 // pageTable returns what shows a page as a table. empty, unless blank, is noted in place of an empty one.
 func pageTable[T any](a *app, empty string, row func(T) []string) func(memory.Page[T]) {
 	return func(page memory.Page[T]) {
 		if len(page.Items) == 0 && empty != "" {
 			a.note("%s", empty)
 		}
-		a.table(rowsOf(page.Items, row))
+		a.table(each.Map(page.Items, row))
 		a.noteNext(page.Next)
 	}
 }

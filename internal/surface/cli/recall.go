@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -108,10 +109,7 @@ func (a *app) showAnswer(answer memory.Answer, explain bool) {
 		return
 	}
 	for i, item := range answer.Evidence {
-		var parts []string
-		for _, name := range slices.Sorted(maps.Keys(item.Parts)) {
-			parts = append(parts, fmt.Sprintf("%s %+.2f", name, item.Parts[name]))
-		}
+		parts := each.Map(slices.Sorted(maps.Keys(item.Parts)), func(name string) string { return fmt.Sprintf("%s %+.2f", name, item.Parts[name]) })
 		a.say("\n%d. %.3f %s %s\n   %s\n   %s", i+1, item.Score, item.Warrant, item.ID,
 			text.Clip(strings.Join(strings.Fields(item.Text), " "), 100), strings.Join(parts, ", "))
 	}

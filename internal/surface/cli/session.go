@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -109,7 +110,7 @@ func (a *app) showSession(s memory.Session) {
 	}
 	if len(s.Turns) > 0 {
 		a.say("")
-		a.table(rowsOf(s.Turns, episodeRow))
+		a.table(each.Map(s.Turns, episodeRow))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/wire"
 )
 
@@ -187,10 +188,7 @@ func codexTable(entry serverEntry) string {
 }
 
 func (a *app) showHooks(entry serverEntry) error {
-	var words []string
-	for _, name := range slices.Sorted(maps.Keys(entry.Env)) {
-		words = append(words, name+"="+shellQuote(entry.Env[name]))
-	}
+	words := each.Map(slices.Sorted(maps.Keys(entry.Env)), func(name string) string { return name + "=" + shellQuote(entry.Env[name]) })
 	for _, word := range slices.Concat([]string{filepath.ToSlash(entry.Command), "hook"}, entry.Args[1:]) {
 		words = append(words, shellQuote(word))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -155,7 +156,7 @@ func (a *app) showSleep(r memory.SleepReport, limit int) {
 	})
 	if len(r.Passes) > 0 {
 		a.say("")
-		a.table(rowsOf(r.Passes, passRow))
+		a.table(each.Map(r.Passes, passRow))
 	}
 	for _, warning := range r.Warnings {
 		a.note("%s", warning)
@@ -171,7 +172,7 @@ func showList[T any](a *app, title string, entries []T, total, limit int, row fu
 		return
 	}
 	a.say("\n%s:", title)
-	rows := rowsOf(entries[:min(limit, len(entries))], func(entry T) []string { return append([]string{""}, row(entry)...) })
+	rows := each.Map(entries[:min(limit, len(entries))], func(entry T) []string { return append([]string{""}, row(entry)...) })
 	a.table(rows)
 	if total > len(rows) {
 		a.say("  and %d more", total-len(rows))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/exchange/project"
 	"github.com/rem-rag/remrag/internal/wire"
@@ -129,23 +130,16 @@ func (h Handler) Recall(ctx context.Context, event Event) (block string, err err
 // askForOpening asks, for want of a prompt, about the project's latest facts
 // and where the work was left off.
 func (h Handler) askForOpening(ctx context.Context, event Event, q *memory.Query) error {
-	var facts []memory.Fact
-	for paging := (memory.Paging{Limit: 1000}); ; {
-		page, err := h.Engine.Facts(ctx, memory.FactQuery{User: h.User, Project: q.Project, Paging: paging})
-		if err != nil {
-			return err
-		}
-		facts = append(facts, slices.DeleteFunc(page.Items, func(f memory.Fact) bool { return f.Kind == memory.FactRule })...)
-		if paging.Cursor = page.Next; page.Next == "" {
-			break
-		}
+	facts, err := each.Page(func(paging memory.Paging) (memory.Page[memory.Fact], error) {
+		return h.Engine.Facts(ctx, memory.FactQuery{User: h.User, Project: q.Project, Paging: paging})
+	})
+	if err != nil {
+		return err
 	}
+	facts = slices.DeleteFunc(facts, func(f memory.Fact) bool { return f.Kind == memory.FactRule })
 	isLocal := func(f memory.Fact) int { return min(1, len(f.Project)) }
 	slices.SortStableFunc(facts, func(a, b memory.Fact) int { return isLocal(a) - isLocal(b) })
-	var texts []string
-	for _, f := range facts[max(0, len(facts)-openingFacts):] {
-		texts = append(texts, f.Text)
-	}
+	texts := each.Map(facts[max(0, len(facts)-openingFacts):], func(f memory.Fact) string { return f.Text })
 	q.Text, q.Session = cmp.Or(strings.Join(texts, "\n"), q.Project, "preferences"), event.Session
 	if event.Source != "" && event.Source != "startup" || q.Project == "" {
 		return nil

@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -48,18 +49,15 @@ func (c Caller) profile(ctx context.Context) (string, error) {
 	if err := c.checkOn(ctx); err != nil {
 		return "", err
 	}
+	facts, err := each.Page(func(paging memory.Paging) (memory.Page[memory.Fact], error) {
+		return c.Engine.Facts(ctx, memory.FactQuery{User: c.User, Project: c.Project, Paging: paging})
+	})
+	if err != nil {
+		return "", err
+	}
 	byKind := map[memory.FactKind][]string{}
-	for q := (memory.FactQuery{User: c.User, Project: c.Project, Paging: memory.Paging{Limit: 1000}}); ; {
-		page, err := c.Engine.Facts(ctx, q)
-		if err != nil {
-			return "", err
-		}
-		for _, fact := range page.Items {
-			byKind[fact.Kind] = append(byKind[fact.Kind], describeFact(fact))
-		}
-		if q.Cursor = page.Next; page.Next == "" {
-			break
-		}
+	for _, fact := range facts {
+		byKind[fact.Kind] = append(byKind[fact.Kind], describeFact(fact))
 	}
 	var sections []string
 	for _, section := range []struct {

@@ -8,6 +8,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -108,10 +109,9 @@ func (c Caller) recall(ctx context.Context, in recallInput) ([]string, error) {
 		Starts   string `json:"starts"`
 		Outdated bool   `json:"outdated,omitempty"`
 	}
-	var handles []handle
-	for _, item := range answer.Evidence {
-		handles = append(handles, handle{item.ID, author(item), text.Clip(item.Text, handleChars+1), item.Outdated})
-	}
+	handles := each.Map(answer.Evidence, func(item memory.Evidence) handle {
+		return handle{item.ID, author(item), text.Clip(item.Text, handleChars+1), item.Outdated}
+	})
 	index, err := asJSON(struct {
 		TraceID  string   `json:"trace_id"`
 		Memories []handle `json:"memories,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -54,14 +55,7 @@ func (c call) usersOf(ctx context.Context, f filter) ([]string, error) {
 	if f.users != nil {
 		return slices.Compact(slices.Sorted(slices.Values(f.users))), nil
 	}
-	var users []string
-	for paging := (memory.Paging{Limit: maxItems}); ; {
-		page, err := c.engine.Users(ctx, paging)
-		users = append(users, page.Items...)
-		if paging.Cursor = page.Next; err != nil || page.Next == "" {
-			return users, err
-		}
-	}
+	return each.Page(func(paging memory.Paging) (memory.Page[string], error) { return c.engine.Users(ctx, paging) })
 }
 
 // walk calls fn for each memory that passes f, by user and then in order of
