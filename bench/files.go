@@ -67,12 +67,7 @@ func writeLines[T any](path string, values []T) (err error) {
 		w = zipped
 	}
 	encoder := wire.NewEncoder(w)
-	for _, v := range values {
-		if err := encoder.Encode(v); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(values, func(v T) error { return encoder.Encode(v) })
 }
 
 // Read loads a folder as [Set.Write] leaves it, or the JSON file of LoCoMo or

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/webhook"
@@ -129,31 +130,22 @@ func (s *pass) apply(w *journal.Write, number int64) error {
 	}
 	s.report.Counts.CharsAfter += after - before
 	for _, pair := range s.edges {
-		if _, err := graphmem.Associate(w, pair[0], pair[1]); err != nil {
-			return err
-		}
-		if err := markPromoted(w, pair, number); err != nil {
-			return err
-		}
+		_, failure := graphmem.Associate(w, pair[0], pair[1])
+		err = cmp.Or(err, failure, markPromoted(w, pair, number))
 	}
 	for _, d := range s.disputes {
 		if d.Settled {
-			if err := semantic.Settle(w, d); err != nil {
-				return err
-			}
+			err = cmp.Or(err, semantic.Settle(w, d))
 		}
 	}
-	return countRecalls(w, s.recalls, number)
+	return cmp.Or(err, countRecalls(w, s.recalls, number))
 }
 
 func saveDrafts(w *journal.Write, drafts []*Draft, number int64) error {
-	for _, draft := range drafts {
+	return each.Try(drafts, func(draft *Draft) error {
 		draft.Pass = number
-		if err := semantic.SaveSummary(w, draft.Summary, draft.Vector); err != nil {
-			return err
-		}
-	}
-	return nil
+		return semantic.SaveSummary(w, draft.Summary, draft.Vector)
+	})
 }
 
 // record notes that the user has slept, and keeps the report if it has a number.

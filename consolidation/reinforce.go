@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -43,18 +44,14 @@ func insertReinforcement(tx *sqldb.Tx, user int64, key memory.Key, r memory.Rein
 
 // review tells every index of a change in a message's worth, and has the next pass look at it.
 func review(w *journal.Write, keys ...memory.Key) error {
-	if err := w.ExecOf(`UPDATE importance SET due = CASE WHEN due < ? THEN due ELSE ? END`, keys, atOnce, atOnce); err != nil {
-		return err
-	}
-	return w.Touch(keys...)
+	err := w.ExecOf(`UPDATE importance SET due = CASE WHEN due < ? THEN due ELSE ? END`, keys, atOnce, atOnce)
+	return cmp.Or(err, w.Touch(keys...))
 }
 
 // unpin takes the pin off a message.
 func unpin(w *journal.Write, key memory.Key) error {
-	if err := w.Exec(`DELETE FROM reinforcements WHERE user_id = ? AND key = ? AND kind = ?`, w.User.ID, key, string(memory.PinnedByHand)); err != nil {
-		return err
-	}
-	return review(w, key)
+	err := w.Exec(`DELETE FROM reinforcements WHERE user_id = ? AND key = ? AND kind = ?`, w.User.ID, key, string(memory.PinnedByHand))
+	return cmp.Or(err, review(w, key))
 }
 
 // A Noted reinforcement is one as it is stored.
@@ -90,25 +87,17 @@ func pendingRecalls(tx *sqldb.Tx, user int64) ([]Noted, error) {
 
 // countRecalls makes recalls count from a pass on.
 func countRecalls(w *journal.Write, recalls []Noted, pass int64) error {
-	var keys []memory.Key
-	for _, r := range recalls {
-		err := w.Exec(`UPDATE reinforcements SET pass = ? WHERE user_id = ? AND key = ? AND kind = ? AND occasion = ?`,
+	err := each.Try(recalls, func(r Noted) error {
+		return w.Exec(`UPDATE reinforcements SET pass = ? WHERE user_id = ? AND key = ? AND kind = ? AND occasion = ?`,
 			pass, w.User.ID, r.Key, string(r.Kind), r.Occasion)
-		if err != nil {
-			return err
-		}
-		keys = append(keys, r.Key)
-	}
-	return w.Touch(slices.Compact(keys)...)
+	})
+	return cmp.Or(err, w.Touch(slices.Compact(each.Map(recalls, func(r Noted) memory.Key { return r.Key }))...))
 }
 
 // uncountRecalls reverses countRecalls.
 func uncountRecalls(w *journal.Write, pass int64) error {
 	keys, err := sqldb.Column[memory.Key](w.Tx, `UPDATE reinforcements SET pass = ? WHERE user_id = ? AND pass = ? RETURNING key`, notYet, w.User.ID, pass)
-	if err != nil {
-		return err
-	}
-	return w.Touch(keys...)
+	return cmp.Or(err, w.Touch(keys...))
 }
 
 // promoteAfter is the number of queries for which a pair must help to become an edge.

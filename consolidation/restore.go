@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -97,9 +98,5 @@ func (c *Consolidator) encodeRestored(ctx context.Context, jobs []episodic.Job) 
 }
 
 func jobsOf(user int64, keys []memory.Key) []episodic.Job {
-	jobs := make([]episodic.Job, len(keys))
-	for i, key := range slices.Sorted(slices.Values(keys)) {
-		jobs[i] = episodic.Job{User: user, Key: key}
-	}
-	return jobs
+	return each.Map(slices.Sorted(slices.Values(keys)), func(key memory.Key) episodic.Job { return episodic.Job{User: user, Key: key} })
 }

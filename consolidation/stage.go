@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -36,13 +37,13 @@ const maxLooseReviewed = 256
 func agendaOf(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[memory.Key]Review, last memory.Key, err error) {
 	agenda = map[memory.Key]Review{}
 	prints := map[int64]bool{}
-	each := func(query string, args []any, fn func(memory.Key, Review)) error {
+	eachReview := func(query string, args []any, fn func(memory.Key, Review)) error {
 		return tx.Each(`SELECT key, due, loose, print FROM importance WHERE user_id = ? AND `+query, append([]any{user}, args...),
 			sqldb.Four(func(key memory.Key, due, loose, print int64) {
 				fn(key, Review{New: due == unseen, Loose: loose != 0, Print: print})
 			}))
 	}
-	err = each(`due <= ? ORDER BY key LIMIT ?`, []any{now.UnixMicro(), limit}, func(key memory.Key, r Review) {
+	err = eachReview(`due <= ? ORDER BY key LIMIT ?`, []any{now.UnixMicro(), limit}, func(key memory.Key, r Review) {
 		if agenda[key], last = r, key; r.New {
 			prints[r.Print] = true
 		}
@@ -54,7 +55,7 @@ func agendaOf(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[me
 		return agenda, last, err
 	}
 	loose := 0
-	err = each(`due > ? AND (loose = 1 OR print <> 0) ORDER BY key DESC`, []any{unseen}, func(key memory.Key, r Review) {
+	err = eachReview(`due > ? AND (loose = 1 OR print <> 0) ORDER BY key DESC`, []any{unseen}, func(key memory.Key, r Review) {
 		if r.Loose {
 			loose++
 		}
@@ -82,21 +83,17 @@ func unstage(w *journal.Write) error {
 
 // stageChanges stores changes where no reader looks, until applyStaged.
 func stageChanges(w *journal.Write, changes []*Change) error {
-	for _, c := range changes {
+	return each.Try(changes, func(c *Change) error {
 		var kept, faint, passages []byte
 		var text string
 		if c.Fades {
 			kept, passages, text = c.Left.Bytes(), semantic.PassageBytes(c.Left.Narrow(c.Passages)), c.Left.Text(c.Text)
 			faint = slices.Concat(c.Faint, semantic.Faint(c.Left.Lost(c.Passages)))
 		}
-		err := w.Exec(`INSERT INTO staged (user_id, key, due, loose, fades, twin, kept, gist, faint, text, passages)
+		return w.Exec(`INSERT INTO staged (user_id, key, due, loose, fades, twin, kept, gist, faint, text, passages)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			w.User.ID, c.Key, c.Next, c.Waits, c.Fades, c.Twin, kept, c.Words, faint, text, passages)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // withdraw unstages the messages that another writer has touched since seq, and

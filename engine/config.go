@@ -11,6 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -119,29 +120,20 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Progress == nil {
 		c.Progress = func(string, int64, int64) {}
 	}
-	if err := valid.Choice("reader", c.Reader, "auto", "learned", "plain"); err != nil {
+	err := cmp.Or(valid.Choice("reader", c.Reader, "auto", "learned", "plain"),
+		each.Try(c.Rules, func(kind memory.RuleKind) error { return valid.Choice("rules", kind, memory.RuleKinds()...) }),
+		notNegative("SessionTurns", c.SessionTurns), notNegative("SessionTTL", c.SessionTTL), notNegative("ServerTimeout", c.ServerTimeout),
+		notNegative("CacheBytes", c.CacheBytes), notNegative("MaxBacklog", c.MaxBacklog))
+	if err != nil {
 		return c, err
 	}
-	for _, kind := range c.Rules {
-		if err := valid.Choice("rules", kind, memory.RuleKinds()...); err != nil {
-			return c, err
-		}
-	}
-	for _, setting := range []struct {
-		name  string
-		value int64
-	}{
-		{"SessionTurns", int64(c.SessionTurns)},
-		{"SessionTTL", int64(c.SessionTTL)},
-		{"ServerTimeout", int64(c.ServerTimeout)},
-		{"CacheBytes", int64(c.CacheBytes)},
-		{"MaxBacklog", int64(c.MaxBacklog)},
-	} {
-		if setting.value < 0 {
-			return c, valid.Errorf(setting.name, "it is negative; give a positive value, or 0 for the default")
-		}
-	}
-	var err error
 	c.Sleep, err = c.Sleep.withDefaults()
 	return c, err
+}
+
+func notNegative[T ~int | ~int64](setting string, value T) error {
+	if value < 0 {
+		return valid.Errorf(setting, "it is negative; give a positive value, or 0 for the default")
+	}
+	return nil
 }

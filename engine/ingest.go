@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -115,12 +116,7 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 	}
 	err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
 		// A fixed order of users keeps two replicas from deadlocking.
-		for _, name := range slices.Sorted(maps.Keys(byUser)) {
-			if err := e.storeUser(ctx, tx, in, name, byUser[name]); err != nil {
-				return err
-			}
-		}
-		return nil
+		return each.Try(slices.Sorted(maps.Keys(byUser)), func(name string) error { return e.storeUser(ctx, tx, in, name, byUser[name]) })
 	})
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -17,14 +18,11 @@ const maxPageSize = 1000
 func Validate(m memory.Message) error { return valid.Message(m) }
 
 func validateQuery(q memory.Query) error {
-	for _, signal := range q.Without {
-		err := valid.Choice("without", signal, memory.SignalVectors, memory.SignalKeywords, memory.SignalGraph,
-			memory.SignalFacts, memory.SignalImportance, memory.SignalArchive)
-		if err != nil {
-			return err
-		}
-	}
 	return cmp.Or(
+		each.Try(q.Without, func(signal memory.Signal) error {
+			return valid.Choice("without", signal, memory.SignalVectors, memory.SignalKeywords, memory.SignalGraph,
+				memory.SignalFacts, memory.SignalImportance, memory.SignalArchive)
+		}),
 		valid.Text("text", q.Text, true, MaxTextBytes),
 		valid.Name("session", q.Session, false),
 		valid.Range("k", q.K, valid.MaxEvidence),

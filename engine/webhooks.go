@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/webhook"
@@ -20,13 +21,10 @@ func (e *Engine) emitStored(w *journal.Write, episodes []memory.Episode) error {
 	if len(e.receivers) == 0 {
 		return nil
 	}
-	for _, m := range episodes {
+	return each.Try(episodes, func(m memory.Episode) error {
 		about := map[string]any{"id": m.ID, "ref": m.Ref, "session": m.Session, "role": m.Role}
-		if err := webhook.Emit(w, e.receivers, "message.stored", about, e.now()); err != nil {
-			return err
-		}
-	}
-	return nil
+		return webhook.Emit(w, e.receivers, "message.stored", about, e.now())
+	})
 }
 
 func (e *Engine) countWebhooks(tx *sqldb.Tx, backlogs map[string]int) error {

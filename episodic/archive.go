@@ -1,6 +1,7 @@
 package episodic
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -109,22 +110,15 @@ func eachText(body []byte, fn func(memory.Key, []byte)) error {
 
 // SaveBlocks adds blocks to the archive. None of their messages may have a copy there yet.
 func SaveBlocks(w *journal.Write, blocks []Block) error {
-	var n int64
-	if err := w.Row(`SELECT COALESCE(MAX(n), 0) FROM archive_blocks WHERE user_id = ?`, w.User.ID).Scan(&n); err != nil {
-		return err
-	}
+	n, err := sqldb.One[int64](w.Tx, `SELECT COALESCE(MAX(n), 0) FROM archive_blocks WHERE user_id = ?`, w.User.ID)
 	for _, block := range blocks {
 		n++
-		if err := w.Exec(`INSERT INTO archive_blocks (user_id, n, body) VALUES (?, ?, ?)`, w.User.ID, n, block.body); err != nil {
-			return err
-		}
+		err = cmp.Or(err, w.Exec(`INSERT INTO archive_blocks (user_id, n, body) VALUES (?, ?, ?)`, w.User.ID, n, block.body))
 		for _, key := range block.texts.keys() {
-			if err := w.Exec(`INSERT INTO archive (user_id, key, block, chars) VALUES (?, ?, ?, ?)`, w.User.ID, key, n, chars(block.texts[key])); err != nil {
-				return err
-			}
+			err = cmp.Or(err, w.Exec(`INSERT INTO archive (user_id, key, block, chars) VALUES (?, ?, ?, ?)`, w.User.ID, key, n, chars(block.texts[key])))
 		}
 	}
-	return nil
+	return err
 }
 
 // Copied returns those of keys whose text the archive holds, each with its block.

@@ -3,6 +3,7 @@ package episodic
 import (
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -21,14 +22,10 @@ const (
 
 // Enqueue puts messages in the backlog. Workers leave them alone until due.
 func Enqueue(w *journal.Write, due time.Time, keys ...memory.Key) error {
-	for _, key := range keys {
-		err := w.Exec(`INSERT INTO backlog (user_id, key, stage, due) VALUES (?, ?, 0, ?)
+	return each.Try(keys, func(key memory.Key) error {
+		return w.Exec(`INSERT INTO backlog (user_id, key, stage, due) VALUES (?, ?, 0, ?)
 			ON CONFLICT (user_id, key) DO UPDATE SET stage = 0, due = excluded.due`, w.User.ID, key, due.UnixMicro())
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // EnqueueAll puts every message in the backlog, as one that lacks vectors.

@@ -170,10 +170,7 @@ func Inherit(w *journal.Write, lost []memory.Key) (successors []memory.Key, err 
 	for _, key := range lost {
 		if keys := duplicates[key]; len(keys) > 0 {
 			successors = append(successors, keys[0])
-			if err := w.ExecOf(`UPDATE fades SET twin = ?`, keys[1:], keys[0]); err != nil {
-				return nil, err
-			}
-			if err := w.Touch(keys[1:]...); err != nil {
+			if err := cmp.Or(w.ExecOf(`UPDATE fades SET twin = ?`, keys[1:], keys[0]), w.Touch(keys[1:]...)); err != nil {
 				return nil, err
 			}
 		}
@@ -199,15 +196,12 @@ func SetFade(w *journal.Write, f Fade, whole string) error {
 	if !f.Kept.Fits(whole) {
 		return ErrMisfit
 	}
-	if err := w.Exec(`DELETE FROM fades WHERE user_id = ? AND key = ?`, w.User.ID, f.Key); err != nil {
-		return err
-	}
-	err := w.Exec(`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint) VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?)`,
-		w.User.ID, f.Key, f.Pass, f.Time.UnixMicro(), f.Twin, f.Kept.Bytes(), f.Gist, f.Faint)
-	if err != nil {
-		return err
-	}
-	return setText(w, f.Key, f.Kept.Text(whole), 1)
+	return cmp.Or(
+		w.Exec(`DELETE FROM fades WHERE user_id = ? AND key = ?`, w.User.ID, f.Key),
+		w.Exec(`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint) VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?)`,
+			w.User.ID, f.Key, f.Pass, f.Time.UnixMicro(), f.Twin, f.Kept.Bytes(), f.Gist, f.Faint),
+		setText(w, f.Key, f.Kept.Text(whole), 1),
+	)
 }
 
 // EachCoarseVectors calls fn with the coarse vectors of those of keys that are archived.
@@ -244,10 +238,7 @@ func Truncate(w *journal.Write, key memory.Key, text string) error {
 
 func setText(w *journal.Write, key memory.Key, text string, archived int) error {
 	err := w.Exec(`UPDATE messages SET text = ?, chars = ?, archived = ? WHERE user_id = ? AND key = ?`, text, chars(text), archived, w.User.ID, key)
-	if err != nil {
-		return err
-	}
-	return w.Touch(key)
+	return cmp.Or(err, w.Touch(key))
 }
 
 // EnqueueForVectors puts an encoded message in the backlog, as one that lacks vectors.

@@ -98,10 +98,7 @@ func insert(w *journal.Write, e memory.Episode) error {
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, 0, 0, ?, ?, ?)`,
 		w.User.ID, e.Key, e.Ref, id, digest(e.Text), e.Session, string(e.Role), e.Speaker, at, offset, e.Project,
 		tags, e.Action, e.Outcome, string(e.Origin), e.Stored.UnixMicro(), chars(e.Text), metadata, e.Text)
-	if err != nil {
-		return err
-	}
-	return w.Touch(e.Key)
+	return cmp.Or(err, w.Touch(e.Key))
 }
 
 func listsOf(m memory.Message) (tags, metadata string, err error) {
@@ -132,10 +129,7 @@ func Correct(w *journal.Write, old memory.Episode, next memory.Message, now time
 	err = w.Exec(`UPDATE messages SET text = ?, chars = ?, tags = ?, metadata = ?, version = ?, updated = ?, archived = 0
 		WHERE user_id = ? AND key = ?`,
 		e.Text, chars(e.Text), tags, metadata, e.Version, now.UnixMicro(), w.User.ID, e.Key)
-	if err != nil {
-		return old, err
-	}
-	return e, w.Touch(e.Key)
+	return e, cmp.Or(err, w.Touch(e.Key))
 }
 
 // History returns every wording of e, oldest first, ending with its present one.

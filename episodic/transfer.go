@@ -1,6 +1,7 @@
 package episodic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -44,12 +45,9 @@ func RestoreHistory(w *journal.Write, key memory.Key, earlier []memory.Revision,
 		return err
 	}
 	for i, r := range earlier {
-		err := w.Exec(`INSERT INTO revisions (user_id, key, version, at, text) VALUES (?, ?, ?, ?, ?)`, w.User.ID, key, i+1, r.Time.UnixMicro(), r.Text)
-		if err != nil {
-			return err
-		}
+		err = cmp.Or(err, w.Exec(`INSERT INTO revisions (user_id, key, version, at, text) VALUES (?, ?, ?, ?, ?)`, w.User.ID, key, i+1, r.Time.UnixMicro(), r.Text))
 	}
-	return w.Touch(key)
+	return cmp.Or(err, w.Touch(key))
 }
 
 // Projects returns the projects that a user's messages name, in order.

@@ -52,10 +52,7 @@ func Save(w *journal.Write, keys []memory.Key, notes []Note, original func(memor
 		}
 		err := w.Exec(`INSERT INTO task_notes (user_id, key, kind, outcome, body, request) VALUES (?, ?, 0, 0, '', ?)
 			ON CONFLICT (user_id, key) DO UPDATE SET request = excluded.request`, w.User.ID, r.key, tidy(r.text, maxRequestBytes))
-		if err != nil {
-			return err
-		}
-		if err := w.Touch(r.key); err != nil {
+		if err := cmp.Or(err, w.Touch(r.key)); err != nil {
 			return err
 		}
 	}

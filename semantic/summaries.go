@@ -72,16 +72,11 @@ func SaveSummary(w *journal.Write, s Summary, vector []int8) (err error) {
 			formed, cohesion, space, title, text, sources, centroid) VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		w.User.ID, s.Key, s.ID, s.Pass, s.Session, s.Project, tags, s.Since.UnixMicro(), at, offset, s.Inferred,
 		s.Formed, s.Cohesion, s.Space, s.Title, s.Text, journal.PackNumbers(s.Sources), vec.Bytes(s.Centroid))
-	if err != nil {
-		return err
-	}
 	for n, q := range s.Quotes {
-		if err := w.Exec(`INSERT INTO quotes (user_id, key, n, source, text) VALUES (?, ?, ?, ?, ?)`, w.User.ID, s.Key, n, q.Source, q.Text); err != nil {
-			return err
-		}
+		err = cmp.Or(err, w.Exec(`INSERT INTO quotes (user_id, key, n, source, text) VALUES (?, ?, ?, ?, ?)`, w.User.ID, s.Key, n, q.Source, q.Text))
 	}
-	if !s.Indexed() {
-		return nil
+	if err != nil || !s.Indexed() {
+		return err
 	}
 	return SaveEncoding(w, s.Encoding(vector))
 }
@@ -170,34 +165,23 @@ func DropSummaries(w *journal.Write, keys []memory.Key) error {
 // EraseSummary deletes a summary with its retired forerunner, and reports whether there was one.
 func EraseSummary(w *journal.Write, id string) (bool, error) {
 	keys, err := sqldb.Column[memory.Key](w.Tx, `SELECT key FROM summaries WHERE user_id = ? AND id = ?`, w.User.ID, id)
-	if err != nil {
-		return false, err
-	}
-	return len(keys) > 0, DropSummaries(w, keys)
+	return len(keys) > 0, cmp.Or(err, DropSummaries(w, keys))
 }
 
 // ReviveSummaries deletes the summaries that a pass wrote, and puts back in
 // force those that it retired. They have no vectors.
 func ReviveSummaries(w *journal.Write, pass int64) error {
 	written, err := sqldb.Column[memory.Key](w.Tx, `SELECT key FROM summaries WHERE user_id = ? AND pass = ?`, w.User.ID, pass)
-	if err != nil {
-		return err
-	}
-	if err := DropSummaries(w, written); err != nil {
+	if err := cmp.Or(err, DropSummaries(w, written)); err != nil {
 		return err
 	}
 	retired, err := readSummaries(w.Tx, `user_id = ? AND retired = 1`, w.User.ID)
-	if err != nil {
-		return err
-	}
 	for _, s := range retired {
 		if s.Indexed() {
-			if err := SaveEncoding(w, s.Encoding(nil)); err != nil {
-				return err
-			}
+			err = cmp.Or(err, SaveEncoding(w, s.Encoding(nil)))
 		}
 	}
-	return w.Exec(`UPDATE summaries SET retired = 0 WHERE user_id = ? AND retired = 1`, w.User.ID)
+	return cmp.Or(err, w.Exec(`UPDATE summaries SET retired = 0 WHERE user_id = ? AND retired = 1`, w.User.ID))
 }
 
 // BlankSummaries takes messages out of every summary, retired ones too. Such a
@@ -227,14 +211,11 @@ func blank(w *journal.Write, s Summary) error {
 	if len(s.Sources) == 0 {
 		return DropSummaries(w, keys)
 	}
-	if err := w.ExecOf(`DELETE FROM quotes`, keys); err != nil {
-		return err
-	}
-	err := w.ExecOf(`UPDATE summaries SET title = '', text = '', tags = '', centroid = NULL, sources = ?`, keys, journal.PackNumbers(s.Sources))
-	if err != nil {
-		return err
-	}
-	return DropEncodings(w, s.Key)
+	return cmp.Or(
+		w.ExecOf(`DELETE FROM quotes`, keys),
+		w.ExecOf(`UPDATE summaries SET title = '', text = '', tags = '', centroid = NULL, sources = ?`, keys, journal.PackNumbers(s.Sources)),
+		DropEncodings(w, s.Key),
+	)
 }
 
 // CountSummaries returns how many summaries the users in o have, and the length

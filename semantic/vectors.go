@@ -27,10 +27,7 @@ type Encoding struct {
 // SaveEncoding replaces a memory's encoding, and drops all that was derived from the old one.
 func SaveEncoding(w *journal.Write, e Encoding) error {
 	tags, err := sqldb.ToJSON(e.Tags)
-	if err != nil {
-		return err
-	}
-	if err := DropEncodings(w, e.Key); err != nil {
+	if err := cmp.Or(err, DropEncodings(w, e.Key)); err != nil {
 		return err
 	}
 	return w.Exec(`INSERT INTO encodings (user_id, key, at, project, tags, passages) VALUES (?, ?, ?, ?, ?, ?)`,

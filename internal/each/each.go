@@ -12,6 +12,16 @@ func Map[T, U any](items []T, fn func(T) U) []U {
 	return made
 }
 
+// Try calls fn with each item in order, and stops at its first error.
+func Try[T any](items []T, fn func(T) error) error {
+	for _, item := range items {
+		if err := fn(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Page returns the items of all the pages that get gives, by following their cursors.
 func Page[T any](get func(memory.Paging) (memory.Page[T], error)) (items []T, err error) {
 	for paging := (memory.Paging{Limit: 1000}); ; {

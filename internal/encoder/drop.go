@@ -6,6 +6,7 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/traces"
 	"github.com/rem-rag/remrag/memory"
@@ -28,18 +29,10 @@ func (e *Encoder) DropDerived(w *journal.Write, keys ...memory.Key) error {
 // dropBorrowedEdges removes the edges in which a pronoun stands for someone of these
 // messages. It needs their claims, and dropping those touches the borrowers.
 func dropBorrowedEdges(w *journal.Write, keys []memory.Key) error {
-	for _, key := range keys {
+	return each.Try(keys, func(key memory.Key) error {
 		borrowers, err := semantic.Borrowers(w, key)
-		if err != nil {
-			return err
-		}
-		for _, borrower := range borrowers {
-			if err := graphmem.Loosen(w, borrower); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+		return cmp.Or(err, each.Try(borrowers, func(borrower memory.Key) error { return graphmem.Loosen(w, borrower) }))
+	})
 }
 
 // EraseMessages removes messages, and everything that may quote them.

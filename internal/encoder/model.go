@@ -1,6 +1,8 @@
 package encoder
 
 import (
+	"cmp"
+
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -36,8 +38,5 @@ func (e *Encoder) RecordModel(tx *sqldb.Tx) error {
 	if err != nil {
 		return err
 	}
-	if err := sqldb.SetSetting(tx, ProviderSetting, provider); err != nil {
-		return err
-	}
-	return sqldb.SetSetting(tx, sqldb.ModelSetting, e.Embedder.Model())
+	return cmp.Or(sqldb.SetSetting(tx, ProviderSetting, provider), sqldb.SetSetting(tx, sqldb.ModelSetting, e.Embedder.Model()))
 }

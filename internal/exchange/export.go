@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -71,10 +72,8 @@ func (x *exporting) write(w io.Writer) error {
 	if err := x.writeMessages(); err != nil {
 		return err
 	}
-	for _, s := range sections() {
-		if err := s.export(x); err != nil {
-			return err
-		}
+	if err := each.Try(sections(), func(s section) error { return s.export(x) }); err != nil {
+		return err
 	}
 	return x.out.Flush()
 }

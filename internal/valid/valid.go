@@ -62,12 +62,7 @@ func Tags(tags []string) error {
 	if len(tags) > maxTags {
 		return memory.Errorf(memory.ErrTooLarge, "tags", "there are %d, over the limit of %d; use fewer", len(tags), maxTags)
 	}
-	for _, tag := range tags {
-		if err := Name("tags", tag, true); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(tags, func(tag string) error { return Name("tags", tag, true) })
 }
 
 func checkMetadata(metadata map[string]any) error {

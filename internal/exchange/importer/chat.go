@@ -136,12 +136,7 @@ func (f *file) readChatMessage(o object, shared memory.Message) error {
 	if m.Role == "" {
 		m.Role, _ = roleOf(o.text("type"))
 	}
-	for _, turn := range turnsOf(inherit(m, shared), blocks) {
-		if err := f.addChat(turn); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(turnsOf(inherit(m, shared), blocks), f.addChat)
 }
 
 // turnsOf splits a message into the results that it brings, its text, and the calls that it makes.
@@ -201,13 +196,10 @@ func (f *file) nameChat() error {
 	opening := f.chat.opening
 	texts := each.Map(opening, func(r Record) string { return r.Message.Text })
 	f.chat = chat{session: ids.Derive("chat", texts...)}
-	for _, r := range opening {
+	return each.Try(opening, func(r Record) error {
 		r.Message.Session = f.chat.session
-		if err := f.addTurn(r.Place, r.Message); err != nil {
-			return err
-		}
-	}
-	return nil
+		return f.addTurn(r.Place, r.Message)
+	})
 }
 
 func (f *file) endChat() (err error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -179,12 +180,9 @@ func (f *file) readClaude(o object) error {
 	}
 	live := liveMessages(messages)
 	f.skip(skipBranch, len(messages)-len(live))
-	for _, m := range live {
-		if err := c.add(m.UUID, m.Sender, m.CreatedAt, cmp.Or(TextOf(m.Content), m.Text)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(live, func(m claudeMessage) error {
+		return c.add(m.UUID, m.Sender, m.CreatedAt, cmp.Or(TextOf(m.Content), m.Text))
+	})
 }
 
 // liveMessages returns the branch that ends in the last message, if all name their parents.

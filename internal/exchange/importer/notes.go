@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -71,12 +72,9 @@ func (f *file) readGraphItem(o object) error {
 			notes = append(notes, subject+": "+observation)
 		}
 	}
-	for _, note := range notes {
-		if err := f.addTurn(f.Place, memory.Message{Session: opening(subject, maxSessionName), Text: note, Origin: memory.OriginNote}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(notes, func(note string) error {
+		return f.addTurn(f.Place, memory.Message{Session: opening(subject, maxSessionName), Text: note, Origin: memory.OriginNote})
+	})
 }
 
 func sentence(s string) string { return strings.TrimSuffix(s, ".") + "." }

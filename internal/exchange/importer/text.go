@@ -14,6 +14,7 @@ import (
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -156,12 +157,7 @@ func (f *file) addTurn(at Place, m memory.Message) error {
 		f.skip(skipNoText, 1)
 		return nil
 	}
-	for _, part := range Split(m, f.maxText) {
-		if err := f.add(at, part, Keep); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(Split(m, f.maxText), func(part memory.Message) error { return f.add(at, part, Keep) })
 }
 
 // Split returns m as messages whose texts have at most limit bytes.

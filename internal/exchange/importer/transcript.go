@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/project"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
@@ -121,12 +122,7 @@ func (f *file) readResult(shared memory.Message, result block) error {
 func (f *file) endActions() error {
 	waiting := f.transcript.actions
 	f.transcript.actions = nil
-	for _, action := range waiting {
-		if err := f.addTurn(action.Place, action.Message); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(waiting, func(action Record) error { return f.addTurn(action.Place, action.Message) })
 }
 
 // PromptIDField is the field of a turn's metadata that holds Claude Code's id of the prompt.

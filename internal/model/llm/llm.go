@@ -108,13 +108,13 @@ type chatReply struct {
 
 // ask sends instructions with input as JSON, and hands the reply's text to accept.
 // The request has no optional parameter, since endpoints differ in which they refuse.
-func (c *Client) ask(ctx context.Context, instructions string, input any, accept func(reply string) error) error {
+func ask[T any](ctx context.Context, c *Client, instructions string, input any, accept func(reply string) (T, error)) (result T, err error) {
 	data, err := json.Marshal(input)
 	if err != nil {
-		return err
+		return result, err
 	}
 	if err := c.meter.Spend(ctx); err != nil {
-		return err
+		return result, err
 	}
 	request := map[string]any{"model": c.cfg.Model, "messages": []chatMessage{{"system", instructions}, {"user", string(data)}}}
 	post := httpretry.Client{Timeout: cmp.Or(c.cfg.Timeout, defaultTimeout), Attempts: attempts, BeforeRetry: c.meter.Spend}
@@ -123,11 +123,11 @@ func (c *Client) ask(ctx context.Context, instructions string, input any, accept
 		if len(reply.Choices) == 0 || strings.TrimSpace(reply.Choices[0].Message.Content) == "" {
 			err = fmt.Errorf("%w: it is empty", ErrReply)
 		} else {
-			err = accept(withoutThoughts(reply.Choices[0].Message.Content))
+			result, err = accept(withoutThoughts(reply.Choices[0].Message.Content))
 		}
 	}
 	usage := Usage{InputTokens: max(reply.Usage.Input, 0), OutputTokens: max(reply.Usage.Output, 0), Failure: err}
-	return errors.Join(err, c.meter.Record(context.WithoutCancel(ctx), usage))
+	return result, errors.Join(err, c.meter.Record(context.WithoutCancel(ctx), usage))
 }
 
 // withoutThoughts drops the reasoning that some models put before their answer.

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/rem-rag/remrag/internal/each"
 )
 
 // ErrDamaged marks a file whose size or checksum is not the model's.
@@ -51,12 +53,7 @@ func checkSum(path string, f File) error {
 }
 
 func (h Hub) verifyAll(folder string, m Model) error {
-	for _, f := range m.Files {
-		if err := h.verify(folder, m, f); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(m.Files, func(f File) error { return h.verify(folder, m, f) })
 }
 
 // verify checks a file's size, and its checksum unless a stamp shows that it

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/outbox"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -84,10 +85,5 @@ func (s *Servers) Drift(ctx context.Context) (problems []string) {
 
 // Reach returns the failure of the first server that does not answer.
 func (s *Servers) Reach(ctx context.Context) error {
-	for _, f := range s.all {
-		if err := f.Link.Check(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(s.all, func(f *outbox.Feeder) error { return f.Link.Check(ctx) })
 }

@@ -25,12 +25,7 @@ const steps = 80
 func Of(ctx context.Context, db *sqldb.DB, minds *mind.Cache, user journal.User) (memory.Growth, error) {
 	var g growth
 	err := db.Read(ctx, func(tx *sqldb.Tx) error {
-		for _, add := range []func(*sqldb.Tx, journal.User) error{g.addSleeps, g.addMessages, g.addFades, g.addSummaries, g.addEdges} {
-			if err := add(tx, user); err != nil {
-				return err
-			}
-		}
-		return nil
+		return cmp.Or(g.addSleeps(tx, user), g.addMessages(tx, user), g.addFades(tx, user), g.addSummaries(tx, user), g.addEdges(tx, user))
 	})
 	if err == nil && user.ID != 0 {
 		err = g.addLearned(ctx, minds, user)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"math/rand/v2"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -68,10 +69,8 @@ func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 		if err != nil || len(users) == 0 {
 			return err
 		}
-		for _, user := range users {
-			if err := fn(user); err != nil {
-				return err
-			}
+		if err := each.Try(users, fn); err != nil {
+			return err
 		}
 		after = users[len(users)-1].ID
 	}
@@ -112,10 +111,7 @@ func LockOrder(a, b User) int {
 // Erase removes a user with all that belongs to them, and leaves a tombstone for each server.
 func Erase(tx *sqldb.Tx, id int64) error {
 	err := tx.Exec(`INSERT INTO tombstones (sink, erased) SELECT name, CAST(? AS BIGINT) FROM sinks WHERE true ON CONFLICT DO NOTHING`, id)
-	if err != nil {
-		return err
-	}
-	return tx.Exec(`DELETE FROM users WHERE id = ?`, id)
+	return cmp.Or(err, tx.Exec(`DELETE FROM users WHERE id = ?`, id))
 }
 
 // Owner selects u alone.
@@ -193,14 +189,10 @@ func (w *Write) NewKeys(n int) (memory.Key, error) {
 
 // Touch tells every index to reload these keys.
 func (w *Write) Touch(keys ...memory.Key) error {
-	for _, key := range keys {
-		err := w.Exec(`INSERT INTO changes (user_id, key, seq) VALUES (?, ?, ?)
+	return each.Try(keys, func(key memory.Key) error {
+		return w.Exec(`INSERT INTO changes (user_id, key, seq) VALUES (?, ?, ?)
 			ON CONFLICT (user_id, key) DO UPDATE SET seq = excluded.seq`, w.User.ID, key, w.User.Seq)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // MarkErasure raises the user's count of erasures.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -212,28 +213,19 @@ func (f *Feeder) pack(tx *sqldb.Tx, users []int64, p *parcel) (err error) {
 }
 
 func (f *Feeder) send(ctx context.Context, p parcel) error {
-	for _, user := range p.erased {
-		if err := f.server.Drop(ctx, user); err != nil {
-			return err
-		}
-	}
-	if p.send == nil {
-		return nil
+	err := each.Try(p.erased, func(user int64) error { return f.server.Drop(ctx, user) })
+	if err != nil || p.send == nil {
+		return err
 	}
 	return p.send(ctx)
 }
 
 func (f *Feeder) acknowledge(tx *sqldb.Tx, p parcel) error {
 	slices.SortFunc(p.deltas, func(a, b journal.Delta) int { return journal.LockOrder(a.User, b.User) })
-	for _, d := range p.deltas {
-		if err := f.Sink.advance(tx, d); err != nil {
-			return err
-		}
-	}
-	for _, user := range p.erased {
-		if err := tx.Exec(`DELETE FROM tombstones WHERE sink = ? AND erased = ?`, string(f.Sink), user); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(
+		each.Try(p.deltas, func(d journal.Delta) error { return f.Sink.advance(tx, d) }),
+		each.Try(p.erased, func(user int64) error {
+			return tx.Exec(`DELETE FROM tombstones WHERE sink = ? AND erased = ?`, string(f.Sink), user)
+		}),
+	)
 }

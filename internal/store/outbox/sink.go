@@ -7,6 +7,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -122,9 +123,7 @@ func (s Sink) Rewind(ctx context.Context, db *sqldb.DB) error {
 				`SELECT id, tenant, name FROM users WHERE (tenant, name) > (?, ?) AND `+s.column()+` > 0 ORDER BY tenant, name LIMIT ?`,
 				after.Tenant, after.Name, page)
 			for _, user := range users {
-				if err == nil {
-					err = tx.Exec(`UPDATE users SET `+s.column()+` = 0 WHERE id = ?`, user.ID)
-				}
+				err = cmp.Or(err, tx.Exec(`UPDATE users SET `+s.column()+` = 0 WHERE id = ?`, user.ID))
 			}
 			return err
 		})

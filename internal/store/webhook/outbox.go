@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -47,14 +48,10 @@ func Emit(w *journal.Write, receivers []Receiver, kind string, data any, now tim
 		return err
 	}
 	id := ids.New("e")
-	for _, r := range receivers {
-		err := w.Exec(`INSERT INTO deliveries (user_id, id, receiver, body, attempts, due) VALUES (?, ?, ?, ?, 0, ?) ON CONFLICT DO NOTHING`,
+	return each.Try(receivers, func(r Receiver) error {
+		return w.Exec(`INSERT INTO deliveries (user_id, id, receiver, body, attempts, due) VALUES (?, ?, ?, ?, 0, ?) ON CONFLICT DO NOTHING`,
 			w.User.ID, id, r.id, body, now.UnixMicro())
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // Waiting counts the events that r has not had yet.

@@ -118,21 +118,18 @@ func factRow(f memory.Fact) []string {
 }
 
 // rulesValue reads the kinds of rule that users may set.
-type rulesValue struct{ kinds *[]memory.RuleKind }
-
-func (v rulesValue) String() string { return "" }
-func (v rulesValue) Type() string   { return "list" }
-
-func (v rulesValue) Set(s string) error {
-	*v.kinds = []memory.RuleKind{}
-	for name := range strings.SplitSeq(s, ",") {
-		switch name = strings.TrimSpace(name); name {
-		case "all":
-			*v.kinds = append(*v.kinds, memory.RuleKinds()...)
-		case "none", "":
-		default:
-			*v.kinds = append(*v.kinds, memory.RuleKind(name))
+func rulesValue(kinds *[]memory.RuleKind) parsed {
+	return parsed{"list", func(s string) error {
+		*kinds = []memory.RuleKind{}
+		for name := range strings.SplitSeq(s, ",") {
+			switch name = strings.TrimSpace(name); name {
+			case "all":
+				*kinds = append(*kinds, memory.RuleKinds()...)
+			case "none", "":
+			default:
+				*kinds = append(*kinds, memory.RuleKind(name))
+			}
 		}
-	}
-	return nil
+		return nil
+	}}
 }

@@ -28,50 +28,38 @@ func (a *app) noteNext(cursor string) {
 
 // choiceFlag declares a flag that the shell completes with choices.
 func choiceFlag[T ~string](cmd *cobra.Command, value *T, name, usage string, choices ...string) {
-	cmd.Flags().Var(stringValue[T]{value}, name, usage+": "+strings.Join(choices, ", "))
+	set := func(s string) error {
+		*value = T(s)
+		return nil
+	}
+	cmd.Flags().Var(parsed{"string", set}, name, usage+": "+strings.Join(choices, ", "))
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
 }
 
-type stringValue[T ~string] struct{ value *T }
-
-func (v stringValue[T]) String() string { return string(*v.value) }
-func (v stringValue[T]) Type() string   { return "string" }
-
-func (v stringValue[T]) Set(s string) error {
-	*v.value = T(s)
-	return nil
+// A parsed flag hands its text to set. It has no default to show.
+type parsed struct {
+	kind string
+	set  func(string) error
 }
+
+func (v parsed) String() string     { return "" }
+func (v parsed) Type() string       { return v.kind }
+func (v parsed) Set(s string) error { return v.set(s) }
 
 func timeFlag(cmd *cobra.Command, t *time.Time, name, usage string) {
-	cmd.Flags().Var(timeValue{t}, name, usage)
+	cmd.Flags().Var(parsed{"time", func(s string) (err error) {
+		*t, err = wire.ParseTime(s, time.UTC)
+		return err
+	}}, name, usage)
 }
 
-type timeValue struct{ t *time.Time }
-
-func (v timeValue) Type() string { return "time" }
-
-func (v timeValue) String() string {
-	if v.t.IsZero() {
-		return ""
-	}
-	return v.t.Format(time.RFC3339)
-}
-
-func (v timeValue) Set(s string) (err error) {
-	*v.t, err = wire.ParseTime(s, time.UTC)
-	return err
-}
-
-type metadataValue struct{ metadata *map[string]any }
-
-func (v metadataValue) String() string { return "" }
-func (v metadataValue) Type() string   { return "json" }
-
-func (v metadataValue) Set(s string) error {
-	if err := wire.Decode([]byte(s), v.metadata); err != nil {
-		return errors.New(`want a JSON object, such as {"source": "email"}`)
-	}
-	return nil
+func metadataValue(metadata *map[string]any) parsed {
+	return parsed{"json", func(s string) error {
+		if err := wire.Decode([]byte(s), metadata); err != nil {
+			return errors.New(`want a JSON object, such as {"source": "email"}`)
+		}
+		return nil
+	}}
 }
 
 // textOf returns the text given by --text, as arguments, or with "-" on stdin.

@@ -72,7 +72,7 @@ func (a *app) correctCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&c.Text, "text", "", "the new text, or - to read it from stdin")
 	cmd.Flags().StringSliceVar(&c.Tags, "tags", nil, "the new tags")
-	cmd.Flags().Var(metadataValue{&c.Metadata}, "metadata", "the new metadata, a JSON object")
+	cmd.Flags().Var(metadataValue(&c.Metadata), "metadata", "the new metadata, a JSON object")
 	return cmd
 }
 

@@ -46,7 +46,7 @@ func (a *app) ingestCommand() *cobra.Command {
 	flags.StringSliceVar(&m.Tags, "tags", nil, "labels that a query can narrow by")
 	flags.StringVar(&m.Action, "action", "", "the step or tool call that it is")
 	flags.StringVar(&m.Outcome, "outcome", "", "how that action ended")
-	flags.Var(metadataValue{&m.Metadata}, "metadata", "a JSON object to keep with it")
+	flags.Var(metadataValue(&m.Metadata), "metadata", "a JSON object to keep with it")
 	flags.BoolVar(&m.Ephemeral, "ephemeral", false, "store nothing of it")
 	return cmd
 }

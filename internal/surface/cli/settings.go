@@ -73,7 +73,7 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.DurationVar(&cfg.LLM.Timeout, "llm-timeout", 0, "the limit for each of them (default 1m)")
 	flags.IntVar(&cfg.SessionTurns, "session-turns", 0, "turns that a session keeps (default 10)")
 	flags.DurationVar(&cfg.SessionTTL, "session-ttl", 0, "how long a session lasts after its last change (default 24h)")
-	flags.Var(rulesValue{&cfg.Rules}, "rules", "kinds of rule that users may set: all (default), none, or some of safety, access, diet, prohibition, instruction")
+	flags.Var(rulesValue(&cfg.Rules), "rules", "kinds of rule that users may set: all (default), none, or some of safety, access, diet, prohibition, instruction")
 	flags.IntVar(&s.cacheMB, "cache-mb", 0, "megabytes of users' indexes to hold in memory (default 256)")
 	flags.IntVar(&cfg.MaxBacklog, "max-backlog", 0, "messages that may wait to be encoded before writers slow down (default 50000)")
 	flags.IntVar(&cfg.MaxTraces, "max-traces", 0, "traces kept for each user, or -1 for none (default 100)")

@@ -17,52 +17,43 @@ import (
 )
 
 func declareSleep(flags *pflag.FlagSet, s *engine.Sleep) {
-	flags.Var(everyValue{&s.Every}, "sleep-every", "sleep after this many new messages of a user, or 0 for never (default 200)")
-	flags.Var(periodValue{&s.Quiet, -1}, "sleep-quiet", "under serve, sleep once a user is silent for this long, or 0 for never (default 30m)")
-	flags.Var(periodValue{&s.ArchiveRetention, 0}, "archive-retention", "have sleep erase text that faded this long ago, such as 90d (default: never)")
-	flags.Var(periodValue{&s.Retention, 0}, "retention", "have sleep erase every message that was said this long ago (default: never)")
+	flags.Var(everyValue(&s.Every), "sleep-every", "sleep after this many new messages of a user, or 0 for never (default 200)")
+	flags.Var(periodValue(&s.Quiet, -1), "sleep-quiet", "under serve, sleep once a user is silent for this long, or 0 for never (default 30m)")
+	flags.Var(periodValue(&s.ArchiveRetention, 0), "archive-retention", "have sleep erase text that faded this long ago, such as 90d (default: never)")
+	flags.Var(periodValue(&s.Retention, 0), "retention", "have sleep erase every message that was said this long ago (default: never)")
 }
 
 // everyValue reads 0 as never, which the engine writes as a negative number.
-type everyValue struct{ n *int }
-
-func (v everyValue) Type() string   { return "count" }
-func (v everyValue) String() string { return "" }
-
-func (v everyValue) Set(s string) error {
-	n, err := strconv.Atoi(s)
-	if err != nil || n < 0 {
-		return errors.New("want a number of messages, or 0 for never")
-	}
-	if *v.n = n; n == 0 {
-		*v.n = -1
-	}
-	return nil
+func everyValue(every *int) parsed {
+	return parsed{"count", func(s string) error {
+		n, err := strconv.Atoi(s)
+		if err != nil || n < 0 {
+			return errors.New("want a number of messages, or 0 for never")
+		}
+		if *every = n; n == 0 {
+			*every = -1
+		}
+		return nil
+	}}
 }
 
 // periodValue is a duration that may be given in days. It stores never for 0.
-type periodValue struct {
-	period *time.Duration
-	never  time.Duration
-}
-
-func (v periodValue) Type() string   { return "duration" }
-func (v periodValue) String() string { return "" }
-
-func (v periodValue) Set(s string) error {
-	period, err := time.ParseDuration(s)
-	if days, found := strings.CutSuffix(s, "d"); found {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		period = time.Duration(n) * 24 * time.Hour
-	}
-	if err != nil || period < 0 {
-		return errors.New("want a time such as 90d, 12h or 30m, or 0 for never")
-	}
-	if *v.period = period; period == 0 {
-		*v.period = v.never
-	}
-	return nil
+func periodValue(value *time.Duration, never time.Duration) parsed {
+	return parsed{"duration", func(s string) error {
+		period, err := time.ParseDuration(s)
+		if days, found := strings.CutSuffix(s, "d"); found {
+			var n uint64
+			n, err = strconv.ParseUint(days, 10, 16)
+			period = time.Duration(n) * 24 * time.Hour
+		}
+		if err != nil || period < 0 {
+			return errors.New("want a time such as 90d, 12h or 30m, or 0 for never")
+		}
+		if *value = period; period == 0 {
+			*value = never
+		}
+		return nil
+	}}
 }
 
 func (a *app) consolidateCommand() *cobra.Command {
