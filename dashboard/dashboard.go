@@ -3,12 +3,19 @@
 package dashboard
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"strconv"
+	"time"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/surface/httpapi"
+	"github.com/rem-rag/remrag/memory"
 )
 
 const root = "/dashboard/"
@@ -84,4 +91,200 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *Handler) Close() error {
 	h.demos.close()
 	return nil
+}
+
+const (
+	// maxFormBytes has room for the longest message, percent-encoded.
+	maxFormBytes = 4 * engine.MaxTextBytes
+	listedUsers  = 200
+	pageSize     = 25
+)
+
+// A visit is one request for a page, and what its template sees.
+type visit struct {
+	ctx    context.Context
+	form   url.Values
+	engine *engine.Engine
+
+	Section, Template string
+	User              string
+	Users             memory.Page[string]
+	// Scratch is true if the page shows the demo's store.
+	Scratch  bool
+	ReadOnly bool
+	// Notice confirms an action, and Problem says why one failed.
+	Notice, Problem string
+	Data            any
+}
+
+// A loader returns what a page's template shows, or a redirect. If it returns
+// data with an error, the page is shown under that error.
+type loader func(*visit) (any, error)
+
+// A redirect is the address to go on to.
+type redirect string
+
+func (h *Handler) page(section, template string, load loader) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{ctx: r.Context(), engine: h.cfg.EngineOf(r.Context()), Section: section, Template: template}
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+		release, err := h.begin(v, r)
+		defer release()
+		switch {
+		case err != nil:
+		case v.User == "" && section != "Demo" && section != "":
+			v.Template = "welcome"
+		default:
+			v.Data, err = load(v)
+		}
+		if to, ok := v.Data.(redirect); ok && err == nil {
+			http.Redirect(w, r, string(to), http.StatusSeeOther)
+			return
+		}
+		status := http.StatusOK
+		if err != nil {
+			status, v.Problem = h.explain(r, err)
+			if _, redirects := v.Data.(redirect); redirects || v.Data == nil {
+				v.Template = "problem"
+			}
+		}
+		var body bytes.Buffer
+		if err := templates()[v.Template].Execute(&body, v); err != nil {
+			status, detail := h.explain(r, err)
+			http.Error(w, detail, status)
+			return
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.WriteHeader(status)
+		_, _ = body.WriteTo(w) // the browser has gone
+	}
+}
+
+// begin reads the form, and settles which store and user the visit is to.
+func (h *Handler) begin(v *visit, r *http.Request) (release func(), err error) {
+	release = func() {}
+	if err := r.ParseForm(); err != nil {
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return release, memory.Errorf(memory.ErrTooLarge, "form", "it is over %d MB; shorten the text", maxFormBytes>>20)
+		}
+		return release, memory.Errorf(memory.ErrInvalid, "form", "%v; go back and send it again", err)
+	}
+	v.form = r.Form
+	access := v.engine.Access()
+	v.ReadOnly, v.Notice = access.ReadOnly, notices[v.Param("done")]
+	if v.Param("store") == "demo" && v.Section != "Demo" {
+		var scratch *engine.Engine
+		if scratch, release = h.demos.borrow(access); scratch == nil {
+			return release, memory.Errorf(memory.ErrNotFound, "store", "the demo's store is gone; start another on the Demo page")
+		}
+		v.engine, v.Scratch = scratch, true
+	}
+	if v.Users, err = v.engine.Users(v.ctx, memory.Paging{Limit: listedUsers}); err != nil {
+		return release, err
+	}
+	if v.User = v.Param("user"); v.User == "" && len(v.Users.Items) > 0 {
+		if r.Method == http.MethodPost && v.Section != "Demo" {
+			return release, memory.Errorf(memory.ErrInvalid, "user", "it is blank; say whose memory this is for")
+		}
+		v.User = v.Users.Items[0]
+	}
+	return release, nil
+}
+
+// explain returns the status and the words for a failure, and logs one that is ours.
+func (h *Handler) explain(r *http.Request, err error) (status int, detail string) {
+	problem := httpapi.ProblemOf(err)
+	if problem.Status == http.StatusInternalServerError {
+		h.cfg.Logger.ErrorContext(r.Context(), "dashboard page failed", "route", r.Pattern, "error", err)
+	}
+	return problem.Status, problem.Detail
+}
+
+func missingPage(*visit) (any, error) {
+	return nil, memory.Errorf(memory.ErrNotFound, "path", "there is no such page; choose one from the menu")
+}
+
+// notices are named in the address, so that a link cannot put its own words on a page.
+var notices = map[string]string{
+	"correct":      "Corrected.",
+	"pin":          "Pinned.",
+	"unpin":        "Unpinned.",
+	"retract":      "Retracted. It is no longer given as true.",
+	"restore":      "Restored.",
+	"forget":       "Forgotten for good.",
+	"forget-later": "Forgotten. An index still holds a hidden copy, which is removed as soon as it can be reached.",
+	"sleep":        "The sleep is over.",
+	"undo":         "The sleep was undone.",
+	"discard":      "The demo's store is deleted.",
+}
+
+// Param returns a value of the address or the form.
+func (v *visit) Param(name string) string { return v.form.Get(name) }
+
+// Link returns the address of a page for the same store and user. Pairs are
+// names and values; a blank value leaves its name out.
+func (v *visit) Link(page string, pairs ...string) string {
+	values := url.Values{}
+	if v.Scratch {
+		values.Set("store", "demo")
+	}
+	pairs = append([]string{"user", v.User}, pairs...)
+	for i := 0; i < len(pairs); i += 2 {
+		if values.Del(pairs[i]); pairs[i+1] != "" {
+			values.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return (&url.URL{Path: root + page, RawQuery: values.Encode()}).String()
+}
+
+// More returns the address of the next page of the list in view.
+func (v *visit) More(page, cursor string) string {
+	var pairs []string
+	for name := range v.form {
+		if name != "done" {
+			pairs = append(pairs, name, v.Param(name))
+		}
+	}
+	return v.Link(page, append(pairs, "cursor", cursor)...)
+}
+
+func (v *visit) item(id string) memory.Item { return memory.Item{User: v.User, ID: id} }
+
+func (v *visit) paging() memory.Paging {
+	return memory.Paging{Limit: pageSize, Cursor: v.Param("cursor")}
+}
+
+// done returns the redirect that follows the form's action.
+func (v *visit) done(page, id string) redirect {
+	return redirect(v.Link(page, "id", id, "done", v.Param("action")))
+}
+
+func (v *visit) unknownAction() error {
+	return memory.Errorf(memory.ErrInvalid, "action", "%.40q is unknown; use one of the page's buttons", v.Param("action"))
+}
+
+// day reads a date, in UTC. Left out, it is zero.
+func (v *visit) day(name string) (time.Time, error) {
+	t, err := time.Parse(time.DateOnly, v.Param(name))
+	if err != nil && v.Param(name) != "" {
+		return t, memory.Errorf(memory.ErrInvalid, name, "it is not a date; write it as 2024-05-31")
+	}
+	return t, nil
+}
+
+// dayEnd reads a date as the moment at which it is over.
+func (v *visit) dayEnd(name string) (time.Time, error) {
+	t, err := v.day(name)
+	if t.IsZero() {
+		return t, err
+	}
+	return t.AddDate(0, 0, 1), nil
+}
+
+func (v *visit) number(name string) (int, error) {
+	n, err := strconv.Atoi(cmp.Or(v.Param(name), "0"))
+	if err != nil {
+		return 0, memory.Errorf(memory.ErrInvalid, name, "it is not a whole number; give one, or leave it out")
+	}
+	return n, nil
 }

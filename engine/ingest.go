@@ -11,8 +11,10 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/encoder"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/webhook"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/working"
@@ -201,3 +203,59 @@ func (e *Engine) deliverIntake(ctx context.Context, in *intake) {
 // If the embedder fails it does all that can be done without, and returns an error
 // that is a [memory.ErrUnavailable].
 func (e *Engine) Flush(ctx context.Context) error { return e.encoder.Flush(ctx) }
+
+// TakeNote stores an agent's note, and waits until it is in every index. A note
+// counts, rules too, but never overrides what the person said.
+func (e *Engine) TakeNote(ctx context.Context, note memory.Note) (memory.NoteReceipt, error) {
+	if err := valid.Choice("scope", note.Scope, memory.ReachProject, memory.ReachEverywhere); err != nil {
+		return memory.NoteReceipt{}, err
+	}
+	m := memory.Message{User: note.User, Text: note.Text, Tags: note.Tags, Project: note.Project, Origin: memory.OriginNote}
+	if err := Validate(m); err != nil {
+		return memory.NoteReceipt{}, err
+	}
+	if note.Scope == "" && m.Project != "" {
+		found, err := e.claimsOf(ctx, m)
+		if err != nil {
+			return memory.NoteReceipt{}, err
+		}
+		if claims.AboutThePerson(found) {
+			note.Scope = memory.ReachEverywhere
+		}
+	}
+	if note.Scope == memory.ReachEverywhere {
+		m.Project = ""
+	}
+	receipt, err := e.Remember(ctx, m)
+	return memory.NoteReceipt{Receipt: receipt, Project: m.Project}, err
+}
+
+// Webhooks names the URLs that are told when a message is stored, a fact is
+// replaced or a sleep has finished.
+type Webhooks struct {
+	URLs []string
+	// Secret signs each request.
+	Secret string
+}
+
+// emitStored queues events within the write that causes them. They hold ids, no text.
+func (e *Engine) emitStored(w *journal.Write, episodes []memory.Episode) error {
+	if len(e.receivers) == 0 {
+		return nil
+	}
+	return each.Try(episodes, func(m memory.Episode) error {
+		about := map[string]any{"id": m.ID, "ref": m.Ref, "session": m.Session, "role": m.Role}
+		return webhook.Emit(w, e.receivers, "message.stored", about, e.now())
+	})
+}
+
+func (e *Engine) countWebhooks(tx *sqldb.Tx, backlogs map[string]int) error {
+	for _, r := range e.receivers {
+		n, err := r.Waiting(tx)
+		if err != nil {
+			return err
+		}
+		backlogs["webhooks"] += n
+	}
+	return nil
+}

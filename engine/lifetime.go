@@ -2,7 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/memory"
 )
 
 // A lifetime decides who does the work that a write leaves behind: workers, or
@@ -50,4 +56,40 @@ func (e shortLived) finish(ctx context.Context) {
 		e.warn(ctx, "deliver a webhook", r.Deliver(ctx, e.db, e.now))
 	}
 	e.feedServers(context.WithoutCancel(ctx))
+}
+
+// Behind reports whether [Engine.CatchUp] has work to do for a user: messages
+// that are not yet in every index or wait for a newer reader, or a sleep that is due.
+func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (bool, error) {
+	return read(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) (bool, error) {
+		if waiting, err := episodic.Newest(tx, user.ID, e.encoder.Stage(), 0, 1); len(waiting) > 0 || err != nil {
+			return len(waiting) > 0, err
+		}
+		if outdated, err := episodic.OutdatedOf(tx, user.Owner(), e.encoder.ReaderVersion()); outdated > 0 || err != nil {
+			return outdated > 0, err
+		}
+		return e.sleeper.Overdue(tx, user.ID)
+	})
+}
+
+// CatchUp does what a ShortLived engine has no workers for: it encodes the
+// backlog, and lets the user sleep if that is due. It returns at once if
+// another process is at it.
+func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
+	if err := e.mayWrite(owner.User); err != nil {
+		return err
+	}
+	unlock, err := e.db.TryLock(ctx, "catch-up")
+	if unlock == nil {
+		return err
+	}
+	defer unlock()
+	user, err := e.user(ctx, owner.User)
+	if err != nil {
+		return err
+	}
+	if err = e.Flush(ctx); err == nil {
+		err = e.sleeper.EmbedSummaries(ctx, user)
+	}
+	return errors.Join(err, e.sleeper.SleepIfOverdue(ctx, user.ID))
 }

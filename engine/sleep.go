@@ -3,9 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -94,4 +99,114 @@ func (e *Engine) Summary(ctx context.Context, item memory.Item) (memory.Summary,
 		return consolidation.ShowSummary(tx, user, item.ID)
 	})
 	return shown, valid.NotFound(err, "summary", item.ID)
+}
+
+// Archive returns archived messages with their whole text: those that best match
+// some words, or else all in order of arrival. A search reads the whole archive.
+func (e *Engine) Archive(ctx context.Context, s memory.ArchiveSearch) (memory.Page[memory.Episode], error) {
+	limit, err := pageSize(s.Paging)
+	err = cmp.Or(err, valid.Text("text", s.Text, false, MaxTextBytes), valid.Name("project", s.Project, false), valid.Tags(s.Tags))
+	from, badCursor := parseOffset(s.Cursor)
+	if err = cmp.Or(err, badCursor); err != nil {
+		return pageOf[memory.Episode](nil), err
+	}
+	return read(ctx, e, s.User, func(tx *sqldb.Tx, user journal.User) (memory.Page[memory.Episode], error) {
+		return episodic.ArchivePage(tx, user, strings.TrimSpace(s.Text), from, limit, func(m memory.Episode) bool {
+			return lists(memory.Listing{Project: s.Project, Tags: s.Tags}, m)
+		})
+	})
+}
+
+// parseOffset reads the cursor of a list that is paged by position.
+func parseOffset(cursor string) (int, error) {
+	offset, err := strconv.Atoi(cmp.Or(cursor, "0"))
+	if err != nil || offset < 0 || offset > math.MaxInt32 {
+		return 0, valid.Errorf("cursor", "it is not one that a page gave; leave it out to start again")
+	}
+	return offset, nil
+}
+
+// Restore brings archived messages back whole, and renews them so that the next
+// sleep leaves them. An id of a message that is not archived is no error.
+func (e *Engine) Restore(ctx context.Context, r memory.Restoration) (memory.Restored, error) {
+	user, err := e.writer(ctx, r.User)
+	if err != nil {
+		return memory.Restored{}, err
+	}
+	if r.All == (len(r.IDs) > 0) {
+		return memory.Restored{}, valid.Errorf("ids", "give either some ids or all, and not both")
+	}
+	return e.sleeper.Restore(ctx, user, r)
+}
+
+// Feedback records which evidence helped and which misled. That changes ranking
+// at once. A message that helped comes back from the archive.
+func (e *Engine) Feedback(ctx context.Context, f memory.Feedback) (memory.Noted, error) {
+	user, err := e.writer(ctx, f.User)
+	if err := cmp.Or(err, valid.Name("trace_id", f.TraceID, false), valid.Time("time", f.Time)); err != nil {
+		return memory.Noted{}, err
+	}
+	if len(f.Used)+len(f.Wrong) == 0 {
+		return memory.Noted{}, valid.Errorf("used", "it is empty, and so is wrong; give the id of some evidence in either")
+	}
+	if f.Time = cmp.Or(f.Time, e.now()); f.TraceID != "" {
+		e.retriever.SaveLog(ctx)
+	}
+	if user.ID == 0 {
+		return memory.Noted{Missing: slices.Concat(f.Used, f.Wrong)}, nil
+	}
+	return e.sleeper.Feedback(ctx, user, f)
+}
+
+// PinMessage keeps a whole message from fading, and brings it back if it has.
+// Unlike a pinned fact, it enters the block only where it is relevant.
+func (e *Engine) PinMessage(ctx context.Context, item memory.Item) (memory.Importance, error) {
+	return e.pin(ctx, item, true)
+}
+
+// UnpinMessage undoes [Engine.PinMessage].
+func (e *Engine) UnpinMessage(ctx context.Context, item memory.Item) (memory.Importance, error) {
+	return e.pin(ctx, item, false)
+}
+
+func (e *Engine) pin(ctx context.Context, item memory.Item, pinned bool) (memory.Importance, error) {
+	user, err := e.writer(ctx, item.User)
+	if err = cmp.Or(err, valid.Name("id", item.ID, true)); err == nil {
+		err = e.sleeper.Pin(ctx, user, item.ID, pinned)
+	}
+	if err != nil {
+		return memory.Importance{}, err
+	}
+	return e.Importance(ctx, memory.Weighing{Item: item})
+}
+
+// Importance explains how strong a message is, and how that will decay.
+func (e *Engine) Importance(ctx context.Context, w memory.Weighing) (memory.Importance, error) {
+	if err := valid.Time("now", w.Now); err != nil {
+		return memory.Importance{}, err
+	}
+	e.retriever.SaveLog(ctx)
+	var user journal.User
+	episode, err := read(ctx, e, w.User, func(tx *sqldb.Tx, found journal.User) (memory.Episode, error) {
+		user = found
+		return findMessage(tx, user, w.ID)
+	})
+	if err != nil {
+		return memory.Importance{}, err
+	}
+	return e.sleeper.Importance(ctx, user, episode, cmp.Or(w.Now, e.now()))
+}
+
+// Strengths returns a user's messages by their strength.
+func (e *Engine) Strengths(ctx context.Context, l memory.StrengthListing) (memory.Page[memory.Importance], error) {
+	limit, err := pageSize(l.Paging)
+	from, badCursor := parseOffset(l.Cursor)
+	if err := cmp.Or(err, badCursor, valid.Time("now", l.Now)); err != nil {
+		return pageOf[memory.Importance](nil), err
+	}
+	user, err := e.user(ctx, l.User)
+	if err != nil || user.ID == 0 {
+		return pageOf[memory.Importance](nil), err
+	}
+	return e.sleeper.Strengths(ctx, user, cmp.Or(l.Now, e.now()), l.Weakest, from, limit)
 }

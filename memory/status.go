@@ -1,5 +1,7 @@
 package memory
 
+import "time"
+
 // Scope names one user or, left blank, all of a tenant's.
 type Scope struct {
 	User string `json:"user,omitempty"`
@@ -37,4 +39,37 @@ type Health struct {
 type Checkup struct {
 	OK       bool     `json:"ok"`
 	Problems []string `json:"problems"`
+}
+
+// Rebuilt says what a rebuild did.
+type Rebuilt struct {
+	Indexes []string `json:"indexes" doc:"Those that were emptied and filled again. Embedded indexes need no rebuild."`
+}
+
+// Migrated says what a migration did.
+type Migrated struct {
+	Users  int `json:"users" doc:"How many the store has."`
+	Copied int `json:"copied" doc:"How many of them this run had to copy."`
+	Rows   int `json:"rows" doc:"How many rows this run copied."`
+}
+
+// Growth is how what a user has stored now came about. What was erased is in no point.
+type Growth struct {
+	Points []GrowthPoint `json:"points" doc:"Oldest first. The last is the store as it stands."`
+	Sleeps []time.Time   `json:"sleeps" doc:"The now of each sleep whose report is kept, unless it was undone. Oldest first."`
+}
+
+// A GrowthPoint is the size of each layer at one time. Messages count from when
+// they were said, and what is derived from when its sources were.
+type GrowthPoint struct {
+	Time        time.Time `json:"time"`
+	Sessions    int       `json:"sessions" doc:"Those begun by then."`
+	Messages    int       `json:"messages"`
+	Archived    int       `json:"archived" doc:"Each counts from the last sleep that took part of it."`
+	Facts       int       `json:"facts" doc:"Those that held then."`
+	Summaries   int       `json:"summaries" doc:"Each counts from the first sleep after its first source."`
+	Procedures  int       `json:"procedures" doc:"Each counts from when it was told, or done for the second time."`
+	Edges       int       `json:"edges" doc:"Distinct relations in the graph."`
+	SaidChars   int       `json:"said_chars" doc:"The length of all messages as they were said."`
+	ActiveChars int       `json:"active_chars" doc:"The length of the text that the indexes cover."`
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
@@ -290,4 +291,17 @@ func (b *Book) Find(id string) (p memory.Procedure, messages []memory.Key, found
 		return e.procedure(), messages, true
 	}
 	return p, nil, false
+}
+
+// Since returns, for each procedure in any project, when it was told or else
+// when it was done for the second time.
+func (b *Book) Since() (times []time.Time) {
+	for _, e := range b.everywhere() {
+		if e.Told || len(e.runs) < 2 {
+			times = append(times, e.Time)
+		} else {
+			times = append(times, e.runs[1].last().time)
+		}
+	}
+	return times
 }

@@ -109,3 +109,8 @@ const stops = " ,.;:!\t\r\n"
 
 // phrase makes a name of some words.
 func phrase(words string) string { return tidy(strings.TrimRight(words, stops), maxStepBytes) }
+
+// Tells reports whether a person's text spells out a procedure so plainly that it takes no model to see it.
+func Tells(text string) bool {
+	return len(recipesOf(text, reader.Plainly(memory.Message{Role: memory.RoleUser, Text: text}))) > 0
+}

@@ -4,9 +4,11 @@ package semantic
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/vec"
@@ -104,4 +106,117 @@ func unpackPassages(b []byte) ([]memory.Passage, error) {
 		b = b[width:]
 	}
 	return passages, nil
+}
+
+// PassagesOf returns the embedded passages of these memories.
+func PassagesOf(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key][]memory.Passage, error) {
+	passages := make(map[memory.Key][]memory.Passage, len(keys))
+	err := journal.EachOf(tx, `SELECT key, passages FROM encodings`, user, keys, func(row sqldb.Row) error {
+		var key int64
+		var packed []byte
+		err := row.Scan(&key, &packed)
+		if err == nil {
+			passages[memory.Key(key)], err = unpackPassages(packed)
+		}
+		return err
+	})
+	return passages, err
+}
+
+// SetPassages replaces a memory's passages, and keeps what was derived from it.
+func SetPassages(w *journal.Write, key memory.Key, passages []memory.Passage) error {
+	return cmp.Or(w.ExecOf(`UPDATE encodings SET passages = ?`, []memory.Key{key}, PassageBytes(passages)), w.Touch(key))
+}
+
+// A faded passage keeps two bits of each element of its vector: the sign, and
+// whether it is large. No index holds these. They let a query weigh an archived
+// message that it has come upon against those with vectors, without embedding it.
+var faintLevels = [4]int8{38, 127, -38, -127} // the best four for a normal distribution
+
+// faintShrink is how much of a cosine survives that rounding.
+const faintShrink = 0.94
+
+// Faint returns passages in that form. The results of two calls may be joined.
+func Faint(passages []memory.Passage) []byte {
+	faint := make([]memory.Passage, len(passages))
+	for i, p := range passages {
+		var squares float64
+		for _, x := range p.Vector {
+			squares += float64(x) * float64(x)
+		}
+		large := math.Sqrt(squares / float64(max(len(p.Vector), 1)))
+		packed := make([]byte, (len(p.Vector)+3)/4)
+		for j, x := range p.Vector {
+			var level byte
+			if x < 0 {
+				level = 2
+			}
+			if math.Abs(float64(x)) > large {
+				level++
+			}
+			packed[j/4] |= level << (j % 4 * 2)
+		}
+		faint[i] = memory.Passage{Span: p.Span, Vector: vec.FromBytes(packed)}
+	}
+	return PassageBytes(faint)
+}
+
+// FaintMatches returns the passages that [Faint] packed, each with an estimate of its cosine with query.
+func FaintMatches(key memory.Key, faint []byte, query []int8) ([]memory.Match, error) {
+	passages, err := unpackPassages(faint)
+	var matches []memory.Match
+	vector := make([]int8, len(query))
+	for _, p := range passages {
+		if len(p.Vector) != (len(query)+3)/4 {
+			continue
+		}
+		for j := range vector {
+			vector[j] = faintLevels[byte(p.Vector[j/4])>>(j%4*2)&3]
+		}
+		matches = append(matches, memory.Match{Key: key, Span: p.Span, Score: min(1, vec.Cosine(query, vector)/faintShrink)})
+	}
+	return matches, err
+}
+
+// A Server holds the vectors of all users, and answers as a [Scan] of each
+// would. Package semantic/qdrant makes one. An outage is a [memory.ErrUnavailable].
+type Server interface {
+	// Width returns that of the index's vectors, or 0 if there is no index.
+	Width(ctx context.Context) (int, error)
+	Create(ctx context.Context, width int) error
+	// Destroy removes the index, if there is one.
+	Destroy(ctx context.Context) error
+
+	// Apply returns [memory.ErrNotFound] if there are passages and no index to hold them.
+	Apply(ctx context.Context, changes []Change) error
+	// Drop removes all of a user's passages.
+	Drop(ctx context.Context, user int64) error
+
+	// Search returns the limit passages closest to query, best first, or
+	// [memory.ErrNotFound] if there is no index.
+	Search(ctx context.Context, user int64, query []int8, filter memory.Filter, limit int) ([]memory.Match, error)
+	// Each calls fn for every passage of every user.
+	Each(ctx context.Context, fn func(user int64, key memory.Key, span memory.Span)) error
+}
+
+// A Change replaces all that some keys of one user hold.
+type Change struct {
+	Tenant string
+	User   int64
+	Keys   []memory.Key
+	// Encodings is what those keys hold now. A key that has none holds nothing.
+	Encodings []Encoding
+}
+
+// Width returns that of the record's vectors, or 0 if it has none.
+func Width(tx *sqldb.Tx) (int, error) {
+	packed, err := sqldb.Optional[[]byte](tx, `SELECT passages FROM encodings WHERE length(passages) > 0 LIMIT 1`)
+	if packed == nil {
+		return 0, err
+	}
+	passages, err := unpackPassages(packed)
+	if err != nil {
+		return 0, err
+	}
+	return len(passages[0].Vector), nil
 }

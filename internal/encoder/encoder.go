@@ -3,6 +3,7 @@
 package encoder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,16 +11,22 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/feed"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/traces"
 	"github.com/rem-rag/remrag/internal/store/webhook"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/procedural"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 const (
@@ -203,4 +210,64 @@ func (r *run) finishFlush(ctx context.Context) error {
 		return fmt.Errorf("the embedder is %w, so some messages are found by keyword only until it is back: %w", memory.ErrUnavailable, r.failure)
 	}
 	return nil
+}
+
+// ProviderSetting holds the Provider of the encoder that made the store's vectors.
+const ProviderSetting = "provider"
+
+// CheckModel refuses a store whose vectors come from another model.
+func (e *Encoder) CheckModel(tx *sqldb.Tx) error {
+	stored, err := sqldb.Setting(tx, sqldb.ModelSetting)
+	if err != nil || e.Embedder == nil || stored == "" || stored == e.Embedder.Model() {
+		return err
+	}
+	return memory.Errorf(memory.ErrConflict, "embedder",
+		"the store was filled with %s, but this is %s; switch back, or run `remrag reindex` to embed it anew", stored, e.Embedder.Model())
+}
+
+// ClaimModel is CheckModel for a write of vectors. The first one names the store's model.
+func (e *Encoder) ClaimModel(tx *sqldb.Tx) error {
+	stored, err := sqldb.Setting(tx, sqldb.ModelSetting)
+	switch {
+	case err != nil || stored == e.Embedder.Model():
+		return err
+	case stored != "":
+		return e.CheckModel(tx)
+	}
+	return e.RecordModel(tx)
+}
+
+// RecordModel makes e's model the store's.
+func (e *Encoder) RecordModel(tx *sqldb.Tx) error {
+	provider, err := sqldb.ToJSON(e.Provider)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(sqldb.SetSetting(tx, ProviderSetting, provider), sqldb.SetSetting(tx, sqldb.ModelSetting, e.Embedder.Model()))
+}
+
+// DropDerived removes all that was made from the present text of these
+// messages. It runs before they are corrected or erased.
+func (e *Encoder) DropDerived(w *journal.Write, keys ...memory.Key) error {
+	return cmp.Or(
+		consolidation.Release(w, keys),
+		procedural.Drop(w, keys...),
+		dropBorrowedEdges(w, keys),
+		semantic.DropClaims(w, keys...),
+		semantic.DropEncodings(w, keys...),
+	)
+}
+
+// dropBorrowedEdges removes the edges in which a pronoun stands for someone of these
+// messages. It needs their claims, and dropping those touches the borrowers.
+func dropBorrowedEdges(w *journal.Write, keys []memory.Key) error {
+	return each.Try(keys, func(key memory.Key) error {
+		borrowers, err := semantic.Borrowers(w, key)
+		return cmp.Or(err, each.Try(borrowers, func(borrower memory.Key) error { return graphmem.Loosen(w, borrower) }))
+	})
+}
+
+// EraseMessages removes messages, and everything that may quote them.
+func (e *Encoder) EraseMessages(w *journal.Write, keys []memory.Key) error {
+	return cmp.Or(e.DropDerived(w, keys...), traces.Drop(w), episodic.Erase(w, keys))
 }

@@ -108,7 +108,7 @@ func parse(field string, raw json.RawMessage, v any) error {
 	err := json.Unmarshal(raw, v)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return valid.Errorf(strings.TrimSuffix(field+"."+mismatch.Field, "."),
-"a JSON %s does not belong here; check that the file is as its tool wrote it", mismatch.Value)
+			"a JSON %s does not belong here; check that the file is as its tool wrote it", mismatch.Value)
 	}
 	return err
 }

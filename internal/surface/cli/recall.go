@@ -146,3 +146,96 @@ func errMissing(ids []string) error {
 	}
 	return fmt.Errorf("ids: this user has no memory %q; see `remrag list`", ids)
 }
+
+func (a *app) searchCommand() *cobra.Command {
+	var s memory.Search
+	cmd := userCommand(&s.User, &cobra.Command{
+		Use:   "search --user USER [TEXT]",
+		Short: "Find memories by any mix of text, entity, edge, time, tag, layer and pattern",
+		Example: `  remrag search --user u1 pottery --from 2025-03-01 --to 2025-04-01
+  remrag search --user u1 --entity "my sister" --edge "lives in"
+  remrag search --user u1 --pattern 'INV-\d+' --regexp`,
+		PreRunE: a.readText(&s.Text),
+		RunE:    calls(a, (*engine.Engine).Search, &s, a.showFindings),
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&s.Text, "text", "", "words or a question, or - to read them from stdin")
+	flags.StringVar(&s.Entity, "entity", "", `a name, an alias, or a phrase such as "my sister"`)
+	flags.StringVar(&s.Edge, "edge", "", `a type of edge, such as employer, sister or "lives in"`)
+	timeFlag(cmd, &s.From, "from", "said, or said to have happened, at or after this time")
+	timeFlag(cmd, &s.To, "to", "said, or said to have happened, before this time")
+	flags.StringSliceVar(&s.Tags, "tags", nil, "only memories that have all of these")
+	choiceFlag(cmd, &s.Layer, "layer", "only this layer's", "working", "episodic", "semantic", "procedural", "graph")
+	flags.StringVar(&s.Pattern, "pattern", "", "text that it holds exactly")
+	flags.BoolVar(&s.Regexp, "regexp", false, "read --pattern as a regular expression")
+	flags.BoolVar(&s.Archive, "archive", false, "match the words that have faded too")
+	flags.StringVar(&s.Session, "session", "", "only this session's messages")
+	flags.StringVar(&s.Project, "project", "", "see this project's memories too")
+	timeFlag(cmd, &s.AsOf, "as-of", "search what had been said by then")
+	timeFlag(cmd, &s.Now, "now", `the reference for words like "last week"`)
+	flags.IntVar(&s.Limit, "limit", 0, "the most results to show (default 20)")
+	flags.StringVar(&s.Cursor, "cursor", "", "go on from where the last page ended")
+	return cmd
+}
+
+func (a *app) showFindings(found memory.Findings) {
+	a.noteRedacted(found.Redacted)
+	a.noteDegraded(found.Degraded)
+	if len(found.Groups) == 0 {
+		a.note("Nothing was found.")
+	}
+	var rows [][]string
+	for _, group := range found.Groups {
+		for _, hit := range group.Items {
+			said := text.Clip(hit.Text, 160)
+			if hit.Outdated {
+				said = "[outdated] " + said
+			}
+			source := hit.ID
+			if hit.Layer == memory.LayerEpisodic {
+				source = hit.Sources[0]
+			}
+			rows = append(rows, []string{string(group.Warrant), source, minute(hit.Time), cmp.Or(hit.Speaker, string(hit.Role), string(hit.Layer)), said})
+		}
+	}
+	a.table(rows)
+	a.noteNext(found.Next)
+}
+
+func (a *app) memoryCommand() *cobra.Command {
+	var user string
+	show := func(s memory.Switch) { a.say("%s", map[bool]string{true: "on", false: "off"}[*s.On]) }
+	return userCommand(&user, &cobra.Command{
+		Use:       "memory --user USER [on | off]",
+		Short:     "Switch a user's memory on or off, or show which it is",
+		Long:      "While a user's memory is off, nothing of theirs is stored or recalled.\nWhat was stored before stays until you forget it.",
+		ValidArgs: []string{"on", "off"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return call(a, cmd, (*engine.Engine).MemorySwitch, memory.Owner{User: user}, show)
+			}
+			if len(args) > 1 || !slices.Contains(cmd.ValidArgs, args[0]) {
+				return fmt.Errorf("%.40q is unknown; give on, off, or nothing to see which it is", strings.Join(args, " "))
+			}
+			return call(a, cmd, (*engine.Engine).SwitchMemory, memory.Switch{User: user, On: new(args[0] == "on")}, show)
+		},
+	})
+}
+
+func (a *app) noteRedacted(redacted memory.Redacted) {
+	if len(redacted) > 0 {
+		a.note("Redacted: %s.", tally(redacted))
+	}
+}
+
+// tally writes counts as "card 1, token 2".
+func tally[K ~string](counts map[K]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
+	}
+	if parts == nil {
+		return "none"
+	}
+	return strings.Join(parts, ", ")
+}
