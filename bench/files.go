@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -66,14 +66,8 @@ func writeLines[T any](path string, values []T) (err error) {
 		defer func() { err = errors.Join(err, zipped.Close()) }()
 		w = zipped
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	for _, v := range values {
-		if err := encoder.Encode(v); err != nil {
-			return err
-		}
-	}
-	return nil
+	encoder := wire.NewEncoder(w)
+	return each.Try(values, func(v T) error { return encoder.Encode(v) })
 }
 
 // Read loads a folder as [Set.Write] leaves it, or the JSON file of LoCoMo or
@@ -180,9 +174,6 @@ func (s *Set) validate() error {
 
 // users returns the set's users in the order in which they first appear.
 func (s *Set) users() []string {
-	names := make([]string, len(s.Messages))
-	for i, m := range s.Messages {
-		names[i] = m.User
-	}
+	names := each.Map(s.Messages, func(m memory.Message) string { return m.User })
 	return distinct(names)
 }

@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/webhook"
@@ -34,10 +36,7 @@ func (s *pass) stage(ctx context.Context) error {
 			return err
 		}
 		err = s.writeUnlessErased(ctx, s.user, func(w *journal.Write) error {
-			if err := episodic.SaveBlocks(w, blocks); err != nil {
-				return err
-			}
-			return stageChanges(w, changes)
+			return cmp.Or(episodic.SaveBlocks(w, blocks), stageChanges(w, changes))
 		})
 		if err != nil {
 			return err
@@ -53,11 +52,7 @@ func (s *pass) packOriginals(ctx context.Context, changes []*Change) ([]episodic
 			fading = append(fading, change.Memory)
 		}
 	}
-	var texts episodic.Texts
-	err := s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		texts, err = uncopied(tx, s.user.ID, fading)
-		return err
-	})
+	texts, err := sqldb.Read(ctx, s.DB, func(tx *sqldb.Tx) (episodic.Texts, error) { return uncopied(tx, s.user.ID, fading) })
 	if err != nil {
 		return nil, err
 	}
@@ -116,18 +111,17 @@ func (s *pass) switchOver(w *journal.Write) error {
 }
 
 func (s *pass) apply(w *journal.Write, number int64) error {
-	owner := journal.Owners{Tenant: s.user.Tenant, Name: s.user.Name}
+	owner := s.user.Owner()
 	_, before, err := semantic.CountSummaries(w.Tx, owner)
 	if err != nil {
 		return err
 	}
-	if err := applyStaged(w, number, s.now); err != nil {
-		return err
-	}
-	if err := semantic.RetireSummaries(w, s.plan.Retired); err != nil {
-		return err
-	}
-	if err := saveDrafts(w, s.plan.Summaries, number); err != nil {
+	err = cmp.Or(
+		applyStaged(w, number, s.now),
+		semantic.RetireSummaries(w, s.plan.Retired),
+		saveDrafts(w, s.plan.Summaries, number),
+	)
+	if err != nil {
 		return err
 	}
 	_, after, err := semantic.CountSummaries(w.Tx, owner)
@@ -136,31 +130,22 @@ func (s *pass) apply(w *journal.Write, number int64) error {
 	}
 	s.report.Counts.CharsAfter += after - before
 	for _, pair := range s.edges {
-		if _, err := graphmem.Associate(w, pair[0], pair[1]); err != nil {
-			return err
-		}
-		if err := markPromoted(w, pair, number); err != nil {
-			return err
-		}
+		_, failure := graphmem.Associate(w, pair[0], pair[1])
+		err = cmp.Or(err, failure, markPromoted(w, pair, number))
 	}
 	for _, d := range s.disputes {
 		if d.Settled {
-			if err := semantic.Settle(w, d); err != nil {
-				return err
-			}
+			err = cmp.Or(err, semantic.Settle(w, d))
 		}
 	}
-	return countRecalls(w, s.recalls, number)
+	return cmp.Or(err, countRecalls(w, s.recalls, number))
 }
 
 func saveDrafts(w *journal.Write, drafts []*Draft, number int64) error {
-	for _, draft := range drafts {
+	return each.Try(drafts, func(draft *Draft) error {
 		draft.Pass = number
-		if err := semantic.SaveSummary(w, draft.Summary, draft.Vector); err != nil {
-			return err
-		}
-	}
-	return nil
+		return semantic.SaveSummary(w, draft.Summary, draft.Vector)
+	})
 }
 
 // record notes that the user has slept, and keeps the report if it has a number.
@@ -184,9 +169,70 @@ func (s *pass) refuse(ctx context.Context) error {
 	s.sleeper.Passes++
 	s.report.Pass = s.sleeper.Passes
 	return s.writeUnlessErased(ctx, s.user, func(w *journal.Write) error {
-		if err := unstage(w); err != nil {
-			return err
-		}
-		return s.record(w)
+		return cmp.Or(unstage(w), s.record(w))
 	})
+}
+
+// Undo reverses a user's last pass that changed anything, and returns its report.
+func (c *Consolidator) Undo(ctx context.Context, user journal.User) (memory.SleepReport, error) {
+	unlock, err := c.Lock(ctx, user)
+	if err != nil {
+		return memory.SleepReport{}, err
+	}
+	defer unlock()
+	var report Report
+	var keys []memory.Key
+	err = c.write(ctx, user, func(w *journal.Write) (err error) {
+		report, keys, err = c.undo(w)
+		return err
+	})
+	if err != nil {
+		return memory.SleepReport{}, err
+	}
+	_, failure := c.Encoder.EncodeNow(ctx, jobsOf(user.ID, keys))
+	if err := errors.Join(failure, c.EmbedSummaries(ctx, user)); err != nil {
+		report.Warnings = append(report.Warnings, "undone, but some of what came back is found by keyword only for now: "+err.Error())
+	}
+	report.Warnings = append(report.Warnings, c.deliver(ctx, user.ID)...)
+	return c.showReport(ctx, user, report, nil)
+}
+
+func (c *Consolidator) undo(w *journal.Write) (report Report, keys []memory.Key, err error) {
+	sleeper, err := LoadSleeper(w.Tx, w.User.ID)
+	if err != nil {
+		return report, nil, err
+	}
+	pass := sleeper.Undoable
+	if pass == 0 {
+		return report, nil, memory.Errorf(memory.ErrNotFound, "user", "they have no sleep to undo; only the last one can be, and once. To get more back, restore it")
+	}
+	if report, err = findReport(w.Tx, w.User.ID, pass); err != nil {
+		return report, nil, err
+	}
+	if keys, err = episodic.FadedBy(w.Tx, w.User.ID, pass); err != nil {
+		return report, nil, err
+	}
+	priors, err := episodic.PriorFades(w.Tx, w.User.ID)
+	if err != nil {
+		return report, nil, err
+	}
+	pairs, err := unmarkPromoted(w, pass)
+	for _, pair := range pairs {
+		err = cmp.Or(err, graphmem.Dissociate(w, pair[0], pair[1]))
+	}
+	for _, d := range report.Disputes {
+		if d.Settled {
+			err = cmp.Or(err, semantic.Unsettle(w, d))
+		}
+	}
+	sleeper.Undoable, report.Undone = 0, true
+	return report, keys, cmp.Or(
+		err,
+		unfade(w, keys, priors, c.Encoder.LeaseEnd()),
+		semantic.ReviveSummaries(w, pass),
+		uncountRecalls(w, pass),
+		reviewAll(w),
+		markUndone(w, pass),
+		sleeper.Save(w),
+	)
 }

@@ -21,11 +21,7 @@ func (c *Consolidator) Sleep(ctx context.Context, owners journal.Owners, now tim
 	}
 	total := c.emptyReport("", o)
 	for after := ""; ; {
-		var users []journal.User
-		err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			users, err = journal.List(tx, owners.Tenant, after, 100)
-			return err
-		})
+		users, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) ([]journal.User, error) { return journal.List(tx, owners.Tenant, after, 100) })
 		if err != nil || len(users) == 0 {
 			return total, err
 		}
@@ -41,11 +37,7 @@ func (c *Consolidator) Sleep(ctx context.Context, owners journal.Owners, now tim
 }
 
 func (c *Consolidator) sleepNamed(ctx context.Context, tenant, name string, o options) (memory.SleepReport, error) {
-	var user journal.User
-	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		user, err = journal.Lookup(tx, tenant, name)
-		return err
-	})
+	user, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) (journal.User, error) { return journal.Lookup(tx, tenant, name) })
 	if err != nil || user.ID == 0 {
 		return c.emptyReport(name, o), err
 	}
@@ -107,10 +99,8 @@ func (c *Consolidator) encodeBacklog(ctx context.Context, user journal.User, qui
 	if quick {
 		limit = quickBacklog
 	}
-	var keys []memory.Key
-	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		keys, err = episodic.Newest(tx, user.ID, episodic.Untouched, 0, limit)
-		return err
+	keys, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) ([]memory.Key, error) {
+		return episodic.Newest(tx, user.ID, episodic.Untouched, 0, limit)
 	})
 	if err != nil {
 		return err
@@ -184,4 +174,36 @@ func (s *pass) finish(ctx context.Context) (memory.SleepReport, error) {
 	report, err := s.showReport(ctx, s.user, s.report, titles)
 	report.DryRun = s.dryRun
 	return report, err
+}
+
+// Hindsight lets a later statement replace one that it only put in doubt: if
+// feedback called the earlier wrong, or the later was likely and said again on other days.
+const (
+	hindsightScore    = 0.35
+	hindsightRestated = 2
+)
+
+func (s *pass) weighDisputes(ctx context.Context) error {
+	m, err := s.Minds.Hold(ctx, s.user, semantic.LedgerPart, UsagePart)
+	if err != nil {
+		return err
+	}
+	defer m.Release()
+	usage := UsagePart.Of(m)
+	refuted := func(claim semantic.ClaimRef) bool {
+		uses := usage.Uses(claim.Key)
+		return uses.Wrong > uses.Used
+	}
+	var settled, open []semantic.Dispute
+	for _, d := range semantic.LedgerPart.Of(m).Views().At(s.now).Disputes() {
+		d.Settled = d.Open && !refuted(d.Later) && !usage.Uses(d.Earlier.Key).Pinned &&
+			(refuted(d.Earlier) || d.Score >= hindsightScore && d.Restated >= hindsightRestated)
+		if d.Settled && len(settled) < MaxListed {
+			settled = append(settled, d)
+		} else if !d.Settled && len(open) < MaxListed {
+			open = append(open, d)
+		}
+	}
+	s.disputes = append(settled, open...)
+	return nil
 }

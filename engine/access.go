@@ -3,7 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 
+	"github.com/rem-rag/remrag/internal/store/apikey"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -56,31 +59,17 @@ func (e *Engine) owners(name string) (journal.Owners, error) {
 	return o, e.mayRead(o.Name)
 }
 
-func (e *Engine) findUser(tx *sqldb.Tx, name string) (journal.User, error) {
-	return journal.Lookup(tx, e.access.Tenant, name)
-}
-
-// read runs fn on a snapshot of a user whom this view may read.
-func (e *Engine) read(ctx context.Context, name string, fn func(*sqldb.Tx, journal.User) error) error {
+// read returns what fn finds in a snapshot of a user whom this view may read.
+func read[T any](ctx context.Context, e *Engine, name string, fn func(*sqldb.Tx, journal.User) (T, error)) (found T, err error) {
 	if err := e.mayRead(name); err != nil {
-		return err
+		return found, err
 	}
-	return e.db.Read(ctx, func(tx *sqldb.Tx) error {
-		user, err := e.findUser(tx, name)
-		if err != nil {
-			return err
-		}
-		return fn(tx, user)
-	})
+	return journal.Read(ctx, e.db, e.access.Tenant, name, fn)
 }
 
-// user returns a user whom this view may read, as findUser does.
-func (e *Engine) user(ctx context.Context, name string) (user journal.User, err error) {
-	err = e.read(ctx, name, func(_ *sqldb.Tx, found journal.User) error {
-		user = found
-		return nil
-	})
-	return user, err
+// user returns a user whom this view may read, as [journal.Lookup] does.
+func (e *Engine) user(ctx context.Context, name string) (journal.User, error) {
+	return read(ctx, e, name, func(_ *sqldb.Tx, user journal.User) (journal.User, error) { return user, nil })
 }
 
 // writer is user for a call that changes something.
@@ -93,11 +82,7 @@ func (e *Engine) writer(ctx context.Context, name string) (journal.User, error) 
 
 // readPage returns as one page what list finds of a user whom this view may read.
 func readPage[T any](ctx context.Context, e *Engine, name string, list func(*sqldb.Tx, journal.User) ([]T, error)) (memory.Page[T], error) {
-	var items []T
-	err := e.read(ctx, name, func(tx *sqldb.Tx, user journal.User) (err error) {
-		items, err = list(tx, user)
-		return err
-	})
+	items, err := read(ctx, e, name, list)
 	return pageOf(items), err
 }
 
@@ -106,13 +91,7 @@ func (e *Engine) write(ctx context.Context, name string, fn func(*journal.Write)
 	if err := e.mayWrite(name); err != nil {
 		return err
 	}
-	return e.db.Write(ctx, func(tx *sqldb.Tx) error {
-		w, err := e.begin(tx, name)
-		if err != nil {
-			return err
-		}
-		return fn(w)
-	})
+	return journal.StepNamed(ctx, e.db, e.access.Tenant, name, fn)
 }
 
 func (e *Engine) begin(tx *sqldb.Tx, name string) (*journal.Write, error) {
@@ -164,4 +143,51 @@ func withIndex[T any](ctx context.Context, e *Engine, name string, part *mind.Pa
 	}
 	defer m.Release()
 	return fn(part.Of(m))
+}
+
+// CreateKey makes an API key. Its secret cannot be seen again. Like the other
+// calls about keys it is the operator's, and reaches every tenant.
+func (e *Engine) CreateKey(ctx context.Context, grant memory.Grant) (key memory.APIKey, err error) {
+	err = cmp.Or(valid.Name("name", grant.Name, false), valid.Name("tenant", grant.Tenant, false), valid.Name("user", grant.User, grant.User != ""))
+	if err != nil {
+		return key, err
+	}
+	if grant.RateLimit < 0 || math.IsNaN(grant.RateLimit) || math.IsInf(grant.RateLimit, 0) {
+		return key, valid.Errorf("rate_limit", "it is %v; give a positive number of requests a second", grant.RateLimit)
+	}
+	return sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (memory.APIKey, error) { return apikey.Create(tx, grant, e.now()) })
+}
+
+// Keys lists every API key, revoked ones too, without their secrets.
+func (e *Engine) Keys(ctx context.Context) (memory.Page[memory.APIKey], error) {
+	keys, err := sqldb.Read(ctx, e.db, apikey.List)
+	return pageOf(keys), err
+}
+
+// RevokeKey ends an API key at once, on every replica.
+func (e *Engine) RevokeKey(ctx context.Context, id string) (key memory.APIKey, err error) {
+	key, err = sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (memory.APIKey, error) { return apikey.Revoke(tx, id, e.now()) })
+	if errors.Is(err, memory.ErrNotFound) {
+		err = memory.Errorf(memory.ErrNotFound, "id", "there is no such key; `remrag keys list` shows their ids")
+	}
+	return key, err
+}
+
+// Authenticate looks up a secret. key is nil if it is none that is in force;
+// required says whether the store has ever had a key, and so needs one.
+func (e *Engine) Authenticate(ctx context.Context, secret string) (key *memory.APIKey, required bool, err error) {
+	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		if secret != "" {
+			found, err := apikey.Find(tx, secret)
+			if err == nil {
+				key, required = &found, true
+			}
+			if !errors.Is(err, memory.ErrNotFound) {
+				return err
+			}
+		}
+		required, err = apikey.Any(tx)
+		return err
+	})
+	return key, required, err
 }

@@ -7,10 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -119,29 +121,79 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Progress == nil {
 		c.Progress = func(string, int64, int64) {}
 	}
-	if err := valid.Choice("reader", c.Reader, "auto", "learned", "plain"); err != nil {
+	err := cmp.Or(valid.Choice("reader", c.Reader, "auto", "learned", "plain"),
+		each.Try(c.Rules, func(kind memory.RuleKind) error { return valid.Choice("rules", kind, memory.RuleKinds()...) }),
+		notNegative("SessionTurns", c.SessionTurns), notNegative("SessionTTL", c.SessionTTL), notNegative("ServerTimeout", c.ServerTimeout),
+		notNegative("CacheBytes", c.CacheBytes), notNegative("MaxBacklog", c.MaxBacklog))
+	if err != nil {
 		return c, err
 	}
-	for _, kind := range c.Rules {
-		if err := valid.Choice("rules", kind, memory.RuleKinds()...); err != nil {
-			return c, err
-		}
-	}
-	for _, setting := range []struct {
-		name  string
-		value int64
-	}{
-		{"SessionTurns", int64(c.SessionTurns)},
-		{"SessionTTL", int64(c.SessionTTL)},
-		{"ServerTimeout", int64(c.ServerTimeout)},
-		{"CacheBytes", int64(c.CacheBytes)},
-		{"MaxBacklog", int64(c.MaxBacklog)},
-	} {
-		if setting.value < 0 {
-			return c, valid.Errorf(setting.name, "it is negative; give a positive value, or 0 for the default")
-		}
-	}
-	var err error
 	c.Sleep, err = c.Sleep.withDefaults()
 	return c, err
+}
+
+func notNegative[T ~int | ~int64](setting string, value T) error {
+	if value < 0 {
+		return valid.Errorf(setting, "it is negative; give a positive value, or 0 for the default")
+	}
+	return nil
+}
+
+// MaxTextBytes is the size limit of a message's text, and of a query's.
+const MaxTextBytes = valid.MaxTextBytes
+
+const maxPageSize = 1000
+
+// Validate returns the error that [Engine.Ingest] would give for m's own fields.
+func Validate(m memory.Message) error { return valid.Message(m) }
+
+func validateQuery(q memory.Query) error {
+	return cmp.Or(
+		each.Try(q.Without, func(signal memory.Signal) error {
+			return valid.Choice("without", signal, memory.SignalVectors, memory.SignalKeywords, memory.SignalGraph,
+				memory.SignalFacts, memory.SignalImportance, memory.SignalArchive)
+		}),
+		valid.Text("text", q.Text, true, MaxTextBytes),
+		valid.Name("session", q.Session, false),
+		valid.Range("k", q.K, valid.MaxEvidence),
+		valid.Range("max_chars", q.MaxChars, valid.MaxBlockChars),
+		valid.Range("max_tokens", q.MaxTokens, valid.MaxBlockChars),
+		valid.Time("now", q.Now),
+		valid.Time("as_of", q.AsOf),
+		valid.Name("project", q.Project, false),
+		valid.Tags(q.Tags),
+		valid.Choice("effort", q.Effort, memory.EffortFast, memory.EffortDeep),
+	)
+}
+
+func pageSize(p memory.Paging) (int, error) {
+	return cmp.Or(p.Limit, 100), valid.Range("limit", p.Limit, maxPageSize)
+}
+
+func validateSearch(s memory.Search) error {
+	switch {
+	case !s.From.IsZero() && !s.To.IsZero() && !s.From.Before(s.To):
+		return valid.Errorf("to", "it is not after from; to is the first moment that is left out, so for one day give the next")
+	case s.Layer == memory.LayerWorking && s.Session == "":
+		return valid.Errorf("session", "it is blank, and working memory belongs to a session; give one")
+	case s.Layer == memory.LayerProcedural && strings.TrimSpace(s.Text) == "":
+		return valid.Errorf("text", "it is blank, and procedures are searched by text; give some, or list the procedures")
+	case s.Regexp && s.Pattern == "":
+		return valid.Errorf("pattern", "it is blank, but regexp is set; give the expression as pattern")
+	}
+	return cmp.Or(
+		valid.Text("text", s.Text, false, MaxTextBytes),
+		valid.Name("entity", s.Entity, false),
+		valid.Name("edge", s.Edge, false),
+		valid.Time("from", s.From),
+		valid.Time("to", s.To),
+		valid.Tags(s.Tags),
+		valid.Choice("layer", s.Layer, memory.LayerWorking, memory.LayerEpisodic, memory.LayerSemantic, memory.LayerProcedural, memory.LayerGraph),
+		valid.Name("pattern", s.Pattern, false),
+		valid.Name("session", s.Session, false),
+		valid.Name("project", s.Project, false),
+		valid.Time("as_of", s.AsOf),
+		valid.Time("now", s.Now),
+		valid.Range("limit", s.Limit, maxPageSize),
+	)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
+	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
 
@@ -25,11 +26,7 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 	if erasure.All == (len(erasure.IDs) > 0) {
 		return erased, valid.Errorf("ids", "give either some ids or all, and not both")
 	}
-	var user journal.User
-	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-		user, err = e.erase(tx, erasure, &erased)
-		return err
-	})
+	user, err := sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, &erased) })
 	if err == nil && user.ID != 0 {
 		e.finishErasing(ctx, user, erasure.All, &erased)
 	}
@@ -38,7 +35,7 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 
 // erase carries out an erasure in the record, and returns its user.
 func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Erased) (journal.User, error) {
-	user, err := e.findUser(tx, erasure.User)
+	user, err := journal.Lookup(tx, e.access.Tenant, erasure.User)
 	if err != nil {
 		return user, err
 	}
@@ -75,7 +72,7 @@ func (e *Engine) notePending(ctx context.Context, erased *memory.Erased, place s
 }
 
 func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
-	totals, err := episodic.Count(w.Tx, journal.Owners{Tenant: w.User.Tenant, Name: w.User.Name})
+	totals, err := episodic.Count(w.Tx, w.User.Owner())
 	if err != nil {
 		return err
 	}
@@ -86,10 +83,6 @@ func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
 // An eraser erases the memory with this id, if it is of its kind. One that
 // stands on messages returns their keys instead, to be erased.
 type eraser func(w *journal.Write, id string) (found bool, messages []memory.Key, err error)
-
-func (e *Engine) erasers() []eraser {
-	return []eraser{eraseMessage, eraseFact, eraseProcedure, eraseSummary, eraseCheckpoint}
-}
 
 func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased) error {
 	var keys []memory.Key
@@ -120,7 +113,7 @@ func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []m
 	if err := valid.Name("ids", id, false); err != nil {
 		return false, nil, err
 	}
-	for _, erase := range e.erasers() {
+	for _, erase := range []eraser{eraseMessage, eraseFact, eraseProcedure, eraseSummary, eraseCheckpoint} {
 		if found, messages, err = erase(w, id); found || err != nil {
 			break
 		}
@@ -134,6 +127,12 @@ func eraseMessage(w *journal.Write, id string) (bool, []memory.Key, error) {
 		return false, nil, nil
 	}
 	return err == nil, []memory.Key{episode.Key}, err
+}
+
+// eraseSummary leaves the summary's sources as they are.
+func eraseSummary(w *journal.Write, id string) (bool, []memory.Key, error) {
+	found, err := semantic.EraseSummary(w, id)
+	return found, nil, err
 }
 
 func eraseCheckpoint(w *journal.Write, id string) (bool, []memory.Key, error) {

@@ -3,11 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -37,11 +41,11 @@ func (e *Engine) List(ctx context.Context, l memory.Listing) (memory.Page[memory
 			return page, valid.Errorf("cursor", "it is not one that a page gave; leave it out to start again")
 		}
 	}
-	err = e.read(ctx, l.User, func(tx *sqldb.Tx, user journal.User) error {
+	return read(ctx, e, l.User, func(tx *sqldb.Tx, user journal.User) (memory.Page[memory.Episode], error) {
 		for key := memory.Key(from); ; {
 			episodes, err := next(tx, user, key, limit+1)
 			if err != nil || len(episodes) == 0 {
-				return err
+				return page, err
 			}
 			for _, episode := range episodes {
 				if !lists(l, episode) {
@@ -49,14 +53,13 @@ func (e *Engine) List(ctx context.Context, l memory.Listing) (memory.Page[memory
 				}
 				if len(page.Items) == limit {
 					page.Next = strconv.FormatInt(int64(page.Items[limit-1].Key), 36)
-					return nil
+					return page, nil
 				}
 				page.Items = append(page.Items, episode)
 			}
 			key = episodes[len(episodes)-1].Key
 		}
 	})
-	return page, err
 }
 
 func lists(l memory.Listing, e memory.Episode) bool {
@@ -79,12 +82,8 @@ func findMessage(tx *sqldb.Tx, user journal.User, id string) (memory.Episode, er
 }
 
 // Message returns one message. Unlike [Engine.Get], it runs no model.
-func (e *Engine) Message(ctx context.Context, item memory.Item) (episode memory.Episode, err error) {
-	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) (err error) {
-		episode, err = findMessage(tx, user, item.ID)
-		return err
-	})
-	return episode, err
+func (e *Engine) Message(ctx context.Context, item memory.Item) (memory.Episode, error) {
+	return read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Episode, error) { return findMessage(tx, user, item.ID) })
 }
 
 // Get returns one message, with its events.
@@ -98,12 +97,12 @@ func (e *Engine) Get(ctx context.Context, item memory.Item) (memory.Detail, erro
 
 // History returns every wording that a message has had, oldest first.
 func (e *Engine) History(ctx context.Context, item memory.Item) (page memory.Page[memory.Revision], err error) {
-	err = e.read(ctx, item.User, func(tx *sqldb.Tx, user journal.User) error {
+	page.Items, err = read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) ([]memory.Revision, error) {
 		episode, err := findMessage(tx, user, item.ID)
-		if err == nil {
-			page.Items, err = episodic.History(tx, user, episode)
+		if err != nil {
+			return nil, err
 		}
-		return err
+		return episodic.History(tx, user, episode)
 	})
 	return page, err
 }
@@ -196,4 +195,100 @@ func (e *Engine) detailOf(ctx context.Context, episode memory.Episode) (memory.D
 		return memory.Detail{}, err
 	}
 	return memory.Detail{Episode: episode, Events: episodic.Events(episode.Message, readings[0])}, nil
+}
+
+// Locate finds whose message has remrag's own id ref. One that this view cannot
+// reach is not found, just as one that does not exist.
+func (e *Engine) Locate(ctx context.Context, ref string) (memory.Item, error) {
+	if err := valid.Name("id", ref, true); err != nil {
+		return memory.Item{}, err
+	}
+	var user journal.User
+	err := e.db.Read(ctx, func(tx *sqldb.Tx) error {
+		id, err := episodic.Owner(tx, ref)
+		if err != nil {
+			return err
+		}
+		if user, err = journal.Get(tx, id); err == nil && (user.Tenant != e.access.Tenant || e.mayRead(user.Name) != nil) {
+			return memory.ErrNotFound
+		}
+		return err
+	})
+	if err != nil {
+		return memory.Item{}, valid.NotFound(err, "message", ref)
+	}
+	return memory.Item{User: user.Name, ID: ref}, nil
+}
+
+// CorrectAll makes all of the corrections or none. They may be of several users.
+func (e *Engine) CorrectAll(ctx context.Context, corrections []memory.Correction) error {
+	byUser := map[string][]int{}
+	for i, c := range corrections {
+		if err := e.mayWrite(c.User); err != nil {
+			return err
+		}
+		byUser[c.User] = append(byUser[c.User], i)
+	}
+	var jobs []episodic.Job
+	err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
+		// A fixed order of users keeps two replicas from deadlocking.
+		for _, name := range slices.Sorted(maps.Keys(byUser)) {
+			w, err := e.begin(tx, name)
+			if err != nil {
+				return err
+			}
+			for _, i := range byUser[name] {
+				episode, err := e.correct(w, corrections[i], memory.Redacted{})
+				if err != nil {
+					return valid.Within(err, fmt.Sprintf("memories[%d]", i))
+				}
+				jobs = append(jobs, episodic.Job{User: w.User.ID, Key: episode.Key})
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(jobs, encoder.CompareJobs)
+	_, failure := e.encoder.EncodeNow(ctx, slices.Compact(jobs))
+	e.warn(ctx, "encode corrections, which are found by keyword meanwhile", failure)
+	return nil
+}
+
+// EraseAll is [Engine.Forget] for memories that may be of several users. If one
+// does not exist, none is erased.
+func (e *Engine) EraseAll(ctx context.Context, items []memory.Item) (memory.Erased, error) {
+	total := memory.Erased{IDs: []string{}, Pending: []string{}}
+	byUser := map[string][]string{}
+	for _, item := range items {
+		if err := e.mayWrite(item.User); err != nil {
+			return total, err
+		}
+		byUser[item.User] = append(byUser[item.User], item.ID)
+	}
+	names := slices.Sorted(maps.Keys(byUser))
+	users, erased := make([]journal.User, len(names)), make([]memory.Erased, len(names))
+	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+		for i, name := range names {
+			if users[i], err = e.erase(tx, memory.Erasure{User: name, IDs: byUser[name]}, &erased[i]); err != nil {
+				return err
+			}
+			if missing := erased[i].Missing; len(missing) > 0 {
+				return valid.NotFound(memory.ErrNotFound, "memory", missing[0])
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return total, err
+	}
+	for i, user := range users {
+		e.finishErasing(ctx, user, false, &erased[i])
+		total.Erased += erased[i].Erased
+		total.IDs, total.Pending = append(total.IDs, erased[i].IDs...), append(total.Pending, erased[i].Pending...)
+	}
+	slices.Sort(total.Pending)
+	total.Pending = slices.Compact(total.Pending)
+	return total, nil
 }

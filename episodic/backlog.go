@@ -3,6 +3,8 @@ package episodic
 import (
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -21,14 +23,10 @@ const (
 
 // Enqueue puts messages in the backlog. Workers leave them alone until due.
 func Enqueue(w *journal.Write, due time.Time, keys ...memory.Key) error {
-	for _, key := range keys {
-		err := w.Exec(`INSERT INTO backlog (user_id, key, stage, due) VALUES (?, ?, 0, ?)
+	return each.Try(keys, func(key memory.Key) error {
+		return w.Exec(`INSERT INTO backlog (user_id, key, stage, due) VALUES (?, ?, 0, ?)
 			ON CONFLICT (user_id, key) DO UPDATE SET stage = 0, due = excluded.due`, w.User.ID, key, due.UnixMicro())
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // EnqueueAll puts every message in the backlog, as one that lacks vectors.
@@ -43,15 +41,11 @@ type Job struct {
 	Key  memory.Key
 }
 
-func scanJob(row sqldb.Row) (j Job, err error) {
-	err = row.Scan(&j.User, &j.Key)
-	return j, err
-}
+var scanJob = sqldb.Fields(func(j *Job) []any { return []any{&j.User, &j.Key} })
 
 // AnyDue reports whether [Lease] would find work at this stage. It needs no write lock.
 func AnyDue(tx *sqldb.Tx, stage Stage, now time.Time) (bool, error) {
-	found, err := sqldb.Column[int64](tx, `SELECT key FROM backlog WHERE stage = ? AND due <= ? LIMIT 1`, int(stage), now.UnixMicro())
-	return len(found) > 0, err
+	return sqldb.Exists(tx, `SELECT key FROM backlog WHERE stage = ? AND due <= ? LIMIT 1`, int(stage), now.UnixMicro())
 }
 
 // Lease takes up to limit due jobs of exactly this stage, and keeps other
@@ -105,14 +99,63 @@ func Postpone(w *journal.Write, e memory.Episode, due time.Time) (bool, error) {
 }
 
 // Pending counts the waiting messages of the users in o.
-func Pending(tx *sqldb.Tx, o journal.Owners, stage Stage) (n int, err error) {
+func Pending(tx *sqldb.Tx, o journal.Owners, stage Stage) (int, error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COUNT(*) FROM backlog WHERE +stage <= ? AND `+where, append([]any{int(stage)}, args...)...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM backlog WHERE +stage <= ? AND `+where, append([]any{int(stage)}, args...)...)
 }
 
 // Backlog counts the waiting messages of the whole store.
-func Backlog(tx *sqldb.Tx, stage Stage) (n int, err error) {
-	err = tx.Row(`SELECT COUNT(*) FROM backlog WHERE stage <= ?`, int(stage)).Scan(&n)
-	return n, err
+func Backlog(tx *sqldb.Tx, stage Stage) (int, error) {
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM backlog WHERE stage <= ?`, int(stage))
+}
+
+// ReadBy returns the version of the reader that read each of keys. A message
+// has none until it is encoded, and loses it when its text changes.
+func ReadBy(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key]reader.Version, error) {
+	versions := map[memory.Key]reader.Version{}
+	return versions, journal.EachOf(tx, `SELECT key, version FROM readings`, user, keys,
+		sqldb.Two(func(key memory.Key, version int64) { versions[key] = reader.Version(version) }))
+}
+
+// SetReadBy records which reader read an encoded message.
+func SetReadBy(w *journal.Write, key memory.Key, version reader.Version) error {
+	return w.Exec(`INSERT INTO readings (user_id, key, version, due) VALUES (?, ?, ?, 0)
+		ON CONFLICT (user_id, key) DO UPDATE SET version = excluded.version, due = 0`, w.User.ID, key, int(version))
+}
+
+// Unchanged reports whether e is still stored, and has not been corrected.
+func Unchanged(w *journal.Write, e memory.Episode) (bool, error) {
+	return sqldb.Exists(w.Tx, `SELECT key FROM messages WHERE user_id = ? AND key = ? AND version = ?`, w.User.ID, e.Key, e.Version)
+}
+
+// The functions below are the backlog's, for the outdated messages: those that
+// a reader of a lower version than the given one read.
+
+// AnyOutdatedDue reports whether [LeaseOutdated] would find work. It needs no write lock.
+func AnyOutdatedDue(tx *sqldb.Tx, version reader.Version, now time.Time) (bool, error) {
+	return sqldb.Exists(tx, `SELECT key FROM readings WHERE version < ? AND due <= ? LIMIT 1`, int(version), now.UnixMicro())
+}
+
+// LeaseOutdated is [Lease] for outdated messages. The lowest reader's come first.
+func LeaseOutdated(tx *sqldb.Tx, version reader.Version, now, until time.Time, limit int) ([]Job, error) {
+	return sqldb.All(tx, scanJob, `UPDATE readings SET due = ? WHERE (user_id, key) IN (
+		SELECT user_id, key FROM readings WHERE version < ? AND due <= ? ORDER BY version, due, user_id, key LIMIT ?`+tx.SkipLocked()+`
+	) RETURNING user_id, key`, until.UnixMicro(), int(version), now.UnixMicro(), limit)
+}
+
+// Outdated is [Waiting] for outdated messages.
+func Outdated(tx *sqldb.Tx, version reader.Version, after Job, limit int) ([]Job, error) {
+	return sqldb.All(tx, scanJob, `SELECT user_id, key FROM readings WHERE (user_id, key) > (?, ?) AND +version < ?
+		ORDER BY user_id, key LIMIT ?`, after.User, after.Key, int(version), limit)
+}
+
+// OutdatedOf counts the outdated messages of the users in o.
+func OutdatedOf(tx *sqldb.Tx, o journal.Owners, version reader.Version) (int, error) {
+	where, args := o.Where()
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM readings WHERE version < ? AND `+where, append([]any{int(version)}, args...)...)
+}
+
+// AllOutdated counts the outdated messages of the whole store.
+func AllOutdated(tx *sqldb.Tx, version reader.Version) (int, error) {
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM readings WHERE version < ?`, int(version))
 }

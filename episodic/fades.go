@@ -1,11 +1,13 @@
 package episodic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -32,10 +34,7 @@ func (k Kept) Fits(whole string) bool {
 
 // Text returns the active text.
 func (k Kept) Text(whole string) string {
-	parts := make([]string, len(k))
-	for i, span := range k {
-		parts[i] = whole[span.Start:span.End]
-	}
+	parts := each.Map(k, func(span memory.Span) string { return whole[span.Start:span.End] })
 	return strings.Join(parts, "\n")
 }
 
@@ -111,12 +110,12 @@ type Fade struct {
 const selectFades = `SELECT key, pass, at, twin, kept, gist, faint FROM fades`
 
 func scanFade(row sqldb.Row) (f Fade, err error) {
-	var key, at, twin int64
+	var at int64
 	var kept []byte
-	if err := row.Scan(&key, &f.Pass, &at, &twin, &kept, &f.Gist, &f.Faint); err != nil {
+	if err := row.Scan(&f.Key, &f.Pass, &at, &f.Twin, &kept, &f.Gist, &f.Faint); err != nil {
 		return f, err
 	}
-	f.Key, f.Time, f.Twin = memory.Key(key), sqldb.JoinTime(at, 0), memory.Key(twin)
+	f.Time = sqldb.JoinTime(at, 0)
 	numbers, err := journal.UnpackNumbers[int](kept)
 	for i := 0; i+1 < len(numbers); i += 2 {
 		f.Kept = append(f.Kept, memory.Span{Start: numbers[i], End: numbers[i+1]})
@@ -146,13 +145,8 @@ func ChangedFades(tx *sqldb.Tx, d journal.Delta) ([]Fade, error) {
 func ChangedGists(tx *sqldb.Tx, d journal.Delta) (map[memory.Key]string, error) {
 	gists := map[memory.Key]string{}
 	where, args := d.Where()
-	var key int64
-	var gist string
-	err := tx.Each(`SELECT key, gist FROM fades WHERE prior = 0 AND gist <> '' AND `+where, args, func(row sqldb.Row) error {
-		err := row.Scan(&key, &gist)
-		gists[memory.Key(key)] = gist
-		return err
-	})
+	err := tx.Each(`SELECT key, gist FROM fades WHERE prior = 0 AND gist <> '' AND `+where, args,
+		sqldb.Two(func(key memory.Key, gist string) { gists[key] = gist }))
 	return gists, err
 }
 
@@ -176,10 +170,7 @@ func Inherit(w *journal.Write, lost []memory.Key) (successors []memory.Key, err 
 	for _, key := range lost {
 		if keys := duplicates[key]; len(keys) > 0 {
 			successors = append(successors, keys[0])
-			if err := w.ExecOf(`UPDATE fades SET twin = ?`, keys[1:], keys[0]); err != nil {
-				return nil, err
-			}
-			if err := w.Touch(keys[1:]...); err != nil {
+			if err := cmp.Or(w.ExecOf(`UPDATE fades SET twin = ?`, keys[1:], keys[0]), w.Touch(keys[1:]...)); err != nil {
 				return nil, err
 			}
 		}
@@ -205,15 +196,12 @@ func SetFade(w *journal.Write, f Fade, whole string) error {
 	if !f.Kept.Fits(whole) {
 		return ErrMisfit
 	}
-	if err := w.Exec(`DELETE FROM fades WHERE user_id = ? AND key = ?`, w.User.ID, f.Key); err != nil {
-		return err
-	}
-	err := w.Exec(`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint) VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?)`,
-		w.User.ID, f.Key, f.Pass, f.Time.UnixMicro(), f.Twin, f.Kept.Bytes(), f.Gist, f.Faint)
-	if err != nil {
-		return err
-	}
-	return setText(w, f.Key, f.Kept.Text(whole), 1)
+	return cmp.Or(
+		w.Exec(`DELETE FROM fades WHERE user_id = ? AND key = ?`, w.User.ID, f.Key),
+		w.Exec(`INSERT INTO fades (user_id, key, prior, pass, at, twin, kept, gist, faint) VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?)`,
+			w.User.ID, f.Key, f.Pass, f.Time.UnixMicro(), f.Twin, f.Kept.Bytes(), f.Gist, f.Faint),
+		setText(w, f.Key, f.Kept.Text(whole), 1),
+	)
 }
 
 // EachCoarseVectors calls fn with the coarse vectors of those of keys that are archived.
@@ -241,21 +229,16 @@ func SetWhole(w *journal.Write, key memory.Key, text string) error { return setT
 
 // Truncate is [SetWhole] for a text that replaces the original for good. Earlier wordings go too.
 func Truncate(w *journal.Write, key memory.Key, text string) error {
-	if err := w.ExecOf(`DELETE FROM revisions`, []memory.Key{key}); err != nil {
-		return err
-	}
-	if err := w.ExecOf(`UPDATE messages SET version = 1`, []memory.Key{key}); err != nil {
-		return err
-	}
-	return SetWhole(w, key, text)
+	return cmp.Or(
+		w.ExecOf(`DELETE FROM revisions`, []memory.Key{key}),
+		w.ExecOf(`UPDATE messages SET version = 1`, []memory.Key{key}),
+		SetWhole(w, key, text),
+	)
 }
 
 func setText(w *journal.Write, key memory.Key, text string, archived int) error {
 	err := w.Exec(`UPDATE messages SET text = ?, chars = ?, archived = ? WHERE user_id = ? AND key = ?`, text, chars(text), archived, w.User.ID, key)
-	if err != nil {
-		return err
-	}
-	return w.Touch(key)
+	return cmp.Or(err, w.Touch(key))
 }
 
 // EnqueueForVectors puts an encoded message in the backlog, as one that lacks vectors.
@@ -264,8 +247,7 @@ func EnqueueForVectors(w *journal.Write, due time.Time, key memory.Key) error {
 }
 
 // GistChars returns the length of the gists of the users in o.
-func GistChars(tx *sqldb.Tx, o journal.Owners) (n int, err error) {
+func GistChars(tx *sqldb.Tx, o journal.Owners) (int, error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COALESCE(SUM(LENGTH(gist)), 0) FROM fades WHERE prior = 0 AND `+where, args...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COALESCE(SUM(LENGTH(gist)), 0) FROM fades WHERE prior = 0 AND `+where, args...)
 }

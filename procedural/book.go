@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -244,11 +246,7 @@ func (e *entry) procedure() memory.Procedure {
 // List returns the procedures that a filter admits: those told, newest first,
 // and then those learned, best supported first.
 func (b *Book) List(f memory.Filter) []memory.Procedure {
-	list := []memory.Procedure{}
-	for _, e := range b.entries(f) {
-		list = append(list, e.procedure())
-	}
-	return list
+	return each.Map(b.entries(f), func(e *entry) memory.Procedure { return e.procedure() })
 }
 
 // everywhere returns the procedures of all projects, each once.
@@ -293,4 +291,17 @@ func (b *Book) Find(id string) (p memory.Procedure, messages []memory.Key, found
 		return e.procedure(), messages, true
 	}
 	return p, nil, false
+}
+
+// Since returns, for each procedure in any project, when it was told or else
+// when it was done for the second time.
+func (b *Book) Since() (times []time.Time) {
+	for _, e := range b.everywhere() {
+		if e.Told || len(e.runs) < 2 {
+			times = append(times, e.Time)
+		} else {
+			times = append(times, e.runs[1].last().time)
+		}
+	}
+	return times
 }

@@ -1,6 +1,7 @@
 package semantic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -66,42 +67,33 @@ func SaveSummary(w *journal.Write, s Summary, vector []int8) (err error) {
 	if err != nil {
 		return err
 	}
-	inferred := 0
-	if s.Inferred {
-		inferred = 1
-	}
 	at, offset := sqldb.SplitTime(s.Time)
 	err = w.Exec(`INSERT INTO summaries (user_id, key, id, pass, retired, session, project, tags, since, at, utc_offset, inferred,
 			formed, cohesion, space, title, text, sources, centroid) VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		w.User.ID, s.Key, s.ID, s.Pass, s.Session, s.Project, tags, s.Since.UnixMicro(), at, offset, inferred,
+		w.User.ID, s.Key, s.ID, s.Pass, s.Session, s.Project, tags, s.Since.UnixMicro(), at, offset, s.Inferred,
 		s.Formed, s.Cohesion, s.Space, s.Title, s.Text, journal.PackNumbers(s.Sources), vec.Bytes(s.Centroid))
-	if err != nil {
-		return err
-	}
 	for n, q := range s.Quotes {
-		if err := w.Exec(`INSERT INTO quotes (user_id, key, n, source, text) VALUES (?, ?, ?, ?, ?)`, w.User.ID, s.Key, n, q.Source, q.Text); err != nil {
-			return err
-		}
+		err = cmp.Or(err, w.Exec(`INSERT INTO quotes (user_id, key, n, source, text) VALUES (?, ?, ?, ?, ?)`, w.User.ID, s.Key, n, q.Source, q.Text))
 	}
-	if !s.Indexed() {
-		return nil
+	if err != nil || !s.Indexed() {
+		return err
 	}
 	return SaveEncoding(w, s.Encoding(vector))
 }
 
 func scanSummary(row sqldb.Row) (s Summary, err error) {
 	var (
-		key, retired, since, at, offset, inferred, formed int64
-		tags                                              string
-		sources, centroid                                 []byte
+		since, at         int64
+		offset            int
+		tags              string
+		sources, centroid []byte
 	)
-	err = row.Scan(&key, &s.ID, &s.Pass, &retired, &s.Session, &s.Project, &tags, &since, &at, &offset, &inferred,
-		&formed, &s.Cohesion, &s.Space, &s.Title, &s.Text, &sources, &centroid)
+	err = row.Scan(&s.Key, &s.ID, &s.Pass, &s.retired, &s.Session, &s.Project, &tags, &since, &at, &offset, &s.Inferred,
+		&s.Formed, &s.Cohesion, &s.Space, &s.Title, &s.Text, &sources, &centroid)
 	if err != nil {
 		return s, err
 	}
-	s.Key, s.retired, s.Inferred, s.Formed = memory.Key(key), retired != 0, inferred != 0, int(formed)
-	s.Since, s.Time, s.Centroid = sqldb.JoinTime(since, int(offset)), sqldb.JoinTime(at, int(offset)), vec.FromBytes(centroid)
+	s.Since, s.Time, s.Centroid = sqldb.JoinTime(since, offset), sqldb.JoinTime(at, offset), vec.FromBytes(centroid)
 	s.Sources, err = journal.UnpackNumbers[memory.Key](sources)
 	return s, errors.Join(err, sqldb.FromJSON(tags, &s.Tags))
 }
@@ -114,13 +106,7 @@ func readSummaries(tx *sqldb.Tx, where string, args ...any) ([]Summary, error) {
 	}
 	quotes := map[memory.Key][]Quote{}
 	err = tx.Each(`SELECT key, source, text FROM quotes WHERE (user_id, key) IN (SELECT user_id, key FROM summaries WHERE `+where+`) ORDER BY key, n`,
-		args, func(row sqldb.Row) error {
-			var key, source int64
-			var text string
-			err := row.Scan(&key, &source, &text)
-			quotes[memory.Key(key)] = append(quotes[memory.Key(key)], Quote{memory.Key(source), text})
-			return err
-		})
+		args, sqldb.Three(func(key, source memory.Key, text string) { quotes[key] = append(quotes[key], Quote{source, text}) }))
 	for i := range summaries {
 		summaries[i].Quotes = quotes[summaries[i].Key]
 	}
@@ -163,10 +149,7 @@ func SummariesLackingVectors(tx *sqldb.Tx, user int64) ([]Summary, error) {
 
 // RetireSummaries takes summaries out of force, and keeps them for [ReviveSummaries].
 func RetireSummaries(w *journal.Write, keys []memory.Key) error {
-	if err := w.ExecOf(`UPDATE summaries SET retired = 1`, keys); err != nil {
-		return err
-	}
-	return DropEncodings(w, keys...)
+	return cmp.Or(w.ExecOf(`UPDATE summaries SET retired = 1`, keys), DropEncodings(w, keys...))
 }
 
 // DropRetiredSummaries deletes what [RetireSummaries] kept.
@@ -176,43 +159,29 @@ func DropRetiredSummaries(w *journal.Write) error {
 
 // DropSummaries deletes summaries.
 func DropSummaries(w *journal.Write, keys []memory.Key) error {
-	if err := w.ExecOf(`DELETE FROM summaries`, keys); err != nil {
-		return err
-	}
-	return DropEncodings(w, keys...)
+	return cmp.Or(w.ExecOf(`DELETE FROM summaries`, keys), DropEncodings(w, keys...))
 }
 
 // EraseSummary deletes a summary with its retired forerunner, and reports whether there was one.
 func EraseSummary(w *journal.Write, id string) (bool, error) {
 	keys, err := sqldb.Column[memory.Key](w.Tx, `SELECT key FROM summaries WHERE user_id = ? AND id = ?`, w.User.ID, id)
-	if err != nil {
-		return false, err
-	}
-	return len(keys) > 0, DropSummaries(w, keys)
+	return len(keys) > 0, cmp.Or(err, DropSummaries(w, keys))
 }
 
 // ReviveSummaries deletes the summaries that a pass wrote, and puts back in
 // force those that it retired. They have no vectors.
 func ReviveSummaries(w *journal.Write, pass int64) error {
 	written, err := sqldb.Column[memory.Key](w.Tx, `SELECT key FROM summaries WHERE user_id = ? AND pass = ?`, w.User.ID, pass)
-	if err != nil {
-		return err
-	}
-	if err := DropSummaries(w, written); err != nil {
+	if err := cmp.Or(err, DropSummaries(w, written)); err != nil {
 		return err
 	}
 	retired, err := readSummaries(w.Tx, `user_id = ? AND retired = 1`, w.User.ID)
-	if err != nil {
-		return err
-	}
 	for _, s := range retired {
 		if s.Indexed() {
-			if err := SaveEncoding(w, s.Encoding(nil)); err != nil {
-				return err
-			}
+			err = cmp.Or(err, SaveEncoding(w, s.Encoding(nil)))
 		}
 	}
-	return w.Exec(`UPDATE summaries SET retired = 0 WHERE user_id = ? AND retired = 1`, w.User.ID)
+	return cmp.Or(err, w.Exec(`UPDATE summaries SET retired = 0 WHERE user_id = ? AND retired = 1`, w.User.ID))
 }
 
 // BlankSummaries takes messages out of every summary, retired ones too. Such a
@@ -242,14 +211,11 @@ func blank(w *journal.Write, s Summary) error {
 	if len(s.Sources) == 0 {
 		return DropSummaries(w, keys)
 	}
-	if err := w.ExecOf(`DELETE FROM quotes`, keys); err != nil {
-		return err
-	}
-	err := w.ExecOf(`UPDATE summaries SET title = '', text = '', tags = '', centroid = NULL, sources = ?`, keys, journal.PackNumbers(s.Sources))
-	if err != nil {
-		return err
-	}
-	return DropEncodings(w, s.Key)
+	return cmp.Or(
+		w.ExecOf(`DELETE FROM quotes`, keys),
+		w.ExecOf(`UPDATE summaries SET title = '', text = '', tags = '', centroid = NULL, sources = ?`, keys, journal.PackNumbers(s.Sources)),
+		DropEncodings(w, s.Key),
+	)
 }
 
 // CountSummaries returns how many summaries the users in o have, and the length
@@ -262,4 +228,17 @@ func CountSummaries(tx *sqldb.Tx, o journal.Owners) (summaries, chars int, err e
 			WHERE q.user_id = summaries.user_id AND q.key = summaries.key AND REPLACE(m.text, q.text, '') <> m.text
 		) END), 0) FROM summaries WHERE retired = 0 AND text <> '' AND `+where, args...).Scan(&summaries, &chars)
 	return summaries, chars, err
+}
+
+// EachInference calls fn with each of a user's inferred facts, and the key of its source.
+func EachInference(tx *sqldb.Tx, user int64, fn func(memory.Key, memory.Inference)) error {
+	return tx.Each(`SELECT key, kind, text, quote FROM inferences WHERE user_id = ? ORDER BY key, digest`, []any{user},
+		sqldb.Four(func(key memory.Key, kind memory.FactKind, text, quote string) {
+			fn(key, memory.Inference{Kind: kind, Text: text, Quote: quote})
+		}))
+}
+
+// HasSummary reports whether the user has a summary with this id, even one that waits to be rewritten or was retired.
+func HasSummary(tx *sqldb.Tx, user int64, id string) (bool, error) {
+	return sqldb.Exists(tx, `SELECT key FROM summaries WHERE user_id = ? AND id = ?`, user, id)
 }

@@ -9,9 +9,11 @@ import (
 	"io"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -70,18 +72,10 @@ func (x *exporting) write(w io.Writer) error {
 	if err := x.writeMessages(); err != nil {
 		return err
 	}
-	for _, s := range sections() {
-		if err := s.export(x); err != nil {
-			return err
-		}
+	if err := each.Try(sections(), func(s section) error { return s.export(x) }); err != nil {
+		return err
 	}
 	return x.out.Flush()
-}
-
-func encodeLine(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
 }
 
 func (x *exporting) writeMessages() error {
@@ -95,7 +89,7 @@ func (x *exporting) writeMessages() error {
 			if episode.ID, err = x.freeID(episode); err != nil {
 				return err
 			}
-			if err := encodeLine(x.out, episode.Message); err != nil {
+			if err := wire.NewEncoder(x.out).Encode(episode.Message); err != nil {
 				return err
 			}
 			x.note(episode)
@@ -161,13 +155,13 @@ func writeState[T any](x *exporting, kind string, items []T) error {
 	size := 0
 	for i, item := range items {
 		var b bytes.Buffer
-		if err := encodeLine(&b, item); err != nil {
+		if err := wire.NewEncoder(&b).Encode(item); err != nil {
 			return err
 		}
 		if line.Data, size = append(line.Data, b.Bytes()), size+b.Len(); size < stateLineBytes && i < len(items)-1 {
 			continue
 		}
-		if err := encodeLine(x.out, line); err != nil {
+		if err := wire.NewEncoder(x.out).Encode(line); err != nil {
 			return err
 		}
 		line.Data, size = nil, 0

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -61,12 +62,7 @@ func Tags(tags []string) error {
 	if len(tags) > maxTags {
 		return memory.Errorf(memory.ErrTooLarge, "tags", "there are %d, over the limit of %d; use fewer", len(tags), maxTags)
 	}
-	for _, tag := range tags {
-		if err := Name("tags", tag, true); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(tags, func(tag string) error { return Name("tags", tag, true) })
 }
 
 func checkMetadata(metadata map[string]any) error {
@@ -93,10 +89,7 @@ func Choice[T ~string](field string, value T, choices ...T) error {
 	if value == "" || slices.Contains(choices, value) {
 		return nil
 	}
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
+	names := each.Map(choices, func(choice T) string { return string(choice) })
 	return Errorf(field, "%.40q is unknown; use one of %s", value, strings.Join(names, ", "))
 }
 

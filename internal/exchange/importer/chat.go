@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -135,12 +136,7 @@ func (f *file) readChatMessage(o object, shared memory.Message) error {
 	if m.Role == "" {
 		m.Role, _ = roleOf(o.text("type"))
 	}
-	for _, turn := range turnsOf(inherit(m, shared), blocks) {
-		if err := f.addChat(turn); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(turnsOf(inherit(m, shared), blocks), f.addChat)
 }
 
 // turnsOf splits a message into the results that it brings, its text, and the calls that it makes.
@@ -198,18 +194,12 @@ func (f *file) addChat(m memory.Message) error {
 
 func (f *file) nameChat() error {
 	opening := f.chat.opening
-	var texts []string
-	for _, r := range opening {
-		texts = append(texts, r.Message.Text)
-	}
+	texts := each.Map(opening, func(r Record) string { return r.Message.Text })
 	f.chat = chat{session: ids.Derive("chat", texts...)}
-	for _, r := range opening {
+	return each.Try(opening, func(r Record) error {
 		r.Message.Session = f.chat.session
-		if err := f.addTurn(r.Place, r.Message); err != nil {
-			return err
-		}
-	}
-	return nil
+		return f.addTurn(r.Place, r.Message)
+	})
 }
 
 func (f *file) endChat() (err error) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -47,7 +49,7 @@ func (f *file) readGraphItem(o object) error {
 	words := func(field string) string { return strings.TrimSpace(strings.ReplaceAll(o.text(field), "_", " ")) }
 	subject := cmp.Or(words("name"), words("from"))
 	if subject == "" {
-		return invalid("name", "it is blank; an entity needs a name, and a relation a from")
+		return valid.Errorf("name", "it is blank; an entity needs a name, and a relation a from")
 	}
 	var notes []string
 	if relation := words("relationtype"); relation != "" {
@@ -70,12 +72,9 @@ func (f *file) readGraphItem(o object) error {
 			notes = append(notes, subject+": "+observation)
 		}
 	}
-	for _, note := range notes {
-		if err := f.addTurn(f.Place, memory.Message{Session: opening(subject, maxSessionName), Text: note, Origin: memory.OriginNote}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(notes, func(note string) error {
+		return f.addTurn(f.Place, memory.Message{Session: opening(subject, maxSessionName), Text: note, Origin: memory.OriginNote})
+	})
 }
 
 func sentence(s string) string { return strings.TrimSuffix(s, ".") + "." }

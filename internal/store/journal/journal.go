@@ -8,6 +8,8 @@ import (
 	"errors"
 	"math/rand/v2"
 
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -30,14 +32,9 @@ type User struct {
 
 const columns = `id, tenant, name, seq, last_key, erasures, vectors_seq, graph_seq`
 
-func (u *User) fields() []any {
+var scan = sqldb.Fields(func(u *User) []any {
 	return []any{&u.ID, &u.Tenant, &u.Name, &u.Seq, &u.LastKey, &u.Erasures, &u.VectorsSeq, &u.GraphSeq}
-}
-
-func scan(row sqldb.Row) (u User, err error) {
-	err = row.Scan(u.fields()...)
-	return u, err
-}
+})
 
 // Find returns a user, or [memory.ErrNotFound].
 func Find(tx *sqldb.Tx, tenant, name string) (User, error) {
@@ -64,40 +61,30 @@ func List(tx *sqldb.Tx, tenant, after string, limit int) ([]User, error) {
 	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE tenant = ? AND name > ? ORDER BY name LIMIT ?`, tenant, after, limit)
 }
 
-// ListAll returns up to limit users of any tenant whose ids are above the given one.
-func ListAll(tx *sqldb.Tx, after int64, limit int) ([]User, error) {
-	return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT ?`, after, limit)
-}
-
 // Walk calls fn for every user of every tenant, outside any transaction.
 func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 	for after := int64(0); ; {
-		var users []User
-		err := db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			users, err = ListAll(tx, after, 1000)
-			return err
+		users, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) ([]User, error) {
+			return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT 1000`, after)
 		})
 		if err != nil || len(users) == 0 {
 			return err
 		}
-		for _, user := range users {
-			if err := fn(user); err != nil {
-				return err
-			}
+		if err := each.Try(users, fn); err != nil {
+			return err
 		}
 		after = users[len(users)-1].ID
 	}
 }
 
-// Each calls fn for every user of every tenant, in any order.
-func Each(tx *sqldb.Tx, fn func(User)) error {
-	return tx.Each(`SELECT `+columns+` FROM users`, nil, func(row sqldb.Row) error {
-		user, err := scan(row)
-		if err == nil {
-			fn(user)
-		}
-		return err
-	})
+// All returns every user of every tenant, by id.
+func All(tx *sqldb.Tx) (map[int64]User, error) {
+	users, err := sqldb.All(tx, scan, `SELECT `+columns+` FROM users`)
+	byID := make(map[int64]User, len(users))
+	for _, user := range users {
+		byID[user.ID] = user
+	}
+	return byID, err
 }
 
 // Ensure returns a user, creating one if needed.
@@ -125,11 +112,11 @@ func LockOrder(a, b User) int {
 // Erase removes a user with all that belongs to them, and leaves a tombstone for each server.
 func Erase(tx *sqldb.Tx, id int64) error {
 	err := tx.Exec(`INSERT INTO tombstones (sink, erased) SELECT name, CAST(? AS BIGINT) FROM sinks WHERE true ON CONFLICT DO NOTHING`, id)
-	if err != nil {
-		return err
-	}
-	return tx.Exec(`DELETE FROM users WHERE id = ?`, id)
+	return cmp.Or(err, tx.Exec(`DELETE FROM users WHERE id = ?`, id))
 }
+
+// Owner selects u alone.
+func (u User) Owner() Owners { return Owners{u.Tenant, u.Name} }
 
 // A Write is one step in a user's sequence. Until its transaction ends, no
 // other Write of that user can begin.
@@ -161,6 +148,39 @@ func BeginNamed(tx *sqldb.Tx, tenant, name string) (*Write, error) {
 	}
 }
 
+// Step runs fn in a transaction of its own, as the next Write of the user with an id.
+func Step(ctx context.Context, db *sqldb.DB, id int64, fn func(*Write) error) error {
+	return db.Write(ctx, func(tx *sqldb.Tx) error {
+		w, err := Begin(tx, id)
+		if err != nil {
+			return err
+		}
+		return fn(w)
+	})
+}
+
+// StepNamed is [Step] for a user who is created if needed.
+func StepNamed(ctx context.Context, db *sqldb.DB, tenant, name string, fn func(*Write) error) error {
+	return db.Write(ctx, func(tx *sqldb.Tx) error {
+		w, err := BeginNamed(tx, tenant, name)
+		if err != nil {
+			return err
+		}
+		return fn(w)
+	})
+}
+
+// Read returns what fn finds in a snapshot of a user, who is found as by [Lookup].
+func Read[T any](ctx context.Context, db *sqldb.DB, tenant, name string, fn func(*sqldb.Tx, User) (T, error)) (T, error) {
+	return sqldb.Read(ctx, db, func(tx *sqldb.Tx) (found T, err error) {
+		user, err := Lookup(tx, tenant, name)
+		if err != nil {
+			return found, err
+		}
+		return fn(tx, user)
+	})
+}
+
 // NewKeys reserves n consecutive keys and returns the first.
 func (w *Write) NewKeys(n int) (memory.Key, error) {
 	first := w.User.LastKey + 1
@@ -170,14 +190,10 @@ func (w *Write) NewKeys(n int) (memory.Key, error) {
 
 // Touch tells every index to reload these keys.
 func (w *Write) Touch(keys ...memory.Key) error {
-	for _, key := range keys {
-		err := w.Exec(`INSERT INTO changes (user_id, key, seq) VALUES (?, ?, ?)
+	return each.Try(keys, func(key memory.Key) error {
+		return w.Exec(`INSERT INTO changes (user_id, key, seq) VALUES (?, ?, ?)
 			ON CONFLICT (user_id, key) DO UPDATE SET seq = excluded.seq`, w.User.ID, key, w.User.Seq)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // MarkErasure raises the user's count of erasures.
@@ -229,8 +245,22 @@ func (o Owners) Where() (string, []any) {
 }
 
 // Count returns how many users o selects.
-func (o Owners) Count(tx *sqldb.Tx) (n int, err error) {
+func (o Owners) Count(tx *sqldb.Tx) (int, error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COUNT(*) FROM (SELECT id AS user_id FROM users) AS u WHERE `+where, args...).Scan(&n)
-	return n, err
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM (SELECT id AS user_id FROM users) AS u WHERE `+where, args...)
+}
+
+// Switch turns a user's memory on or off. It keeps only a hash of their name,
+// since the switch outlasts their erasure.
+func Switch(tx *sqldb.Tx, tenant, name string, on bool) error {
+	statement := `INSERT INTO switched_off (tenant, user_hash) VALUES (?, ?) ON CONFLICT DO NOTHING`
+	if on {
+		statement = `DELETE FROM switched_off WHERE tenant = ? AND user_hash = ?`
+	}
+	return tx.Exec(statement, tenant, ids.Derive("u", tenant, name))
+}
+
+// SwitchedOff reports whether a user's memory is off.
+func SwitchedOff(tx *sqldb.Tx, tenant, name string) (bool, error) {
+	return sqldb.Exists(tx, `SELECT user_hash FROM switched_off WHERE tenant = ? AND user_hash = ?`, tenant, ids.Derive("u", tenant, name))
 }

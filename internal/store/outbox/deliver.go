@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -42,7 +44,7 @@ func (f *Feeder) Deliver(ctx context.Context, users ...int64) (behind []int64, e
 		case time.Since(progress) > patience:
 			return users, fmt.Errorf("the %s server is %w: another process is still sending it these changes", f.Sink, memory.ErrUnavailable)
 		default:
-			if err := pause(ctx); err != nil {
+			if err := background.Pause(ctx, pollTime); err != nil {
 				return users, err
 			}
 		}
@@ -124,12 +126,8 @@ func (f *Feeder) Drain(ctx context.Context, report func()) error {
 	}
 }
 
-func (f *Feeder) owing(ctx context.Context, after int64) (users []int64, err error) {
-	err = f.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		users, err = f.Sink.owing(tx, after, stepUsers)
-		return err
-	})
-	return users, err
+func (f *Feeder) owing(ctx context.Context, after int64) ([]int64, error) {
+	return sqldb.Read(ctx, f.db, func(tx *sqldb.Tx) ([]int64, error) { return f.Sink.owing(tx, after, stepUsers) })
 }
 
 // A stride is what one step did.
@@ -215,28 +213,19 @@ func (f *Feeder) pack(tx *sqldb.Tx, users []int64, p *parcel) (err error) {
 }
 
 func (f *Feeder) send(ctx context.Context, p parcel) error {
-	for _, user := range p.erased {
-		if err := f.server.Drop(ctx, user); err != nil {
-			return err
-		}
-	}
-	if p.send == nil {
-		return nil
+	err := each.Try(p.erased, func(user int64) error { return f.server.Drop(ctx, user) })
+	if err != nil || p.send == nil {
+		return err
 	}
 	return p.send(ctx)
 }
 
 func (f *Feeder) acknowledge(tx *sqldb.Tx, p parcel) error {
 	slices.SortFunc(p.deltas, func(a, b journal.Delta) int { return journal.LockOrder(a.User, b.User) })
-	for _, d := range p.deltas {
-		if err := f.Sink.advance(tx, d); err != nil {
-			return err
-		}
-	}
-	for _, user := range p.erased {
-		if err := tx.Exec(`DELETE FROM tombstones WHERE sink = ? AND erased = ?`, string(f.Sink), user); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(
+		each.Try(p.deltas, func(d journal.Delta) error { return f.Sink.advance(tx, d) }),
+		each.Try(p.erased, func(user int64) error {
+			return tx.Exec(`DELETE FROM tombstones WHERE sink = ? AND erased = ?`, string(f.Sink), user)
+		}),
+	)
 }

@@ -2,12 +2,20 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/wire"
+	"github.com/rem-rag/remrag/memory"
 )
 
 // print writes v as JSON if --json was given, and otherwise calls show.
@@ -18,8 +26,7 @@ func (a *app) print(v any, show func()) error {
 		return nil
 	}
 	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
+	encoder := wire.NewEncoder(&b)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(v); err != nil {
 		return err
@@ -45,15 +52,29 @@ func (a *app) table(rows [][]string) {
 	var aligned strings.Builder
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = printable(strings.Join(strings.Fields(cell), " "))
-		}
+		cells := each.Map(row, func(cell string) string { return printable(strings.Join(strings.Fields(cell), " ")) })
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	_ = w.Flush() // a builder cannot fail
 	if aligned.Len() > 0 {
 		a.say("%s", strings.TrimSuffix(aligned.String(), "\n"))
+	}
+}
+
+// pageTable returns what shows a page as a table. empty, unless blank, is noted in place of an empty one.
+func pageTable[T any](a *app, empty string, row func(T) []string) func(memory.Page[T]) {
+	return func(page memory.Page[T]) {
+		if len(page.Items) == 0 && empty != "" {
+			a.note("%s", empty)
+		}
+		a.table(each.Map(page.Items, row))
+		a.noteNext(page.Next)
+	}
+}
+
+func (a *app) noteDegraded(sources []string) {
+	if len(sources) > 0 {
+		a.note("warning: degraded: %s", strings.Join(sources, ", "))
 	}
 }
 
@@ -78,4 +99,77 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+const (
+	// progressDelay keeps quick work from flashing a bar.
+	progressDelay = 300 * time.Millisecond
+	// progressLineEvery spaces the lines that stand in for a bar outside a terminal.
+	progressLineEvery = 3 * time.Second
+)
+
+// progressBars shows one task at a time.
+type progressBars struct {
+	out *os.File
+
+	mu    sync.Mutex
+	task  string
+	since time.Time // when the task began, or its last line was printed
+	bar   *progressbar.ProgressBar
+}
+
+// update is a [memory.Progress].
+func (p *progressBars) update(task string, done, total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if task != p.task {
+		p.clear()
+		p.task, p.since = task, time.Now()
+	}
+	switch {
+	case term.IsTerminal(int(p.out.Fd())):
+		p.draw(done, total)
+	case time.Since(p.since) < progressLineEvery:
+	case total > 0:
+		p.since = time.Now()
+		fmt.Fprintf(p.out, "%s: %d%%\n", printable(task), 100*done/total)
+	default:
+		p.since = time.Now()
+		fmt.Fprintf(p.out, "%s: %d\n", printable(task), done)
+	}
+	if total > 0 && done >= total {
+		p.clear()
+	}
+}
+
+// A bar that cannot be drawn is no reason to stop the work, so its errors are dropped.
+func (p *progressBars) draw(done, total int64) {
+	if time.Since(p.since) < progressDelay {
+		return
+	}
+	if total <= 0 {
+		total = -1 // a spinner
+	}
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(printable(p.task)),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetWidth(24))
+	}
+	if total > 0 && total != p.bar.GetMax64() {
+		p.bar.ChangeMax64(total)
+	}
+	_ = p.bar.Set64(done)
+}
+
+func (p *progressBars) clear() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+	p.task, p.bar = "", nil
+}
+
+// finish takes any bar off the screen.
+func (p *progressBars) finish() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
 }

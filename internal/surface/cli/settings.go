@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -74,7 +73,7 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.DurationVar(&cfg.LLM.Timeout, "llm-timeout", 0, "the limit for each of them (default 1m)")
 	flags.IntVar(&cfg.SessionTurns, "session-turns", 0, "turns that a session keeps (default 10)")
 	flags.DurationVar(&cfg.SessionTTL, "session-ttl", 0, "how long a session lasts after its last change (default 24h)")
-	flags.Var(rulesValue{&cfg.Rules}, "rules", "kinds of rule that users may set: all (default), none, or some of safety, access, diet, prohibition, instruction")
+	flags.Var(rulesValue(&cfg.Rules), "rules", "kinds of rule that users may set: all (default), none, or some of safety, access, diet, prohibition, instruction")
 	flags.IntVar(&s.cacheMB, "cache-mb", 0, "megabytes of users' indexes to hold in memory (default 256)")
 	flags.IntVar(&cfg.MaxBacklog, "max-backlog", 0, "messages that may wait to be encoded before writers slow down (default 50000)")
 	flags.IntVar(&cfg.MaxTraces, "max-traces", 0, "traces kept for each user, or -1 for none (default 100)")
@@ -89,13 +88,21 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	root.AddFlagSet(flags)
 }
 
-// withConfig runs fn with the engine's settings, and releases what they hold afterwards.
-func (a *app) withConfig(_ context.Context, fn func(engine.Config) error) error {
+// withConfig runs fn with the engine's settings and the servers that they name, and closes those clients afterwards.
+func (a *app) withConfig(fn func(engine.Config) error) error {
 	cfg, err := a.localConfig()
 	if err != nil {
 		return err
 	}
-	return a.withServers(cfg, fn)
+	urls := a.settings.servers
+	if a.settings.external {
+		urls = urls.OrCompose()
+	}
+	release, err := urls.Attach(&cfg)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(cfg), release())
 }
 
 // localConfig returns the engine's settings without its servers.

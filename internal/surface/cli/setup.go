@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/wire"
 )
 
 // keyVariable holds the API key that a client sends to a shared server.
@@ -186,10 +188,7 @@ func codexTable(entry serverEntry) string {
 }
 
 func (a *app) showHooks(entry serverEntry) error {
-	var words []string
-	for _, name := range slices.Sorted(maps.Keys(entry.Env)) {
-		words = append(words, name+"="+shellQuote(entry.Env[name]))
-	}
+	words := each.Map(slices.Sorted(maps.Keys(entry.Env)), func(name string) string { return name + "=" + shellQuote(entry.Env[name]) })
 	for _, word := range slices.Concat([]string{filepath.ToSlash(entry.Command), "hook"}, entry.Args[1:]) {
 		words = append(words, shellQuote(word))
 	}
@@ -204,8 +203,7 @@ func (a *app) showHooks(entry serverEntry) error {
 
 func toJSON(v any, indent string) string {
 	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
+	encoder := wire.NewEncoder(&b)
 	encoder.SetIndent("", indent)
 	_ = encoder.Encode(v) // it is given only strings, and lists and maps of them
 	return strings.TrimSuffix(b.String(), "\n")

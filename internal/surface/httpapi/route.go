@@ -37,14 +37,19 @@ func hasBody(method string) bool { return method != http.MethodGet && method != 
 // for GET and DELETE from the query. A :name in path fills the field of that name.
 func route[In, Out any](s *Server, method, path, summary string, call func(*engine.Engine, context.Context, In) (Out, error)) {
 	s.operations = append(s.operations, operation{method, path, summary, []reflect.Type{reflect.TypeFor[In]()}, reflect.TypeFor[Out]()})
-	s.handle(method, path, func(w http.ResponseWriter, r *http.Request) {
+	s.answer(method, path, func(w http.ResponseWriter, r *http.Request) (any, error) {
 		var in In
 		if err := bind(w, r, &in); err != nil {
-			s.fail(w, r, err)
-			return
+			return nil, err
 		}
-		ctx := r.Context()
-		out, err := call(EngineOf(ctx), ctx, in)
+		return call(EngineOf(r.Context()), r.Context(), in)
+	})
+}
+
+// answer serves what run returns: its result as JSON, or its error as a problem.
+func (s *Server) answer(method, path string, run func(http.ResponseWriter, *http.Request) (any, error)) {
+	s.handle(method, path, func(w http.ResponseWriter, r *http.Request) {
+		out, err := run(w, r)
 		s.reply(w, r, http.StatusOK, out, err)
 	})
 }
@@ -122,4 +127,57 @@ func writeJSON(w http.ResponseWriter, status int, mediaType string, body []byte)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1))
 	w.WriteHeader(status)
 	_, _ = w.Write(append(body, '\n')) // a client that has gone needs no reply
+}
+
+// A Problem is an error as RFC 9457 writes it.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail" doc:"The cause and the next step."`
+	Field  string `json:"field,omitempty" doc:"The field at fault, such as messages[2].time."`
+}
+
+// StatusOf returns the HTTP status for an engine's error.
+func StatusOf(err error) int {
+	switch {
+	case errors.Is(err, memory.ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, memory.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, memory.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, memory.ErrConflict):
+		return http.StatusConflict
+	case errors.Is(err, memory.ErrForbidden):
+		return http.StatusForbidden
+	case errors.Is(err, memory.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+// ProblemOf returns an engine's error as a client may see it.
+func ProblemOf(err error) Problem {
+	status := StatusOf(err)
+	problem := Problem{Title: http.StatusText(status), Status: status, Detail: err.Error()}
+	if blamed, ok := errors.AsType[*memory.FieldError](err); ok {
+		problem.Field = blamed.Field
+	}
+	if status == http.StatusInternalServerError {
+		problem.Detail = "remrag failed unexpectedly; the server's log has the cause"
+	}
+	return problem
+}
+
+func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	problem := ProblemOf(err)
+	if problem.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+		s.cfg.Logger.Error("request failed", "route", r.Pattern, "error", err)
+	}
+	writeProblem(w, problem.Status, problem.Field, problem.Detail)
+}
+
+func writeProblem(w http.ResponseWriter, status int, field, detail string) {
+	body, _ := json.Marshal(Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}) // strings always marshal
+	writeJSON(w, status, "application/problem+json", body)
 }

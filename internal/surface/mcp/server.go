@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -19,7 +20,6 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/internal/wire"
-	"github.com/rem-rag/remrag/memory"
 )
 
 // DefaultUser owns the memories when neither a flag nor a key names anyone.
@@ -158,6 +158,22 @@ func asJSON(v any) ([]string, error) {
 	return []string{string(b)}, err
 }
 
-func invalid(field, format string, args ...any) error {
-	return memory.Errorf(memory.ErrInvalid, field, format, args...)
+// maxMessageBytes holds the longest text, with every character of it escaped.
+const maxMessageBytes = 16 << 20
+
+// Handler serves streamable HTTP, to be mounted on an [httpapi.Server]. It keeps
+// no sessions: each request reaches what its own key allows, on any replica.
+// The URL's query may name the project and, unless the key does, the user.
+func Handler(cfg Config) http.Handler {
+	shared := sync.OnceValue(func() *sdk.Server { return newServer(cfg).Server })
+	transport := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return shared() }, &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: maxMessageBytes,
+		// The API's guard checks Host and Origin. The SDK's check would also refuse a proxy on this machine.
+		DisableLocalhostProtection: true,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		view, query := httpapi.EngineOf(r.Context()), r.URL.Query()
+		caller := Caller{Engine: view, User: cmp.Or(query.Get("user"), view.Access().User, DefaultUser), Project: query.Get("project")}
+		transport.ServeHTTP(w, r.WithContext(caller.attach(r.Context())))
+	})
 }

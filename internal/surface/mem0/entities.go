@@ -3,11 +3,16 @@ package mem0
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/valid"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -22,11 +27,7 @@ type entity struct {
 
 // entities lists users, then agents, apps and runs. Unless a page is asked for it
 // lists all, since the clients' reset deletes only what the first reply names.
-func (c call) entities(ctx context.Context) (any, error) {
-	var in paging
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+func (c call) entities(ctx context.Context, in paging) (any, error) {
 	from, to, err := in.bounds()
 	if err != nil {
 		return nil, err
@@ -62,7 +63,7 @@ func (c call) entities(ctx context.Context) (any, error) {
 func (c call) deleteEntity(ctx context.Context) (any, error) {
 	kind := c.PathValue("type")
 	if !slices.Contains(kinds(), kind) {
-		return nil, invalid("type", "%.40q is unknown; use one of %s", kind, strings.Join(kinds(), ", "))
+		return nil, valid.Errorf("type", "%.40q is unknown; use one of %s", kind, strings.Join(kinds(), ", "))
 	}
 	// In a list, * is a name like any other.
 	f, err := parseFilter(map[string]any{kind + "_id": []any{c.PathValue("name")}})
@@ -72,18 +73,16 @@ func (c call) deleteEntity(ctx context.Context) (any, error) {
 	return c.erase(ctx, f)
 }
 
-func (c call) deleteAll(ctx context.Context) (any, error) {
-	var in struct {
-		UserID   *string `json:"user_id"`
-		AgentID  *string `json:"agent_id"`
-		AppID    *string `json:"app_id"`
-		RunID    *string `json:"run_id"`
-		Filters  string  `json:"filters"`
-		Metadata string  `json:"metadata"`
-	}
-	if err := c.bind(&in); err != nil {
-		return nil, err
-	}
+type deletion struct {
+	UserID   *string `json:"user_id"`
+	AgentID  *string `json:"agent_id"`
+	AppID    *string `json:"app_id"`
+	RunID    *string `json:"run_id"`
+	Filters  string  `json:"filters"`
+	Metadata string  `json:"metadata"`
+}
+
+func (c call) deleteAll(ctx context.Context, in deletion) (any, error) {
 	// An id that is given blank stays in the filter to be refused. Dropping it would erase more.
 	named := map[string]any{}
 	for field, id := range map[string]*string{"user_id": in.UserID, "agent_id": in.AgentID, "app_id": in.AppID, "run_id": in.RunID} {
@@ -141,4 +140,45 @@ func (c call) erasuresOf(ctx context.Context, f filter) (erasures []memory.Erasu
 		last.IDs = append(last.IDs, r.ID)
 	})
 	return erasures, err
+}
+
+// parseObject reads an object from a URL's query. The Python client writes one
+// there as str(dict), so that is read as well as JSON.
+func parseObject(field, s string) (object map[string]any, err error) {
+	if s == "" {
+		return nil, nil
+	}
+	if !json.Valid([]byte(s)) {
+		s, err = pythonToJSON(s)
+	}
+	if err != nil || !json.Valid([]byte(s)) || wire.Decode([]byte(s), &object) != nil {
+		return nil, valid.Errorf(field, "it is not an object; write it as JSON")
+	}
+	return object, nil
+}
+
+// pythonToJSON rewrites the strings and constants of a Python literal.
+func pythonToJSON(s string) (string, error) {
+	constants := strings.NewReplacer("True", "true", "False", "false", "None", "null")
+	var out strings.Builder
+	for {
+		start := strings.IndexAny(s, `'"`)
+		if start < 0 {
+			return out.String() + constants.Replace(s), nil
+		}
+		out.WriteString(constants.Replace(s[:start]))
+		quote := s[start]
+		var value strings.Builder
+		for s = s[start+1:]; s == "" || s[0] != quote; {
+			r, _, rest, err := strconv.UnquoteChar(s, quote)
+			if err != nil {
+				return "", errors.New("a string is broken")
+			}
+			value.WriteRune(r)
+			s = rest
+		}
+		written, _ := json.Marshal(value.String()) // strings always marshal
+		out.Write(written)
+		s = s[1:]
+	}
 }

@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/rem-rag/remrag/internal/encoder"
+	"github.com/rem-rag/remrag/internal/model/embed"
+	"github.com/rem-rag/remrag/internal/model/llm"
+	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// Embedding chooses a built-in embedder.
+type Embedding struct {
+	// Provider is one of:
+	//   - "auto", the default: the one that filled the store, or else the local model
+	//   - "local": all-MiniLM-L6-v2, downloaded on first use
+	//   - "openai": any OpenAI-compatible endpoint, such as Ollama's
+	//   - "voyage"
+	//   - "none": recall by keyword alone
+	Provider string `json:"provider"`
+	// Model and URL override a remote provider's defaults.
+	Model string `json:"model,omitempty"`
+	URL   string `json:"url,omitempty"`
+	// APIKeys holds the remote providers' keys, by provider. They are never stored.
+	APIKeys map[string]string `json:"-"`
+	// ModelDir is a folder that holds the local model's files, to use instead of a download.
+	ModelDir string `json:"-"`
+	// ModelCache receives downloaded models. It defaults to remrag/models in the user's cache folder.
+	ModelCache string `json:"-"`
+	// Precision is the local models' arithmetic: "int8", the default, or "fp32". A store works with either.
+	Precision string `json:"-"`
+}
+
+// Embedder returns the embedder in use, or nil if recall is by keyword alone.
+func (e *Engine) Embedder() memory.Embedder {
+	if e.embedder == nil {
+		return nil
+	}
+	return e.embedder.Embedder
+}
+
+func (e *Engine) chooseEmbedder(ctx context.Context) error {
+	if e.cfg.Embedder != nil {
+		e.embedder = embed.Guard(e.cfg.Embedder)
+		return nil
+	}
+	choice := e.cfg.Embedding
+	err := cmp.Or(valid.Choice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"),
+		valid.Choice("model-precision", choice.Precision, embed.Int8, embed.Float32))
+	if err != nil {
+		return err
+	}
+	if cmp.Or(choice.Provider, "auto") == "auto" {
+		var stored Embedding
+		err := e.db.Read(ctx, func(tx *sqldb.Tx) error {
+			value, err := sqldb.Setting(tx, encoder.ProviderSetting)
+			return cmp.Or(err, sqldb.FromJSON(value, &stored))
+		})
+		if err != nil {
+			return err
+		}
+		choice.Provider = cmp.Or(stored.Provider, "local")
+		choice.Model, choice.URL = cmp.Or(choice.Model, stored.Model), cmp.Or(choice.URL, stored.URL)
+	}
+	if choice.Provider == "none" {
+		return nil
+	}
+	built, err := e.buildEmbedder(choice)
+	if err != nil {
+		return err
+	}
+	if u, err := url.Parse(choice.URL); err == nil {
+		u.User, u.RawQuery = nil, "" // either may hold a credential
+		choice.URL = u.String()
+	}
+	e.embedder, e.provider = embed.Guard(built), choice
+	return nil
+}
+
+func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
+	remote := embed.RemoteConfig{BaseURL: choice.URL, APIKey: choice.APIKeys[choice.Provider], Model: choice.Model}
+	switch choice.Provider {
+	case "openai":
+		return embed.NewOpenAI(remote)
+	case "voyage":
+		return embed.NewVoyage(remote)
+	}
+	return embed.NewLocal(e.localModels()), nil
+}
+
+// chooseReader returns the learned reader, which runs on the local model whichever
+// embedder is in use, or nil if only the plain one is wanted.
+func (e *Engine) chooseReader() reader.Reader {
+	if e.cfg.Reader == "plain" || e.cfg.Reader != "learned" && e.embedder == nil {
+		return nil
+	}
+	return reader.NewLearned(e.localModels())
+}
+
+// localModels holds the settings of the local embedder, the reader and the reranker.
+func (e *Engine) localModels() embed.LocalConfig {
+	c := e.cfg.Embedding
+	return embed.LocalConfig{Dir: c.ModelDir, CacheDir: c.ModelCache, Precision: c.Precision, Progress: e.cfg.Progress}
+}
+
+// LLM names an OpenAI-compatible endpoint that proposes facts and writes
+// summaries during sleep. While URL and Model are blank, no text is sent anywhere.
+type LLM struct {
+	URL, Model, APIKey string
+	// MaxCalls caps the whole store's requests in a day, retries included. The default is 200.
+	MaxCalls int
+	// Timeout limits each request. The default is a minute.
+	Timeout time.Duration
+}
+
+func (e *Engine) llmAccounts() llm.Accounts {
+	return llm.Accounts{DB: e.db, Config: llm.Config(e.cfg.LLM), Now: e.now}
+}
+
+func (e *Engine) chooseLLM() (err error) {
+	e.llm, err = llm.New(llm.Config(e.cfg.LLM), e.llmAccounts())
+	return err
+}
+
+// countLLMUsage shows the whole store's usage, and so only to a view that no key narrows.
+func (e *Engine) countLLMUsage(tx *sqldb.Tx, stats *memory.Stats) error {
+	if e.llm == nil || e.access.Tenant != "" || e.access.User != "" {
+		return nil
+	}
+	usage, err := e.llmAccounts().Totals(tx)
+	stats.LLM = &usage
+	return err
+}
+
+func (e *Engine) llmHealth(tx *sqldb.Tx, h *memory.Health) error {
+	if e.llm == nil {
+		return nil
+	}
+	usage, err := e.llmAccounts().Totals(tx)
+	if h.Parts["llm"] = "ok"; usage.Failure != "" {
+		h.Status, h.Parts["llm"] = "degraded", "its last call failed, and sleep went on without it: "+usage.Failure
+	}
+	return err
+}
