@@ -120,19 +120,16 @@ func (a *app) showAnswer(answer memory.Answer, explain bool) {
 
 func (a *app) profileCommand() *cobra.Command {
 	var q memory.ProfileQuery
-	cmd := &cobra.Command{
+	cmd := userCommand(&q.User, &cobra.Command{
 		Use: "profile --user USER", Short: "Print a few lines on who a user is now, for a system prompt", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return call(a, cmd, (*engine.Engine).Profile, q, func(profile memory.Profile) {
-				if profile.Prompt == "" {
-					a.note("The profile is empty; see `remrag facts` for what is known, or raise --max-chars.")
-					return
-				}
-				a.say("%s", profile.Prompt)
-			})
-		},
-	}
-	userFlag(cmd, &q.User)
+		RunE: calls(a, (*engine.Engine).Profile, &q, func(profile memory.Profile) {
+			if profile.Prompt == "" {
+				a.note("The profile is empty; see `remrag facts` for what is known, or raise --max-chars.")
+				return
+			}
+			a.say("%s", profile.Prompt)
+		}),
+	})
 	cmd.Flags().StringVar(&q.Project, "project", "", "add this project's facts")
 	cmd.Flags().IntVar(&q.MaxChars, "max-chars", 0, "its budget in characters (default 1000)")
 	return cmd

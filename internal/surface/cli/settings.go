@@ -36,7 +36,23 @@ func fromEnvironment(flags *pflag.FlagSet, names ...string) {
 		variable := "REMRAG_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		flag.Annotations = map[string][]string{environmentKey: {variable}}
 		flag.Usage += " [$" + variable + "]"
+		if value, ok := flag.Value.(parsed); ok {
+			flag.Value = &remembered{parsed: value}
+		}
 	}
+}
+
+// A remembered flag keeps its text, which setup passes on in the flag's variable.
+type remembered struct {
+	parsed
+	text string
+}
+
+func (v *remembered) String() string { return v.text }
+
+func (v *remembered) Set(s string) error {
+	v.text = s
+	return v.set(s)
 }
 
 // readEnvironment fills the flags that were not given from their variables.
