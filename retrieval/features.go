@@ -98,6 +98,7 @@ func (s *search) measure(c *candidate) {
 	// the memory is on the topic at all.
 	v := &c.values
 	onTopic := min(1, 2*max(v[rank.Vector], v[rank.Keyword], v[rank.VectorAsked], v[rank.KeywordAsked], v[rank.Linked]))
+	v[rank.VectorFact] = v[rank.Vector] * v[rank.Fact]
 	v[rank.TimeForWhen] *= onTopic
 	v[rank.NumberForAmount] *= onTopic
 	v[rank.NameForWhich] *= onTopic
@@ -133,11 +134,12 @@ func (s *search) measureContext(c *candidate) {
 	v[rank.KeywordWindow] = s.keywords.coverage(before2.hit.terms | before.hit.terms | c.hit.terms | after.hit.terms)
 	if c.thread == nil || c.Session == "" {
 		// A memory on its own is its own session.
-		v[rank.VectorSession], v[rank.KeywordSession] = v[rank.Vector], v[rank.Keyword]
+		v[rank.VectorSession], v[rank.SessionBest], v[rank.KeywordSession] = v[rank.Vector], v[rank.Vector], v[rank.Keyword]
 		return
 	}
 	v[rank.VectorSession] = s.scaleCosine(max(c.cosine, s.byThread[c.thread.id].cosine))
 	v[rank.KeywordSession] = min(1, ratio(s.byThread[c.thread.id].keyword, s.scale.topThread))
+	v[rank.SessionBest] = v[rank.Vector] * vec.Bit[float32](c.cosine >= s.byThread[c.thread.id].cosine)
 	v[rank.Opening] = 2 / float32(2+c.turn)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -91,8 +92,9 @@ func (s *search) consider(e *entry) *candidate {
 	return c
 }
 
-// showable returns a text of e less what is to be forgotten.
+// showable returns a text of e less what is to be forgotten, and any block of ours that was pasted into it.
 func (s *search) showable(e *entry, said string) string {
+	said = reader.WithoutBlocks(said)
 	switch {
 	case s.Withhold == nil:
 		return said

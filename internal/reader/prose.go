@@ -22,7 +22,7 @@ func prose(m memory.Message) []memory.Span {
 	if m.Origin == "" && (m.Role == memory.RoleTool || m.Role == memory.RoleSystem || m.Role == memory.RoleAssistant && len(m.Text) > replyBytes) {
 		return nil
 	}
-	s := withoutBlocks(m.Text)
+	s := WithoutBlocks(m.Text)
 	var spans []memory.Span
 	fenced, quoting, read := false, false, 0
 	for _, span := range text.Sentences(s) {
@@ -57,8 +57,8 @@ var ownBlock = regexp.MustCompile(`(?s:(?:<|&lt;|\\u003[cC])memory(?:>|&gt;|\\u0
 	`(?:The user\S{1,6}s needs and requests|Steps that worked before|Recalled, newest first|# This session|# About the user).*` +
 	`(?:\s*\n[^\pL\d\n]*(?:\d{4}-\d\d-\d\d|[-*•] .*:|\[outdated).*)*`)
 
-// withoutBlocks blanks out every copy of the block, and leaves all else in its place.
-func withoutBlocks(s string) string {
+// WithoutBlocks blanks out every copy of the block, and leaves all else in its place.
+func WithoutBlocks(s string) string {
 	if !slices.ContainsFunc([]string{"/memory", "needs and requests", "worked before", "newest first", "# This session", "# About the user"}, func(sign string) bool {
 		return strings.Contains(s, sign)
 	}) {

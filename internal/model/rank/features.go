@@ -13,6 +13,8 @@ const (
 	VectorNearby
 	VectorAsked
 	VectorSession
+	SessionBest
+	VectorFact
 	Keyword
 	Coverage
 	NewCoverage
@@ -63,7 +65,7 @@ const (
 var featureNames = [NumFeatures]string{
 	Vector: "vector", Cosine: "cosine",
 	VectorBefore: "vector_before", VectorAfter: "vector_after", VectorNearby: "vector_nearby",
-	VectorAsked: "vector_asked", VectorSession: "vector_session",
+	VectorAsked: "vector_asked", VectorSession: "vector_session", SessionBest: "session_best", VectorFact: "vector_fact",
 	Keyword: "keyword", Coverage: "coverage", NewCoverage: "new_coverage", KeywordEarlier: "keyword_earlier",
 	KeywordAsked: "keyword_asked", KeywordPair: "keyword_pair", KeywordWindow: "keyword_window", KeywordSession: "keyword_session", Feedback: "feedback", Attribute: "attribute",
 	Speaker: "speaker", FirstSpeaker: "first_speaker", SaidInRange: "said_in_range", SaidNearRange: "said_near_range", EventInRange: "event_in_range",

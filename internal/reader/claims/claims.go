@@ -84,7 +84,7 @@ const (
 	remarkAbove = 0.04
 	// From sureRule, a rule is in every block. A need of the body takes less,
 	// since to miss one is the worst error. From likelyRule, it is kept as a fact.
-	sureRule, sureNeed, likelyRule = 0.6, 0.4, 0.25
+	sureRule, sureNeed, likelyRule = 0.5, 0.4, 0.25
 
 	// How long a statement holds if it says "for now" and names no day.
 	aChat, aWhile = 12 * time.Hour, 14 * 24 * time.Hour
@@ -96,8 +96,13 @@ func Of(turn reader.Turn, r reader.Reading) []Read {
 		return []Read{manual(turn, r)}
 	}
 	assistant := turn.Role == memory.RoleAssistant && turn.Origin == ""
+	procedure := slices.ContainsFunc(r.Statements, func(s reader.Statement) bool { return s.Attribute == reader.Task && s.Kept() })
 	var found []Read
 	for _, s := range r.Statements {
+		if s.Attribute == reader.Step && !procedure && !assistant {
+			// A piece of work that was done is no fact, but may end one.
+			s.Attribute, s.Tense, s.Confidence, s.RuleConfidence = memory.AttributeOther, reader.Present, min(s.Confidence, remarkAbove), 0
+		}
 		if !s.InEarnest() || s.Confidence < remarkAbove || s.Attribute == reader.Task || s.Attribute == reader.Step {
 			continue
 		}

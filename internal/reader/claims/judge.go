@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -47,8 +48,8 @@ func stems(s string) []string {
 // Traits returns the traits that p was prepared with.
 func (p *Prepared) Traits() []int8 { return p.traits }
 
-// nearCosine is the least cosine of two topics that may be one matter.
-const nearCosine = 0.25
+// nearCosine is the least cosine of two topics that may be one matter, and changedCosine if one of them tells of a change.
+const nearCosine, changedCosine = 0.25, 0.15
 
 // Closeness ranks the claims that p could be judged against. It is quick, the
 // same both ways, and 0 for a pair that need not be judged.
@@ -61,7 +62,7 @@ func (p *Prepared) Closeness(q *Prepared, cosine float32) float32 {
 		return 2
 	case p.traits == nil || q.traits == nil:
 		cosine = float32(bits.OnesCount64(p.signature&q.signature)) / float32(1+bits.OnesCount64(p.signature|q.signature))
-	case cosine < nearCosine:
+	case cosine < changedCosine, cosine < nearCosine && !p.Is(Changes) && !q.Is(Changes):
 		cosine = 0
 	}
 	if alike && (p.Attribute.Single() || p.Is(Forgets) || q.Is(Forgets)) {
@@ -125,7 +126,7 @@ func (p *pair) open() bool {
 	if p.old.Kind == memory.FactCommitment {
 		return true
 	}
-	return (p.old.speaker == p.later.speaker || p.sharedMatter()) && !p.later.Is(Forgets) && (!p.barred() || p.old.Rule.Vital() || p.Restates >= doubtAbove)
+	return (p.old.speaker == p.later.speaker || p.sharedMatter()) && !p.later.Is(Forgets) && (!p.barred() || max(p.Replaces, p.Restates) >= doubtAbove || p.old.Rule.Vital())
 }
 
 // guess stands in for the learned comparison, by words and attributes alone.
@@ -214,7 +215,7 @@ func (p *pair) barred() bool {
 		return true
 	case !later.Until.IsZero() && old.Until.IsZero() && old.Kind != Remark && !later.Is(Changes):
 		return true // what holds for a while leaves the lasting state alone
-	case p.nothingNew():
+	case p.nothingNew() && !p.sure():
 		return true
 	case p.aboutSomeone() && !later.Is(Changes):
 		return true // nothing says that one "she" is the other
@@ -222,6 +223,8 @@ func (p *pair) barred() bool {
 		return true // what is said of someone else leaves the speaker's own alone
 	case old.Is(Past):
 		return !later.Is(Corrects) // what happened stays true
+	case old.Rule.Vital() && old.Attribute == "health" && later.Attribute == "milestone" && p.sure():
+		return false // as a birth ends a pregnancy
 	case old.Rule.Vital():
 		// One more allergy never cancels another: the claim must name this one, and end or change it.
 		dose := old.Attribute == "medication" && p.sameAttribute() && len(numbers(p.a.all)) > 0 && len(numbers(p.b.all)) > 0
@@ -229,6 +232,9 @@ func (p *pair) barred() bool {
 	}
 	return false
 }
+
+// sure reports whether the two were read together, and one plainly replaces the other.
+func (p *pair) sure() bool { return p.weighed && p.Replaces >= 0.85 }
 
 // nothingNew reports whether later affirms only values that old has already.
 func (p *pair) nothingNew() bool {
@@ -239,16 +245,24 @@ func (p *pair) nothingNew() bool {
 // answersOld reports whether later is a short answer that the reader is sure is about old.
 func (p *pair) answersOld() bool { return p.later.Is(Leans) && p.sameAttribute() && p.Replaces >= 0.9 }
 
+// changeOdds is what a word of change is worth. The pair reader learns from pairs that were written to mislead, and so gives it too little.
+const changeOdds = 2.5
+
 // chance weighs the pair reader's odds by what the two statements say of subject, attribute and change.
 func (p *pair) chance() float32 {
 	old, later := p.old, p.later
 	o := odds(p.Replaces)
 	stated := old.Kind != Remark && later.Kind != Remark
 	if stated && p.sameAttribute() && p.sameSubject() && old.Attribute.Single() && !old.Is(Negative) && !later.Is(Negative) && !p.sameValue() {
-		o = 3*o + 0.5
+		if o = 3*o + 0.5; old.Attribute == "occupation" || old.Attribute == "employer" {
+			o -= 0.4 * vec.Bit[float64](p.weighed && !later.Is(Changes)) // a second job is common
+		}
 		if !later.From.IsZero() {
 			o += 10 // the pair reader takes every plan for one that has yet to come
 		}
+	}
+	if later.Is(Changes) && p.weighed && p.sameSubject() {
+		o *= changeOdds
 	}
 	if later.Is(Done) && p.sameAttribute() && p.sameSubject() && p.namesOldValue() {
 		o = 3*o + 0.5

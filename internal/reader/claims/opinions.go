@@ -46,6 +46,9 @@ func (o *Opinions) consult(p *pair) {
 		}
 	}
 	chance := max(p.chance(), p.Fulfils, p.Restates)
+	if p.later.Is(Changes) {
+		chance *= 5
+	}
 	if o == nil || o.left == 0 || chance < worthWeighing[remarks] || strings.EqualFold(p.old.Text, p.later.Text) {
 		return
 	}
