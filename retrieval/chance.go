@@ -14,11 +14,11 @@ import (
 const (
 	// Nothing is recalled unless the best memory has leadChance of being relevant.
 	// The others then need tailChance, and tailShare of the best one's.
-	leadChance, tailChance, tailShare = 0.03, 0.004, 0.004
+	leadChance, tailChance, tailShare = 0.025, 0.002, 0.002
 	// pointChance is what a main point of some time needs.
 	pointChance = 0.25
 	// unneededOdds is what is left of a memory's odds if the query needs none.
-	unneededOdds = 0.004
+	unneededOdds = 0.01
 )
 
 // A calibration turns one query's logits into chances of being relevant.

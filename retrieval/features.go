@@ -145,7 +145,10 @@ func (s *search) measureContext(c *candidate) {
 
 func (s *search) measureTime(c *candidate) {
 	v, at := &c.values, c.Time.Unix()
-	if s.wantsLatest() {
+	if s.timeWeights != nil {
+		// An assistant's closing turn says how things were left.
+		v[rank.Latest] = vec.Bit[float32](c.Role == memory.RoleAssistant && c.Session != "" && c.neighbour(1) == nil && c.traits.terms > shortWords/2)
+	} else if s.wantsLatest() {
 		v[rank.Latest] = ratio(float32(at-s.scale.oldest), float32(max(s.scale.newest-s.scale.oldest, secondsPerDay)))
 	}
 	if len(s.periods) == 0 {
@@ -191,6 +194,9 @@ func (s *search) measureKind(c *candidate) {
 	v[rank.Rule] = vec.Bit[float32](c.rule)
 	for _, statement := range c.statements {
 		v[rank.Fact], v[rank.Attribute] = 1, max(v[rank.Attribute], float32(math.Sqrt(float64(s.asked.Attributes[statement.Attribute]))))
+		if statement.Attribute == "taste" || statement.Attribute == "favourite" || c.rule {
+			v[rank.Preference] = 1
+		}
 		if !statement.Until.IsZero() {
 			v[rank.Outdated] = 1
 		}

@@ -96,9 +96,9 @@ func (e *entry) toldOf(said string) (periods []period) {
 var (
 	mainPoints = rank.Values{
 		rank.SaidInRange: 1, rank.Fact: 1, rank.Length: 2.5, rank.FirstPerson: 0.5, rank.TimePhrase: 0.3, rank.Names: 0.3,
-		rank.Asks: -0.5, rank.SecondPerson: -0.5, rank.Assistant: -1, rank.Outdated: -0.3, rank.Strength: 2, rank.Constant: -2,
+		rank.Asks: -0.5, rank.SecondPerson: -0.5, rank.Assistant: -1, rank.Latest: 2, rank.Outdated: -0.3, rank.Strength: 2, rank.Constant: -2,
 	}
-	happenings = rank.Values{rank.EventInRange: 3, rank.Fact: 0.5, rank.Length: 0.5, rank.Asks: -0.5, rank.Outdated: -2, rank.Strength: 1, rank.Constant: -1}
+	happenings = rank.Values{rank.EventInRange: 3, rank.Fact: 0.5, rank.Length: 0.5, rank.Asks: -0.5, rank.Outdated: -2, rank.Strength: 1, rank.Constant: -0.5}
 )
 
 // keepToTime narrows a query that names only a time to that time. What was said
@@ -121,15 +121,20 @@ func (s *search) keepToTime() {
 		talk := s.talkBefore(max(dates.TalksAgo(firstBytes(s.Query.Text, maxQueryBytes)), 1))
 		s.timeWeights, within = &mainPoints, func(e *entry) bool { return e.thread == talk }
 	}
-	s.narrow(func(e *entry) bool { return !e.isSummary() && within(e) && !strings.EqualFold(e.Text, s.Query.Text) })
+	s.narrow(func(e *entry) bool {
+		return !e.isSummary() && (e.Action == "" || s.asked.Which) && within(e) && !strings.EqualFold(e.Text, s.Query.Text)
+	})
 }
 
-// recursThen reports whether e states a routine on a weekday that the query's period holds.
+// recursThen reports whether e states a birthday in the query's period, or a routine on one of its weekdays.
 func (s *search) recursThen(e *entry) bool {
 	if s.Standing == nil || !e.byPerson() || !slices.Contains(s.routines, e.Key) {
 		return false
 	}
 	p, said := s.periods[0], strings.ToLower(e.Text)
+	if slices.ContainsFunc(s.Standing(e.Key), func(st Statement) bool { return st.Attribute == "birthday" }) {
+		return slices.ContainsFunc(dates.FindToward(said, s.Query.Now, 1), func(m dates.Mention) bool { return s.gap(m.From.Unix()) == 0 })
+	}
 	for at := p.from; at < p.to && p.to-p.from <= 8*secondsPerDay; at += secondsPerDay {
 		if strings.Contains(said, strings.ToLower(time.Unix(at, 0).In(s.Query.Now.Location()).Weekday().String())) {
 			return true

@@ -95,7 +95,7 @@ func topicOf(f memory.Fact) string {
 
 // valueOf gives a fact's own words where its value alone could mislead.
 func valueOf(f memory.Fact) string {
-	if f.Value == "" || f.Negative || f.Kind == memory.FactRule && f.Attribute != "name" || f.Attribute == memory.AttributeOther || f.Basis == memory.BasisManual {
+	if f.Value == "" || f.Negative || f.Attribute == "routine" || f.Kind == memory.FactRule && f.Attribute != "name" || f.Attribute == memory.AttributeOther || f.Basis == memory.BasisManual {
 		return `"` + text.Clip(f.Standalone(), traitChars) + `"`
 	}
 	return f.Value

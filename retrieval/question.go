@@ -9,6 +9,7 @@ import (
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
 // maxQueryBytes bounds how much of a query is read for its speakers and dates.
@@ -35,13 +36,18 @@ func (x *Index) readQuestion(r *Request) question {
 			q.speakers = append(q.speakers, n.speaker)
 		}
 	}
-	if len(q.speakers) > 0 && q.is(reader.General, reader.Chatter, reader.Request, reader.Profile) && strings.Contains(said, "?") {
+	switch {
+	case len(q.speakers) > 0 && strings.Contains(said, "?") && !q.is(reader.List, reader.Overview, reader.Status):
 		q.asked.Kind, q.asked.Need = reader.Recall, 1 // no stranger could ask after them by name
+	case q.asked.Leans && len(r.context) == 0 && len(text.ContentTerms(said)) <= 1 && !strings.Contains(said, "?") && q.is(reader.Request):
+		q.asked.Kind = reader.Chatter // a bare assent, with nothing to say to what
+	case q.asked.Need < 0.5 && q.is(reader.Remark, reader.List, reader.Status, reader.Overview):
+		q.asked.Kind = reader.Request
 	}
 	switch q.asked.Kind {
 	case reader.List, reader.Overview:
 		q.intent = rank.Listing
-	case reader.Request, reader.General:
+	case reader.Request:
 		q.intent = rank.Request
 	case reader.Remark, reader.Chatter:
 		q.intent = rank.Remark
@@ -74,6 +80,9 @@ func (q *question) reading(zone *time.Location) []string {
 	for _, p := range q.periods {
 		first, last := time.Unix(p.from, 0).In(zone), time.Unix(p.to-1, 0).In(zone)
 		notes = append(notes, "dates "+first.Format(time.DateOnly)+" to "+last.Format(time.DateOnly))
+	}
+	if q.asked.Need < 0.5 {
+		notes = append(notes, "likely to need no memory")
 	}
 	if q.asked.Reply {
 		notes = append(notes, "about the assistant")

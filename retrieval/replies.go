@@ -20,7 +20,7 @@ const (
 // readReplies embeds the rest of the likeliest long replies, of which the store
 // holds only the opening's vector. It reports whether any passage was a better match.
 func (s *search) readReplies(ctx context.Context) (better bool) {
-	if s.compare == nil || len(s.candidates) == 0 || !s.is(reader.Recall, reader.List) ||
+	if s.compare == nil || len(s.candidates) == 0 || s.asked.Need < 0.5 || !s.is(reader.Recall, reader.List, reader.Request) ||
 		!s.asked.Reply && s.candidates[0].byPerson() && s.scale.topCosine >= answeredCosine {
 		return false
 	}
@@ -32,8 +32,7 @@ func (s *search) readReplies(ctx context.Context) (better bool) {
 			if c == nil || c.Role != memory.RoleAssistant || c.byPerson() || slices.Contains(replies, c) {
 				continue
 			}
-			spans := text.Passages(c.text)
-			for _, span := range spans[min(assistantPassages, len(spans)):] {
+			for _, span := range laterPassages(c.text) {
 				if len(passages) < replyPassages {
 					replies, matches, passages = append(replies, c), append(matches, memory.Match{Key: c.Key, Span: span}), append(passages, c.text[span.Start:span.End])
 				}
@@ -51,4 +50,20 @@ func (s *search) readReplies(ctx context.Context) (better bool) {
 		slices.SortStableFunc(c.faded, func(a, b memory.Match) int { return cmp.Compare(b.Score, a.Score) })
 	}
 	return better
+}
+
+// laterPassages returns the passages of a reply that have no vector, those with the most new words first.
+func laterPassages(reply string) []memory.Span {
+	spans, seen, fresh := text.Passages(reply), map[string]bool{}, map[memory.Span]int{}
+	for _, span := range spans {
+		text.EachWord(reply[span.Start:span.End], func(word []byte) {
+			if !seen[string(word)] {
+				seen[string(word)] = true
+				fresh[span]++
+			}
+		})
+	}
+	spans = spans[min(assistantPassages, len(spans)):]
+	slices.SortStableFunc(spans, func(a, b memory.Span) int { return fresh[b] - fresh[a] })
+	return spans
 }

@@ -93,7 +93,7 @@ const statingCandidates = 64
 
 func (q *query) addStating(context.Context) error {
 	if q.stating = q.facts().Stating(slices.Collect(maps.Keys(q.understood.Attributes)), statingCandidates); q.understood.Kind == reader.Agenda {
-		q.routines = q.facts().Stating([]memory.Attribute{"routine", "hobby", "work"}, statingCandidates)
+		q.routines = q.facts().Stating([]memory.Attribute{"routine", "hobby", "work", "birthday"}, statingCandidates)
 	}
 	return nil
 }

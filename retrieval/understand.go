@@ -20,6 +20,9 @@ type Asker interface {
 // A query that leans on its session is read with this many of the last turns, and this much of each.
 const contextTurns, contextBytes = 3, 240
 
+// commitmentChance is how likely a promise of the assistant's is to answer a question about what it said, or about how something stands.
+const commitmentChance = 0.6
+
 // understand reads the query, and finds its vector.
 func (q *query) understand(ctx context.Context) error {
 	if q.Query.Text == "" {
@@ -29,6 +32,9 @@ func (q *query) understand(ctx context.Context) error {
 	q.understood = q.ask(ctx, said)
 	if q.searching {
 		q.understood.Kind, q.understood.Need, q.understood.Leans = reader.Recall, 1, false
+	}
+	if q.understood.Attributes != nil && (q.understood.Reply || q.understood.Kind == reader.Status) {
+		q.understood.Attributes[reader.Promise], q.understood.Attributes[reader.Done] = commitmentChance, commitmentChance/2
 	}
 	if q.understood.Leans && q.Session != nil {
 		q.context = lastTurns(q.Session.Turns, q.Query.Text)

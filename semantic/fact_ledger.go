@@ -75,10 +75,10 @@ func (l *Ledger) add(c *claim) {
 		l.incoming[link.to.key] = append(l.incoming[link.to.key], c)
 	}
 	if c.Kind != claims.Remark {
-		if l.stating[c.Attribute] == nil {
-			l.stating[c.Attribute] = map[*claim]bool{}
+		if l.stating[c.topic()] == nil {
+			l.stating[c.topic()] = map[*claim]bool{}
 		}
-		l.stating[c.Attribute][c] = true
+		l.stating[c.topic()][c] = true
 	}
 	if c.Kind == memory.FactRule {
 		l.ruled[c.key] = true
@@ -93,7 +93,7 @@ func (l *Ledger) remove(key memory.Key) {
 		i := l.before(c)
 		l.times = slices.Delete(l.times, i, i+1)
 		l.bytes -= claimBytes + len(c.Text)
-		delete(l.stating[c.Attribute], c)
+		delete(l.stating[c.topic()], c)
 		for _, link := range c.links {
 			l.incoming[link.to.key] = slices.DeleteFunc(l.incoming[link.to.key], func(other *claim) bool { return other == c })
 			if len(l.incoming[link.to.key]) == 0 {
@@ -139,6 +139,17 @@ func (l *Ledger) projects() []string {
 		set[all[0].project] = true
 	}
 	return slices.Sorted(maps.Keys(set))
+}
+
+// topic is c's attribute, or what stands in the place of one in a commitment.
+func (c *claim) topic() memory.Attribute {
+	switch {
+	case c.Kind != memory.FactCommitment:
+		return c.Attribute
+	case c.Is(claims.Done):
+		return reader.Done
+	}
+	return reader.Promise
 }
 
 // id returns the id of the fact that c is the first source of. That of any

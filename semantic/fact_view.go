@@ -32,7 +32,7 @@ func (v *View) Standing(key memory.Key) []Statement {
 			return nil
 		}
 		f := v.factOf(c)
-		s := Statement{Text: c.Text, Until: f.until, Attribute: c.Attribute, Asked: c.Asked}
+		s := Statement{Text: c.Text, Until: f.until, Attribute: c.topic(), Asked: c.Asked}
 		if c.Is(claims.Leans) && c.RestsOn != 0 && c.Asked == "" {
 			s.About = c.About
 		}

@@ -50,6 +50,20 @@ func NewAsker(cfg embed.LocalConfig) Asker {
 // likelyAttribute is the least chance of an attribute that a [Question] lists.
 const likelyAttribute = 0.05
 
+// sureKind is the chance that a kind needs if it narrows what may be recalled.
+const sureKind = 0.8
+
+// kindOf never gives [General]: Need says how likely that is, and the kind how to rank in case it is not.
+func (w *askerWeights) kindOf(chances []float32) Kind {
+	open := slices.Clone(chances)
+	for i, kind := range w.Kinds {
+		if kind == General || chances[i] < sureKind && slices.Contains([]Kind{Chatter, Profile, Recap, Agenda}, kind) {
+			open[i] = 0
+		}
+	}
+	return w.Kinds[best(open)]
+}
+
 // Ask reads one query.
 func (a Asker) Ask(ctx context.Context, said string) (Question, error) {
 	vector, first, err := a.Query(ctx, said)
@@ -64,7 +78,7 @@ func (a Asker) Ask(ctx context.Context, said string) (Question, error) {
 	kinds, flags, attributes := softmax(logits[:len(w.Kinds)]), logits[len(w.Kinds):], softmax(logits[len(w.Kinds)+len(w.Flags):])
 	has := func(flag string) bool { return flags[slices.Index(w.Flags, flag)] > 0 }
 	q := Question{
-		Kind: w.Kinds[best(kinds)], Need: max(0, 1-kinds[slices.Index(w.Kinds, Chatter)]-kinds[slices.Index(w.Kinds, General)]),
+		Kind: w.kindOf(kinds), Need: max(0, 1-kinds[slices.Index(w.Kinds, Chatter)]-kinds[slices.Index(w.Kinds, General)]),
 		When: has("when"), Amount: has("amount"), Which: has("which"), Latest: has("latest"), Former: has("former"), Reply: has("reply"), Leans: has("leans"),
 		Attributes: map[memory.Attribute]float32{}, Vector: vector,
 	}

@@ -29,7 +29,7 @@ func TestTheAskerAgreesWithItsTrainer(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if cosine := dot(got.Vector, want.Vector); got.Kind != want.Kind || cosine < least {
+			if cosine := dot(got.Vector, want.Vector); (got.Kind != want.Kind) != (want.Kind == General) || (got.Need < 0.5) != (want.Kind == General || want.Kind == Chatter) || cosine < least {
 				t.Errorf("%s: %q is %s, with a cosine of %.4f to the trainer's %s", precision, want.Text, got.Kind, cosine, want.Kind)
 			}
 		}

@@ -142,6 +142,9 @@ func (t tokens) statements(text string, sentence memory.Span) []Statement {
 	return statements
 }
 
+// sureAttribute is the chance below which no attribute is named.
+const sureAttribute = 0.4
+
 var ruleKinds = []memory.RuleKind{memory.RuleSafety, memory.RuleAccess, memory.RuleDiet, memory.RuleProhibition, memory.RuleInstruction}
 
 func (t tokens) statement(text string) Statement {
@@ -157,7 +160,15 @@ func (t tokens) statement(text string) Statement {
 	t = t.cut(from, to)
 	m := t.mean()
 	s.Span, s.Attribute, s.Values = t.span(), memory.Attribute(m.label("attribute")), trimmed(text, t.likeliest("value"))
-	if about := trimmed(text, t.marked("about", 0.5)); len(about) > 0 {
+	if slices.Max(m.chances("attribute")) < sureAttribute {
+		s.Attribute = memory.AttributeOther
+	}
+	// A word is seldom both whom a statement is about and what it says of them.
+	about := trimmed(text, t.marked("about", 0.4))
+	if len(about) > 0 && len(s.Values) > 1 {
+		s.Values = slices.DeleteFunc(s.Values, func(value memory.Span) bool { return value == about[0] })
+	}
+	if len(about) > 0 && (len(s.Values) != 1 || s.Values[0].End != about[0].End) {
 		s.About = Words(text, about[0])
 	}
 	rules := m.chances("rule")

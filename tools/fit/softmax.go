@@ -22,12 +22,13 @@ const (
 )
 
 // fixed holds the weights that are set by design. Labelled questions about one
-// history cannot show what importance should be worth, and few need a chain of edges.
-var fixed = map[rank.Feature]float64{rank.Strength: 2.5, rank.Summary: 2, rank.Outdated: -0.3, rank.Linked: 3}
+// history cannot show what importance should be worth, and few need a chain of edges. Sets that
+// plant their evidence put it at a session's start, and so overrate an opening.
+var fixed = map[rank.Feature]float64{rank.Strength: 2.5, rank.Summary: 2, rank.Outdated: -0.3, rank.Linked: 3, rank.Opening: 0.8}
 
 // expected holds where the penalty draws a weight, if not to zero. These
 // features apply to few questions, too few to learn their worth from nothing.
-var expected = weights{rank.AssistantAsked: 1.5, rank.Latest: 1, rank.Attribute: 1.5}
+var expected = weights{rank.AssistantAsked: 2, rank.Latest: 1, rank.Attribute: 1.5}
 
 // An example is the candidates of one question, with its answers marked.
 type example struct {
