@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
@@ -26,7 +27,7 @@ func (l Learned) Weigh(ctx context.Context, pairs []Pair) ([]Bearing, error) {
 		return nil, err
 	}
 	ids := func(s string) []int32 {
-		ids, _ := tokenizer.Split(s)
+		ids, _ := tokenizer.Split(strings.ReplaceAll(s, "\n", "|"))
 		return ids[:min(len(ids), comparedTokens)]
 	}
 	var bearings []Bearing
