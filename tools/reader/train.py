@@ -1,9 +1,9 @@
 """Train the reader, and write it to internal/reader for the next build.
 
-    train.py DATA [--epochs N] [--resume]
+    train.py DATA [--epochs N] [--bfloat16] [--resume [--new NAME...]]
 
 DATA is a folder with the public text that labels/ refers to; docs/reader.md gives its layout.
-It needs torch, safetensors, tokenizers and huggingface-hub, and takes about eleven minutes an epoch on two cores.
+It needs torch, safetensors, tokenizers and huggingface-hub, and takes under ten minutes an epoch on two cores with --bfloat16.
 """
 
 import argparse
@@ -57,7 +57,7 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
     """Train on a share of the examples. The workers update the same weights, and never wait for each other."""
     torch.set_num_threads(1)
     torch.manual_seed(worker)
-    epochs, rate = args.epochs, LEARNING_RATE * (0.8 if args.resume else 1)
+    epochs, rate = args.epochs, LEARNING_RATE * (0.6 if args.resume else 1)
     rng = random.Random(worker + epochs)
     chatter = [e for e in labelled if e.real and not e.spans and e.source != "transcripts"]
     share = labelled[worker::WORKERS]
@@ -66,7 +66,9 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
     # The heads start from nothing, so they learn faster than the adapter.
     paces = [{"params": [t for name, t in learned.items() if name.startswith(("labels", "out")) == fast], "pace": 4 if fast else 1} for fast in (False, True)]
     optimizer = torch.optim.AdamW(paces, rate, betas=(0.8, 0.99), weight_decay=0.03, fused=True)
-    pairs, strangers_loss, last_loss = lessons(personas[worker::WORKERS], share, rng), StrangersLoss(network), [1.0] * len(share)
+    personas = personas + 2 * [lines for lines in personas if lines[0].example.source in args.new]
+    pairs, strangers_loss = lessons(personas[worker::WORKERS], share, rng), StrangersLoss(network)
+    last_loss = [float(not args.new or example.source in args.new) for example in share]
     for epoch in range(epochs):
         began, totals = time.monotonic(), torch.zeros(4)
         order = [i for i, loss in enumerate(last_loss) if loss > LEARNED or rng.random() < REHEARSED]
@@ -150,6 +152,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--resume", action="store_true", help="go on from the built-in reader, more gently")
+    parser.add_argument("--new", nargs="+", default=[], metavar="NAME", help="with --resume, dwell on the files NAME-*.txt and rehearse the rest")
     parser.add_argument("--bfloat16", action="store_true", help="much faster on a CPU that has it, and much slower on others")
     args = parser.parse_args()
     torch.manual_seed(1)
