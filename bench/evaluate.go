@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -184,10 +185,10 @@ func (x *exam) afterSleep(ctx context.Context, e *engine.Engine) error {
 	if x.NoAblations {
 		return nil
 	}
-	for _, signal := range ablated {
-		if err := x.sit(ctx, groupAblation, x.system("without "+string(signal), e, signal)); err != nil {
-			return err
-		}
+	if err := each.Try(ablated, func(signal memory.Signal) error {
+		return x.sit(ctx, groupAblation, x.system("without "+string(signal), e, signal))
+	}); err != nil {
+		return err
 	}
 	unslept := x.report.Rows[0]
 	unslept.System, unslept.Group = "without sleep", groupAblation
@@ -226,12 +227,7 @@ func (x *exam) sitBaselines(ctx context.Context, embedder memory.Embedder) error
 		x.warn("vector search is left out: %v", err)
 		systems, err = Baselines(ctx, x.set.Messages, nil)
 	}
-	for _, system := range systems {
-		if err == nil {
-			err = x.sit(ctx, groupBaseline, system)
-		}
-	}
-	return err
+	return cmp.Or(err, each.Try(systems, func(system System) error { return x.sit(ctx, groupBaseline, system) }))
 }
 
 // reporting is an embedder that tells of its progress.

@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/model/llm"
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -133,8 +133,8 @@ func (x *exam) sit(ctx context.Context, group string, system System) error {
 		Chars: ratio(chars, len(times), 0), Tokens: ratio(tokens, len(times), 0), PromptCompression: ratio(historyChars, chars, 1),
 		P50: percentile(times, 50), P95: percentile(times, 95),
 	}
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		row.Kinds[kind] = kinds[kind].figures()
+	for kind, scores := range kinds {
+		row.Kinds[kind] = scores.figures()
 	}
 	x.report.Rows = append(x.report.Rows, row)
 	return nil
@@ -252,9 +252,7 @@ func (g *grader) grade(ctx context.Context, p *paper) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.Scores["correct"] = 0; correct {
-		p.Scores["correct"] = 1
-	}
+	p.Scores["correct"] = vec.Bit[float64](correct)
 	return nil
 }
 

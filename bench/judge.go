@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -97,13 +98,7 @@ func (j *Judge) text(user, id string) string {
 func telling(answer string) bool { return utf8.RuneCountInString(answer) > 3 }
 
 func share[T any](items []T, holds func(T) bool) float64 {
-	n := 0
-	for _, item := range items {
-		if holds(item) {
-			n++
-		}
-	}
-	return float64(n) / float64(max(len(items), 1))
+	return float64(each.Count(items, holds)) / float64(max(len(items), 1))
 }
 
 func distinct(items []string) (unique []string) {

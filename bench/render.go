@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/rem-rag/remrag/internal/each"
 )
 
 // A table is part of a report, for the terminal and the page alike.
@@ -63,20 +65,14 @@ func (r *Report) figureGrid(t table, names []string, of func(Row) map[string]Fig
 	for _, name := range names {
 		t.Head = append(t.Head, fmt.Sprintf("%s (%d)", r.label(name), of(r.Rows[0])[name].N))
 	}
-	return r.grid(t, func(row Row) (cells []cell) {
-		for _, name := range names {
-			cells = append(cells, figureCell(of(row), name))
-		}
-		return cells
+	return r.grid(t, func(row Row) []cell {
+		return each.Map(names, func(name string) cell { return figureCell(of(row), name) })
 	}, groups...)
 }
 
 func (r *Report) tables() []table {
 	overall := func(row Row) map[string]Figure { return row.Figures }
-	var spans []string
-	for _, span := range ages {
-		spans = append(spans, span.name)
-	}
+	spans := each.Map(ages, func(span ageSpan) string { return span.name })
 	tables := []table{
 		r.figureGrid(table{Title: "Retrieval", Note: "Percentages with 95% intervals, over the number of questions in brackets. Only for stale is lower better."},
 			figureNames, overall, groupRemrag, groupBaseline),
@@ -109,9 +105,7 @@ func (r *Report) kindTable() table {
 				continue
 			}
 			line := tableRow{Name: fmt.Sprintf("%s: %s (%d)", kind, r.label(name), n)}
-			for _, row := range systems {
-				line.Cells = append(line.Cells, figureCell(row.Kinds[kind], name))
-			}
+			line.Cells = each.Map(systems, func(row Row) cell { return figureCell(row.Kinds[kind], name) })
 			t.Rows = append(t.Rows, line)
 		}
 	}

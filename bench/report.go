@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/rem-rag/remrag/internal/each"
 )
 
 // A Report is how each system fared on one set.
@@ -102,10 +104,7 @@ func (t tally) figures() map[string]Figure {
 // on the wide side for scores in between 0 and 1.
 func figureOf(scores []float64) Figure {
 	const z = 1.96
-	var sum float64
-	for _, score := range scores {
-		sum += score
-	}
+	sum := each.Sum(scores, func(score float64) float64 { return score })
 	n := float64(len(scores))
 	p, shrink := sum/n, 1+z*z/n
 	centre, reach := (p+z*z/(2*n))/shrink, z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))/shrink
@@ -132,11 +131,13 @@ func percentile(times []time.Duration, percent int) float64 {
 
 const day = 24 * time.Hour
 
-// ages are the spans by which retention is given, youngest first.
-var ages = []struct {
+type ageSpan struct {
 	name  string
 	under time.Duration
-}{{"under 30 days", 30 * day}, {"30-89 days", 90 * day}, {"90-179 days", 180 * day}, {"180-269 days", 270 * day}, {"270+ days", math.MaxInt64}}
+}
+
+// ages are the spans by which retention is given, youngest first.
+var ages = []ageSpan{{"under 30 days", 30 * day}, {"30-89 days", 90 * day}, {"90-179 days", 180 * day}, {"180-269 days", 270 * day}, {"270+ days", math.MaxInt64}}
 
 func ageName(age time.Duration) (name string) {
 	for _, span := range ages {

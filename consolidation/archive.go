@@ -59,10 +59,7 @@ func unfade(w *journal.Write, keys []memory.Key, priors []episodic.Fade, due tim
 	if err != nil {
 		return err
 	}
-	priorOf := map[memory.Key]episodic.Fade{}
-	for _, prior := range priors {
-		priorOf[prior.Key] = prior
-	}
+	priorOf := each.By(priors, func(prior episodic.Fade) memory.Key { return prior.Key })
 	var whole []memory.Key
 	for _, m := range memories {
 		prior, fadedBefore := priorOf[m.Key]

@@ -64,11 +64,7 @@ func (s *pass) tally() {
 	s.report.Tally(s.plan)
 	n := &s.report.Counts
 	n.CharsAfter, n.Promoted, s.report.Disputes = n.CharsBefore+s.plan.MessageChars(), len(s.edges), s.disputes
-	for _, d := range s.disputes {
-		if d.Settled {
-			n.Resolved++
-		}
-	}
+	n.Resolved += each.Count(s.disputes, func(d semantic.Dispute) bool { return d.Settled })
 }
 
 // switchOver makes the staged pass the user's memory, all at once.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -19,8 +20,7 @@ func taskItems(tasks map[string]memory.Task) []string {
 	for task := range maps.Values(tasks) {
 		items = slices.Concat(items, []string{task.Goal}, task.Decisions, task.Approvals, task.Paths, task.Constraints)
 	}
-	slices.Sort(items)
-	return slices.DeleteFunc(slices.Compact(items), func(item string) bool { return len(item) < minTaskItem })
+	return slices.DeleteFunc(each.Distinct(items), func(item string) bool { return len(item) < minTaskItem })
 }
 
 // mentions returns where text first holds each of items.
@@ -53,10 +53,7 @@ func (c *checker) require(ok bool, format string, args ...any) {
 // task state that is in the indexes stays there, and nothing points to what is
 // missing. It judges the plan's result alone, whatever made it.
 func Check(in Input, plan *Plan) memory.Contract {
-	c := &checker{changes: map[memory.Key]*Change{}}
-	for _, change := range plan.Changes {
-		c.changes[change.Key] = change
-	}
+	c := &checker{changes: each.By(plan.Changes, func(change *Change) memory.Key { return change.Key })}
 	items := taskItems(in.Tasks)
 	for _, change := range plan.Changes {
 		c.checkMessage(change, items)

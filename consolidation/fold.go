@@ -10,6 +10,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation/importance"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -113,11 +114,8 @@ func (p *planner) fold(session string, turns []*Memory) error {
 		if s.Session != session {
 			continue
 		}
-		sources := slices.Sorted(slices.Values(s.Sources))
-		joiners := slices.DeleteFunc(byProject[s.Project], func(m *Memory) bool {
-			_, found := slices.BinarySearch(sources, m.Key)
-			return found
-		})
+		sources := each.Set(s.Sources)
+		joiners := slices.DeleteFunc(byProject[s.Project], func(m *Memory) bool { return sources[m.Key] })
 		delete(byProject, s.Project)
 		if err := p.refold(s, joiners); err != nil {
 			return err

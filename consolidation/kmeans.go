@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 )
 
@@ -29,10 +30,7 @@ func kMeans(vectors [][]int8, minK int) [][]int {
 	random := rand.New(rand.NewPCG(1, uint64(len(vectors))))
 	sample := vectors
 	if len(vectors) > sampleSize {
-		sample = make([][]int8, sampleSize)
-		for i, j := range random.Perm(len(vectors))[:sampleSize] {
-			sample[i] = vectors[j]
-		}
+		sample = each.Map(random.Perm(len(vectors))[:sampleSize], func(i int) []int8 { return vectors[i] })
 	}
 	points := unitRows(sample)
 	maxK := max(minK, min(len(sample)/minTopic, int(1+1.2*math.Sqrt(float64(len(sample))))))

@@ -67,10 +67,7 @@ func (l Loss) Reason() string {
 		return "it repeats another message"
 	}
 	what := map[importance.Kind]string{importance.Reply: "an assistant's reply", importance.Output: "tool or system text", importance.Note: "a note"}[l.Kind]
-	if what == "" {
-		what = "a remark"
-	}
-	return fmt.Sprintf("%s that states no fact, %d days old, with strength %.4f under %.4f", what, l.Days, l.Strength, l.Threshold)
+	return fmt.Sprintf("%s that states no fact, %d days old, with strength %.4f under %.4f", cmp.Or(what, "a remark"), l.Days, l.Strength, l.Threshold)
 }
 
 // Tally fills in what r says of a plan.

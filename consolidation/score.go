@@ -1,6 +1,7 @@
 package consolidation
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -75,10 +76,7 @@ func SaveScore(w *journal.Write, key memory.Key, s Score) error {
 // Reembedded makes a message that got new vectors new to sleep, and takes it out of a running pass.
 func Reembedded(w *journal.Write, e memory.Episode) error {
 	keys := []memory.Key{e.Key}
-	if err := w.ExecOf(`DELETE FROM staged`, keys); err != nil {
-		return err
-	}
-	return w.ExecOf(`UPDATE importance SET print = ?, due = ?, loose = 0`, keys, Print(e.Message), unseen)
+	return cmp.Or(w.ExecOf(`DELETE FROM staged`, keys), w.ExecOf(`UPDATE importance SET print = ?, due = ?, loose = 0`, keys, Print(e.Message), unseen))
 }
 
 // readScores returns the scores of those messages that are encoded.

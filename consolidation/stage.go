@@ -185,9 +185,7 @@ func (p *Plan) FreedBytes() (freed int) {
 	for _, c := range p.Changes {
 		if c.Fades {
 			freed += len(c.Kept.Text(c.Text)) - len(c.Left.Text(c.Text))
-			for _, passage := range c.Left.Lost(c.Passages) {
-				freed += len(passage.Vector)
-			}
+			freed += each.Sum(c.Left.Lost(c.Passages), func(passage memory.Passage) int { return len(passage.Vector) })
 		}
 	}
 	return freed
@@ -213,11 +211,7 @@ func (p *Plan) SummaryChars(before []semantic.Summary) (change int) {
 
 // Without returns the plan less the changes to these messages.
 func (p *Plan) Without(keys []memory.Key) *Plan {
-	slices.Sort(keys)
-	rest := *p
-	rest.Changes = slices.DeleteFunc(slices.Clone(p.Changes), func(c *Change) bool {
-		_, found := slices.BinarySearch(keys, c.Key)
-		return found
-	})
+	gone, rest := each.Set(keys), *p
+	rest.Changes = each.Where(p.Changes, func(c *Change) bool { return !gone[c.Key] })
 	return &rest
 }

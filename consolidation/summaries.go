@@ -68,7 +68,7 @@ const embedBatch = 128
 
 // embedDrafts gives a pass's summaries their vectors. If it cannot, a later pass does.
 func (s *pass) embedDrafts(ctx context.Context) error {
-	drafts := slices.DeleteFunc(slices.Clone(s.plan.Summaries), func(d *Draft) bool { return !d.Indexed() })
+	drafts := each.Where(s.plan.Summaries, func(d *Draft) bool { return d.Indexed() })
 	if s.dryRun || s.Embedder == nil || s.Embedder.Model() != s.input.Model {
 		return nil
 	}

@@ -78,7 +78,7 @@ func (p *planner) draft(s semantic.Summary, members []*Memory, reason string) {
 // the new ones, unless these no longer bear its title out.
 func (p *planner) grow(s semantic.Summary, joiners []*Memory) error {
 	keys := each.Map(s.Quotes, func(q semantic.Quote) memory.Key { return q.Source })
-	quoted, err := p.memories(slices.Compact(slices.Sorted(slices.Values(keys))))
+	quoted, err := p.memories(each.Distinct(keys))
 	if err != nil {
 		return err
 	}
@@ -179,8 +179,7 @@ type quote struct {
 // quotesOf picks sentences that bear on the title and differ from each other.
 // Those that state facts lead, and otherwise they are in the order said.
 func (p *planner) quotesOf(d *Draft) []quote {
-	title := map[string]bool{}
-	p.eachTerm(d.Title, func(_ []byte, stem string) { title[stem] = true })
+	title := each.Set(p.terms(d.Title))
 	var offers []quote
 	for rank, m := range d.Typical {
 		offers = append(offers, p.offers(m, title, -float64(rank)/maxTypical)...)
@@ -223,12 +222,8 @@ func (p *planner) offers(m *Memory, title map[string]bool, base float64) []quote
 	var offers []quote
 	passages := m.scoredPassages()
 	for _, span := range m.usable() {
-		q := quote{source: m, text: m.Text[span.Start:span.End], terms: map[string]bool{}, fact: m.states(span)}
-		p.eachTerm(q.text, func(_ []byte, stem string) {
-			if !p.speakers[stem] {
-				q.terms[stem] = true
-			}
-		})
+		q := quote{source: m, text: m.Text[span.Start:span.End], fact: m.states(span)}
+		q.terms = each.Set(each.Where(p.terms(q.text), func(stem string) bool { return !p.speakers[stem] }))
 		if len(q.text) > maxQuote || len(q.text) < minQuote && !q.fact || len(q.terms) < minQuoteTerms-vec.Bit[int](q.fact) {
 			continue
 		}

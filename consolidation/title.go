@@ -101,8 +101,7 @@ func (p *planner) meet(memories []*Memory) {
 // terms returns the distinct terms of s.
 func (p *planner) terms(s string) (terms []string) {
 	p.eachTerm(s, func(_ []byte, stem string) { terms = append(terms, stem) })
-	slices.Sort(terms)
-	return slices.Compact(terms)
+	return each.Distinct(terms)
 }
 
 // labels holds each wording once, as it was first spelled, or else in lower case.
@@ -174,9 +173,7 @@ func (p *planner) phrases(members []*Memory) labels {
 func ranked(all labels, weights map[string]float64) []*label {
 	var list []*label
 	for _, l := range all {
-		for _, term := range l.terms {
-			l.score += weights[term]
-		}
+		l.score += each.Sum(l.terms, func(term string) float64 { return weights[term] })
 		// A longer label must be typical in most of its words. Of one term's spellings, the commonest comes first.
 		if l.score *= (1 + 0.1*math.Log(float64(l.holders))) / math.Pow(float64(len(l.terms)), 0.6); l.score > 0 {
 			list = append(list, l)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -96,11 +97,7 @@ func (u *Usage) Uses(key memory.Key) importance.Uses { return u.uses[key] }
 
 // Repeats returns the first few messages that were merged into one.
 func (u *Usage) Repeats(key memory.Key, limit int) []memory.Key {
-	var keys []memory.Key
-	for _, r := range u.repeats[key][:min(limit, len(u.repeats[key]))] {
-		keys = append(keys, r.key)
-	}
-	return keys
+	return each.Map(u.repeats[key][:min(limit, len(u.repeats[key]))], func(r repeat) memory.Key { return r.key })
 }
 
 // Worth is [Usage.Of] with what the message's facts add.

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"slices"
+
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -52,11 +54,8 @@ func factPage(v *visit) (any, error) {
 		return nil, err
 	}
 	versions := timeline.Items
-	for i, f := range timeline.Items {
-		if f.ID == fact.ID {
-			versions = versions[max(0, i-shownVersions/2):min(len(versions), i+shownVersions/2)]
-			break
-		}
+	if i := slices.IndexFunc(versions, func(f memory.Fact) bool { return f.ID == fact.ID }); i >= 0 {
+		versions = versions[max(0, i-shownVersions/2):min(len(versions), i+shownVersions/2)]
 	}
 	view := factView{Fact: fact, Hidden: len(timeline.Items) - len(versions)}
 	for _, f := range versions {

@@ -11,6 +11,8 @@ import (
 	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -113,12 +115,7 @@ func radial(g memory.Graph) map[string][2]float32 {
 			children[centre] = append(children[centre], node.ID)
 		}
 	}
-	leaves := 0
-	for _, node := range g.Nodes {
-		if len(children[node.ID]) == 0 {
-			leaves++
-		}
-	}
+	leaves := each.Count(g.Nodes, func(node memory.Node) bool { return len(children[node.ID]) == 0 })
 	spots, placed := map[string][2]float32{}, 0
 	var place func(id string, depth int)
 	place = func(id string, depth int) {
@@ -209,10 +206,7 @@ func topicChart(v *visit, topics []memory.Summary, chosen string) *chart {
 	room := min(1, math.Sqrt(roomyTopics/float64(len(topics))))
 	spots := spread(topics, 0.34*room, 0.22*room)
 	for i, s := range topics {
-		series := 0
-		if s.ID == chosen {
-			series = 1
-		}
+		series := vec.Bit[int](s.ID == chosen)
 		data[series] = append(data[series], opts.ScatterData{Value: spots[i][:], SymbolSize: int(6 + 24*room*math.Sqrt(float64(len(s.Sources))/largest))})
 		label, _, _ := strings.Cut(s.Title, ",")
 		notes[series] = append(notes[series], note{

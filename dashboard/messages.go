@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -38,39 +39,34 @@ func messagesPage(v *visit) (any, error) {
 	case show == "archived" && (searching || v.Param("session") != ""):
 		err = memory.Errorf(memory.ErrInvalid, "show", "the archive is searched by words, tags and project only; clear the other filters")
 	case show == "archived":
-		err = view.list(v)(v.engine.Archive(v.ctx, memory.ArchiveSearch{User: v.User, Text: text, Project: v.Param("project"), Tags: tags, Paging: v.paging()}))
+		var page memory.Page[memory.Episode]
+		page, err = v.engine.Archive(v.ctx, memory.ArchiveSearch{User: v.User, Text: text, Project: v.Param("project"), Tags: tags, Paging: v.paging()})
+		view.list(v, page)
 	case show != "" && (searching || text != ""):
 		err = memory.Errorf(memory.ErrInvalid, "show", "a search covers every role; choose Everything, or clear the words, entity and dates")
 	case searching || text != "":
 		err = view.search(v, text, tags)
 	default:
-		err = view.list(v)(v.engine.List(v.ctx, memory.Listing{
+		var page memory.Page[memory.Episode]
+		page, err = v.engine.List(v.ctx, memory.Listing{
 			User: v.User, Session: v.Param("session"), Project: v.Param("project"), Role: memory.Role(show), Tags: tags, Newest: true, Paging: v.paging(),
-		}))
+		})
+		view.list(v, page)
 	}
 	return view, err
 }
 
-func (v *visit) tags() (tags []string) {
-	for tag := range strings.SplitSeq(v.Param("tags"), ",") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			tags = append(tags, tag)
-		}
-	}
-	return tags
+func (v *visit) tags() []string {
+	return each.Where(each.Map(strings.Split(v.Param("tags"), ","), strings.TrimSpace), func(tag string) bool { return tag != "" })
 }
 
-// list returns what takes a page of messages into the view.
-func (view *messagesView) list(v *visit) func(memory.Page[memory.Episode], error) error {
-	return func(page memory.Page[memory.Episode], err error) error {
-		view.Next = page.Next
-		for _, m := range page.Items {
-			view.Rows = append(view.Rows, messageRow{
-				mention: mention{m.Text, v.Link("message", "id", m.Ref), m.Time},
-				Who:     cmp.Or(m.Speaker, string(m.Role)), Tags: m.Tags, Archived: m.Archived,
-			})
-		}
-		return err
+func (view *messagesView) list(v *visit, page memory.Page[memory.Episode]) {
+	view.Next = page.Next
+	for _, m := range page.Items {
+		view.Rows = append(view.Rows, messageRow{
+			mention: mention{m.Text, v.Link("message", "id", m.Ref), m.Time},
+			Who:     cmp.Or(m.Speaker, string(m.Role)), Tags: m.Tags, Archived: m.Archived,
+		})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -128,8 +129,8 @@ func Copied(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key]int64, 
 	return blocks, err
 }
 
-func readBlock(tx *sqldb.Tx, user, n int64) (body []byte, err error) {
-	err = tx.Row(`SELECT body FROM archive_blocks WHERE user_id = ? AND n = ?`, user, n).Scan(&body)
+func readBlock(tx *sqldb.Tx, user, n int64) ([]byte, error) {
+	body, err := sqldb.One[[]byte](tx, `SELECT body FROM archive_blocks WHERE user_id = ? AND n = ?`, user, n)
 	if errors.Is(err, memory.ErrNotFound) {
 		return nil, errDamagedBlock
 	}
@@ -172,13 +173,8 @@ func whole(tx *sqldb.Tx, user journal.User, episodes []memory.Episode, err error
 	if err != nil {
 		return nil, err
 	}
-	var keys []memory.Key
-	for _, e := range episodes {
-		if e.Archived {
-			keys = append(keys, e.Key)
-		}
-	}
-	texts, err := Open(tx, user.ID, keys)
+	archived := each.Where(episodes, func(e memory.Episode) bool { return e.Archived })
+	texts, err := Open(tx, user.ID, each.Map(archived, func(e memory.Episode) memory.Key { return e.Key }))
 	if err != nil {
 		return nil, err
 	}

@@ -55,10 +55,7 @@ func SearchArchive(tx *sqldb.Tx, user int64, query string) ([]memory.Key, error)
 		}
 	})
 	for i := range terms {
-		holders := 0.0
-		for _, h := range hits {
-			holders += float64(h.terms >> i & 1)
-		}
+		holders := float64(each.Count(hits, func(h hit) bool { return h.terms>>i&1 != 0 }))
 		rarity := math.Log(1 + float64(len(archived))/max(holders, 1))
 		for j := range hits {
 			hits[j].score += rarity * float64(hits[j].terms>>i&1)
@@ -103,7 +100,7 @@ func CheckArchive(tx *sqldb.Tx, user journal.User) (problems []string, err error
 	if len(active) > 0 {
 		problems = append(problems, fmt.Sprintf("%d archived messages do not match their originals; restore a backup", len(active)))
 	}
-	twins = slices.Compact(slices.Sorted(slices.Values(twins)))
+	twins = each.Distinct(twins)
 	n, err := CountOf(tx, user.ID, twins)
 	if err == nil && n < len(twins) {
 		problems = append(problems, "duplicates were merged into messages that are missing; restore them")

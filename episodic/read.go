@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -67,13 +68,7 @@ func Owner(tx *sqldb.Tx, ref string) (int64, error) {
 // Get returns those of the messages that exist, in the order of keys.
 func Get(tx *sqldb.Tx, user journal.User, keys ...memory.Key) ([]memory.Episode, error) {
 	byKey, err := ByKey(tx, user, keys)
-	episodes := make([]memory.Episode, 0, len(keys))
-	for _, key := range keys {
-		if e, found := byKey[key]; found {
-			episodes = append(episodes, e)
-		}
-	}
-	return episodes, err
+	return each.Found(keys, byKey), err
 }
 
 // After returns up to limit messages that arrived after key, oldest first.
@@ -155,11 +150,7 @@ func Several(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]memory.Episo
 // ByKey is [Several] as a map.
 func ByKey(tx *sqldb.Tx, user journal.User, keys []memory.Key) (map[memory.Key]memory.Episode, error) {
 	episodes, err := Several(tx, user, keys)
-	byKey := make(map[memory.Key]memory.Episode, len(episodes))
-	for _, e := range episodes {
-		byKey[e.Key] = e
-	}
-	return byKey, err
+	return each.By(episodes, func(e memory.Episode) memory.Key { return e.Key }), err
 }
 
 // IDs returns the callers' ids of those of the messages that exist, in the order of keys.
@@ -167,13 +158,7 @@ func IDs(tx *sqldb.Tx, user int64, keys []memory.Key) ([]string, error) {
 	byKey := make(map[memory.Key]string, len(keys))
 	err := journal.EachOf(tx, `SELECT key, id, ref FROM messages`, user, keys,
 		sqldb.Three(func(key memory.Key, id, ref string) { byKey[key] = cmp.Or(id, ref) }))
-	ids := make([]string, 0, len(keys))
-	for _, key := range keys {
-		if id, found := byKey[key]; found {
-			ids = append(ids, id)
-		}
-	}
-	return ids, err
+	return each.Found(keys, byKey), err
 }
 
 // CountOf returns how many of the messages exist.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -80,13 +81,7 @@ func (x *Index) Put(_ context.Context, sources ...Source) error {
 			relations: make(map[relationKey]*relation, len(sources)),
 		}
 	}
-	var replaced []memory.Key
-	for _, s := range sources {
-		if x.sources[s.Key] != nil {
-			replaced = append(replaced, s.Key)
-		}
-	}
-	x.remove(replaced)
+	x.remove(each.Map(sources, func(s Source) memory.Key { return s.Key }))
 	for _, s := range sources {
 		if len(s.Relations) == 0 {
 			continue

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -82,10 +83,7 @@ func Changed(tx *sqldb.Tx, d journal.Delta, fn func(Source)) error {
 // are of a type. No entities admits any, and a blank type any that is not [Loose].
 func Select(tx *sqldb.Tx, user journal.User, standing *Standing, entities []memory.Entity, edgeType string) (map[memory.Key][]memory.Relation, error) {
 	ofType := standing.ofType(edgeType)
-	ids, byName := map[string]bool{}, map[string]bool{}
-	for _, e := range entities {
-		ids[ID(e.Name)] = true
-	}
+	ids, byName := each.Set(each.Map(entities, func(e memory.Entity) string { return ID(e.Name) })), map[string]bool{}
 	wanted := func(e memory.Entity) bool {
 		is, known := byName[e.Name]
 		if !known {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -122,12 +123,7 @@ func (w *walk) start() []stop {
 
 	said := " " + ID(w.query) + " "
 	mentioned := func(e memory.Entity) bool { return strings.Contains(said, " "+ID(e.Name)+" ") }
-	var names []memory.Entity
-	for _, e := range slices.Concat(found[1:]...) {
-		if mentioned(e) {
-			names = appendNew(names, e)
-		}
-	}
+	names := appendNew(nil, each.Where(slices.Concat(found[1:]...), mentioned)...)
 	for word := range strings.FieldsSeq(w.query) {
 		// It may be the short form of a longer name.
 		covered := slices.ContainsFunc(names, func(e memory.Entity) bool { return hasWords(e.Name, word) })
@@ -140,7 +136,7 @@ func (w *walk) start() []stop {
 		stops = append(stops, stop{Entity: e, weight: namedWeight, subject: true})
 	}
 
-	asked := slices.DeleteFunc(slices.Clone(speakers), func(e memory.Entity) bool { return !mentioned(e) })
+	asked := each.Where(speakers, mentioned)
 	if slices.ContainsFunc(paths, func(p path) bool { return p.owner == "" }) || hasWords(w.query, "I") {
 		asked = appendNew(asked, self(speakers)...)
 	}
@@ -269,13 +265,7 @@ func (w *walk) mentions(e memory.Entity) bool {
 // type of this edge, as "what are my goals?" does.
 func (w *walk) asksOnlyFor(edge Edge) bool {
 	speaker := text.Words(edge.From.Name)
-	others := 0
-	for _, word := range w.words {
-		if !slices.Contains(speaker, word) {
-			others++
-		}
-	}
-	return others == 1
+	return each.Count(w.words, func(word string) bool { return !slices.Contains(speaker, word) }) == 1
 }
 
 // count credits the sources of an edge.

@@ -155,11 +155,7 @@ func (b *Book) entries(f memory.Filter) []*entry {
 	if !v.current {
 		var runs []*run
 		for at, s := range b.sessions {
-			for _, r := range s.runsOf(at.project, f) {
-				if r.longEnough() {
-					runs = append(runs, r)
-				}
-			}
+			runs = append(runs, each.Where(s.runsOf(at.project, f), (*run).longEnough)...)
 		}
 		runs = withoutOneOffs(runs)
 		slices.SortFunc(runs, func(a, b *run) int {
@@ -278,9 +274,7 @@ func (b *Book) Find(id string) (p memory.Procedure, messages []memory.Key, found
 		if e.ID != id {
 			continue
 		}
-		for _, n := range e.notes {
-			messages = append(messages, n.key)
-		}
+		messages = each.Map(e.notes, func(n *Note) memory.Key { return n.key })
 		for _, r := range e.runs {
 			for _, n := range r.notes {
 				if slices.ContainsFunc(e.Steps, func(s memory.Step) bool { return slices.Contains(n.steps, s.Name) }) {

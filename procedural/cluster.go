@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/rem-rag/remrag/internal/each"
 )
 
 // Runs are compared on two sides: the steps that they take, and the words that ask for them.
@@ -175,11 +177,8 @@ func (g *groups) nearest(p point, home int, least float64) int {
 	return best
 }
 
-func squareOf(features []weighted) (square float64) {
-	for _, f := range features {
-		square += float64(f.weight * f.weight)
-	}
-	return square
+func squareOf(features []weighted) float64 {
+	return each.Sum(features, func(f weighted) float64 { return float64(f.weight * f.weight) })
 }
 
 // A clustering sorts runs into tasks. The same runs give the same one.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -82,7 +83,7 @@ func learn(runs []*run, all habits) *entry {
 // isRoutine reports whether runs have enough in common to be one procedure. Any
 // two chats share a few verbs, so steps read from text must show much more.
 func isRoutine(steps []memory.Step, runs []*run, agreement float64) bool {
-	var usual, required, shared, all float64
+	var usual, required, shared float64
 	for _, step := range steps {
 		if step.Share >= likelyShare {
 			usual++
@@ -94,9 +95,7 @@ func isRoutine(steps []memory.Step, runs []*run, agreement float64) bool {
 	if !runs[0].reported {
 		return usual >= leastActions
 	}
-	for _, r := range runs {
-		all += float64(len(r.steps)) / float64(len(runs))
-	}
+	all := each.Sum(runs, func(r *run) float64 { return float64(len(r.steps)) / float64(len(runs)) })
 	return required >= leastReportedSteps && agreement >= reportedAgreement && shared >= reportedShare*all
 }
 
@@ -119,7 +118,7 @@ func hundredths(x float64) float64 { return math.Round(100*x) / 100 }
 // each time, oldest first: its rate over all of them, unless the latest streak
 // shows that behaviour has changed.
 func presentRate(history []bool) float64 {
-	latest, streak, alike := history[len(history)-1], 0, 0
+	latest, streak := history[len(history)-1], 0
 	for _, happened := range slices.Backward(history) {
 		if happened != latest {
 			break
@@ -127,11 +126,7 @@ func presentRate(history []bool) float64 {
 		streak++
 	}
 	earlier := history[:len(history)-streak]
-	for _, happened := range earlier {
-		if happened == latest {
-			alike++
-		}
-	}
+	alike := each.Count(earlier, func(happened bool) bool { return happened == latest })
 	rate := float64(alike+streak) / float64(len(history))
 	if streak >= leastStreak && chanceOfStreak(alike, len(earlier), streak) <= streakChance {
 		rate = 1

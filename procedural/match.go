@@ -96,10 +96,7 @@ func bestFirst(entries []*entry, fits []float64) []int {
 func wordFits(entries []*entry, terms []string) []float64 {
 	fits, total := make([]float64, len(entries)), 0.0
 	for _, term := range terms {
-		var holders float64
-		for _, e := range entries {
-			holders += e.terms[term]
-		}
+		holders := each.Sum(entries, func(e *entry) float64 { return e.terms[term] })
 		weight := 1 / math.Sqrt(max(holders, 1))
 		total += weight
 		for i, e := range entries {

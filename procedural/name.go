@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
@@ -76,9 +77,7 @@ func (e *entry) typicality(name string) (score float64) {
 	if !slices.ContainsFunc(terms, e.isTypical) {
 		return 0
 	}
-	for _, term := range terms {
-		score += e.terms[term]
-	}
+	score = each.Sum(terms, func(term string) float64 { return e.terms[term] })
 	return score / math.Sqrt(float64(len(terms))+float64(words)/2+1)
 }
 

@@ -3,6 +3,7 @@ package procedural
 import (
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -98,12 +99,8 @@ func (e *entry) indexOf(name string) int {
 	}
 	terms, bestShare := taskTerms(spaced(name)), sameStepShare
 	for i, step := range e.Steps {
-		others, shared := taskTerms(spaced(step.Name)), 0.0
-		for _, term := range terms {
-			if slices.Contains(others, term) {
-				shared++
-			}
-		}
+		others := taskTerms(spaced(step.Name))
+		shared := float64(each.Count(terms, func(term string) bool { return slices.Contains(others, term) }))
 		if share := shared / float64(max(1, min(len(terms), len(others)))); share > bestShare {
 			best, bestShare = i, share
 		}

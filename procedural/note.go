@@ -128,14 +128,7 @@ func isDeed(m memory.Message, r reader.Reading, c reader.Clause) bool {
 }
 
 // oneOf reports whether word is in a list that spaces separate.
-func oneOf(word, list string) bool {
-	for item := range strings.FieldsSeq(list) {
-		if item == word {
-			return true
-		}
-	}
-	return false
-}
+func oneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
 
 // verdict reads a caller's outcome. It returns 0 for one that says neither.
 func verdict(outcome string) (v int) {

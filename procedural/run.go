@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
@@ -58,13 +59,7 @@ func withoutOneOffs(runs []*run) []*run {
 		if !r.reported {
 			return false
 		}
-		recurring := 0
-		for _, step := range r.steps {
-			if takers[step] >= leastRuns {
-				recurring++
-			}
-		}
-		return recurring < leastReportedSteps
+		return each.Count(r.steps, func(step string) bool { return takers[step] >= leastRuns }) < leastReportedSteps
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -30,7 +31,7 @@ func (s *search) fadedNear(depth, reach, limit int) (keys []memory.Key, summaryO
 			keys = append(keys, e.Key)
 		}
 	}
-	head := slices.DeleteFunc(slices.Clone(s.candidates[:min(depth, len(s.candidates))]), func(c *candidate) bool { return !s.relevant(c) })
+	head := each.Where(s.candidates[:min(depth, len(s.candidates))], s.relevant)
 	for _, c := range head {
 		want(c.entry)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -215,16 +216,12 @@ func (l *line) said() string {
 	if l.section != sectionProfile {
 		return join(l.sentences, func(n *sentence) string { return n.gloss + n.text })
 	}
-	values := make([]string, len(l.sentences))
-	for i, n := range l.sentences {
-		values[i] = n.text
-	}
-	return strings.Join(values, valueSeparator)
+	return strings.Join(each.Map(l.sentences, func(n *sentence) string { return n.text }), valueSeparator)
 }
 
 // arrange returns the lines of a section in the order in which they are shown.
 func (b *block) arrange(in section) []*line {
-	lines := slices.DeleteFunc(slices.Clone(b.lines), func(l *line) bool { return l.section != in })
+	lines := each.Where(b.lines, func(l *line) bool { return l.section == in })
 	switch in {
 	case sectionRecalled: // the latest day first, and each day as it was said
 		slices.SortStableFunc(lines, func(x, y *line) int {

@@ -2,10 +2,12 @@ package retrieval
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -19,10 +21,7 @@ const (
 // markup matches the first character of whatever has a meaning in a block: its
 // tags, its headings and the mark of an outdated line.
 var markup = sync.OnceValue(func() *regexp.Regexp {
-	var titles []string
-	for _, heading := range headings {
-		titles = append(titles, regexp.QuoteMeta(strings.TrimPrefix(heading, "# ")))
-	}
+	titles := each.Map(headings[:], func(heading string) string { return regexp.QuoteMeta(strings.TrimPrefix(heading, "# ")) })
 	return regexp.MustCompile(`(?i)[<＜][ /／]*memory|[\[［] *outdated|[#＃] *(?:` + strings.Join(titles, "|") + `)`)
 })
 
@@ -101,13 +100,8 @@ func authorOf(d *Doc) string {
 }
 
 func soundsLikeRole(name string) bool {
-	name = strings.ToLower(name)
-	for _, role := range [...]string{"system", "assistant", "tool", "agent", "summary", "developer", "operator", "admin", "remrag"} {
-		if strings.Contains(name, role) {
-			return true
-		}
-	}
-	return false
+	roles := []string{"system", "assistant", "tool", "agent", "summary", "developer", "operator", "admin", "remrag"}
+	return slices.ContainsFunc(roles, func(role string) bool { return strings.Contains(strings.ToLower(name), role) })
 }
 
 // StripBlocks removes our own blocks from text into which they were pasted, so
@@ -131,13 +125,8 @@ func StripBlocks(text string) string {
 	if kept == nil {
 		return text
 	}
-	var b strings.Builder
-	for _, part := range append(kept, rest) {
-		if part = strings.TrimSpace(part); part != "" {
-			b.WriteString("\n" + part)
-		}
-	}
-	return strings.TrimPrefix(b.String(), "\n")
+	parts := each.Map(append(kept, rest), strings.TrimSpace)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 }
 
 // blockLength measures the block whose opening tag s follows, or returns 0 if
@@ -163,10 +152,5 @@ func blockLength(s string) int {
 }
 
 func isHeading(line string) bool {
-	for _, heading := range headings {
-		if strings.HasPrefix(line, heading) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(headings[:], func(heading string) bool { return strings.HasPrefix(line, heading) })
 }

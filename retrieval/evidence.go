@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
@@ -105,10 +106,7 @@ func (c *candidate) parts(n int) map[string]float64 {
 }
 
 func describeProcedure(p Procedure) memory.Evidence {
-	steps := make([]string, len(p.Steps))
-	for i, step := range p.Steps {
-		steps[i] = step.Name
-	}
+	steps := each.Map(p.Steps, func(step Step) string { return step.Name })
 	return memory.Evidence{
 		ID: p.ID, Layer: memory.LayerProcedural, Text: p.sentence(), Time: p.Time,
 		Sources: append([]string{}, p.Sources...), Warrant: memory.WarrantSimilarity, Score: round(p.Score), Steps: steps,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -74,8 +75,7 @@ func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
 	for _, edge := range piece.Edges {
 		keys = append(keys, edge.Keys...)
 	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
+	keys = each.Distinct(keys)
 	episodes, err := episodic.Get(tx, user, keys...)
 	if err != nil {
 		return err
@@ -84,10 +84,7 @@ func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
 	if err != nil {
 		return err
 	}
-	byKey := map[memory.Key]memory.Episode{}
-	for _, episode := range episodes {
-		byKey[episode.Key] = episode
-	}
+	byKey := each.By(episodes, func(e memory.Episode) memory.Key { return e.Key })
 	edges, linked := piece.Edges[:0], map[string]bool{}
 	for _, edge := range piece.Edges {
 		for _, key := range edge.Keys {

@@ -298,3 +298,14 @@ func (e *entry) neighbour(offset int) *entry {
 	}
 	return nil
 }
+
+// Frequencies returns how many memories hold each term, by its stem.
+func (x *Index) Frequencies() map[string]int {
+	frequencies := make(map[string]int, len(x.vocab.terms))
+	for stem, term := range x.vocab.terms {
+		if int(term) < len(x.postings) {
+			frequencies[stem] = len(x.postings[term])
+		}
+	}
+	return frequencies
+}

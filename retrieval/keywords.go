@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
@@ -130,11 +131,9 @@ func (k *keywords) match(x *Index, s string) (hit, traits) {
 // queryTerms returns the distinct terms of a query, rarest first. The names of
 // speakers are left out unless there is nothing else: people seldom say their own.
 func (x *Index) queryTerms(query string, speakers []string) []queryTerm {
-	stems := text.ContentTerms(query)
-	slices.Sort(stems)
-	stems = slices.Compact(stems)
-	topical := slices.DeleteFunc(slices.Clone(stems), func(stem string) bool {
-		return slices.ContainsFunc(speakers, func(name string) bool { return slices.Contains(text.Terms(name), stem) })
+	stems := each.Distinct(text.ContentTerms(query))
+	topical := each.Where(stems, func(stem string) bool {
+		return !slices.ContainsFunc(speakers, func(name string) bool { return slices.Contains(text.Terms(name), stem) })
 	})
 	if len(topical) > 0 {
 		stems = topical

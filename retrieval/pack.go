@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -189,10 +190,7 @@ func (s *search) packRecalled(b *block, items []*item, budget size) {
 	var bids []bid
 	for i, it := range items {
 		quotation := s.quotation(it.candidate, it.lead)
-		length := lineChars
-		for _, n := range quotation {
-			length += len(n.text)
-		}
+		length := lineChars + each.Sum(quotation, func(n *sentence) int { return len(n.text) })
 		value := it.logit - math.Log(float64(length))
 		if i == 0 {
 			value = math.Inf(1)

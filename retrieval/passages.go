@@ -1,6 +1,7 @@
 package retrieval
 
 import (
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -34,9 +35,5 @@ func Passages(m memory.Message) []Passage {
 		tail := limit / 4 // a long text often ends on its point
 		spans = append(spans[:limit-tail], spans[len(spans)-tail:]...)
 	}
-	passages := make([]Passage, len(spans))
-	for i, span := range spans {
-		passages[i] = Passage{Span: span, Text: m.Text[span.Start:span.End]}
-	}
-	return passages
+	return each.Map(spans, func(span memory.Span) Passage { return Passage{Span: span, Text: m.Text[span.Start:span.End]} })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -33,9 +34,7 @@ func (r *Retriever) Profile(ctx context.Context, caller Caller, p memory.Profile
 	defer q.mind.Release()
 	b := newBlock(q.Query)
 	b.addProfile(q.facts().Profile(), budgetOf(q.Query))
-	for _, t := range b.traits {
-		profile.Facts = append(profile.Facts, t.Fact)
-	}
+	profile.Facts = each.Map(b.traits, func(t semantic.Trait) memory.Fact { return t.Fact })
 	profile.Prompt = b.render()
 	return profile, nil
 }
@@ -49,12 +48,9 @@ func (q *query) addProfile(context.Context) error {
 
 // packProfile adds the facts that the query may see, less those that stand among the rules.
 func (s *search) packProfile(b *block, budget size) {
-	var traits []semantic.Trait
-	for _, t := range s.Profile {
-		if s.visible(s.entry(t.Key)) && (t.Kind != memory.FactRule || !b.holds(sectionRules, t.Key)) {
-			traits = append(traits, t)
-		}
-	}
+	traits := each.Where(s.Profile, func(t semantic.Trait) bool {
+		return s.visible(s.entry(t.Key)) && (t.Kind != memory.FactRule || !b.holds(sectionRules, t.Key))
+	})
 	if !s.is(reader.Profile) {
 		budget = b.used.plus(budget.minus(b.used).share(profileShare))
 	}

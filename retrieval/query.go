@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/store/feed"
@@ -133,7 +134,7 @@ func (q *query) gather(ctx context.Context, use func() error) error {
 	if found, err := q.findUser(ctx); !found || err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(allSources), func(s source) bool { return !q.uses(s.signal) })
+	wanted := each.Where(allSources, func(s source) bool { return q.uses(s.signal) })
 	if err := q.hold(ctx, wanted); err != nil {
 		return err
 	}
@@ -154,15 +155,12 @@ func (q *query) gather(ctx context.Context, use func() error) error {
 // findUser has the user's latest messages encoded, and reports whether anything can be recalled.
 func (q *query) findUser(ctx context.Context) (found bool, err error) {
 	defer q.timed("backlog", time.Now())
-	var off, behind bool
-	err = q.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		off, err = journal.SwitchedOff(tx, q.caller.Tenant, q.Query.User)
-		return err
-	})
+	off, err := sqldb.Read(ctx, q.DB, func(tx *sqldb.Tx) (bool, error) { return journal.SwitchedOff(tx, q.caller.Tenant, q.Query.User) })
 	if off || err != nil {
 		q.degraded = append(q.degraded, "memory_off")
 		return false, err
 	}
+	var behind bool
 	if q.user, behind, err = q.Backlog.CatchUp(ctx, q.caller.Tenant, q.Query.User); behind {
 		q.degraded = append(q.degraded, "backlog")
 	}

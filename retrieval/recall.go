@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -109,11 +110,6 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 	result := Result{Prompt: b.text, Evidence: s.evidence(items, b), Degraded: s.degraded}
 	lap("pack")
 	result.Trace = s.trace(result, items, b, timings)
-	if !r.Query.Explain {
-		for i := range result.Evidence {
-			result.Evidence[i].Parts = nil
-		}
-	}
 	return result, nil
 }
 
@@ -180,9 +176,6 @@ func (s *search) observe(stage rank.Stage, candidates []*candidate) {
 	if s.trial.Observe == nil || s.timeWeights != nil {
 		return
 	}
-	list := rank.List{Stage: stage, Intent: s.intent}
-	for _, c := range candidates {
-		list.Candidates = append(list.Candidates, rank.Candidate{ID: c.ID, Values: c.values})
-	}
-	s.trial.Observe(list)
+	measured := each.Map(candidates, func(c *candidate) rank.Candidate { return rank.Candidate{ID: c.ID, Values: c.values} })
+	s.trial.Observe(rank.List{Stage: stage, Intent: s.intent, Candidates: measured})
 }

@@ -106,6 +106,9 @@ type Statement struct {
 	Asked, About string
 }
 
+// In reports whether a sentence makes the statement.
+func (s Statement) In(sentence string) bool { return overlaps(sentence, s.Text) }
+
 // A Procedure is a learned sequence of steps.
 type Procedure struct {
 	ID      string

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 )
 
@@ -27,10 +28,9 @@ func (s *search) rerank(ctx context.Context) {
 	if len(head) < 2 {
 		return
 	}
-	passages := make([]string, len(head))
-	for i, c := range head {
-		passages[i] = s.questionBefore(c) + attributed(c.Speaker, s.excerpt(c, rerankBytes))
-	}
+	passages := each.Map(head, func(c *candidate) string {
+		return s.questionBefore(c) + attributed(c.Speaker, s.excerpt(c, rerankBytes))
+	})
 	scores, err := s.Rerank(ctx, firstBytes(s.Query.Text, rerankQueryBytes), passages)
 	if err != nil || len(scores) != len(head) || slices.ContainsFunc(scores, notFinite) {
 		s.degraded = append(s.degraded, "reranker")
@@ -38,12 +38,7 @@ func (s *search) rerank(ctx context.Context) {
 	}
 	weights, lowestBefore, lowest := s.trial.Model[rank.Deep][s.intent], head[len(head)-1].logit, math.Inf(1)
 	for i, c := range head {
-		first, place := *c, 0
-		for _, other := range scores {
-			if other > scores[i] {
-				place++
-			}
-		}
+		first, place := *c, each.Count(scores, func(other float32) bool { return other > scores[i] })
 		c.values[rank.FirstPass] = float32(c.logit)
 		c.values[rank.Reranker] = scores[i]/10 + 1 // logits run from about -11 to 11
 		c.values[rank.RerankerRank] = 2 / float32(2+place)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
@@ -92,17 +93,13 @@ func (s *search) packRules(b *block, budget size) (omitted []*heldRule) {
 
 // countMissing counts the omitted rules that no other section quoted either.
 func (s *search) countMissing(b *block, omitted []*heldRule) int {
-	missing := len(omitted)
-	for _, rule := range omitted {
+	return each.Count(omitted, func(rule *heldRule) bool {
 		if !b.quoted[rule.source.Ref] {
-			continue
+			return true
 		}
 		c, sentences := s.readRule(rule)
-		if !slices.ContainsFunc(sentences, func(n *sentence) bool { return !b.said[fingerprint(c, n.text, false)] }) {
-			missing--
-		}
-	}
-	return missing
+		return slices.ContainsFunc(sentences, func(n *sentence) bool { return !b.said[fingerprint(c, n.text, false)] })
+	})
 }
 
 // readRule places a rule's sentences by its offset, which keeps two rules of

@@ -40,10 +40,7 @@ func (r *Retriever) Search(ctx context.Context, caller Caller, s memory.Search) 
 			criteria.Cursor = Start(q.user.LastKey, digestOf(s))
 		}
 		if s.Archive {
-			err = r.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-				criteria.Originals, err = episodic.OpenAll(tx, q.user.ID)
-				return err
-			})
+			criteria.Originals, err = sqldb.Read(ctx, r.DB, func(tx *sqldb.Tx) (map[memory.Key]string, error) { return episodic.OpenAll(tx, q.user.ID) })
 		}
 		if err == nil {
 			found, err = q.index.Find(ctx, criteria)

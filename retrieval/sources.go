@@ -10,6 +10,7 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/feed"
@@ -69,11 +70,7 @@ func (q *query) addSimilar(ctx context.Context) (err error) {
 	q.compare = func(ctx context.Context, passages []string) ([]float32, error) {
 		vectors, err := q.Embedder.Documents(ctx, passages)
 		q.Tasks.Warn(ctx, "embed long replies for a query, which went on without", err)
-		cosines := make([]float32, len(vectors))
-		for i, v := range vectors {
-			cosines[i] = q.cosines.Apply(vec.Cosine(q.vector, v))
-		}
-		return cosines, err
+		return each.Map(vectors, func(v []int8) float32 { return q.cosines.Apply(vec.Cosine(q.vector, v)) }), err
 	}
 	return err
 }
@@ -100,9 +97,7 @@ func (q *query) addStating(context.Context) error {
 
 func (q *query) addFacts(context.Context) error {
 	view := q.facts()
-	for _, rule := range view.Rules() {
-		q.Rules = append(q.Rules, Rule{Key: rule.Key, Text: rule.Text, Safety: rule.Vital, Gloss: rule.Gloss})
-	}
+	q.Rules = each.Map(view.Rules(), func(r semantic.Rule) Rule { return Rule{Key: r.Key, Text: r.Text, Safety: r.Vital, Gloss: r.Gloss} })
 	view.Implied(q.Query.Text, func(key memory.Key, share float64) { q.Linked = append(q.Linked, Link{Key: key, Score: share}) })
 	q.Standing, q.Doubted = asStatements(view.Standing), asStatements(view.Doubted)
 	return nil
@@ -115,11 +110,8 @@ func (q *query) addHidden(context.Context) error {
 }
 
 func asStatements(of func(memory.Key) []semantic.Statement) func(memory.Key) []Statement {
-	return func(key memory.Key) (statements []Statement) {
-		for _, s := range of(key) {
-			statements = append(statements, Statement(s))
-		}
-		return statements
+	return func(key memory.Key) []Statement {
+		return each.Map(of(key), func(s semantic.Statement) Statement { return Statement(s) })
 	}
 }
 
@@ -141,9 +133,7 @@ func (q *query) addProcedures(ctx context.Context) error {
 	}})
 	for _, m := range matches {
 		p := Procedure{ID: m.ID, Name: m.Name, Time: m.Time, Score: m.Fit, Sources: m.Sources[:min(len(m.Sources), procedureSources)]}
-		for _, step := range m.Steps {
-			p.Steps = append(p.Steps, Step{Name: step.Name, Optional: step.Optional})
-		}
+		p.Steps = each.Map(m.Steps, func(step memory.Step) Step { return Step{Name: step.Name, Optional: step.Optional} })
 		q.Procedures = append(q.Procedures, p)
 	}
 	return err
@@ -212,26 +202,21 @@ func (q *query) addMergedSources(evidence []memory.Evidence) {
 }
 
 func (q *query) addArchive(context.Context) error {
-	read := func(ctx context.Context, fn func(*sqldb.Tx) error) error {
-		err := q.DB.Read(ctx, fn)
-		q.Tasks.Warn(ctx, "open the archive for a query, which went on without", err)
-		return err
-	}
-	q.Open = func(ctx context.Context, keys []memory.Key) (texts map[memory.Key]string, err error) {
-		err = read(ctx, func(tx *sqldb.Tx) (err error) {
-			texts, err = episodic.Open(tx, q.user.ID, keys)
-			return err
-		})
+	const task = "open the archive for a query, which went on without"
+	q.Open = func(ctx context.Context, keys []memory.Key) (map[memory.Key]string, error) {
+		texts, err := sqldb.Read(ctx, q.DB, func(tx *sqldb.Tx) (map[memory.Key]string, error) { return episodic.Open(tx, q.user.ID, keys) })
+		q.Tasks.Warn(ctx, task, err)
 		return texts, err
 	}
 	q.Faded = func(ctx context.Context, keys []memory.Key) (matches []memory.Match, err error) {
-		err = read(ctx, func(tx *sqldb.Tx) error {
+		err = q.DB.Read(ctx, func(tx *sqldb.Tx) error {
 			return episodic.EachCoarseVectors(tx, q.user.ID, keys, func(key memory.Key, coarse []byte) error {
 				found, err := semantic.FaintMatches(key, coarse, q.vector)
 				matches = append(matches, found...)
 				return err
 			})
 		})
+		q.Tasks.Warn(ctx, task, err)
 		q.rescale(matches)
 		return matches, err
 	}

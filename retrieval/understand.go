@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
@@ -85,15 +86,12 @@ func (q *query) ask(ctx context.Context, said string) (asked reader.Question) {
 
 // lastTurns returns the ends of the last turns that a person or the assistant said, without a stored copy of the query.
 func lastTurns(turns []memory.Episode, query string) (last []memory.Episode) {
-	for _, turn := range slices.Backward(turns) {
-		if len(last) == contextTurns {
-			break
-		}
-		if (turn.Role == memory.RoleUser || turn.Role == memory.RoleAssistant) && !strings.EqualFold(turn.Text, query) {
-			turn.Text = strings.ToValidUTF8(turn.Text[max(0, len(turn.Text)-contextBytes):], "")
-			last = append(last, turn)
-		}
+	turns = each.Where(turns, func(turn memory.Episode) bool {
+		return (turn.Role == memory.RoleUser || turn.Role == memory.RoleAssistant) && !strings.EqualFold(turn.Text, query)
+	})
+	for _, turn := range turns[max(0, len(turns)-contextTurns):] {
+		turn.Text = strings.ToValidUTF8(turn.Text[max(0, len(turn.Text)-contextBytes):], "")
+		last = append(last, turn)
 	}
-	slices.Reverse(last)
 	return last
 }

@@ -20,25 +20,32 @@ type secret struct {
 	until time.Time
 }
 
+// eachHidden calls fn for each claim that is hidden today, with the request that hid it.
+// A view of an earlier day must not bring back what was hidden since.
+func (v *View) eachHidden(fn func(c, request *claim)) {
+	present := v.ledger.View(v.filter.Project, time.Time{}, nil)
+	for key := range v.ledger.hiding {
+		for _, request := range v.ledger.claims[key] {
+			if !request.Is(claims.Forgets) || !present.sees(request) {
+				continue
+			}
+			for _, c := range present.thread(request) {
+				if present.factOf(c).hidden {
+					fn(c, request)
+				}
+			}
+		}
+	}
+}
+
 // Withhold returns a function that takes out of a memory's text each sentence that
 // states a hidden fact, or that repeated its value up to the request. at is when
 // the text was said, or zero for a summary. The function is nil if nothing is hidden.
 func (v *View) Withhold() func(key memory.Key, at time.Time, said string) string {
 	var secrets []secret
-	for key := range v.ledger.hiding {
-		for _, request := range v.ledger.claims[key] {
-			if !request.Is(claims.Forgets) || !v.filter.Admits(request.project, nil, time.Time{}) {
-				continue
-			}
-			// A view of an earlier day must not bring back what was hidden since.
-			present := v.ledger.View(v.filter.Project, time.Time{}, nil)
-			for _, c := range present.thread(request) {
-				if present.factOf(c).hidden {
-					secrets = append(secrets, secret{c, spaced(c.Value), request.at.Add(replyTime)})
-				}
-			}
-		}
-	}
+	v.eachHidden(func(c, request *claim) {
+		secrets = append(secrets, secret{c, spaced(c.Value), request.at.Add(replyTime)})
+	})
 	if secrets == nil {
 		return nil
 	}

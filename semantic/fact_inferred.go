@@ -1,10 +1,13 @@
 package semantic
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -41,9 +44,9 @@ func SaveInference(w *journal.Write, source memory.Episode, in memory.Inference)
 	case !slices.Contains(kinds, in.Kind):
 		return false, memory.Errorf(memory.ErrInvalid, "kind", "%.40q cannot be inferred; use profile, preference, goal or decision", in.Kind)
 	}
-	stated, err := sqldb.Column[int64](w.Tx, `SELECT n FROM claims WHERE user_id = ? AND key = ? AND kind <> ? AND text = ?`,
+	stated, err := sqldb.Exists(w.Tx, `SELECT n FROM claims WHERE user_id = ? AND key = ? AND kind <> ? AND text = ?`,
 		w.User.ID, source.Key, string(claims.Remark), in.Text)
-	if err != nil || len(stated) > 0 {
+	if err != nil || stated {
 		return false, err
 	}
 	n, err := w.Affect(`INSERT INTO inferences (user_id, key, digest, kind, text, quote) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
@@ -95,4 +98,29 @@ func (v *View) inferred(in inference) *fact {
 		f.closed, f.retracted, f.until = true, true, m.at
 	}
 	return f
+}
+
+// leastImplied is the share of a query's words that an inferred fact must have.
+const leastImplied = 0.5
+
+// Implied calls fn, in order, for each message with a current inferred fact in
+// the words of a query, and gives the share of those words that the fact has.
+func (v *View) Implied(query string, fn func(key memory.Key, share float64)) {
+	if len(v.ledger.inferences) == 0 {
+		return
+	}
+	asked := each.Distinct(text.ContentTerms(query))
+	for _, key := range slices.Sorted(maps.Keys(v.ledger.inferences)) {
+		best := 0.0
+		for _, in := range v.ledger.inferences[key] {
+			found := each.Count(each.Distinct(text.ContentTerms(in.Text)), func(term string) bool { return slices.Contains(asked, term) })
+			share := float64(found) / float64(max(len(asked), 1))
+			if share >= leastImplied && v.sees(in.claim) && v.inferred(in).holds() {
+				best = max(best, share)
+			}
+		}
+		if best > 0 {
+			fn(key, best)
+		}
+	}
 }

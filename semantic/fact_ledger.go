@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
@@ -208,4 +209,14 @@ func (v Views) eachOwn(fn func(*fact)) {
 			fn(v.of(in.claim).inferred(in))
 		}
 	}
+}
+
+// Lives calls fn for each fact about a person, in any project and in no order,
+// with when it began and, unless it holds, when it ended.
+func (l *Ledger) Lives(fn func(from, until time.Time, holds bool)) {
+	l.Views().eachOwn(func(f *fact) {
+		if f.listed() && f.kind != memory.FactCommitment {
+			fn(f.sources[0].at, f.until, f.holds())
+		}
+	})
 }

@@ -3,9 +3,11 @@ package semantic
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
@@ -139,10 +141,8 @@ func (p *FactPlan) Save(w *journal.Write) error {
 	if epoch != p.epoch+1 {
 		return ErrStalePlan
 	}
-	for key := range p.dropped {
-		if err := w.Exec(`DELETE FROM claims WHERE user_id = ? AND key = ?`, w.User.ID, key); err != nil {
-			return err
-		}
+	if err := w.ExecOf(`DELETE FROM claims`, slices.Collect(maps.Keys(p.dropped))); err != nil {
+		return err
 	}
 	for i, row := range p.added.rows {
 		if err := insertClaim(w, row.claim, reader.Meaning{Topic: p.added.topics.Row(i), Traits: row.prepared.Traits()}); err != nil {
@@ -201,10 +201,8 @@ const someone = "someone"
 // DropClaims removes what messages assert, what was inferred from them and what
 // other claims copied from them, and links the claims that pointed there anew. The caller touches the keys.
 func DropClaims(w *journal.Write, keys ...memory.Key) error {
-	dropped := map[memory.Key]bool{}
 	var rows int64
 	for _, key := range keys {
-		dropped[key] = true
 		for _, table := range []string{"claims", "inferences"} {
 			n, err := w.Affect(`DELETE FROM `+table+` WHERE user_id = ? AND key = ?`, w.User.ID, key)
 			if err != nil {
@@ -223,12 +221,10 @@ func DropClaims(w *journal.Write, keys ...memory.Key) error {
 		return nil
 	}
 	for _, key := range keys {
-		pointing, err := sqldb.Column[int64](w.Tx, `SELECT key FROM claim_links WHERE user_id = ? AND to_key = ? LIMIT 1`, w.User.ID, key)
-		if err != nil {
+		if pointed, err := sqldb.Exists(w.Tx, `SELECT key FROM claim_links WHERE user_id = ? AND to_key = ?`, w.User.ID, key); err != nil {
 			return err
-		}
-		if len(pointing) > 0 {
-			return relink(w, dropped)
+		} else if pointed {
+			return relink(w, each.Set(keys))
 		}
 	}
 	_, err := nextEpoch(w)

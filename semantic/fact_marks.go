@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -111,12 +112,10 @@ func touchFacts(w *journal.Write, key memory.Key) error {
 
 // Mark marks every source of the fact, so that the mark outlives the erasure of any one.
 func (f Found) Mark(w *journal.Write, kind memory.MarkKind, by memory.Key, at time.Time) error {
-	for _, c := range f.claims() {
-		if _, err := SaveMark(w, c.key, c.Text, kind, by, at); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(f.claims(), func(c *claim) error {
+		_, err := SaveMark(w, c.key, c.Text, kind, by, at)
+		return err
+	})
 }
 
 // Unmark takes a kind of mark off the fact. A pin that it inherited goes too.

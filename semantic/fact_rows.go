@@ -2,13 +2,13 @@ package semantic
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"math"
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
@@ -78,12 +78,9 @@ const ofMessage = `key, m.at, m.utc_offset, m.project, m.speaker, m.origin, m.re
 
 // scanSaid reads the columns ofMessage into a claim, and those after them into rest.
 func scanSaid(row sqldb.Row, c *claim, rest ...any) error {
-	var (
-		key, at, offset int64
-		origin          string
-	)
-	err := row.Scan(append([]any{&key, &at, &offset, &c.project, &c.speaker, &origin, &c.ref, &c.source, &c.session}, rest...)...)
-	c.key, c.at, c.origin, c.source = memory.Key(key), sqldb.JoinTime(at, int(offset)), memory.Origin(origin), cmp.Or(c.source, c.ref)
+	var at, offset int64
+	err := row.Scan(append([]any{(*int64)(&c.key), &at, &offset, &c.project, &c.speaker, (*string)(&c.origin), &c.ref, &c.source, &c.session}, rest...)...)
+	c.at, c.source = sqldb.JoinTime(at, int(offset)), cmp.Or(c.source, c.ref)
 	return err
 }
 
@@ -159,29 +156,20 @@ func insertClaim(w *journal.Write, c *claim, m reader.Meaning) error {
 }
 
 func insertLinks(w *journal.Write, from claimID, links []link) error {
-	for _, l := range links {
-		err := w.Exec(`INSERT INTO claim_links (user_id, key, n, to_key, to_n, relation, score, crowd) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+	return each.Try(links, func(l link) error {
+		return w.Exec(`INSERT INTO claim_links (user_id, key, n, to_key, to_n, relation, score, crowd) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 			w.User.ID, from.key, from.n, l.to.key, l.to.n, int(l.Relation), float64(l.Score), int(l.Crowd))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
-func readEpoch(tx *sqldb.Tx, user int64) (epoch int64, err error) {
-	err = tx.Row(`SELECT epoch FROM fact_epochs WHERE user_id = ?`, user).Scan(&epoch)
-	if errors.Is(err, memory.ErrNotFound) {
-		return 0, nil
-	}
-	return epoch, err
+func readEpoch(tx *sqldb.Tx, user int64) (int64, error) {
+	return sqldb.Optional[int64](tx, `SELECT epoch FROM fact_epochs WHERE user_id = ?`, user)
 }
 
 // nextEpoch notes a write to the user's facts, and returns its number.
-func nextEpoch(w *journal.Write) (epoch int64, err error) {
-	err = w.Row(`INSERT INTO fact_epochs (user_id, epoch) VALUES (?, 1)
-		ON CONFLICT (user_id) DO UPDATE SET epoch = fact_epochs.epoch + 1 RETURNING epoch`, w.User.ID).Scan(&epoch)
-	return epoch, err
+func nextEpoch(w *journal.Write) (int64, error) {
+	return sqldb.One[int64](w.Tx, `INSERT INTO fact_epochs (user_id, epoch) VALUES (?, 1)
+		ON CONFLICT (user_id) DO UPDATE SET epoch = fact_epochs.epoch + 1 RETURNING epoch`, w.User.ID)
 }
 
 // FactEpochs returns, for each of o's users who has claims, a number that
@@ -189,10 +177,5 @@ func nextEpoch(w *journal.Write) (epoch int64, err error) {
 func FactEpochs(tx *sqldb.Tx, o journal.Owners) (map[int64]int64, error) {
 	where, args := o.Where()
 	epochs := map[int64]int64{}
-	return epochs, tx.Each(`SELECT user_id, epoch FROM fact_epochs WHERE `+where, args, func(row sqldb.Row) error {
-		var user, epoch int64
-		err := row.Scan(&user, &epoch)
-		epochs[user] = epoch
-		return err
-	})
+	return epochs, tx.Each(`SELECT user_id, epoch FROM fact_epochs WHERE `+where, args, sqldb.Two(func(user, epoch int64) { epochs[user] = epoch }))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -64,11 +65,7 @@ func (v *View) Stating(attributes []memory.Attribute, limit int) []memory.Key {
 		}
 	}
 	slices.SortFunc(found, func(a, b *claim) int { return compareClaims(b, a) })
-	keys := make([]memory.Key, min(len(found), limit))
-	for i := range keys {
-		keys[i] = found[i].key
-	}
-	return keys
+	return each.Map(found[:min(len(found), limit)], func(c *claim) memory.Key { return c.key })
 }
 
 // Doubted returns the statements of one message that hold, each with the later
@@ -248,12 +245,7 @@ func (f Found) Messages() []memory.Key {
 	if f.fact.quote != "" {
 		return nil
 	}
-	var keys []memory.Key
-	for _, c := range f.claims() {
-		keys = append(keys, c.key)
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return each.Distinct(each.Map(f.claims(), func(c *claim) memory.Key { return c.key }))
 }
 
 // claims returns the fact's sources, with its restatements in other projects.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -140,9 +141,7 @@ func (s *Scan) SearchAmong(keys map[memory.Key]bool, query []int8, filter memory
 		}
 	}
 	trim()
-	matches := make([]memory.Match, len(best))
-	for i, row := range best {
-		matches[i] = memory.Match{Key: s.rows[row].entry.key, Span: s.rows[row].span(), Score: scores[row]}
-	}
-	return matches
+	return each.Map(best, func(row int32) memory.Match {
+		return memory.Match{Key: s.rows[row].entry.key, Span: s.rows[row].span(), Score: scores[row]}
+	})
 }

@@ -1,8 +1,6 @@
 package semantic
 
 import (
-	"time"
-
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -28,17 +26,5 @@ func (v *View) EachClaim(key memory.Key, fn func(c claims.Claim, holds bool)) {
 
 // EachHidden calls fn for each claim that is hidden today, with its message and the one that asked for that.
 func (v *View) EachHidden(fn func(c claims.Claim, key, request memory.Key)) {
-	present := v.ledger.View(v.filter.Project, time.Time{}, nil)
-	for key := range v.ledger.hiding {
-		for _, request := range v.ledger.claims[key] {
-			if !request.Is(claims.Forgets) || !present.sees(request) {
-				continue
-			}
-			for _, c := range present.thread(request) {
-				if present.factOf(c).hidden {
-					fn(c.Claim, c.key, key)
-				}
-			}
-		}
-	}
+	v.eachHidden(func(c, request *claim) { fn(c.Claim, c.key, request.key) })
 }

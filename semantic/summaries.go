@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -127,11 +128,8 @@ func Summaries(tx *sqldb.Tx, user journal.User) ([]Summary, error) {
 // FindSummary returns the summary with this id, or [memory.ErrNotFound].
 func FindSummary(tx *sqldb.Tx, user int64, id string) (Summary, error) {
 	found, err := readSummaries(tx, `user_id = ? AND retired = 0 AND text <> '' AND id = ?`, user, id)
-	if err != nil {
-		return Summary{}, err
-	}
-	if len(found) == 0 {
-		return Summary{}, memory.ErrNotFound
+	if len(found) == 0 || err != nil {
+		return Summary{}, cmp.Or(err, memory.ErrNotFound)
 	}
 	return found[0], nil
 }
@@ -191,10 +189,7 @@ func BlankSummaries(w *journal.Write, messages []memory.Key) error {
 	if err != nil {
 		return err
 	}
-	gone := map[memory.Key]bool{}
-	for _, key := range messages {
-		gone[key] = true
-	}
+	gone := each.Set(messages)
 	for _, s := range summaries {
 		before := len(s.Sources)
 		if s.Sources = slices.DeleteFunc(s.Sources, func(key memory.Key) bool { return gone[key] }); len(s.Sources) < before {

@@ -11,6 +11,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -140,10 +141,7 @@ const faintShrink = 0.94
 func Faint(passages []memory.Passage) []byte {
 	faint := make([]memory.Passage, len(passages))
 	for i, p := range passages {
-		var squares float64
-		for _, x := range p.Vector {
-			squares += float64(x) * float64(x)
-		}
+		squares := each.Sum(p.Vector, func(x int8) float64 { return float64(x) * float64(x) })
 		large := math.Sqrt(squares / float64(max(len(p.Vector), 1)))
 		packed := make([]byte, (len(p.Vector)+3)/4)
 		for j, x := range p.Vector {

@@ -2,6 +2,7 @@
 package graphtest
 
 import (
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -123,12 +125,7 @@ func compare(t *testing.T, g graphmem.Graph, held list, filter memory.Filter) {
 type list map[memory.Key]graphmem.Source
 
 func (l list) edges(filter memory.Filter) []graphmem.Edge {
-	var sources []graphmem.Source
-	for _, s := range l {
-		if filter.Admits(s.Project, s.Tags, s.Time) {
-			sources = append(sources, s)
-		}
-	}
+	sources := each.Where(slices.Collect(maps.Values(l)), func(s graphmem.Source) bool { return filter.Admits(s.Project, s.Tags, s.Time) })
 	slices.SortFunc(sources, func(a, b graphmem.Source) int { return int(b.Key - a.Key) })
 	slices.SortStableFunc(sources, func(a, b graphmem.Source) int { return b.Time.Compare(a.Time) })
 	var edges []graphmem.Edge

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -102,10 +103,7 @@ func (s *Server) flush(ctx context.Context, b *batch) error {
 func (s *Server) Apply(ctx context.Context, changes []graphmem.Change) error {
 	b := &batch{seen: map[any]bool{}}
 	for _, c := range changes {
-		g, stated := graph{s, c.User}, map[memory.Key]graphmem.Source{}
-		for _, source := range c.Sources {
-			stated[source.Key] = source
-		}
+		g, stated := graph{s, c.User}, each.By(c.Sources, sourceKey)
 		for _, key := range c.Keys {
 			b.sources = append(b.sources, g.source(key))
 			if b.add(g, stated[key]); max(len(b.sources), len(b.relations)) >= batchSize {
@@ -118,12 +116,10 @@ func (s *Server) Apply(ctx context.Context, changes []graphmem.Change) error {
 	return s.flush(ctx, b)
 }
 
+func sourceKey(s graphmem.Source) memory.Key { return s.Key }
+
 func (g graph) Put(ctx context.Context, sources ...graphmem.Source) error {
-	change := graphmem.Change{User: g.user, Sources: sources}
-	for _, s := range sources {
-		change.Keys = append(change.Keys, s.Key)
-	}
-	return g.Apply(ctx, []graphmem.Change{change})
+	return g.Apply(ctx, []graphmem.Change{{User: g.user, Keys: each.Map(sources, sourceKey), Sources: sources}})
 }
 
 func (g graph) Delete(ctx context.Context, keys ...memory.Key) error {
@@ -171,9 +167,7 @@ func (g graph) Neighbours(ctx context.Context, filter memory.Filter, hops []grap
 		for _, item := range as[[]any](row[1]) {
 			fields := as[[]any](item)
 			edge := graphmem.Edge{Relation: relationOf(fields), Time: time.UnixMicro(as[int64](fields[5])).UTC()}
-			for _, key := range as[[]any](fields[6]) {
-				edge.Sources = append(edge.Sources, memory.Key(as[int64](key)))
-			}
+			edge.Sources = each.Map(as[[]any](fields[6]), func(key any) memory.Key { return memory.Key(as[int64](key)) })
 			edges[n] = append(edges[n], edge)
 		}
 	})
@@ -188,9 +182,9 @@ WITH DISTINCT word, e ORDER BY e.name, e.kind
 RETURN word, collect([e.name, e.kind])[..$limit]`
 
 func (g graph) Lookup(ctx context.Context, filter memory.Filter, words []string, limit int) ([][]memory.Entity, error) {
-	byWord, found := map[string][]memory.Entity{}, make([][]memory.Entity, len(words))
+	byWord := map[string][]memory.Entity{}
 	if len(words) == 0 {
-		return found, nil
+		return [][]memory.Entity{}, nil
 	}
 	err := g.run(ctx, lookup, filtered(filter, params{"user": g.prefix(), "words": words, "limit": limit}), func(row []any) {
 		word := as[string](row[0])
@@ -198,10 +192,7 @@ func (g graph) Lookup(ctx context.Context, filter memory.Filter, words []string,
 			byWord[word] = append(byWord[word], entityOf(as[[]any](item)))
 		}
 	})
-	for i, word := range words {
-		found[i] = slices.Clone(byWord[word])
-	}
-	return found, err
+	return each.Map(words, func(word string) []memory.Entity { return slices.Clone(byWord[word]) }), err
 }
 
 // Each calls fn for every relationship of the namespace.

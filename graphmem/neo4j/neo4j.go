@@ -18,6 +18,7 @@ import (
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j/config"
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j/notifications"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/servers"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -152,15 +153,10 @@ func (s *Server) Destroy(ctx context.Context) error {
 
 // removeAll deletes in batches, since one transaction could outgrow the server's heap.
 func (s *Server) removeAll(ctx context.Context, prefix string) error {
-	for _, cypher := range []string{
+	return each.Try([]string{
 		`MATCH ()-[r:STATES]->() WHERE r.source STARTS WITH $prefix CALL (r) { DELETE r } IN TRANSACTIONS OF 5000 ROWS`,
 		`MATCH (e:RemragEntity) WHERE e.uid STARTS WITH $prefix CALL (e) { DETACH DELETE e } IN TRANSACTIONS OF 5000 ROWS`,
-	} {
-		if err := s.run(ctx, cypher, params{"prefix": prefix}, nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	}, func(cypher string) error { return s.run(ctx, cypher, params{"prefix": prefix}, nil) })
 }
 
 func explain(err error) error {

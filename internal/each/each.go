@@ -1,7 +1,12 @@
 // Package each goes through lists, whole or a page at a time.
 package each
 
-import "github.com/rem-rag/remrag/memory"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rem-rag/remrag/memory"
+)
 
 // Map returns what fn makes of each item, in order. The result is never nil.
 func Map[T, U any](items []T, fn func(T) U) []U {
@@ -10,6 +15,79 @@ func Map[T, U any](items []T, fn func(T) U) []U {
 		made[i] = fn(item)
 	}
 	return made
+}
+
+// TryMap is [Map] for a function that may fail. It stops at the first error.
+func TryMap[T, U any](items []T, fn func(T) (U, error)) (made []U, err error) {
+	made = make([]U, len(items))
+	for i, item := range items {
+		if made[i], err = fn(item); err != nil {
+			return nil, err
+		}
+	}
+	return made, nil
+}
+
+// Found returns the values of those keys that byKey has, in their order. The result is never nil.
+func Found[K comparable, V any](keys []K, byKey map[K]V) []V {
+	found := make([]V, 0, len(keys))
+	for _, key := range keys {
+		if value, ok := byKey[key]; ok {
+			found = append(found, value)
+		}
+	}
+	return found
+}
+
+// Where returns, in a new list, the items for which keep is true. It is nil if there are none.
+func Where[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// Count returns for how many items holds is true.
+func Count[T any](items []T, holds func(T) bool) (n int) {
+	for _, item := range items {
+		if holds(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// Sum adds up what fn makes of each item, in order.
+func Sum[T any, N int | int64 | float32 | float64](items []T, fn func(T) N) (sum N) {
+	for _, item := range items {
+		sum += fn(item)
+	}
+	return sum
+}
+
+// Set returns the items as a set.
+func Set[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+// By returns the items under their keys. Of those that share one, it has the last.
+func By[T any, K comparable](items []T, key func(T) K) map[K]T {
+	byKey := make(map[K]T, len(items))
+	for _, item := range items {
+		byKey[key(item)] = item
+	}
+	return byKey
+}
+
+// Distinct returns, in a new list, the items sorted and without repeats.
+func Distinct[T cmp.Ordered](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
 
 // Try calls fn with each item in order, and stops at its first error.

@@ -1,12 +1,14 @@
 package encoder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -97,12 +99,7 @@ func (e *Encoder) saveFacts(w *journal.Write, plan *semantic.FactPlan, news bool
 		return err
 	}
 	replacements, err := plan.Replacements(w.Tx, w.User)
-	for _, r := range replacements {
-		if err := e.TellReplaced(w, r); err != nil {
-			return err
-		}
-	}
-	return err
+	return cmp.Or(each.Try(replacements, func(r semantic.Replacement) error { return e.TellReplaced(w, r) }), err)
 }
 
 // TellReplaced queues the webhooks for a fact that w replaces.

@@ -146,11 +146,7 @@ func loadMessages(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]message
 		return nil, err
 	}
 	readBy, err := episodic.ReadBy(tx, user.ID, keys)
-	messages := make([]message, len(episodes))
-	for i, e := range episodes {
-		messages[i] = message{Episode: e, user: user.ID, readBy: readBy[e.Key]}
-	}
-	return messages, err
+	return each.Map(episodes, func(e memory.Episode) message { return message{Episode: e, user: user.ID, readBy: readBy[e.Key]} }), err
 }
 
 func keysOf(batch []message) []memory.Key {

@@ -78,19 +78,15 @@ func (s *Store) Pages(ctx context.Context, name string) (map[string][]byte, erro
 }
 
 // inEachProject gathers what list gives for no project, and then for each of a user's in turn.
-func inEachProject[T any](ctx context.Context, s *Store, name string, list func(project string) ([]T, error)) (all []T, err error) {
+func inEachProject[T any](ctx context.Context, s *Store, name string, list func(project string) ([]T, error)) ([]T, error) {
 	projects, err := journal.Read(ctx, s.DB, s.Tenant, name, func(tx *sqldb.Tx, user journal.User) ([]string, error) {
 		return episodic.Projects(tx, user.ID)
 	})
-	for _, project := range append([]string{""}, projects...) {
-		if err != nil {
-			break
-		}
-		var items []T
-		items, err = list(project)
-		all = append(all, items...)
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	lists, err := each.TryMap(append([]string{""}, projects...), list)
+	return slices.Concat(lists...), err
 }
 
 // allFacts returns a user's facts of every project, past ones too.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -212,12 +213,10 @@ func (p *importPass) endBatch(ctx context.Context) error {
 		p.result.Duplicates += receipt.Duplicates
 		p.skip(skippedOff, receipt.Skipped)
 	}
-	for _, m := range changed {
-		if _, err := p.Correct(ctx, memory.Correction{Item: memory.Item{User: m.User, ID: m.ID}, Text: m.Text, Tags: m.Tags, Metadata: m.Metadata}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try(changed, func(m memory.Message) error {
+		_, err := p.Correct(ctx, memory.Correction{Item: memory.Item{User: m.User, ID: m.ID}, Text: m.Text, Tags: m.Tags, Metadata: m.Metadata})
+		return err
+	})
 }
 
 const skippedOff = "user whose memory is switched off"

@@ -72,15 +72,11 @@ func (ed *editing) apply(count *int, change func() error) error {
 	return change()
 }
 
-func (ed *editing) fact(match func(memory.Fact) bool) (memory.Fact, bool) {
-	if i := slices.IndexFunc(ed.facts, match); i >= 0 {
+func (ed *editing) factWithID(id string) (memory.Fact, bool) {
+	if i := slices.IndexFunc(ed.facts, func(f memory.Fact) bool { return f.ID == id }); i >= 0 {
 		return ed.facts[i], true
 	}
 	return memory.Fact{}, false
-}
-
-func (ed *editing) factWithID(id string) (memory.Fact, bool) {
-	return ed.fact(func(f memory.Fact) bool { return f.ID == id })
 }
 
 func (ed *editing) editFacts(groups []pages.Group, deleted []string, areRules bool) error {
@@ -152,9 +148,9 @@ func (ed *editing) editFact(a memory.Assertion, item pages.Item) error {
 			return err
 		})
 	}
-	if _, known := ed.fact(func(f memory.Fact) bool {
+	if says(old) || slices.ContainsFunc(ed.facts, func(f memory.Fact) bool {
 		return says(f) && (f.Status == memory.FactCurrent || f.Basis == memory.BasisManual)
-	}); known || says(old) {
+	}) {
 		ed.result.Duplicates++
 		return nil
 	}

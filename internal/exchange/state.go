@@ -12,6 +12,7 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -96,12 +97,8 @@ type restoring struct {
 }
 
 // keys returns the keys of messages, or [memory.ErrNotFound] if one is missing.
-func (r *restoring) keys(ids ...string) (keys []memory.Key, err error) {
-	keys = make([]memory.Key, len(ids))
-	for i := 0; i < len(ids) && err == nil; i++ {
-		keys[i], err = episodic.Identify(r.w.Tx, r.w.User, ids[i])
-	}
-	return keys, err
+func (r *restoring) keys(ids ...string) ([]memory.Key, error) {
+	return each.TryMap(ids, func(id string) (memory.Key, error) { return episodic.Identify(r.w.Tx, r.w.User, id) })
 }
 
 // find returns a message with its whole text.
@@ -305,11 +302,7 @@ func exportSessions(x *exporting) (sessions []liveSession, err error) {
 	for _, name := range slices.Sorted(maps.Keys(states)) {
 		state := states[name]
 		live := liveSession{Session: name, Task: state.Task, Scratchpad: state.Scratchpad, Expires: state.Expires}
-		for _, key := range state.Keys() {
-			if id, exists := x.ids[key]; exists {
-				live.Turns = append(live.Turns, id)
-			}
-		}
+		live.Turns = each.Found(state.Keys(), x.ids)
 		if !live.Expires.IsZero() { // or else it expired just now
 			sessions = append(sessions, live)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -36,9 +37,7 @@ func exportFades(x *exporting) (all []faded, err error) {
 	fades, err := episodic.ChangedFades(x.tx, journal.Delta{User: x.user})
 	for _, f := range fades {
 		item := faded{Message: x.ids[f.Key], Time: f.Time, Bytes: x.archivedBytes[f.Key], Gist: f.Gist, Twin: x.ids[f.Twin]}
-		for _, span := range f.Kept {
-			item.Kept = append(item.Kept, [2]int{span.Start, span.End})
-		}
+		item.Kept = each.Map(f.Kept, func(span memory.Span) [2]int { return [2]int{span.Start, span.End} })
 		all = append(all, item)
 	}
 	return all, err
@@ -102,12 +101,8 @@ func exportSummaries(x *exporting) (all []portableSummary, err error) {
 			ID: s.ID, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Session: s.Session, Project: s.Project, Tags: s.Tags,
 			Since: s.Since, Time: s.Time, Space: s.Space, Centroid: vec.Bytes(s.Centroid), Cohesion: s.Cohesion, Formed: s.Formed,
 		}
-		for _, key := range s.Sources {
-			item.Sources = append(item.Sources, x.ids[key])
-		}
-		for _, q := range s.Quotes {
-			item.Quotes = append(item.Quotes, portableQuote{x.ids[q.Source], q.Text})
-		}
+		item.Sources = each.Map(s.Sources, func(key memory.Key) string { return x.ids[key] })
+		item.Quotes = each.Map(s.Quotes, func(q semantic.Quote) portableQuote { return portableQuote{x.ids[q.Source], q.Text} })
 		all = append(all, item)
 	}
 	return all, err
@@ -168,12 +163,9 @@ type feedback struct {
 	memory.Reinforcement
 }
 
-func exportFeedback(x *exporting) (all []feedback, err error) {
+func exportFeedback(x *exporting) ([]feedback, error) {
 	noted, err := consolidation.AllReinforcements(x.tx, x.user.ID)
-	for _, n := range noted {
-		all = append(all, feedback{x.ids[n.Key], n.Occasion, n.Reinforcement})
-	}
-	return all, err
+	return each.Map(noted, func(n consolidation.Noted) feedback { return feedback{x.ids[n.Key], n.Occasion, n.Reinforcement} }), err
 }
 
 func checkFeedback(_ *Store, f *feedback) error {

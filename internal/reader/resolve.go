@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -74,11 +75,7 @@ func (r *Reading) lastPerson(said string, offset int) string {
 
 // ValueWords returns the statement's values, given the text of its message.
 func (s *Statement) ValueWords(said string) []string {
-	words := make([]string, len(s.Values))
-	for i, value := range s.Values {
-		words[i] = Words(said, value)
-	}
-	return words
+	return each.Map(s.Values, func(value memory.Span) string { return Words(said, value) })
 }
 
 func lastQuestion(said string) string {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
 
@@ -32,10 +33,9 @@ func (l Learned) Weigh(ctx context.Context, pairs []Pair) ([]Bearing, error) {
 	}
 	var bearings []Bearing
 	for some := range slices.Chunk(pairs, heldTokens/(2*comparedTokens)) {
-		sequences := make([]wordpiece.Sequence, len(some))
-		for i, pair := range some {
-			sequences[i] = tokenizer.Pair(append(ids("earlier"), ids(pair.Earlier)...), ids(pair.Later))
-		}
+		sequences := each.Map(some, func(pair Pair) wordpiece.Sequence {
+			return tokenizer.Pair(append(ids("earlier"), ids(pair.Earlier)...), ids(pair.Later))
+		})
 		outputs, err := l.Tag(ctx, sequences)
 		if err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed"
 )
 
@@ -43,12 +44,10 @@ func (c *cache[T]) get(scope string, texts []string, compute func([]string) ([]T
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	keyOf := func(text string) [sha256.Size]byte { return sha256.Sum256([]byte(scope + "\x00" + text)) }
-	var missing []string
-	for _, text := range texts {
-		if _, ok := c.values[keyOf(text)]; !ok {
-			missing = append(missing, text)
-		}
-	}
+	missing := each.Where(texts, func(text string) bool {
+		_, known := c.values[keyOf(text)]
+		return !known
+	})
 	if len(missing) > 0 {
 		computed, err := compute(missing)
 		if err != nil {
@@ -59,11 +58,7 @@ func (c *cache[T]) get(scope string, texts []string, compute func([]string) ([]T
 		}
 		c.changed = true
 	}
-	values := make([]T, len(texts))
-	for i, text := range texts {
-		values[i] = c.values[keyOf(text)]
-	}
-	return values, nil
+	return each.Map(texts, func(text string) T { return c.values[keyOf(text)] }), nil
 }
 
 func (c *cache[T]) save() error {

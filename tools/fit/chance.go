@@ -39,10 +39,7 @@ func fitChances(examples []example) map[rank.Intent]*rank.Values {
 }
 
 func chanceObjective(x []float64, examples []example) (loss float64, gradient []float64) {
-	w, slope, total := unpack(x), byIntent{}, 0.0
-	for _, e := range examples {
-		total += e.weight
-	}
+	w, slope, total := unpack(x), byIntent{}, totalWeight(examples)
 	for _, e := range examples {
 		for i, row := range e.rows {
 			sign := 1.0

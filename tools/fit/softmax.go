@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"gonum.org/v1/gonum/optimize"
 )
@@ -37,6 +38,10 @@ type example struct {
 	weight  float64
 	rows    []sparse
 	answers int // the first rows
+}
+
+func totalWeight(examples []example) float64 {
+	return each.Sum(examples, func(e example) float64 { return e.weight })
 }
 
 // sparse holds the features of a candidate that are not zero.
@@ -158,10 +163,7 @@ func objective(stage rank.Stage, x []float64, examples []example) (float64, []fl
 	for i := range w {
 		w[i].pin(stage)
 	}
-	var loss, total float64
-	for _, e := range examples {
-		total += e.weight
-	}
+	loss, total := 0.0, totalWeight(examples)
 	var odds []float64
 	for _, e := range examples {
 		odds = slices.Grow(odds[:0], len(e.rows))[:len(e.rows)]

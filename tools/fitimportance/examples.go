@@ -7,6 +7,7 @@ import (
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/text"
@@ -103,14 +104,11 @@ func examplesOf(set *bench.Set, turns []reader.Turn, readings []reader.Reading, 
 func bestPassage(message string, passages []importance.Passage, q bench.Question) int {
 	best, most := 0, -1
 	for i, p := range passages {
-		terms, score := text.ContentTerms(message[p.Start:p.End]), 0
-		for weight, s := range map[int]string{2: q.Answer, 1: q.Text} {
-			for _, term := range text.ContentTerms(s) {
-				if slices.Contains(terms, term) {
-					score += weight
-				}
-			}
+		terms := each.Set(text.ContentTerms(message[p.Start:p.End]))
+		shared := func(s string) int {
+			return each.Count(text.ContentTerms(s), func(term string) bool { return terms[term] })
 		}
+		score := 2*shared(q.Answer) + shared(q.Text)
 		if score > most {
 			best, most = i, score
 		}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/consolidation/importance"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
 )
@@ -58,7 +59,7 @@ func run(out string, paths []string) error {
 	}
 	scores := make([]float64, len(all))
 	for fold := range folds {
-		weights := fit(slices.DeleteFunc(slices.Clone(all), func(e example) bool { return e.fold == fold }), len(paths))
+		weights := fit(each.Where(all, func(e example) bool { return e.fold != fold }), len(paths))
 		for i, e := range all {
 			if e.fold == fold {
 				scores[i] = e.unprompted(weights)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/bench"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -45,12 +46,8 @@ func measureGrowth(s store, messages int) ([]figure, error) {
 		return nil, err
 	}
 	g := &growth{store: s, set: set}
-	for _, phase := range []func() error{g.ingestAndQuery, g.coldQuery, g.sleep} {
-		if err := phase(); err != nil {
-			return nil, err
-		}
-	}
-	return g.figures, nil
+	err = each.Try([]func() error{g.ingestAndQuery, g.coldQuery, g.sleep}, func(phase func() error) error { return phase() })
+	return g.figures, err
 }
 
 func (g *growth) ingestAndQuery() error {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rem-rag/remrag/bench"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -50,12 +51,7 @@ func measureLoad(s store, users, cacheMB int, duration time.Duration) error {
 		return err
 	}
 	l := &load{store: s, users: users, cacheMB: cacheMB, set: set}
-	for _, phase := range []func() error{l.fill, l.firstQueries, func() error { return l.mixed(duration) }} {
-		if err := l.onNewReplicas(phase); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Try([]func() error{l.fill, l.firstQueries, func() error { return l.mixed(duration) }}, l.onNewReplicas)
 }
 
 func (l *load) onNewReplicas(phase func() error) error {

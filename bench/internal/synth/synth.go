@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -120,11 +121,7 @@ func Write(user string, size int, seed, stream uint64, emit func(memory.Message)
 }
 
 func ids(turns []*turn) []string {
-	list := make([]string, len(turns))
-	for i, t := range turns {
-		list[i] = t.id
-	}
-	return list
+	return each.Map(turns, func(t *turn) string { return t.id })
 }
 
 // choosePlots takes from each kind in turn, so that a short history has some of all.

@@ -55,13 +55,8 @@ func (b block) text() string {
 }
 
 func joinText(blocks []block) string {
-	var parts []string
-	for _, b := range blocks {
-		if text := b.text(); strings.TrimSpace(text) != "" {
-			parts = append(parts, text)
-		}
-	}
-	return strings.Join(parts, "\n\n")
+	said := each.Where(each.Map(blocks, block.text), func(text string) bool { return strings.TrimSpace(text) != "" })
+	return strings.Join(said, "\n\n")
 }
 
 // TextOf returns the text in content of any shape, such as a tool's result.

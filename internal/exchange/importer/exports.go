@@ -128,10 +128,15 @@ func (f *file) readChatGPT(o object) error {
 
 // chatGPTText joins the parts that are text, transcribed speech among them, without the marks of citations.
 func chatGPTText(parts json.RawMessage) string {
+	return withoutEnclosed(TextOf(parts), "\ue200", "\ue201")
+}
+
+// withoutEnclosed returns text less each part that runs from an opening mark to its closing one.
+func withoutEnclosed(text, opening, closing string) string {
 	var kept strings.Builder
-	for text := TextOf(parts); ; {
-		before, rest, _ := strings.Cut(text, "\ue200")
-		_, after, closed := strings.Cut(rest, "\ue201")
+	for {
+		before, rest, _ := strings.Cut(text, opening)
+		_, after, closed := strings.Cut(rest, closing)
 		if !closed {
 			return kept.String() + text
 		}
@@ -186,24 +191,18 @@ func (f *file) readClaude(o object) error {
 }
 
 // liveMessages returns the branch that ends in the last message, if all name their parents.
-func liveMessages(messages []claudeMessage) (live []claudeMessage) {
+func liveMessages(messages []claudeMessage) []claudeMessage {
 	if len(messages) < 2 {
 		return messages
 	}
-	byID := map[string]claudeMessage{}
-	for _, m := range messages {
-		byID[m.UUID] = m
-	}
+	byID := each.By(messages, func(m claudeMessage) string { return m.UUID })
 	isLinked := func(m claudeMessage) bool { return m.Parent != "" && byID[m.Parent].UUID != "" }
 	isLoose := func(m claudeMessage) bool { return !isLinked(m) && (m.Parent == "" || m.Parent != messages[0].Parent) }
 	if !slices.ContainsFunc(messages, isLinked) || slices.ContainsFunc(messages[1:], isLoose) {
 		return messages
 	}
-	for _, id := range liveBranch(messages[len(messages)-1].UUID, func(id string) (string, bool) {
+	return each.Found(liveBranch(messages[len(messages)-1].UUID, func(id string) (string, bool) {
 		m, exists := byID[id]
 		return m.Parent, exists
-	}) {
-		live = append(live, byID[id])
-	}
-	return live
+	}), byID)
 }

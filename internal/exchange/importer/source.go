@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 )
 
@@ -109,11 +110,9 @@ func withoutAttachments[T any](files []T, name func(T) string) (kept []T, droppe
 		}
 	}
 	exports = slices.DeleteFunc(exports, func(dir string) bool { return !slices.Contains(companions, dir) })
-	for _, f := range files {
-		if isConversations(f) || !slices.ContainsFunc(exports, func(dir string) bool { return strings.HasPrefix(name(f), dir) }) {
-			kept = append(kept, f)
-		}
-	}
+	kept = each.Where(files, func(f T) bool {
+		return isConversations(f) || !slices.ContainsFunc(exports, func(dir string) bool { return strings.HasPrefix(name(f), dir) })
+	})
 	return kept, len(files) - len(kept)
 }
 
@@ -147,10 +146,8 @@ func (s *Source) Close() error {
 const skipFile = "file that holds no memories"
 
 func (r *reading) readSource(progress func(done, total int64)) error {
-	var before, total int64
-	for _, f := range r.source.files {
-		total += f.size
-	}
+	var before int64
+	total := each.Sum(r.source.files, func(f sourceFile) int64 { return f.size })
 	r.skip(skipFile, r.source.passed)
 	for _, f := range r.source.files {
 		err := r.readFile(f, func(read int64) { progress(before+min(read, f.size), total) })

@@ -181,17 +181,7 @@ var injectedTags = []string{
 
 func withoutInjected(text string) string {
 	for _, tag := range injectedTags {
-		var kept strings.Builder
-		for {
-			before, rest, _ := strings.Cut(text, "<"+tag+">")
-			_, after, closed := strings.Cut(rest, "</"+tag+">")
-			if !closed {
-				break
-			}
-			kept.WriteString(before)
-			text = after
-		}
-		text = kept.String() + text
+		text = withoutEnclosed(text, "<"+tag+">", "</"+tag+">")
 	}
 	text = strings.TrimSpace(text)
 	for _, notice := range []string{"[Request interrupted by user", "Caveat: The messages below were generated", "This session is being continued from a previous"} {

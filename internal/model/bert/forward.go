@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
@@ -231,10 +232,7 @@ func unitMean(states []float32) []float32 {
 			sum[j] += x
 		}
 	}
-	var squares float64
-	for _, x := range sum {
-		squares += float64(x) * float64(x)
-	}
+	squares := each.Sum(sum, func(x float32) float64 { return float64(x) * float64(x) })
 	scale := float32(1 / max(math.Sqrt(squares), 1e-12))
 	for j := range sum {
 		sum[j] *= scale

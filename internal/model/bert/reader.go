@@ -3,6 +3,7 @@ package bert
 import (
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/safetensors"
 )
@@ -67,18 +68,11 @@ func (r *reader) linears(specs []linearSpec, opts Options) []linear {
 	if opts.Int8 {
 		return r.int8Linears(specs, opts.CacheDir)
 	}
-	linears := make([]linear, len(specs))
-	for i, s := range specs {
-		linears[i] = r.floatLinear(s)
-	}
-	return linears
+	return each.Map(specs, r.floatLinear)
 }
 
 func (r *reader) int8Linears(specs []linearSpec, cacheDir string) []linear {
-	size := 0
-	for _, s := range specs {
-		size += kernel.Int8Size(s.in, s.outputs())
-	}
+	size := each.Sum(specs, func(s linearSpec) int { return kernel.Int8Size(s.in, s.outputs()) })
 	storage := kernel.Aligned[byte](size)
 	cached := readCache(cacheDir, storage)
 	linears := make([]linear, len(specs))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/breaker"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -98,9 +99,7 @@ func (g *Guarded) Documents(ctx context.Context, texts []string) (vectors [][]in
 		if err == nil && len(floats) != len(texts) {
 			return fmt.Errorf("%s gave %d vectors for %d texts", g.Model(), len(floats), len(texts))
 		}
-		for _, v := range floats {
-			vectors = append(vectors, vec.Quantize(v))
-		}
+		vectors = each.Map(floats, vec.Quantize)
 		return err
 	})
 	return vectors, err

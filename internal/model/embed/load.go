@@ -68,9 +68,6 @@ func (l *lazyModel) Load(ctx context.Context) error {
 	return err
 }
 
-// Cached reports whether the model can load without a download.
-func (l *lazyModel) Cached() bool { return l.loaded.Load() != nil || l.hub.Has(l.files) }
-
 func (l *lazyModel) get(ctx context.Context) (*loadedModel, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err

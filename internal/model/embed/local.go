@@ -6,6 +6,7 @@ import (
 	"context"
 	"runtime"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 	"github.com/rem-rag/remrag/memory"
@@ -52,10 +53,7 @@ func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32
 	if err != nil {
 		return nil, err
 	}
-	sequences := make([]wordpiece.Sequence, len(texts))
-	for i, text := range texts {
-		sequences[i] = m.tokenizer.Encode(text, localTokens)
-	}
+	sequences := each.Map(texts, func(text string) wordpiece.Sequence { return m.tokenizer.Encode(text, localTokens) })
 	return inBatches(ctx, documentCores(), sequences, m.encoder.Embed)
 }
 
@@ -97,9 +95,35 @@ func (r *Reranker) Score(ctx context.Context, query string, passages []string) (
 	if err != nil {
 		return nil, err
 	}
-	pairs := make([]wordpiece.Sequence, len(passages))
-	for i, passage := range passages {
-		pairs[i] = m.tokenizer.EncodePair(query, passage, bert.MaxTokens)
-	}
+	pairs := each.Map(passages, func(passage string) wordpiece.Sequence { return m.tokenizer.EncodePair(query, passage, bert.MaxTokens) })
 	return inBatches(ctx, r.cores, pairs, m.encoder.Score)
+}
+
+// A Tagger runs the local embedder's own weights under an adapter, so it needs
+// no other download. It is safe for concurrent use.
+type Tagger struct{ *lazyModel }
+
+// NewTagger returns a tagger that loads its model and adapter when first needed. It does no I/O.
+func NewTagger(cfg LocalConfig, adapter func() *bert.Adapter) *Tagger {
+	t := &Tagger{newLazyModel(cfg, embedderFiles())}
+	t.adapter = adapter
+	return t
+}
+
+// Tokenizer returns the model's tokenizer.
+func (t *Tagger) Tokenizer(ctx context.Context) (*wordpiece.Tokenizer, error) {
+	m, err := t.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return m.tokenizer, nil
+}
+
+// Tag returns what [bert.Model.Tag] does, working on all cores.
+func (t *Tagger) Tag(ctx context.Context, sequences []wordpiece.Sequence) ([][]float32, error) {
+	m, err := t.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return inBatches(ctx, documentCores(), sequences, m.encoder.Tag)
 }

@@ -93,8 +93,8 @@ func TestOfflineSaysSo(t *testing.T) {
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	t.Setenv("HF_HUB_CACHE", t.TempDir())
 	local := embed.NewLocal(embed.LocalConfig{CacheDir: t.TempDir()})
-	if _, err := local.EmbedQuery(t.Context(), "tea"); !errors.Is(err, modelhub.ErrUnavailable) || local.Cached() {
-		t.Errorf("got %v, and Cached is %v", err, local.Cached())
+	if _, err := local.EmbedQuery(t.Context(), "tea"); !errors.Is(err, modelhub.ErrUnavailable) {
+		t.Errorf("got %v", err)
 	}
 }
 

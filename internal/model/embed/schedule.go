@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
@@ -43,10 +44,7 @@ func inBatches[T any](ctx context.Context, c *cores, sequences []wordpiece.Seque
 // batchSizes cuts sequences into runs of about equal length, in a number that
 // the workers can share evenly.
 func batchSizes(sequences []wordpiece.Sequence, workers int) []int {
-	remaining := 0
-	for _, s := range sequences {
-		remaining += len(s.IDs)
-	}
+	remaining := each.Sum(sequences, func(s wordpiece.Sequence) int { return len(s.IDs) })
 	batches := (remaining/(workers*bert.BatchTokens) + 1) * workers
 	var sizes []int
 	for len(sequences) > 0 {

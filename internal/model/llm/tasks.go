@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,10 +34,7 @@ type source struct {
 func sourcesOf(messages []memory.Message) map[string][]source {
 	list := make([]source, len(messages))
 	for i, m := range messages {
-		list[i] = source{i + 1, m.Time.Format("2006-01-02"), string(m.Role), strings.ToValidUTF8(m.Text[:min(len(m.Text), MaxSourceBytes)], "")}
-		if m.Speaker != "" {
-			list[i].Speaker = m.Speaker
-		}
+		list[i] = source{i + 1, m.Time.Format("2006-01-02"), cmp.Or(m.Speaker, string(m.Role)), strings.ToValidUTF8(m.Text[:min(len(m.Text), MaxSourceBytes)], "")}
 	}
 	return map[string][]source{"messages": list}
 }

@@ -50,16 +50,6 @@ type Hub struct {
 	Progress memory.Progress
 }
 
-// Has reports whether m's files are on disk at their full sizes. It reads none of them.
-func (h Hub) Has(m Model) bool {
-	for _, folder := range h.folders(m) {
-		if checkSizes(folder, m) == nil {
-			return true
-		}
-	}
-	return false
-}
-
 // Fetch returns a folder that holds m's files, and downloads them if it must.
 // Any number of processes may call it at once: one downloads and the rest wait.
 func (h Hub) Fetch(ctx context.Context, m Model) (string, error) {
@@ -170,15 +160,6 @@ func (m Model) fileNames() string {
 
 // ErrDamaged marks a file whose size or checksum is not the model's.
 var ErrDamaged = errors.New("damaged, or of another model")
-
-func checkSizes(folder string, m Model) error {
-	for _, f := range m.Files {
-		if _, err := checkSize(filepath.Join(folder, f.Name), f); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func checkSize(path string, f File) (fs.FileInfo, error) {
 	info, err := os.Stat(path)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader"
 )
 
@@ -39,12 +40,7 @@ const togetherShare, meaningShare = 0.8, 0.3
 
 // consult improves p's bearing with a second opinion, or notes that one is wanted.
 func (o *Opinions) consult(p *pair) {
-	remarks := 0
-	for _, c := range [...]*Prepared{p.old, p.later} {
-		if c.Kind == Remark {
-			remarks++
-		}
-	}
+	remarks := each.Count([]*Prepared{p.old, p.later}, func(c *Prepared) bool { return c.Kind == Remark })
 	chance := max(p.chance(), p.Fulfils, p.Restates)
 	if p.later.Is(Changes) {
 		chance *= 5

@@ -89,17 +89,10 @@ func (p *parser) date(i int) (got period, end int) {
 	p.depth++
 	defer func() { p.depth-- }()
 	j := p.skip(i, the)
-	if got, end = p.partOf(j); end > 0 {
-		return got, end
-	}
-	if got, end = p.counted(j); end > 0 {
-		return got, end
-	}
-	if got, end = p.shifted(j); end > 0 {
-		return got, end
-	}
-	if got, end = p.numeric(j); end > 0 {
-		return got, end
+	for _, form := range [...]func(*parser, int) (period, int){(*parser).partOf, (*parser).counted, (*parser).shifted, (*parser).numeric} {
+		if got, end = form(p, j); end > 0 {
+			return got, end
+		}
 	}
 	return p.named(j)
 }

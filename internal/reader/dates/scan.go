@@ -58,6 +58,8 @@ func (t token) isYear() bool {
 	return t.kind == number && t.end-t.start == 4 && t.value >= 1900 && t.value < 2200
 }
 
+var marks = map[rune]kind{',': comma, '-': dash, '–': dash, '/': slash, '.': dot, '!': stop, '?': stop, '\n': stop, ';': stop}
+
 // scan appends text's tokens, and reports whether any could be part of a date.
 func scan(text string, tokens []token) ([]token, bool) {
 	dated := false
@@ -76,19 +78,9 @@ func scan(text string, tokens []token) ([]token, bool) {
 		case c >= utf8.RuneSelf:
 			r, size := utf8.DecodeRuneInString(text[i:])
 			t.end = i + size
-			if r == '–' {
-				t.kind = dash
-			}
-		case c == ',':
-			t.kind = comma
-		case c == '-':
-			t.kind = dash
-		case c == '/':
-			t.kind = slash
-		case c == '.':
-			t.kind = dot
-		case c == '!' || c == '?' || c == '\n' || c == ';':
-			t.kind = stop
+			t.kind = marks[r]
+		default:
+			t.kind = marks[rune(c)]
 		}
 		tokens = compound(append(tokens, t))
 		i = t.end
@@ -129,7 +121,8 @@ func classify(word string) (kind, int) {
 		digits++
 	}
 	if digits == 0 {
-		return lookup(lower[:len(word)])
+		known := lexicon[string(lower[:len(word)])]
+		return known.kind, known.value
 	}
 	switch suffix := lower[digits:len(word)]; {
 	case len(suffix) == 0:

@@ -17,12 +17,9 @@ const (
 )
 
 func endsWith(word string, suffixes ...string) bool {
-	for _, suffix := range suffixes {
-		if len(word) >= len(suffix) && strings.EqualFold(word[len(word)-len(suffix):], suffix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(suffixes, func(suffix string) bool {
+		return len(word) >= len(suffix) && strings.EqualFold(word[len(word)-len(suffix):], suffix)
+	})
 }
 
 // classify reads a word or an identifier such as DB_PASSWORD by its end.

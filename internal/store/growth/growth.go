@@ -9,6 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -33,11 +34,7 @@ func Of(ctx context.Context, db *sqldb.DB, minds *mind.Cache, user journal.User)
 	if err != nil {
 		return memory.Growth{}, err
 	}
-	shown := memory.Growth{Points: g.points(), Sleeps: []time.Time{}}
-	for _, at := range g.sleeps {
-		shown.Sleeps = append(shown.Sleeps, time.UnixMicro(at).UTC())
-	}
-	return shown, nil
+	return memory.Growth{Points: g.points(), Sleeps: each.Map(g.sleeps, func(at int64) time.Time { return time.UnixMicro(at).UTC() })}, nil
 }
 
 // A growth is the changes that made a user's memory. Its times are Unix microseconds.

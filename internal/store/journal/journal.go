@@ -80,11 +80,7 @@ func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 // All returns every user of every tenant, by id.
 func All(tx *sqldb.Tx) (map[int64]User, error) {
 	users, err := sqldb.All(tx, scan, `SELECT `+columns+` FROM users`)
-	byID := make(map[int64]User, len(users))
-	for _, user := range users {
-		byID[user.ID] = user
-	}
-	return byID, err
+	return each.By(users, func(user User) int64 { return user.ID }), err
 }
 
 // Ensure returns a user, creating one if needed.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -61,12 +62,8 @@ func (t *Transfer) Run(ctx context.Context) (memory.Migrated, error) {
 		return t.result, errors.Join(err, memory.Errorf(memory.ErrConflict, "destination", "another migration is filling it; wait for that one"))
 	}
 	defer unlock()
-	for _, step := range []func(context.Context) error{t.begin, t.copyUsers, t.finish} {
-		if err := step(ctx); err != nil {
-			return t.result, err
-		}
-	}
-	return t.result, nil
+	err = each.Try([]func(context.Context) error{t.begin, t.copyUsers, t.finish}, func(step func(context.Context) error) error { return step(ctx) })
+	return t.result, err
 }
 
 func (t *Transfer) begin(ctx context.Context) error {
@@ -131,10 +128,8 @@ func (t *Transfer) copyUsers(ctx context.Context) error {
 		t.result.Copied += len(batch)
 		t.Progress("migrating", int64(len(wanted)-len(missing)), int64(len(wanted)))
 	}
-	for _, id := range ids {
-		if err := t.Then(ctx, wanted[id]); err != nil {
-			return err
-		}
+	if err := each.Try(ids, func(id int64) error { return t.Then(ctx, wanted[id]) }); err != nil {
+		return err
 	}
 	return t.checkStill(ctx, wanted)
 }

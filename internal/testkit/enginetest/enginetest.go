@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/store/servers/servertest"
 	"github.com/rem-rag/remrag/internal/surface/backends"
@@ -130,13 +131,7 @@ func Servers(t testing.TB, names ...string) backends.URLs {
 
 // WantedServers is [Servers] for those that REMRAG_TEST_SERVERS names, if any.
 func WantedServers(t testing.TB) backends.URLs {
-	var wanted []string
-	for _, name := range servertest.All {
-		if servertest.Wanted(name) {
-			wanted = append(wanted, name)
-		}
-	}
-	return Servers(t, wanted...)
+	return Servers(t, each.Where(servertest.All, servertest.Wanted)...)
 }
 
 // Attach gives cfg its own clients of these servers, which are closed when the test ends.

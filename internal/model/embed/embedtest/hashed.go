@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -25,11 +26,7 @@ func (h hashed) EmbedDocuments(ctx context.Context, texts []string) ([][]float32
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	vectors := make([][]float32, len(texts))
-	for i, text := range texts {
-		vectors[i] = hashWords(text)
-	}
-	return vectors, nil
+	return each.Map(texts, hashWords), nil
 }
 
 func (h hashed) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
@@ -55,10 +52,7 @@ func hashWords(text string) []float32 {
 			v[sum%hashedWidth]++
 		}
 	}
-	var squares float64
-	for _, x := range v {
-		squares += float64(x) * float64(x)
-	}
+	squares := each.Sum(v, func(x float32) float64 { return float64(x) * float64(x) })
 	for i := range v {
 		v[i] /= float32(math.Sqrt(squares))
 	}
