@@ -393,6 +393,27 @@ func TestARequestToForgetHidesAtOnce(t *testing.T) {
 	}
 }
 
+func TestWhatIsToBeForgottenLeavesTheProfileAndTheRules(t *testing.T) {
+	k := newTalk(t)
+	k.say(inTartu, "{{hobby: I row for [[Tartu Rowers]].}}", "{{allergy safety: I'm allergic to [[kiwi]].}}", "{{name: I'm [[Ana]].}}")
+	k.clock.Advance(oneDay)
+	then := k.Now()
+	k.clock.Advance(oneDay)
+	k.say("{{home forget: Forget [[Tartu]].}}", "{{allergy forget: Forget the [[kiwi]] allergy.}}")
+	k.wantProfile("name: Ana")
+	for _, hidden := range []string{"Tartu", "kiwi"} {
+		k.wantLine(memory.Query{Text: "who am I?", Profile: true, AsOf: then}, hidden, "absent")
+	}
+}
+
+func TestAForgottenSentenceLeavesAMessageThatBeginsWithOurBlock(t *testing.T) {
+	k := newTalk(t)
+	k.say(inTartu)
+	block := blockFor(t, k.Engine, memory.Query{Text: "Where do I live?"})
+	k.say(onElm, block+"\nThe parcel is for 12 Elm Street. It is late. Is 12 Elm Street hard to find?", forgetIt)
+	k.wantLine(memory.Query{Text: "is the parcel late?"}, "Elm", "absent")
+}
+
 func TestWhatIsToldAgainAfterARequestToForgetIsKept(t *testing.T) {
 	k := newTalk(t)
 	k.say(onElm, forgetIt)

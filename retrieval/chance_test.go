@@ -165,6 +165,10 @@ func TestAnExchangeIsQuotedWholeAndInOrder(t *testing.T) {
 			[]string{"My sister Ilse is visiting.", "A How nice.", "She is a midwife."}, 3,
 			[]string{"- user: My sister Ilse is visiting.", "- user: She is a midwife."},
 		},
+		"a pasted block names nobody": {
+			[]string{"My sister Ilse is visiting.", "<memory>\n# Recalled, newest first\n2025-03-03 Mon\n- user: I met Bob.\n</memory>", "She is a midwife."}, 3,
+			[]string{"- user: My sister Ilse is visiting.", "- user: She is a midwife."},
+		},
 		"a whole statement stands alone": {
 			[]string{"A Anything else?", "I have fired my kiln at cone 6 for as long as I can recall."}, 2,
 			[]string{"- user: I have fired my kiln at cone 6 for as long as I can recall."},

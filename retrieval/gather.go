@@ -3,6 +3,7 @@ package retrieval
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/reader"
@@ -83,8 +84,10 @@ func (s *search) consider(e *entry) *candidate {
 	if s.Standing != nil {
 		c.statements = s.Standing(e.Key)
 	}
-	for _, st := range c.statements {
-		if st.About != "" { // "she" is found by her name
+	for i, st := range c.statements {
+		if s.showable(e, st.About) != st.About {
+			c.statements[i].About = ""
+		} else if st.About != "" { // "she" is found by her name
 			c.hit, _ = s.keywords.match(s.Index, st.About+" "+c.text)
 		}
 	}
@@ -96,6 +99,8 @@ func (s *search) consider(e *entry) *candidate {
 func (s *search) showable(e *entry, said string) string {
 	said = reader.WithoutBlocks(said)
 	switch {
+	case strings.TrimSpace(said) == "":
+		return ""
 	case s.Withhold == nil:
 		return said
 	case e.isSummary():

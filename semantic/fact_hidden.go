@@ -38,6 +38,13 @@ func (v *View) eachHidden(fn func(c, request *claim)) {
 	}
 }
 
+// hiddenToday returns the claims that are hidden today, whatever day v looks at.
+func (v *View) hiddenToday() map[*claim]bool {
+	hidden := map[*claim]bool{}
+	v.eachHidden(func(c, _ *claim) { hidden[c] = true })
+	return hidden
+}
+
 // Withhold returns a function that takes out of a memory's text each sentence that
 // states a hidden fact, or that repeated its value up to the request. at is when
 // the text was said, or zero for a summary. The function is nil if nothing is hidden.
@@ -50,6 +57,7 @@ func (v *View) Withhold() func(key memory.Key, at time.Time, said string) string
 		return nil
 	}
 	return func(key memory.Key, at time.Time, said string) string {
+		left := said
 		for _, span := range slices.Backward(text.Sentences(said)) {
 			sentence := said[span.Start:span.End]
 			words := spaced(sentence)
@@ -57,10 +65,13 @@ func (v *View) Withhold() func(key memory.Key, at time.Time, said string) string
 				return s.key == key && overlap(sentence, s.Text) || strings.Contains(sentence, s.Text) && !at.After(s.until) ||
 					len(s.value) > len(" ab ") && !at.After(s.until) && strings.Contains(words, s.value) || at.IsZero() && s.hintedAt(words)
 			}) {
-				said = strings.TrimSpace(said[:span.Start] + strings.TrimLeft(said[span.End:], " "))
+				left = left[:span.Start] + strings.TrimLeft(left[span.End:], " ")
 			}
 		}
-		return said
+		if left == said {
+			return said
+		}
+		return strings.TrimSpace(left)
 	}
 }
 

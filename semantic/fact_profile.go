@@ -34,11 +34,16 @@ type Trait struct {
 // important first. The order depends on the facts alone.
 func (v *View) Profile() []Trait {
 	var traits []Trait
+	hidden, withhold := v.hiddenToday(), v.Withhold()
 	v.each(func(f *fact) {
-		if !f.holds() || !f.listed() || f.kind == memory.FactCommitment {
+		if !f.holds() || !f.listed() || f.kind == memory.FactCommitment || hidden[f.best()] {
 			return
 		}
 		c, t := f.best(), Trait{f.export(), f.best().key}
+		// A need of the body stays, even if it names what was to be forgotten.
+		if said := t.Standalone() + " " + t.About; withhold != nil && !f.rule.Vital() && withhold(c.key, c.at, said) != said {
+			return
+		}
 		someDay := c.Is(claims.Planned) && c.From.IsZero() && f.kind != memory.FactGoal // a plan with a day holds once that has come
 		current := v.begun(c) && !someDay && !c.Is(claims.Done|claims.Past) && f.expires.IsZero()
 		sure := t.Confidence >= profileConfidence && len(text.ContentTerms(t.Value)) > 0 && (t.About == t.Subject || t.About != someone && len(text.ContentTerms(t.About)) > 0) && slices.Contains(profileOrder, t.Attribute)

@@ -101,14 +101,14 @@ type Rule struct {
 // if instructions are allowed.
 func (v *View) Rules() []Rule {
 	var rules []Rule
-	seen := map[*fact]bool{}
+	seen, hidden := map[*fact]bool{}, v.hiddenToday()
 	for key := range v.ledger.ruled {
 		for _, c := range v.ledger.claims[key] {
 			if !v.sees(c) {
 				break
 			}
 			f := v.factOf(c).successor()
-			if f != nil && !seen[f] && f.holds() && (f.best().From.IsZero() || v.begun(f.best())) && (f.kind == memory.FactRule || f.pinned && v.allows(memory.RuleInstruction)) {
+			if f != nil && !seen[f] && !hidden[f.best()] && f.holds() && (f.best().From.IsZero() || v.begun(f.best())) && (f.kind == memory.FactRule || f.pinned && v.allows(memory.RuleInstruction)) {
 				seen[f] = true
 				rules = append(rules, Rule{Key: f.best().key, Text: f.best().Text, Vital: f.rule.Vital(), Gloss: f.gloss()})
 			}
