@@ -33,12 +33,11 @@ func decayPage(v *visit) (any, error) {
 	if err != nil {
 		return view, err
 	}
-	for _, id := range ids {
-		importance, err := v.engine.Importance(v.ctx, memory.Weighing{Item: v.item(id)})
-		if err != nil {
-			return nil, err
-		}
-		view.Memories = append(view.Memories, importance)
+	view.Memories, err = each.TryMap(ids, func(id string) (memory.Importance, error) {
+		return v.engine.Importance(v.ctx, memory.Weighing{Item: v.item(id)})
+	})
+	if err != nil {
+		return nil, err
 	}
 	if view.Next = next; len(ids) > 0 {
 		view.Chart = decayChart(v, view.Memories...)

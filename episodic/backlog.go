@@ -1,6 +1,7 @@
 package episodic
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/each"
@@ -70,15 +71,10 @@ func Newest(tx *sqldb.Tx, user int64, stage Stage, after memory.Key, limit int) 
 
 // Queued returns those of keys that are still waiting.
 func Queued(tx *sqldb.Tx, user int64, stage Stage, keys []memory.Key) ([]memory.Key, error) {
-	var queued []memory.Key
-	for _, key := range keys {
-		found, err := sqldb.Column[memory.Key](tx, `SELECT key FROM backlog WHERE user_id = ? AND key = ? AND +stage <= ?`, user, key, int(stage))
-		if err != nil {
-			return nil, err
-		}
-		queued = append(queued, found...)
-	}
-	return queued, nil
+	found, err := each.TryMap(keys, func(key memory.Key) ([]memory.Key, error) {
+		return sqldb.Column[memory.Key](tx, `SELECT key FROM backlog WHERE user_id = ? AND key = ? AND +stage <= ?`, user, key, int(stage))
+	})
+	return slices.Concat(found...), err
 }
 
 const unchanged = ` user_id = ? AND key = ? AND EXISTS (

@@ -5,6 +5,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,10 +35,7 @@ func Decode(data []byte, v any) error {
 }
 
 func invalid(path, format string, args ...any) error {
-	if path == "" {
-		path = "body"
-	}
-	return memory.Errorf(memory.ErrInvalid, path, format, args...)
+	return memory.Errorf(memory.ErrInvalid, cmp.Or(path, "body"), format, args...)
 }
 
 func decode(data []byte, v reflect.Value, path string) error {

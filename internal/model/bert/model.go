@@ -3,6 +3,7 @@
 package bert
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -93,10 +94,7 @@ func load(file *os.File, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{kernels: opts.Kernels}
-	if m.kernels == nil {
-		m.kernels = kernel.Best()
-	}
+	m := &Model{kernels: cmp.Or(opts.Kernels, kernel.Best())}
 	r := &reader{file: tensors}
 	if tensors.Has("classifier.weight") {
 		m.head = &scoringHead{weights: r.floats("classifier.weight", 1, Width), bias: r.floats("classifier.bias", 1)}

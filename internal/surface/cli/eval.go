@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/bench"
+	"github.com/rem-rag/remrag/internal/each"
 )
 
 // An evaluation is one run of the eval command.
@@ -50,20 +51,13 @@ func (a *app) evalCommand() *cobra.Command {
 	return cmd
 }
 
-func (r evaluation) sets(paths []string) (sets []*bench.Set, err error) {
+func (r evaluation) sets(paths []string) ([]*bench.Set, error) {
 	if len(paths) == 0 {
 		r.plan.Users = r.Users
 		set, err := bench.Generate(r.plan)
 		return []*bench.Set{set}, err
 	}
-	for _, path := range paths {
-		set, err := bench.Read(path)
-		if err != nil {
-			return nil, err
-		}
-		sets = append(sets, set)
-	}
-	return sets, nil
+	return each.TryMap(paths, bench.Read)
 }
 
 func (a *app) evaluate(ctx context.Context, run evaluation, paths []string) (err error) {

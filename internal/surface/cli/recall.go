@@ -249,12 +249,6 @@ func (a *app) noteRedacted(redacted memory.Redacted) {
 
 // tally writes counts as "card 1, token 2".
 func tally[K ~string](counts map[K]int) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
-	}
-	if parts == nil {
-		return "none"
-	}
-	return strings.Join(parts, ", ")
+	parts := each.Map(slices.Sorted(maps.Keys(counts)), func(name K) string { return fmt.Sprintf("%s %d", name, counts[name]) })
+	return cmp.Or(strings.Join(parts, ", "), "none")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -87,9 +88,7 @@ func compare(ctx context.Context, e *engine.Engine, set *bench.Set, progress mem
 		return c, err
 	}
 	systems := append([]bench.System{{Name: "remrag", Query: e.Query}}, baselines...)
-	for _, system := range systems {
-		c.Systems = append(c.Systems, system.Name)
-	}
+	c.Systems = each.Map(systems, func(s bench.System) string { return s.Name })
 	judge, asked := bench.NewJudge(set), 0
 	total := Score{Topic: "All", Right: make([]int, len(systems))}
 	var byTopic [][]Example
@@ -116,9 +115,7 @@ func compare(ctx context.Context, e *engine.Engine, set *bench.Set, progress mem
 	}
 	c.Scores = append(c.Scores, total)
 	rival := 1 + slices.Index(total.Right[1:], slices.Max(total.Right[1:]))
-	for _, examples := range byTopic {
-		c.Examples = append(c.Examples, telling(examples, rival))
-	}
+	c.Examples = each.Map(byTopic, func(examples []Example) Example { return telling(examples, rival) })
 	return c, nil
 }
 

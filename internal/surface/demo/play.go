@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,9 +44,7 @@ type Report struct {
 // Play streams a history into the store, sleeping now and then, and puts the
 // history's questions to remrag and to the raw chat.
 func (s *Store) Play(ctx context.Context, plan bench.Plan, progress memory.Progress) (r Report, err error) {
-	if plan.Messages == 0 {
-		plan.Messages = Messages
-	}
+	plan.Messages = cmp.Or(plan.Messages, Messages)
 	set, err := bench.Generate(plan)
 	if err != nil {
 		return r, err

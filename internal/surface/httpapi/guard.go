@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -107,10 +108,7 @@ func IsLoopback(host string) bool {
 
 // withinRate answers 429 if key has used up its rate. It may burst to a second's worth.
 func (s *Server) withinRate(w http.ResponseWriter, key *memory.APIKey) bool {
-	perSecond := key.RateLimit
-	if perSecond == 0 {
-		perSecond = s.cfg.RateLimit
-	}
+	perSecond := cmp.Or(key.RateLimit, s.cfg.RateLimit)
 	if perSecond <= 0 {
 		return true
 	}

@@ -18,6 +18,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/internal/wire"
 )
@@ -118,11 +119,8 @@ func addTool[In any](s server, tool sdk.Tool, run func(Caller, context.Context, 
 		if err != nil {
 			texts = []string{s.shown(ctx, err).Error()}
 		}
-		result := &sdk.CallToolResult{IsError: err != nil}
-		for _, text := range texts {
-			result.Content = append(result.Content, &sdk.TextContent{Text: text})
-		}
-		return result, nil
+		content := each.Map(texts, func(text string) sdk.Content { return &sdk.TextContent{Text: text} })
+		return &sdk.CallToolResult{IsError: err != nil, Content: content}, nil
 	})
 }
 

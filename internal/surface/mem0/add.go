@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -91,9 +92,7 @@ func (c call) add(ctx context.Context, in addition) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, episode := range known {
-			out.Results = append(out.Results, eventOf(episode, "NOOP"))
-		}
+		out.Results = each.Map(known, func(e memory.Episode) record { return eventOf(e, "NOOP") })
 		if messages = messages[len(known):]; len(messages) == 0 {
 			return out, nil
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 )
 
@@ -100,15 +101,10 @@ func (p *parser) condition(path string, value any, depth int) (filter, error) {
 	if depth > maxDepth {
 		return filter{}, valid.Errorf("filters", "they are nested over %d deep; flatten them", maxDepth)
 	}
-	var parts []filter
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		part, err := p.field(fmt.Sprintf("%s.%.60s", path, key), key, object[key], depth)
-		if err != nil {
-			return filter{}, err
-		}
-		parts = append(parts, part)
-	}
-	return allOf(parts), nil
+	parts, err := each.TryMap(slices.Sorted(maps.Keys(object)), func(key string) (filter, error) {
+		return p.field(fmt.Sprintf("%s.%.60s", path, key), key, object[key], depth)
+	})
+	return allOf(parts), err
 }
 
 func (p *parser) field(path, key string, value any, depth int) (filter, error) {
@@ -187,10 +183,8 @@ func (p *parser) entity(path, kind string, value any) (filter, error) {
 		if !ok {
 			ids = []any{operand}
 		}
-		f.users, f.whole = []string{}, len(operators) == 1
-		for _, id := range ids {
-			f.users = append(f.users, fmt.Sprint(id))
-		}
+		f.users = each.Map(ids, func(id any) string { return fmt.Sprint(id) })
+		f.whole = len(operators) == 1
 	}
 	return f, nil
 }
@@ -214,13 +208,8 @@ func (p *parser) metadata(path string, keys []string, value any) (filter, error)
 	if len(object) == 0 || len(keys) > maxDepth {
 		return filter{}, valid.Errorf(path, `want keys with their values, such as {"topic": "food"}`)
 	}
-	var parts []filter
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		part, err := p.metadata(fmt.Sprintf("%s.%.60s", path, key), append(slices.Clip(keys), key), object[key])
-		if err != nil {
-			return filter{}, err
-		}
-		parts = append(parts, part)
-	}
-	return allOf(parts), nil
+	parts, err := each.TryMap(slices.Sorted(maps.Keys(object)), func(key string) (filter, error) {
+		return p.metadata(fmt.Sprintf("%s.%.60s", path, key), append(slices.Clip(keys), key), object[key])
+	})
+	return allOf(parts), err
 }
