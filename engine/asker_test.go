@@ -47,3 +47,11 @@ func TestAQueryIsReadPlainlyIfTheAskerFails(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestABareNameThatMemoryKnowsIsNoChatter(t *testing.T) {
+	k := newTalk(t)
+	k.AskWith(questions{"Okafor": {Kind: reader.Chatter}, "treats": {Kind: reader.Chatter}})
+	k.say("{{health: [[@@Dr Okafor@@]] treats my gout.}}")
+	k.wantLine(memory.Query{Text: "Okafor"}, "gout", "current")
+	k.wantLine(memory.Query{Text: "treats"}, "gout", "absent")
+}

@@ -81,6 +81,17 @@ func (s *search) matters(logit float64, items []*item) bool {
 	return chance >= max(tailChance, tailShare*s.chance(items[0].logit))
 }
 
+// firmLink is how strongly the graph must tie a memory to the query for it to be said against its chance.
+const firmLink = 0.25
+
+// leadsOnFrom reports whether the graph reached c through a name in one of the items.
+// Such a memory has none of the query's words, so its chance is always slight.
+func (c *candidate) leadsOnFrom(items []*item) bool {
+	return c.linked >= firmLink && c.hit.terms == 0 && slices.ContainsFunc(items, func(it *item) bool {
+		return slices.ContainsFunc(c.names, func(name string) bool { return strings.Contains(it.text, name) })
+	})
+}
+
 const (
 	// A memory in much the same words as a better one is about another thing if it
 	// lacks this much of what the better one shares with the query.

@@ -103,8 +103,11 @@ func (s *search) choose() []*item {
 			s.drop(c, "irrelevant")
 			continue
 		}
-		if !s.matters(c.logit, items) {
+		if !s.matters(c.logit, items) && !c.leadsOnFrom(items) {
 			s.drop(c, "unlikely")
+			if len(items) > 0 && len(s.Linked) > 0 {
+				continue
+			}
 			break
 		}
 		if s.lookalike(c, items) {

@@ -199,7 +199,7 @@ func (s *search) packRecalled(b *block, items []*item, budget size) {
 		for j := range min(len(it.sentences), len(quotation)+maxFurther) {
 			n := &it.sentences[j]
 			if behind := float64(it.sentences[0].worth - n.worth); !slices.Contains(quotation, n) && (behind <= worthRange || len(it.sentences) <= maxFurther) {
-				if i > 0 && !s.matters(it.logit-furtherCost, items) {
+				if i > 0 && !s.matters(it.logit-furtherCost, items) && !it.leadsOnFrom(items[:i]) {
 					break
 				}
 				further := it.logit - furtherCost - behind - math.Log(float64(lineChars+len(n.text)))

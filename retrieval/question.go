@@ -37,7 +37,8 @@ func (x *Index) readQuestion(r *Request) question {
 		}
 	}
 	switch {
-	case len(q.speakers) > 0 && strings.Contains(said, "?") && !q.is(reader.List, reader.Overview, reader.Status):
+	case len(q.speakers) > 0 && strings.Contains(said, "?") && !q.is(reader.List, reader.Overview, reader.Status),
+		slices.ContainsFunc(r.Linked, func(link Link) bool { return link.names(said) }):
 		q.asked.Kind, q.asked.Need = reader.Recall, 1 // no stranger could ask after them by name
 	case q.asked.Leans && len(r.context) == 0 && len(text.ContentTerms(said)) <= 1 && !strings.Contains(said, "?") && q.is(reader.Request):
 		q.asked.Kind = reader.Chatter // a bare assent, with nothing to say to what

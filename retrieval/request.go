@@ -8,6 +8,8 @@ package retrieval
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
@@ -76,6 +78,11 @@ type Link struct {
 	Score float64 // from 0 to 1
 	// Names are the entities that tie it, whose sentences are the ones to quote.
 	Names []string
+}
+
+// names reports whether said is one of l's names, or a word of one.
+func (l Link) names(said string) bool {
+	return slices.ContainsFunc(l.Names, func(name string) bool { return name == said || slices.Contains(strings.Fields(name), said) })
 }
 
 // A Rule is a sentence that enters the block before anything is ranked.
