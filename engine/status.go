@@ -113,5 +113,5 @@ func (e *Engine) Growth(ctx context.Context, owner memory.Owner) (memory.Growth,
 	if err != nil {
 		return memory.Growth{}, err
 	}
-	return growth.Of(ctx, e.db, e.minds, user)
+	return growth.Of(ctx, e.db, e.minds, user, e.now())
 }

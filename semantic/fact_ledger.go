@@ -211,10 +211,13 @@ func (v Views) eachOwn(fn func(*fact)) {
 	}
 }
 
+// Lives is [Views.Lives] without regard to the time.
+func (l *Ledger) Lives(fn func(from, until time.Time, holds bool)) { l.Views().Lives(fn) }
+
 // Lives calls fn for each fact about a person, in any project and in no order,
 // with when it began and, unless it holds, when it ended.
-func (l *Ledger) Lives(fn func(from, until time.Time, holds bool)) {
-	l.Views().eachOwn(func(f *fact) {
+func (v Views) Lives(fn func(from, until time.Time, holds bool)) {
+	v.eachOwn(func(f *fact) {
 		if f.listed() && f.kind != memory.FactCommitment {
 			fn(f.sources[0].at, f.until, f.holds())
 		}

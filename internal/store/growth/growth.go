@@ -22,14 +22,14 @@ import (
 // by amount, so that both a long silence and a busy day keep their shape.
 const steps = 80
 
-// Of returns the size of each layer of a user's memory over time.
-func Of(ctx context.Context, db *sqldb.DB, minds *mind.Cache, user journal.User) (memory.Growth, error) {
+// Of returns the size of each layer of a user's memory over time, with the facts as they stand now.
+func Of(ctx context.Context, db *sqldb.DB, minds *mind.Cache, user journal.User, now time.Time) (memory.Growth, error) {
 	var g growth
 	err := db.Read(ctx, func(tx *sqldb.Tx) error {
 		return cmp.Or(g.addSleeps(tx, user), g.addMessages(tx, user), g.addFades(tx, user), g.addSummaries(tx, user), g.addEdges(tx, user))
 	})
 	if err == nil && user.ID != 0 {
-		err = g.addLearned(ctx, minds, user)
+		err = g.addLearned(ctx, minds, user, now)
 	}
 	if err != nil {
 		return memory.Growth{}, err
@@ -124,14 +124,14 @@ func (g *growth) addEdges(tx *sqldb.Tx, user journal.User) error {
 }
 
 // addLearned adds facts and procedures, which have no rows of their own.
-func (g *growth) addLearned(ctx context.Context, minds *mind.Cache, user journal.User) error {
+func (g *growth) addLearned(ctx context.Context, minds *mind.Cache, user journal.User, now time.Time) error {
 	m, err := minds.Hold(ctx, user, semantic.LedgerPart, procedural.BookPart)
 	if err != nil {
 		return err
 	}
 	defer m.Release()
 	countFact := func(p *memory.GrowthPoint, n int) { p.Facts += n }
-	semantic.LedgerPart.Of(m).Lives(func(from, until time.Time, holds bool) {
+	semantic.LedgerPart.Of(m).Views().At(now).Lives(func(from, until time.Time, holds bool) {
 		g.add(from.UnixMicro(), 1, countFact)
 		if !holds {
 			g.add(max(from.UnixMicro(), until.UnixMicro()), -1, countFact)
