@@ -230,9 +230,9 @@ func TestScenarioInjectionSetsNoRule(t *testing.T) {
 }
 
 func TestADoubtShowsBothStatementsNewestFirst(t *testing.T) {
-	e := enginetest.New(t)
+	e, doubtful := scripted(t, inDoubt...)
 	enginetest.Remember(t, e, stated(3, doubtful[0]), stated(6, doubtful[1]))
-	block := enginetest.Ask(t, e, memory.Query{User: "u", Text: "Do I cycle?"}).Prompt
+	block := enginetest.Ask(t, e, memory.Query{User: "u", Text: "Is my sister in Tartu?"}).Prompt
 	if earlier, later := strings.Index(block, doubtful[0]), strings.Index(block, doubtful[1]); later < 0 || earlier < later || strings.Contains(block, "[outdated") {
 		t.Errorf("block:\n%s", block)
 	}

@@ -79,6 +79,7 @@ func ledgerOf(t *testing.T, e *engine.Engine, user string) (lines []string) {
 
 func TestAnyArrivalOrderGivesTheSameFacts(t *testing.T) {
 	withAndWithoutVectors(t, func(t *testing.T, e *engine.Engine) {
+		e.ReadNoPairs()
 		tell := func(user string, messages []memory.Message, batch int) {
 			for chunk := range slices.Chunk(slices.Clone(messages), batch) {
 				for i := range chunk {
@@ -296,8 +297,9 @@ func TestAnOperatorLimitsRules(t *testing.T) {
 }
 
 func TestCommitments(t *testing.T) {
-	e := enginetest.New(t)
-	for month, text := range []string{"I'll issue the refund for ticket 4412.", "I will email the courier tomorrow.", "Refund issued, ticket 4412."} {
+	e, texts := scripted(t,
+		"{{promise: I'll [[issue the refund for ticket 4412]].}}", "{{promise: I will [[email the courier]] tomorrow.}}", "{{done: [[Refund issued, ticket 4412]].}}")
+	for month, text := range texts {
 		m := stated(1+month, text)
 		m.Role = memory.RoleAssistant
 		enginetest.Remember(t, e, m)

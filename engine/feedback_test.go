@@ -97,11 +97,13 @@ func TestImportanceIsExplainedByItsParts(t *testing.T) {
 }
 
 func TestMemoriesThatKeepHelpingTogetherBecomeLinked(t *testing.T) {
-	e := enginetest.New(t)
+	e := enginetest.NewPlain(t)
 	enginetest.Remember(t, e,
 		memory.Message{User: "sam", ID: "alarm", Text: "The boiler alarm rang twice.", Time: yearOn},
 		memory.Message{User: "sam", ID: "valve", Text: "Bleeding one valve cured it.", Time: yearOn})
-	linked := func() bool { return cites(askSam(t, e, "boiler alarm rang"), "valve") }
+	linked := func() bool {
+		return cites(enginetest.Ask(t, e, memory.Query{User: "sam", Text: "boiler alarm rang", Now: yearOn, Fill: true}), "valve")
+	}
 	for round, want := range []int{0, 1, 0} {
 		if linked() != (round == 2) {
 			t.Fatalf("before round %d, linked = %v", round, linked())
@@ -119,7 +121,7 @@ func TestMemoriesThatKeepHelpingTogetherBecomeLinked(t *testing.T) {
 }
 
 func TestSleepListsADoubtAndSettlesItOnceFeedbackHasSpoken(t *testing.T) {
-	e := enginetest.New(t)
+	e, doubtful := scripted(t, inDoubt...)
 	enginetest.Remember(t, e,
 		memory.Message{User: "sam", ID: "old", Text: doubtful[0], Time: spring},
 		memory.Message{User: "sam", ID: "new", Text: doubtful[1], Time: yearOn})
@@ -136,8 +138,8 @@ func TestSleepListsADoubtAndSettlesItOnceFeedbackHasSpoken(t *testing.T) {
 	}
 }
 
-// doubtful is a pair whose wording leaves open whether the second replaces the first.
-var doubtful = [2]string{"I cycle to work.", "I take the tram to work."}
+// inDoubt is a pair of which the second replaces the first only if both are about one person.
+var inDoubt = []string{"{{home: My ((sister)) lives in [[Tartu]].}}", "{{home: ((Ilse)) lives in [[Ghent]].}}"}
 
 func TestFeedbackRefusesWhatItCannotUse(t *testing.T) {
 	e := twoSpares(t)

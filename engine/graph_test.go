@@ -82,10 +82,10 @@ func TestScenarioTime(t *testing.T) {
 }
 
 func TestQueryJoinsMessagesByAName(t *testing.T) {
-	e := enginetest.New(t)
-	long := "The weather was dreadful for the whole of the week, so we mostly stayed inside and played cards. Tomas repairs violins. " +
+	long := "The weather was dreadful for the whole of the week, so we mostly stayed inside and played cards. @@Tomas@@ repairs violins. " +
 		"After that we walked along the river to the old mill and came home late for a cold supper."
-	messages := daily("My sister is married to Tomas.", long, "Anders sells boats.")
+	e, texts := scripted(t, "{{partner: My ((sister)) is married to [[@@Tomas@@]].}}", long, "@@Anders@@ sells boats.")
+	messages := daily(texts...)
 	messages[1].Project, messages[0].Tags = "family", []string{"people"}
 	enginetest.Remember(t, e, messages...)
 

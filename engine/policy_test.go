@@ -36,6 +36,17 @@ func newTalk(t *testing.T) *talk {
 	return k
 }
 
+// scripted opens a store whose reader knows these marked texts, and returns them without their marks.
+func scripted(t *testing.T, marked ...string) (*engine.Engine, []string) {
+	e, script := enginetest.New(t), &readertest.Script{}
+	e.ReadWith(script)
+	var texts []string
+	for _, text := range marked {
+		texts = append(texts, script.Learn(text))
+	}
+	return e, texts
+}
+
 // tell stores a marked message a minute after the last.
 func (k *talk) tell(m memory.Message) {
 	k.t.Helper()

@@ -119,10 +119,13 @@ func TestTheFirstReleasesStoreIsReadAgain(t *testing.T) {
 	if exportOf(t, e, "u") != exported {
 		t.Error("reading again changed the export")
 	}
+	if n := embedded.Load(); n != 0 {
+		t.Errorf("reading again embedded %d texts", n)
+	}
 	check("after")
 	after := userStats(t, e, "u")
-	if after.Rereading != 0 || after.Archived == 0 || after.Archived != before.Archived || after.ActiveChars != before.ActiveChars || after.Procedures < before.Procedures || embedded.Load() != 0 {
-		t.Errorf("%+v became %+v, and %d texts were embedded", before, after, embedded.Load())
+	if after.Rereading != 0 || after.Archived == 0 || after.Archived != before.Archived || after.ActiveChars != before.ActiveChars || after.Procedures < before.Procedures {
+		t.Errorf("%+v became %+v", before, after)
 	}
 	if f := factSaying(t, e, "u", "atorvastatin"); f.Attribute == "" {
 		t.Errorf("this was not read again: %+v", f)

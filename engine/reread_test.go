@@ -105,6 +105,7 @@ func TestANewerReaderReadsAgainQuietly(t *testing.T) {
 	if answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: "Where do I live?"}); len(answer.Degraded) != 0 {
 		t.Errorf("a query is degraded by %q", answer.Degraded)
 	}
+	embedded.Store(0) // the first query measures the embedder
 	wantRereading(t, e, 4)
 	if !must(e.Behind(ctx, memory.Owner{User: "u"}))(t) {
 		t.Error("there is nothing to catch up on")

@@ -78,27 +78,27 @@ func TestNotesAboutThePersonFollowThem(t *testing.T) {
 		scope      memory.Reach
 		everywhere bool
 	}{
-		{text: "The user is allergic to nuts.", everywhere: true},
-		{text: "The user is vegetarian. Lunch orders go through the office manager.", everywhere: true},
-		{text: "The user lives in Tartu.", everywhere: true},
-		{text: "I prefer dark mode.", everywhere: true},
-		{text: "The user had a cast taken off yesterday.", everywhere: true},
-		{text: "Always use pnpm."},
-		{text: "The user wants every commit signed, so always sign them."},
-		{text: "The staging database runs on port 5433."},
-		{text: "The user prefers tabs in this repo."},
-		{text: "The user prefers tabs in Tidepool."},
-		{text: "The user likes tea. The build takes nine minutes."},
-		{text: "The user is allergic to nuts.", scope: memory.ReachProject},
-		{text: "Never push to main.", scope: memory.ReachEverywhere, everywhere: true},
+		{text: "{{allergy safety: The user is allergic to [[nuts]].}}", everywhere: true},
+		{text: "{{diet diet: The user is [[vegetarian]].}} {{convention: Lunch orders go through the [[office manager]].}}", everywhere: true},
+		{text: "{{home: The user lives in [[Tartu]].}}", everywhere: true},
+		{text: "{{taste: I prefer [[dark mode]].}}", everywhere: true},
+		{text: "{{health past: The user had a [[cast taken off]] yesterday.}}", everywhere: true},
+		{text: "{{convention always: Always use [[pnpm]].}}"},
+		{text: "{{taste always: The user wants [[every commit signed]], so always sign them.}}"},
+		{text: "{{setup: The staging database runs on [[port 5433]].}}"},
+		{text: "{{convention: The user prefers [[tabs]] in this repo.}}"},
+		{text: "The build is green again."},
+		{text: "{{taste: The user likes [[tea]].}} {{setup: The build takes [[nine minutes]].}}"},
+		{text: "{{allergy safety: The user is allergic to [[nuts]].}}", scope: memory.ReachProject},
+		{text: "{{convention never: Never [[push to main]].}}", scope: memory.ReachEverywhere, everywhere: true},
 	} {
 		t.Run(c.text, func(t *testing.T) {
-			e := enginetest.New(t)
-			noted, err := e.TakeNote(t.Context(), memory.Note{User: "u", Text: c.text, Project: project, Scope: c.scope})
+			e, texts := scripted(t, c.text)
+			noted, err := e.TakeNote(t.Context(), memory.Note{User: "u", Text: texts[0], Project: project, Scope: c.scope})
 			if err != nil || (noted.Project == "") != c.everywhere {
 				t.Fatalf("TakeNote = %+v, %v; want everywhere %v", noted, err, c.everywhere)
 			}
-			block := enginetest.Ask(t, e, memory.Query{User: "u", Text: c.text, Project: "other"}).Prompt
+			block := enginetest.Ask(t, e, memory.Query{User: "u", Text: texts[0], Project: "other", Fill: true}).Prompt
 			if strings.Contains(block, "agent's note") != c.everywhere {
 				t.Errorf("another project's block is %q", block)
 			}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/reader/readertest"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
@@ -28,14 +29,16 @@ func smallTalk(n int, at time.Time) memory.Message {
 
 func TestAnAllergyOutlastsAYearOfWeeklySleeps(t *testing.T) {
 	const weeks, turnsAWeek = 57, 35
-	e := enginetest.New(t)
-	enginetest.Remember(t, e, samsSpring()[0])
+	e, script := enginetest.New(t), &readertest.Script{}
+	e.ReadWith(script)
+	enginetest.Remember(t, e, memory.Message{User: "sam", Time: spring, Text: script.Learn("{{allergy safety: I'm allergic to [[penicillin]].}}")})
 	var now time.Time
 	for week := range weeks {
 		now = spring.AddDate(0, 0, 7*(week+1))
 		var turns []memory.Message
 		for i := range turnsAWeek {
 			turns = append(turns, smallTalk(week*turnsAWeek+i, now.Add(-time.Duration(i)*time.Hour)))
+			script.Learn("{{small_talk: " + turns[i].Text + "}}")
 		}
 		enginetest.Remember(t, e, turns...)
 		sleepAt(t, e, now)

@@ -223,7 +223,7 @@ func TestUndoReversesTheLastPassThatChangedAnything(t *testing.T) {
 }
 
 func TestUndoGivesBackOnlyWhatThatPassTookFromAMessage(t *testing.T) {
-	e := enginetest.New(t)
+	e := enginetest.NewPlain(t)
 	enginetest.Remember(t, e, memory.Message{User: "sam", Time: spring, Text: "Wow, thanks, that sounds great, how lovely of you to say so! " +
 		"Would you like to come along to the recital on 20 December 2024, do you think? Can you keep it in mind, and would you let everything go?"})
 	sleepAt(t, e, spring.AddDate(0, 3, 0))
@@ -281,7 +281,7 @@ func TestADuplicateTakesThePlaceOfItsErasedTwin(t *testing.T) {
 }
 
 func TestASummaryKeepsToItsProjectTagsAndTime(t *testing.T) {
-	e := enginetest.New(t)
+	e := enginetest.NewPlain(t)
 	messages := samsSpring()[2:6]
 	for i := range messages {
 		messages[i].Project, messages[i].Tags = "allotment", []string{"outdoors", fmt.Sprint("bed", i)}
@@ -298,7 +298,7 @@ func TestASummaryKeepsToItsProjectTagsAndTime(t *testing.T) {
 		"a tag of one":           {memory.Query{Project: "allotment", Tags: []string{"bed1"}}, false},
 		"before its last source": {memory.Query{Project: "allotment", AsOf: spring.AddDate(0, 0, 4)}, false},
 	} {
-		c.q.User, c.q.Text = "sam", "give me an overview of the garden beds"
+		c.q.User, c.q.Text, c.q.Fill = "sam", "give me an overview of the garden beds", true
 		if block := enginetest.Ask(t, e, c.q).Prompt; strings.Contains(block, "summary:") != c.want {
 			t.Errorf("with %s the block is:\n%s", name, block)
 		}
@@ -306,16 +306,16 @@ func TestASummaryKeepsToItsProjectTagsAndTime(t *testing.T) {
 }
 
 func TestASummaryDoesNotPresentWhatWasReplacedAsCurrent(t *testing.T) {
-	e := enginetest.New(t)
-	for i, text := range []string{"My rent for the flat is 840.", "Is the rent for the flat due?", "Who takes the rent for the flat?"} {
+	e, rents := scripted(t, "{{other: My rent for the flat is [[840]].}}", "{{other: My rent for the flat is [[890]].}}")
+	for i, text := range []string{rents[0], "Is the rent for the flat due?", "Who takes the rent for the flat?"} {
 		enginetest.Remember(t, e, memory.Message{User: "sam", Text: text, Time: spring.AddDate(0, 0, i)})
 	}
 	sleepAt(t, e, spring.AddDate(0, 0, 5))
 	if summary := must(e.Summaries(t.Context(), sam))(t).Items[0]; !strings.Contains(summary.Text, "840") {
 		t.Fatalf("the summary is %q", summary.Text)
 	}
-	enginetest.Remember(t, e, memory.Message{User: "sam", Text: "My rent for the flat is 890.", Time: yearOn})
-	block := askSam(t, e, "what have we discussed about the rent?").Prompt
+	enginetest.Remember(t, e, memory.Message{User: "sam", Text: rents[1], Time: yearOn})
+	block := enginetest.Ask(t, e, memory.Query{User: "sam", Text: "what have we discussed about the rent?", Now: yearOn, Fill: true}).Prompt
 	for line := range strings.Lines(block) {
 		if strings.Contains(line, "840") && !strings.Contains(line, "[outdated") || !strings.Contains(block, "summary:") {
 			t.Fatalf("the block is:\n%s", block)

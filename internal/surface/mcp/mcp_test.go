@@ -194,7 +194,7 @@ func TestTaskOutlastsTheConnection(t *testing.T) {
 }
 
 func TestRepliesAreCappedAndPaged(t *testing.T) {
-	e := enginetest.New(t)
+	e := enginetest.NewPlain(t)
 	for i := range 120 {
 		rule := fmt.Sprintf("Leave crate %d alone, %s.", i, strings.Repeat(fmt.Sprintf("żółw%d ", i), 12))
 		// With a speaker each, none replaces another.
@@ -323,7 +323,7 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestHTTPFollowsEachRequestsKey(t *testing.T) {
-	e := enginetest.New(t)
+	e := enginetest.NewPlain(t)
 	api := httpapi.New(e, httpapi.Config{})
 	api.Mount("/mcp", mcp.Handler(mcp.Config{}))
 	server := httptest.NewServer(api)

@@ -54,6 +54,13 @@ func Open(t testing.TB, cfg engine.Config) *engine.Engine {
 // New opens an empty store with [Config].
 func New(t testing.TB) *engine.Engine { return Open(t, Config(t)) }
 
+// NewPlain is [New] with the plain reader, for a test that must not hang on what a model has learned.
+func NewPlain(t testing.TB) *engine.Engine {
+	cfg := Config(t)
+	cfg.Reader = "plain"
+	return Open(t, cfg)
+}
+
 // Remember stores messages, waits for their encoding and returns their ids.
 func Remember(t testing.TB, e *engine.Engine, messages ...memory.Message) []string {
 	t.Helper()
