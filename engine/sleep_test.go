@@ -140,6 +140,7 @@ func TestSleepMergesSummarizesAndFades(t *testing.T) {
 
 func TestWhatFadedIsStillFoundAndRead(t *testing.T) {
 	e := awakeSam(t, enginetest.Config(t))
+	e.AskWith(nil)
 	sleepAt(t, e, yearOn)
 	for query, want := range map[string]string{"comfrey": "A handful of comfrey leaves", "zither": "Can you tune a zither"} {
 		if block := askSam(t, e, query).Prompt; !strings.Contains(block, want) {
