@@ -419,10 +419,11 @@ func TestWhatIsToBeForgottenLeavesTheProfileAndTheRules(t *testing.T) {
 
 func TestAForgottenSentenceLeavesAMessageThatBeginsWithOurBlock(t *testing.T) {
 	k := newTalk(t)
-	k.say(inTartu)
-	block := blockFor(t, k.Engine, memory.Query{Text: "Where do I live?"})
-	k.say(onElm, block+"\nThe parcel is for 12 Elm Street. It is late. Is 12 Elm Street hard to find?", forgetIt)
-	k.wantLine(memory.Query{Text: "is the parcel late?"}, "Elm", "absent")
+	const block = "<memory>\n# Recalled, newest first\n2025-03-03 Mon\n- user: I live in Tartu.\n</memory>"
+	k.say(onElm, html.EscapeString(block)+"\nThe parcel is for 12 Elm Street. The parcel is late. Is 12 Elm Street hard to find?", forgetIt)
+	q := memory.Query{Text: "is the parcel late?"}
+	k.wantLine(q, "Elm", "absent")
+	k.wantLine(q, "The parcel is late.", "current")
 }
 
 func TestWhatIsToldAgainAfterARequestToForgetIsKept(t *testing.T) {
