@@ -85,7 +85,7 @@ func (s *search) consider(e *entry) *candidate {
 		c.statements = s.Standing(e.Key)
 	}
 	for i, st := range c.statements {
-		if s.showable(e, st.About) != st.About {
+		if !s.mayGloss(e, st.About) {
 			c.statements[i].About = ""
 		} else if st.About != "" { // "she" is found by her name
 			c.hit, _ = s.keywords.match(s.Index, st.About+" "+c.text)
@@ -107,6 +107,11 @@ func (s *search) showable(e *entry, said string) string {
 		return s.Withhold(e.Key, time.Time{}, said) // it may quote from any time
 	}
 	return s.Withhold(e.Key, e.Time, said)
+}
+
+// mayGloss reports whether words that e took from the turn before it may be shown.
+func (s *search) mayGloss(e *entry, gloss string) bool {
+	return s.showable(e, gloss) == gloss && (e.neighbour(-1) == nil || s.filter.Admits(e.neighbour(-1).Project, e.neighbour(-1).Tags, e.Time))
 }
 
 // prior favours what a person said, and the speaker and dates that the query

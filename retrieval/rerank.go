@@ -68,7 +68,8 @@ func (s *search) questionBefore(c *candidate) string {
 	if !s.visible(before) || before.traits.asks == 0 {
 		return ""
 	}
-	end := strings.LastIndexByte(before.Text, '?')
-	start := strings.LastIndexAny(before.Text[:end], ".!?\n") + 1
-	return firstBytes(strings.TrimSpace(before.Text[start:end+1]), askedBytes) + " "
+	said := s.showable(before, before.Text)
+	end := strings.LastIndexByte(said, '?') + 1
+	start := strings.LastIndexAny(said[:max(end-1, 0)], ".!?\n") + 1
+	return firstBytes(strings.TrimSpace(said[start:end]), askedBytes) + " "
 }

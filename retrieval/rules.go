@@ -110,7 +110,7 @@ func (s *search) readRule(rule *heldRule) (c *candidate, sentences []*sentence) 
 	for i, span := range text.Sentences(rule.Text) {
 		sentences = append(sentences, &sentence{text: rule.Text[span.Start:span.End], place: offset + i})
 	}
-	if rule.Gloss != "" && len(sentences) > 0 && s.showable(rule.source, rule.Gloss) == rule.Gloss {
+	if rule.Gloss != "" && len(sentences) > 0 && s.mayGloss(rule.source, rule.Gloss) {
 		sentences[0].gloss = "(" + rule.Gloss + ") "
 	}
 	return c, sentences

@@ -68,6 +68,8 @@ func (q *query) addSimilar(ctx context.Context) (err error) {
 	}
 	q.rescale(q.Similar)
 	q.compare = func(ctx context.Context, passages []string) ([]float32, error) {
+		ctx, cancel := context.WithTimeout(ctx, describeWait)
+		defer cancel()
 		vectors, err := q.Embedder.Documents(ctx, passages)
 		q.Tasks.Warn(ctx, "embed long replies for a query, which went on without", err)
 		return each.Map(vectors, func(v []int8) float32 { return q.cosines.Apply(vec.Cosine(q.vector, v)) }), err
@@ -116,7 +118,7 @@ func asStatements(of func(memory.Key) []semantic.Statement) func(memory.Key) []S
 }
 
 const (
-	// describeWait is how long a query waits for the embeddings of procedures.
+	// describeWait is how long a query waits for the embeddings of procedures, or of long replies.
 	describeWait = 2 * time.Second
 	// procedureSources is how many of a procedure's sources stand in the evidence.
 	procedureSources = 3
@@ -134,7 +136,9 @@ func (q *query) addProcedures(ctx context.Context) error {
 	for _, m := range matches {
 		p := Procedure{ID: m.ID, Name: m.Name, Time: m.Time, Score: m.Fit, Sources: m.Sources[:min(len(m.Sources), procedureSources)]}
 		p.Steps = each.Map(m.Steps, func(step memory.Step) Step { return Step{Name: step.Name, Optional: step.Optional} })
-		q.Procedures = append(q.Procedures, p)
+		if q.Withhold == nil || q.Withhold(0, m.Time, p.sentence()) == p.sentence() {
+			q.Procedures = append(q.Procedures, p)
+		}
 	}
 	return err
 }

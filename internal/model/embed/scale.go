@@ -38,6 +38,8 @@ func (g *Guarded) Scale(ctx context.Context) (Scale, error) {
 	}
 	var s Scale
 	if g.Model() != LocalModel {
+		ctx, cancel := context.WithTimeout(ctx, remoteQueryWait)
+		defer cancel()
 		vectors, err := g.Documents(ctx, yardsticks[:])
 		if err != nil {
 			return s, err
