@@ -19,6 +19,9 @@ const (
 	pointChance = 0.25
 	// unneededOdds is what is left of a memory's odds if the query needs none.
 	unneededOdds = 0.01
+	// Whatever it seems to need, a query is about a memory that has evidentCoverage of
+	// its words, if their cosine is evidentCosine or it is no more than keywordWords.
+	evidentCoverage, evidentCosine, keywordWords = 0.6, 0.5, 3
 )
 
 // A calibration turns one query's logits into chances of being relevant.
@@ -54,6 +57,9 @@ func (s *search) calibrate(stage rank.Stage) {
 		return
 	}
 	field, weights, need := s.measureField(), s.trial.Model[stage.Chance()][s.intent], float64(s.asked.Need)
+	if field[rank.BestCoverage] >= evidentCoverage && (field[rank.BestCosine] >= evidentCosine || text.CountWords(s.Query.Text) <= keywordWords) {
+		need = 1
+	}
 	s.calibration = calibration{float64(weights[rank.FirstPass]), field.Dot(weights) + math.Log(need+(1-need)*unneededOdds)}
 	if s.trial.Observe != nil {
 		list := rank.List{Stage: stage.Chance(), Intent: s.intent}

@@ -99,22 +99,7 @@ type Rule struct {
 }
 
 // A Statement is a sentence that states a fact.
-type Statement struct {
-	Text string // the sentence, or a part of it
-	// Until is when it stopped being true. It is zero while it holds.
-	Until time.Time
-	// By and ByText are the message and sentence that replaced it. By is zero
-	// if nothing did, as after a retraction.
-	By     memory.Key
-	ByText string
-	// Attribute is what it tells of. Asked is the question that it answers, and
-	// About whom its pronoun stands for, if it needs either to stand alone.
-	Attribute    memory.Attribute
-	Asked, About string
-}
-
-// In reports whether a sentence makes the statement.
-func (s Statement) In(sentence string) bool { return overlaps(sentence, s.Text) }
+type Statement = semantic.Statement
 
 // A Procedure is a learned sequence of steps.
 type Procedure struct {

@@ -108,17 +108,3 @@ func TestRefitRunsThroughTheEngine(t *testing.T) {
 		t.Error("want only the hybrid stage refitted")
 	}
 }
-
-func TestACacheComputesEachTextOnce(t *testing.T) {
-	path, computed := filepath.Join(t.TempDir(), "cache"), 0
-	for range 2 {
-		c, err := openCache[int](path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		got, err := c.get("scope", []string{"abc"}, func(texts []string) ([]int, error) { computed++; return []int{len(texts[0])}, nil })
-		if err != nil || got[0] != 3 || computed != 1 || c.save() != nil {
-			t.Fatalf("got %v, %v after %d calls", got, err, computed)
-		}
-	}
-}

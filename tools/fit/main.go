@@ -20,20 +20,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
 
 type options struct {
-	out, cache, stages, without string
-	byKind                      bool
+	out, stages, without string
+	byKind               bool
 }
 
 func main() {
-	userCache, _ := os.UserCacheDir() // without one, the cache is in the working folder
 	var o options
 	flag.StringVar(&o.out, "out", filepath.Join("internal", "model", "rank", "weights.json"), "the `file` to write; empty for none")
-	flag.StringVar(&o.cache, "cache", filepath.Join(userCache, "remrag", "fit"), "the `folder` that keeps vectors and reranker scores")
 	flag.StringVar(&o.stages, "stages", "keywords,hybrid,deep", "the stages to refit; the others keep their weights")
 	flag.StringVar(&o.without, "without", "", "`signals` to leave out, such as graph, to measure what they add")
 	flag.BoolVar(&o.byKind, "kinds", false, "print figures for each kind of question too")
@@ -57,12 +56,7 @@ func run(ctx context.Context, folder string, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	m, err := openModels(o.cache)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, m.save()) }()
-	s, err := fill(ctx, sets, m, m)
+	s, err := fill(ctx, sets, embed.NewLocal(embed.LocalConfig{}), &reranker{embed.NewReranker(embed.LocalConfig{}), map[[2]string]float32{}})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -64,3 +65,18 @@ func (s *store) ask(ctx context.Context, trial rank.Trial, query memory.Query) (
 }
 
 func (s *store) close() error { return errors.Join(s.Close(), os.RemoveAll(s.dir)) }
+
+// A reranker scores each passage once for a query, however often the query is asked.
+type reranker struct {
+	memory.Reranker
+	known map[[2]string]float32
+}
+
+func (r *reranker) Score(ctx context.Context, query string, passages []string) ([]float32, error) {
+	missing := each.Where(passages, func(passage string) bool { _, known := r.known[[2]string{query, passage}]; return !known })
+	scores, err := r.Reranker.Score(ctx, query, missing)
+	for i, score := range scores {
+		r.known[[2]string{query, missing[i]}] = score
+	}
+	return each.Map(passages, func(passage string) float32 { return r.known[[2]string{query, passage}] }), err
+}

@@ -215,6 +215,8 @@ func (p *pair) barred() bool {
 		return true
 	case !later.Until.IsZero() && old.Until.IsZero() && old.Kind != Remark && !later.Is(Changes):
 		return true // what holds for a while leaves the lasting state alone
+	case p.sameAttribute() && old.Attribute.Single() && p.sameSubject() && len(p.a.value) > 0 && slices.Equal(p.a.value, p.b.value) && (old.Flags^later.Flags)&(Negative|Planned) == 0:
+		return true // to have moved to where one lives changes nothing
 	case p.nothingNew() && !p.sure():
 		return true
 	case p.aboutSomeone() && !later.Is(Changes):
@@ -261,6 +263,9 @@ func (p *pair) chance() float32 {
 			o += 10 // the pair reader takes every plan for one that has yet to come
 		}
 	}
+	if stated && p.sameAttribute() && old.Attribute != "identifier" && p.sameFrame() && len(numbers(p.a.value)) > 0 && len(numbers(p.b.value)) > 0 && !p.sameValue() {
+		o = 3*o + 1 // the same words with another amount
+	}
 	if later.Is(Changes) && p.weighed && p.sameSubject() {
 		o *= changeOdds
 	}
@@ -272,6 +277,9 @@ func (p *pair) chance() float32 {
 	}
 	if later.Kind == Remark {
 		o /= 2
+	}
+	if old.Kind == Remark {
+		o *= min(1, 0.1+3*old.Confidence) // the less it states, the less there is to replace
 	}
 	return float32(o / (1 + o))
 }
