@@ -193,7 +193,13 @@ func (s *search) measureKind(c *candidate) {
 	}
 	v[rank.Rule] = vec.Bit[float32](c.rule)
 	for _, statement := range c.statements {
-		v[rank.Fact], v[rank.Attribute] = 1, max(v[rank.Attribute], float32(math.Sqrt(float64(s.asked.Attributes[statement.Attribute]))))
+		fit := float32(math.Sqrt(float64(s.asked.Attributes[statement.Attribute])))
+		if fit > 0 && statement.Of != "" && !statement.Attribute.NamesPerson() {
+			if whom, _ := s.keywords.match(s.Index, statement.Of); whom.terms == 0 {
+				fit /= 4 // the query asks of someone else
+			}
+		}
+		v[rank.Fact], v[rank.Attribute] = 1, max(v[rank.Attribute], fit)
 		if statement.Attribute == "taste" || statement.Attribute == "favourite" || c.rule {
 			v[rank.Preference] = 1
 		}

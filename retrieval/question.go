@@ -42,6 +42,8 @@ func (x *Index) readQuestion(r *Request) question {
 		q.asked.Kind, q.asked.Need = reader.Recall, 1 // no stranger could ask after them by name
 	case q.asked.Leans && len(r.context) == 0 && len(text.ContentTerms(said)) <= 1 && !strings.Contains(said, "?") && q.is(reader.Request):
 		q.asked.Kind = reader.Chatter // a bare assent, with nothing to say to what
+	case q.is(reader.Recap) && q.asked.Reply && q.asked.Leans:
+		q.asked.Kind = reader.Recall
 	case q.asked.Need < 0.5 && q.is(reader.Remark, reader.List, reader.Status, reader.Overview):
 		q.asked.Kind = reader.Request
 	}

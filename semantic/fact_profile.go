@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -46,7 +47,7 @@ func (v *View) Profile() []Trait {
 		}
 		someDay := c.Is(claims.Planned) && c.From.IsZero() && f.kind != memory.FactGoal // a plan with a day holds once that has come
 		current := v.begun(c) && !someDay && !c.Is(claims.Done|claims.Past) && f.expires.IsZero()
-		sure := t.Confidence >= profileConfidence && len(text.ContentTerms(t.Value)) > 0 && (t.About == t.Subject || t.About != someone && len(text.ContentTerms(t.About)) > 0) && slices.Contains(profileOrder, t.Attribute)
+		sure := t.Confidence >= profileConfidence && len(text.ContentTerms(t.Value)) > 0 && (t.About == t.Subject || t.About != someone && !reader.IsPronoun(t.About)) && slices.Contains(profileOrder, t.Attribute)
 		instructs := f.rule == memory.RuleInstruction || f.rule == memory.RuleProhibition // it says nothing of who they are
 		if f.pinned || f.rule.Vital() || current && (sure || t.Basis == memory.BasisManual && !instructs) {
 			traits = append(traits, t)

@@ -23,6 +23,8 @@ type Statement struct {
 	// About whom its pronoun stands for, if it needs either to stand alone.
 	Attribute    memory.Attribute
 	Asked, About string
+	// Of is whom it is about, if not its speaker.
+	Of string
 }
 
 // In reports whether a sentence makes the statement.
@@ -36,7 +38,7 @@ func (v *View) Standing(key memory.Key) []Statement {
 			return nil
 		}
 		f := v.factOf(c)
-		s := Statement{Text: c.Text, Until: f.until, Attribute: c.topic(), Asked: c.Asked}
+		s := Statement{Text: c.Text, Until: f.until, Attribute: c.topic(), Asked: c.Asked, Of: c.About}
 		if c.Is(claims.Leans) && c.RestsOn != 0 && c.Asked == "" {
 			s.About = c.About
 		}

@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -110,6 +111,9 @@ func (w *window) decode(r *Reading, text string, outputs []float32) {
 	}
 }
 
+// joining is the word that only leads on to the next statement.
+var joining = regexp.MustCompile(`(?i)[ ,]+(?:and|but|so)[ ,]*$`)
+
 // statements cuts a sentence where a second statement begins.
 func (t tokens) statements(text string, sentence memory.Span) []Statement {
 	kept, begins := t.chances("kept"), t.chances("begins")
@@ -133,10 +137,11 @@ func (t tokens) statements(text string, sentence memory.Span) []Statement {
 		statements[i].Sentence, statements[i].Quote = sentence, sentence
 		if len(parts) > 1 {
 			quote := part.span()
-			if i+1 < len(parts) && statements[i].End < quote.End && !hasContent(text[statements[i].End:quote.End]) {
-				quote.End = statements[i].End // what follows only joins it to the next
+			if i+1 < len(parts) {
+				quote.End = quote.Start + len(joining.ReplaceAllString(Words(text, quote), ""))
 			}
 			statements[i].Quote = trim(text, quote)
+			statements[i].End = max(min(statements[i].End, quote.End), statements[i].Start)
 		}
 	}
 	return statements

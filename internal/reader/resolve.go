@@ -27,7 +27,7 @@ func resolve(turns []Turn, readings []Reading, read func([]Turn) ([]Reading, err
 					s.Source = turn.Before[0].Key
 				}
 			}
-			if !isPronoun(s.About) {
+			if !IsPronoun(s.About) {
 				continue
 			}
 			if who := r.lastPerson(turn.Text, s.Start); who != "" {
@@ -52,9 +52,8 @@ func resolve(turns []Turn, readings []Reading, read func([]Turn) ([]Reading, err
 	return nil
 }
 
-func hasContent(said string) bool { return len(text.ContentTerms(said)) > 0 }
-
-func isPronoun(about string) bool {
+// IsPronoun reports whether a statement's About names nobody.
+func IsPronoun(about string) bool {
 	words := text.Words(about)
 	return len(words) > 0 && (text.IsStopword(words[0]) || text.IsStopword(strings.TrimSuffix(words[0], "s"))) && len(words) == 1
 }
@@ -66,7 +65,7 @@ func (r *Reading) lastPerson(said string, offset int) string {
 		case s.Start >= offset || !s.InEarnest():
 		case s.Kept() && s.Attribute.NamesPerson() && len(s.Values) > 0:
 			return strings.Join(s.ValueWords(said), " ")
-		case s.About != "" && !isPronoun(s.About):
+		case s.About != "" && !IsPronoun(s.About):
 			return s.About
 		}
 	}

@@ -86,6 +86,9 @@ const (
 	// since to miss one is the worst error. From likelyRule, it is kept as a fact.
 	sureRule, sureNeed, likelyRule = 0.5, 0.4, 0.25
 
+	// likelyCorrection is the confidence from which a correction retracts.
+	likelyCorrection = 0.3
+
 	// How long a statement holds if it says "for now" and names no day.
 	aChat, aWhile = 12 * time.Hour, 14 * 24 * time.Hour
 )
@@ -130,12 +133,13 @@ func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {
 		About: s.About, Asked: s.Asked, RestsOn: s.Source, Confidence: float64(s.Confidence),
 	}
 	c.Kind, c.Rule = kindOf(s)
+	corrects := s.Change == reader.Corrects && s.Confidence >= likelyCorrection
 	for flag, set := range map[Flags]bool{
 		Negative: s.Denied || s.Change == reader.Ends || c.Rule == memory.RuleProhibition,
 		Done:     s.Change == reader.Ends,
-		Changes:  s.Change == reader.Ends || s.Change == reader.Changes || s.Change == reader.Corrects && s.Kept(),
+		Changes:  s.Change == reader.Ends || s.Change == reader.Changes || corrects,
 		Past:     s.Tense == reader.Past, Planned: s.Tense == reader.Planned,
-		Adds: s.Change == reader.Adds, Corrects: s.Change == reader.Corrects && s.Kept(), Forgets: s.Change == reader.Forgets && s.Kept(),
+		Adds: s.Change == reader.Adds, Corrects: corrects, Forgets: s.Change == reader.Forgets && s.Kept(),
 		Leans: s.Leans, ForThisChat: s.Lasting == reader.ForThisChat,
 	} {
 		if set {

@@ -250,14 +250,17 @@ func (p *pair) answersOld() bool { return p.later.Is(Leans) && p.sameAttribute()
 // changeOdds is what a word of change is worth. The pair reader learns from pairs that were written to mislead, and so gives it too little.
 const changeOdds = 2.5
 
+// Below oneMatterCosine, two claims that share no word are seldom on one matter.
+const oneMatterCosine = 0.45
+
 // chance weighs the pair reader's odds by what the two statements say of subject, attribute and change.
 func (p *pair) chance() float32 {
 	old, later := p.old, p.later
 	o := odds(p.Replaces)
 	stated := old.Kind != Remark && later.Kind != Remark
 	if stated && p.sameAttribute() && p.sameSubject() && old.Attribute.Single() && !old.Is(Negative) && !later.Is(Negative) && !p.sameValue() {
-		if o = 3*o + 0.5; old.Attribute == "occupation" || old.Attribute == "employer" {
-			o -= 0.4 * vec.Bit[float64](p.weighed && !later.Is(Changes)) // a second job is common
+		if o = 3*o + min(0.5, 8*o+0.5*vec.Bit[float64](!p.weighed)); old.Attribute == "occupation" || old.Attribute == "employer" {
+			o /= 1 + vec.Bit[float64](p.weighed && !later.Is(Changes)) // a second job is common
 		}
 		if !later.From.IsZero() {
 			o += 10 // the pair reader takes every plan for one that has yet to come
@@ -266,8 +269,14 @@ func (p *pair) chance() float32 {
 	if stated && p.sameAttribute() && old.Attribute != "identifier" && p.sameFrame() && len(numbers(p.a.value)) > 0 && len(numbers(p.b.value)) > 0 && !p.sameValue() {
 		o = 3*o + 1 // the same words with another amount
 	}
-	if later.Is(Changes) && p.weighed && p.sameSubject() {
+	switch distant := p.cosine < oneMatterCosine && common(p.a.all, p.b.all) == 0; {
+	case !p.weighed:
+	case distant:
+		o /= 2
+	case later.Is(Changes) && p.sameSubject():
 		o *= changeOdds
+	case old.Attribute == "identifier" && p.sameAttribute():
+		o /= 8 // orders and tickets add up
 	}
 	if later.Is(Done) && p.sameAttribute() && p.sameSubject() && p.namesOldValue() {
 		o = 3*o + 0.5
