@@ -178,7 +178,7 @@ const (
 	// worthRange is how far below its best sentence a message is still quoted.
 	worthRange = 2
 	// furtherCost is how much less likely a further sentence is to matter, in logits.
-	furtherCost = 1.5
+	furtherCost = 3
 	// lineChars is about what a line costs beside its sentences.
 	lineChars = 20
 )

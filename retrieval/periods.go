@@ -121,6 +121,10 @@ func (s *search) keepToTime() {
 		talk := s.talkBefore(max(dates.TalksAgo(firstBytes(s.Query.Text, maxQueryBytes)), 1))
 		s.timeWeights, within = &mainPoints, func(e *entry) bool { return e.thread == talk }
 	}
+	if s.is(reader.Agenda) && s.topic == s.Query.Text && !slices.ContainsFunc(s.entries, func(e *entry) bool { return s.visible(e) && within(e) }) {
+		s.timeWeights = nil // it names no date and nothing is coming up, so its words may mean more
+		return
+	}
 	s.narrow(func(e *entry) bool {
 		return !e.isSummary() && (e.Action == "" || s.asked.Which) && within(e) && !strings.EqualFold(e.Text, s.Query.Text)
 	})
