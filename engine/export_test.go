@@ -134,7 +134,7 @@ func liveALife(t *testing.T, e *engine.Engine, clock *enginetest.Clock) {
 		{Text: "I play the oboe."},
 		{Text: "I keep bees."},
 		{Text: "Always use pnpm.", Project: "shop"},
-		{Text: "Steps to publish a release: tag the commit, then build the binaries, then upload them."},
+		{Text: "Steps to publish a release:\n1. tag the commit\n2. build the binaries\n3. upload them"},
 		{Text: "I love jazz."},
 		{Text: "Is that all?", Origin: memory.OriginNote},
 	} {
@@ -261,7 +261,8 @@ func TestAnExportRestoresEverything(t *testing.T) {
 	if got := importText(t, original, exported, memory.Import{}); got.Added+got.Skipped != 0 {
 		t.Errorf("importing it where it came from gave %+v", got)
 	}
-	if report, err := restored.Consolidate(t.Context(), memory.SleepRequest{User: "v"}); err != nil || !report.Contract.OK || userStats(t, restored, "v").Summaries > userStats(t, original, "u").Summaries {
+	// It reviews the messages that no topic took, which may make one more. It must not make the others again.
+	if report, err := restored.Consolidate(t.Context(), memory.SleepRequest{User: "v"}); err != nil || !report.Contract.OK || userStats(t, restored, "v").Summaries > userStats(t, original, "u").Summaries+1 {
 		t.Errorf("the next sleep gave %+v, %v", report.SleepCounts, err)
 	}
 }

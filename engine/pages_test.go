@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -137,8 +138,12 @@ func TestEditingASummaryCorrectsTheMessageThatItQuotes(t *testing.T) {
 	if found.Total == 0 {
 		t.Fatal("no message has the new words")
 	}
-	history, err := e.History(t.Context(), memory.Item{User: "u", ID: found.Groups[0].Items[0].ID})
-	if err != nil || len(history.Items) != 2 || !strings.Contains(history.Items[1].Text, quotation[2:]+" Marzipan too.") {
-		t.Errorf("got %+v, %v", history, err)
+	// A quotation that is a fact was edited on that page too, which adds a message.
+	corrected := func(hit memory.Hit) bool {
+		history, err := e.History(t.Context(), memory.Item{User: "u", ID: hit.ID})
+		return err == nil && len(history.Items) == 2 && strings.Contains(history.Items[1].Text, quotation[2:]+" Marzipan too.")
+	}
+	if !slices.ContainsFunc(found.Groups, func(g memory.Group) bool { return slices.ContainsFunc(g.Items, corrected) }) {
+		t.Errorf("none of %+v was corrected", found)
 	}
 }

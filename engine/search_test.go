@@ -160,7 +160,7 @@ func TestSearchPagesWhileMoreArrive(t *testing.T) {
 		return memory.Message{User: "u", ID: fmt.Sprint(i), Text: text, Time: graphStart}
 	}
 	for _, s := range []memory.Search{{}, {Text: "kiln note"}, {Pattern: "kiln"}} {
-		e := enginetest.New(t)
+		e := enginetest.NewPlain(t)
 		var messages []memory.Message
 		for i := range notes {
 			messages = append(messages, note(i))

@@ -20,7 +20,7 @@ var profileOrder = []memory.Attribute{
 
 const (
 	// profileConfidence is how sure a fact must be to stand in every prompt.
-	profileConfidence = 0.7
+	profileConfidence = 0.8
 	// Each further value of an attribute falls by furtherValue places, a fact about someone else by aboutAnother, and a denial by denial.
 	furtherValue, aboutAnother, denial = 5, 16, 8
 )
@@ -68,6 +68,9 @@ func (v *View) Profile() []Trait {
 	traits = slices.DeleteFunc(traits, func(t Trait) bool {
 		at, terms := slot{t.Subject, strings.ToLower(t.About), t.Attribute}, text.ContentTerms(t.Value)
 		vital := t.Pinned || t.Rule.Vital()
+		if !vital && len(values[at]) > 0 && t.Attribute.Single() && t.Attribute != "occupation" && t.Attribute != "employer" {
+			return true // the newest came first
+		}
 		if !vital && slices.ContainsFunc(values[at], func(known []string) bool { return len(terms) > 0 && (within(terms, known) || within(known, terms)) }) {
 			return true
 		}

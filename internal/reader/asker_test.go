@@ -36,6 +36,18 @@ func TestTheAskerAgreesWithItsTrainer(t *testing.T) {
 	}
 }
 
+func TestTheAskerPlacesTheManualsExamples(t *testing.T) {
+	embedtest.Local(t)
+	for said, want := range map[string]Kind{
+		"ok thanks": Chatter, "who am I?": Profile, "write my bio": Profile, "which trips did I take?": List,
+		"where is order 4412?": Status, "what did we discuss last time?": Recap, "what's on this week?": Agenda,
+	} {
+		if got, err := NewAsker(embed.LocalConfig{}).Ask(t.Context(), said); err != nil || got.Kind != want {
+			t.Errorf("%q is %s, %v; want %s", said, got.Kind, err, want)
+		}
+	}
+}
+
 func TestPlainQuestions(t *testing.T) {
 	for said, want := range map[string]Kind{
 		"OK, thanks!": Chatter, "Who am I?": Profile, "What did we discuss last time?": Recap, "Summarize the garden": Overview,

@@ -121,7 +121,7 @@ func TestStatementsStandAlone(t *testing.T) {
 		text   string
 		want   []string // attribute, about, value and question
 	}{
-		{nil, "i live in tromsø and i work for the post office", []string{"home||tromsø|", "employer||post office|"}},
+		{nil, "i live in tromsø and i work for telenor", []string{"home||tromsø|", "employer||telenor|"}},
 		{[]memory.Episode{said(memory.RoleAssistant, "Welcome. Which town do you live in?")}, "gdansk", []string{"home||gdansk|Which town do you live in?"}},
 		{[]memory.Episode{said(memory.RoleAssistant, "Which city do you want the forecast for?")}, "gdansk", nil},
 		{[]memory.Episode{said(memory.RoleAssistant, "Lovely."), said(memory.RoleUser, "My brother lives in Cardiff.")}, "He is a dentist.", []string{"occupation|brother|dentist|"}},

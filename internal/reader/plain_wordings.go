@@ -64,6 +64,9 @@ var personal = []wordingSource{
 	{`(?:always|never) (?:mind|again|ever$|a|an|the|so|been|had|\w{2,}(?:ed|ing)|seen|heard|thought|knew|good|nice|happy|glad)\b`, Statement{}},
 	{`HAVE an? (?:\w+ )?(?:question|problem|issue|bug|error|idea|feeling|doubt|lot|few|bit|couple|look|request|meeting|headache|cold)\b`, Statement{}},
 
+	{`(?:please )?forget MY (?:home )?(?P<value>address)`, Statement{Attribute: "address", Change: Forgets}},
+	{`(?:please )?forget MY …`, Statement{Attribute: memory.AttributeOther, Change: Forgets}},
+
 	// What has ended.
 	{`AM ` + notNow + ` allergic to …`, Statement{Attribute: "allergy", Change: Ends}},
 	{`AM ` + notNow + ` ` + diets, Statement{Attribute: "diet", Change: Ends}},

@@ -53,6 +53,7 @@ var (
 		{Chatter, regexp.MustCompile(`^(?:\W*(?:ok|okay|thanks|thank you|hi|hello|bye))+\W*$`)},
 		{Profile, anyOf(`who am i|about me\W*$`)},
 		{Recap, anyOf(`what did we (?:discuss|talk about) (?:on|in|last|earlier|yesterday|today|this)`)},
+		{Agenda, anyOf(`what'?s (?:on (?:this|next|today|tomorrow)|coming up)`)},
 		{Overview, anyOf(`we (?:discuss|talk)\w*|summar\w+|recap|overview|know about`)},
 		{Request, anyOf(`recommend|suggest|should i|help me|how (?:do|can) i`)},
 	}

@@ -133,6 +133,9 @@ func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {
 		About: s.About, Asked: s.Asked, RestsOn: s.Source, Confidence: float64(s.Confidence),
 	}
 	c.Kind, c.Rule = kindOf(s)
+	if c.Kind == memory.FactPreference && turn.Origin == "" && c.Asked == "" && s.Change == reader.NoChange && len(text.ContentTerms(c.Value)) == 0 {
+		c.Kind = Remark // "I love it" does not say what
+	}
 	corrects := s.Change == reader.Corrects && s.Confidence >= likelyCorrection
 	for flag, set := range map[Flags]bool{
 		Negative: s.Denied || s.Change == reader.Ends || c.Rule == memory.RuleProhibition,
