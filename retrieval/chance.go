@@ -14,7 +14,7 @@ import (
 const (
 	// Nothing is recalled unless the best memory has leadChance of being relevant.
 	// The others then need tailChance, and tailShare of the best one's.
-	leadChance, tailChance, tailShare = 0.022, 0.001, 0.001
+	leadChance, tailChance, tailShare = 0.025, 0.001, 0.001
 	// pointChance is what a main point of some time needs.
 	pointChance = 0.25
 	// unneededOdds is what is left of a memory's odds if the query needs none.

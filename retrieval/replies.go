@@ -17,7 +17,7 @@ const (
 )
 
 // answeredCosine is a match good enough that nobody need look further.
-var answeredCosine = map[rank.Intent]float32{rank.Question: 0.35, rank.Listing: 0.3, rank.Request: strongCosine}
+var answeredCosine = map[rank.Intent]float32{rank.Question: 0.25, rank.Listing: 0.25, rank.Request: strongCosine}
 
 // readReplies embeds the rest of the likeliest long replies, of which the store
 // holds only the opening's vector. It reports whether any passage was a better match.

@@ -57,7 +57,7 @@ const sureKind = 0.8
 func (w *askerWeights) kindOf(chances []float32) Kind {
 	open := slices.Clone(chances)
 	for i, kind := range w.Kinds {
-		if kind == General || chances[i] < sureKind && slices.Contains([]Kind{Chatter, Recap, Agenda}, kind) {
+		if kind == General || chances[i] < sureKind && slices.Contains([]Kind{Chatter, Recap, Agenda}, kind) || chances[i] < sureKind/2 && kind == Profile {
 			open[i] = 0
 		}
 	}
