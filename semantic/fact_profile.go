@@ -63,10 +63,11 @@ func (v *View) Profile() []Trait {
 	type slot struct {
 		subject, about string
 		attribute      memory.Attribute
+		noted          bool // an agent's note never takes the place of the person's own word
 	}
 	values, places := map[slot][][]string{}, map[string]int{}
 	traits = slices.DeleteFunc(traits, func(t Trait) bool {
-		at, terms := slot{t.Subject, strings.ToLower(t.About), t.Attribute}, text.ContentTerms(t.Value)
+		at, terms := slot{t.Subject, strings.ToLower(t.About), t.Attribute, t.Basis == memory.BasisNoted || t.Basis == memory.BasisInferred}, text.ContentTerms(t.Value)
 		vital := t.Pinned || t.Rule.Vital()
 		if !vital && len(values[at]) > 0 && t.Attribute.Single() && t.Attribute != "occupation" && t.Attribute != "employer" {
 			return true // the newest came first

@@ -148,7 +148,7 @@ func (t tokens) statements(text string, sentence memory.Span) []Statement {
 }
 
 // sureAttribute is the chance below which no attribute is named.
-const sureAttribute = 0.5
+const sureAttribute = 0.4
 
 var ruleKinds = []memory.RuleKind{memory.RuleSafety, memory.RuleAccess, memory.RuleDiet, memory.RuleProhibition, memory.RuleInstruction}
 
