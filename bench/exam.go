@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -11,6 +10,7 @@ import (
 	"github.com/tiktoken-go/tokenizer/codec"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/llm"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/model/vec"
@@ -82,9 +82,7 @@ func (x *exam) findFolds() error {
 }
 
 func (x *exam) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(x.report.Warnings, warning) {
-		x.report.Warnings = append(x.report.Warnings, warning)
-	}
+	x.report.Warnings = each.AppendNew(x.report.Warnings, fmt.Sprintf(format, args...))
 }
 
 // A paper is one system's reply to one question, as a line of [Options.Blocks].

@@ -62,9 +62,7 @@ func (r *Report) grid(t table, cells func(Row) []cell, groups ...string) table {
 // figureGrid is a grid of those of the names that remrag has a figure for.
 func (r *Report) figureGrid(t table, names []string, of func(Row) map[string]Figure, groups ...string) table {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return of(r.Rows[0])[name].N == 0 })
-	for _, name := range names {
-		t.Head = append(t.Head, fmt.Sprintf("%s (%d)", r.label(name), of(r.Rows[0])[name].N))
-	}
+	t.Head = each.Map(names, func(name string) string { return fmt.Sprintf("%s (%d)", r.label(name), of(r.Rows[0])[name].N) })
 	return r.grid(t, func(row Row) []cell {
 		return each.Map(names, func(name string) cell { return figureCell(of(row), name) })
 	}, groups...)
@@ -93,11 +91,9 @@ func (r *Report) tables() []table {
 
 // kindTable has a column for each system, since there are more kinds than systems.
 func (r *Report) kindTable() table {
-	t := table{Title: "By kind of question", Head: []string{"kind"}}
-	systems := slices.DeleteFunc(slices.Clone(r.Rows), func(row Row) bool { return row.Group == groupAblation })
-	for _, row := range systems {
-		t.Head = append(t.Head, row.System)
-	}
+	systems := each.Where(r.Rows, func(row Row) bool { return row.Group != groupAblation })
+	names := each.Map(systems, func(row Row) string { return row.System })
+	t := table{Title: "By kind of question", Head: append([]string{"kind"}, names...)}
 	for _, kind := range slices.Sorted(maps.Keys(r.Rows[0].Kinds)) {
 		for _, name := range figureNames {
 			n := r.Rows[0].Kinds[kind][name].N
@@ -202,12 +198,9 @@ var pageTemplate string
 
 // WriteHTML writes reports as one page that loads nothing else.
 func WriteHTML(w io.Writer, reports ...*Report) error {
-	page, err := template.New("report").Funcs(template.FuncMap{
+	page := template.Must(template.New("report").Funcs(template.FuncMap{
 		"summary": (*Report).summary,
 		"tables":  (*Report).tables,
-	}).Parse(pageTemplate)
-	if err != nil {
-		return err
-	}
+	}).Parse(pageTemplate))
 	return page.Execute(w, reports)
 }

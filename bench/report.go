@@ -139,11 +139,7 @@ type ageSpan struct {
 // ages are the spans by which retention is given, youngest first.
 var ages = []ageSpan{{"under 30 days", 30 * day}, {"30-89 days", 90 * day}, {"90-179 days", 180 * day}, {"180-269 days", 270 * day}, {"270+ days", math.MaxInt64}}
 
-func ageName(age time.Duration) (name string) {
-	for _, span := range ages {
-		if name = span.name; age < span.under {
-			break
-		}
-	}
-	return name
+func ageName(age time.Duration) string {
+	younger := each.Count(ages[:len(ages)-1], func(span ageSpan) bool { return age >= span.under })
+	return ages[younger].name
 }

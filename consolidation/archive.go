@@ -212,9 +212,7 @@ func findKeys(tx *sqldb.Tx, user journal.User, field string, ids []string) (keys
 			return nil, nil, err
 		}
 		for _, q := range summary.Quotes {
-			if !slices.Contains(keys, q.Source) {
-				keys = append(keys, q.Source)
-			}
+			keys = each.AppendNew(keys, q.Source)
 		}
 	}
 	return keys, missing, nil

@@ -46,12 +46,8 @@ func (s *pass) stage(ctx context.Context) error {
 }
 
 func (s *pass) packOriginals(ctx context.Context, changes []*Change) ([]episodic.Block, error) {
-	var fading []*Memory
-	for _, change := range changes {
-		if change.Fades {
-			fading = append(fading, change.Memory)
-		}
-	}
+	fades := each.Where(changes, func(c *Change) bool { return c.Fades })
+	fading := each.Map(fades, func(c *Change) *Memory { return c.Memory })
 	texts, err := sqldb.Read(ctx, s.DB, func(tx *sqldb.Tx) (episodic.Texts, error) { return uncopied(tx, s.user.ID, fading) })
 	if err != nil {
 		return nil, err

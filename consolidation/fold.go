@@ -123,12 +123,10 @@ func (p *planner) fold(session string, turns []*Memory) error {
 	}
 	for _, project := range slices.Sorted(maps.Keys(byProject)) {
 		members := byWorth(byProject[project])
-		p.draft(semantic.Summary{ID: foldID(members[0]), Session: session, Formed: len(members)}, members, reasonFolded)
+		p.draft(semantic.Summary{ID: "f" + strings.TrimPrefix(members[0].Ref, "m"), Session: session, Formed: len(members)}, members, reasonFolded)
 	}
 	return nil
 }
-
-func foldID(first *Memory) string { return "f" + strings.TrimPrefix(first.Ref, "m") }
 
 func (p *planner) refold(s semantic.Summary, joiners []*Memory) error {
 	if s.Text != "" && len(joiners) == 0 {

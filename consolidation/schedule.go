@@ -128,10 +128,8 @@ func (c *Consolidator) sleepIf(ctx context.Context, id int64, due func(activity)
 		return err
 	})
 	switch {
-	case errors.Is(err, memory.ErrNotFound):
-		return nil
 	case err != nil:
-		return err
+		return sqldb.IgnoreMissing(err)
 	case len(backlog) == bulkLoad:
 		c.NoteWrite(id)
 		return nil

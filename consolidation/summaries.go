@@ -24,11 +24,7 @@ func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err erro
 	if err != nil {
 		return nil, err
 	}
-	facts := ledger.Views()
-	for i, s := range summaries {
-		summaries[i] = facts.Showable(s)
-	}
-	summaries = slices.DeleteFunc(summaries, func(s semantic.Summary) bool { return s.Text == "" })
+	summaries = slices.DeleteFunc(each.Map(summaries, ledger.Views().Showable), func(s semantic.Summary) bool { return s.Text == "" })
 	slices.SortFunc(summaries, func(a, b semantic.Summary) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.ID, b.ID)) })
 	centroids := each.Map(summaries, func(s semantic.Summary) []int8 { return s.Centroid })
 	for i, position := range Positions(centroids) {

@@ -3,6 +3,7 @@ package consolidation
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -204,13 +205,8 @@ func (p *planner) quotesOf(d *Draft) []quote {
 	return chosen
 }
 
-func shared(a, b map[string]bool) (n int) {
-	for term := range a {
-		if b[term] {
-			n++
-		}
-	}
-	return n
+func shared(a, b map[string]bool) int {
+	return each.Count(slices.Collect(maps.Keys(a)), func(term string) bool { return b[term] })
 }
 
 // offers scores the sentences of m that could stand in a summary.

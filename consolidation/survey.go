@@ -96,14 +96,13 @@ func (s *pass) readStanding(tx *sqldb.Tx) (err error) {
 			return err
 		}
 	}
-	owner := s.user.Owner()
 	sizes, err := episodic.Measure(tx, s.user.ID)
 	if err != nil {
 		return err
 	}
 	s.input.PeopleShare = sizes.PeopleShare()
 	stats := memory.Stats{ActiveChars: sizes.Active}
-	err = Count(tx, owner, &stats)
+	err = Count(tx, s.user.Owner(), &stats)
 	s.report.Counts.CharsBefore = stats.ActiveChars
 	return err
 }

@@ -147,12 +147,7 @@ func (p *planner) dissolve(topic semantic.Summary) ([]*Memory, error) {
 		return nil, err
 	}
 	p.Retired = append(p.Retired, topic.Key)
-	var vectors [][]int8
-	for _, m := range members {
-		if v := p.vectorOf(m); len(v) > 0 {
-			vectors = append(vectors, v)
-		}
-	}
+	vectors := each.Where(each.Map(members, p.vectorOf), func(v []int8) bool { return len(v) > 0 })
 	standIn := topic.Centroid
 	if Stale(topic, p.Model) {
 		if len(vectors) == 0 {

@@ -58,10 +58,6 @@ func axisLabel() *opts.AxisLabel {
 	return &opts.AxisLabel{Color: color("muted"), HideOverlap: opts.Bool(true)}
 }
 
-func gridLines() *opts.SplitLine {
-	return &opts.SplitLine{LineStyle: &opts.LineStyle{Color: color("line")}}
-}
-
 func axisLine() *opts.AxisLine {
 	return &opts.AxisLine{LineStyle: &opts.LineStyle{Color: color("border")}}
 }
@@ -84,7 +80,8 @@ func frame(trigger string, legend bool) []charts.GlobalOpts {
 
 // timeChart returns a chart of lines over time.
 func timeChart(trigger string, legend bool, y opts.YAxis) *charts.Line {
-	y.AxisLabel, y.SplitLine, y.SplitNumber = axisLabel(), gridLines(), 4
+	y.AxisLabel, y.SplitNumber = axisLabel(), 4
+	y.SplitLine = &opts.SplitLine{LineStyle: &opts.LineStyle{Color: color("line")}}
 	c := charts.NewLine()
 	c.SetGlobalOptions(append(frame(trigger, legend),
 		charts.WithXAxisOpts(opts.XAxis{Type: "time", AxisLabel: axisLabel(), AxisLine: axisLine()}),
@@ -104,10 +101,6 @@ func stroke(name, kind string, more ...charts.SeriesOpts) []charts.SeriesOpts {
 		charts.WithItemStyleOpts(opts.ItemStyle{Color: color(name)}),
 		charts.WithLineStyleOpts(opts.LineStyle{Color: color(name), Width: 2, Type: kind}),
 	)
-}
-
-func filled(name string) charts.SeriesOpts {
-	return charts.WithAreaStyleOpts(opts.AreaStyle{Color: color(name), Opacity: opts.Float(0.12)})
 }
 
 // markStyle styles the straight lines that a series carries, labelled with their names.

@@ -68,12 +68,9 @@ func factPage(v *visit) (any, error) {
 	return view, nil
 }
 
-func changeFact(v *visit) (any, error) {
-	var (
-		item = v.item(v.Param("id"))
-		fact memory.Fact
-		err  error
-	)
+func changeFact(v *visit) (_ any, err error) {
+	var fact memory.Fact
+	item := v.item(v.Param("id"))
 	switch v.Param("action") {
 	case "correct":
 		fact, err = v.engine.CorrectFact(v.ctx, memory.FactCorrection{Item: item, Text: v.text()})

@@ -27,11 +27,8 @@ type messageRow struct {
 	Archived, Outdated bool
 }
 
-func messagesPage(v *visit) (any, error) {
-	var (
-		view messagesView
-		err  error
-	)
+func messagesPage(v *visit) (_ any, err error) {
+	var view messagesView
 	text, tags := strings.TrimSpace(v.Param("text")), v.tags()
 	searching := cmp.Or(v.Param("entity"), v.Param("from"), v.Param("to")) != ""
 	view.Filtered = searching || len(tags) > 0 || cmp.Or(v.Param("session"), v.Param("project")) != ""
@@ -107,30 +104,24 @@ type messageView struct {
 }
 
 func messagePage(v *visit) (any, error) {
-	var (
-		view messageView
-		item = v.item(v.Param("id"))
-		err  error
-	)
-	if view.Detail, err = v.engine.Get(v.ctx, item); err != nil {
+	item := v.item(v.Param("id"))
+	detail, err := v.engine.Get(v.ctx, item)
+	if err != nil {
 		return nil, err
 	}
 	history, err := v.engine.History(v.ctx, item)
 	if err != nil {
 		return nil, err
 	}
-	if view.Importance, err = v.engine.Importance(v.ctx, memory.Weighing{Item: item}); err != nil {
+	importance, err := v.engine.Importance(v.ctx, memory.Weighing{Item: item})
+	if err != nil {
 		return nil, err
 	}
-	view.History, view.Chart = history.Items, decayChart(v, view.Importance)
-	return view, nil
+	return messageView{Detail: detail, Importance: importance, Chart: decayChart(v, importance), History: history.Items}, nil
 }
 
-func changeMessage(v *visit) (any, error) {
-	var (
-		item = v.item(v.Param("id"))
-		err  error
-	)
+func changeMessage(v *visit) (_ any, err error) {
+	item := v.item(v.Param("id"))
 	switch v.Param("action") {
 	case "correct":
 		_, err = v.engine.Correct(v.ctx, memory.Correction{Item: item, Text: v.text()})

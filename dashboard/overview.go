@@ -118,7 +118,7 @@ func growthChart(label string, g memory.Growth, measures ...measure) *chart {
 			style = append(style, charts.WithLineChartOpts(opts.LineChart{Symbol: "circle", SymbolSize: 8}))
 		}
 		if m.filled {
-			style = append(style, filled(m.color))
+			style = append(style, charts.WithAreaStyleOpts(opts.AreaStyle{Color: color(m.color), Opacity: opts.Float(0.12)}))
 		}
 		if i == 0 {
 			style = append(style, markStyle("sleep", "end", len(g.Sleeps) <= labelledSleeps))

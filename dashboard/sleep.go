@@ -30,14 +30,11 @@ func sleepPage(v *visit) (any, error) {
 	return view, err
 }
 
-func runSleep(v *visit) (any, error) {
-	var (
-		report memory.SleepReport
-		now    time.Time
-		err    error
-	)
+func runSleep(v *visit) (_ any, err error) {
+	var report memory.SleepReport
 	switch action := v.Param("action"); action {
 	case "preview", "sleep":
+		var now time.Time
 		if now, err = v.day("now"); err == nil {
 			report, err = v.engine.Consolidate(v.ctx, memory.SleepRequest{User: v.User, Now: now, DryRun: action == "preview"})
 		}

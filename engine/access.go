@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/apikey"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
@@ -94,10 +95,6 @@ func (e *Engine) write(ctx context.Context, name string, fn func(*journal.Write)
 	return journal.StepNamed(ctx, e.db, e.access.Tenant, name, fn)
 }
 
-func (e *Engine) begin(tx *sqldb.Tx, name string) (*journal.Write, error) {
-	return journal.BeginNamed(tx, e.access.Tenant, name)
-}
-
 // Users lists the names of those who have memories, in order.
 func (e *Engine) Users(ctx context.Context, paging memory.Paging) (page memory.Page[string], err error) {
 	limit, err := pageSize(paging)
@@ -114,9 +111,7 @@ func (e *Engine) Users(ctx context.Context, paging memory.Paging) (page memory.P
 	}
 	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
 		users, err := journal.List(tx, e.access.Tenant, paging.Cursor, limit+1)
-		for _, user := range users[:min(limit, len(users))] {
-			page.Items = append(page.Items, user.Name)
-		}
+		page.Items = each.Map(users[:min(limit, len(users))], func(user journal.User) string { return user.Name })
 		if len(users) > limit {
 			page.Next = users[limit-1].Name
 		}

@@ -111,7 +111,8 @@ func (e *Engine) assemble(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(e.chooseEmbedder(ctx), e.chooseLLM()); err != nil {
+	e.llm, err = llm.New(llm.Config(cfg.LLM), e.llmAccounts())
+	if err := errors.Join(e.chooseEmbedder(ctx), err); err != nil {
 		return err
 	}
 	if cfg.Reranker == nil {
@@ -147,9 +148,6 @@ func openRecord(ctx context.Context, cfg Config) (db *sqldb.DB, err error) {
 	}
 	return sqldb.OpenSQLite(ctx, cfg.Dir)
 }
-
-// warn logs a failure that no caller is there to hear of.
-func (e *Engine) warn(ctx context.Context, task string, err error) { e.tasks.Warn(ctx, task, err) }
 
 // now is the clock, at the precision that the record keeps.
 func (e *Engine) now() time.Time { return e.cfg.Clock().UTC().Truncate(time.Microsecond) }

@@ -67,7 +67,7 @@ func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool,
 func (e *Engine) notePending(ctx context.Context, erased *memory.Erased, place string, err error) {
 	if err != nil {
 		erased.Pending = append(erased.Pending, place)
-		e.warn(ctx, "finish erasing from "+place, err)
+		e.tasks.Warn(ctx, "finish erasing from "+place, err)
 	}
 }
 
@@ -123,10 +123,7 @@ func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []m
 
 func eraseMessage(w *journal.Write, id string) (bool, []memory.Key, error) {
 	episode, err := episodic.Find(w.Tx, w.User, id)
-	if errors.Is(err, memory.ErrNotFound) {
-		return false, nil, nil
-	}
-	return err == nil, []memory.Key{episode.Key}, err
+	return err == nil, []memory.Key{episode.Key}, sqldb.IgnoreMissing(err)
 }
 
 // eraseSummary leaves the summary's sources as they are.
@@ -156,11 +153,8 @@ func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, er
 // eraseFact stands for the messages that state a fact, since they hold its words.
 func eraseFact(w *journal.Write, id string) (bool, []memory.Key, error) {
 	found, err := findFact(w.Tx, w.User, id, nil, time.Time{})
-	if errors.Is(err, memory.ErrNotFound) {
-		return false, nil, nil
-	}
 	if err != nil {
-		return false, nil, err
+		return false, nil, sqldb.IgnoreMissing(err)
 	}
 	return true, found.Messages(), found.DropInference(w)
 }

@@ -139,7 +139,7 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 		in.skipOff(len(positions))
 		return err
 	}
-	w, err := e.begin(tx, name)
+	w, err := journal.BeginNamed(tx, e.access.Tenant, name)
 	if err != nil {
 		return err
 	}
@@ -161,8 +161,7 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 	in.receipt.Duplicates += len(resent)
 	in.added[w.User.ID] = added
 
-	slices.Sort(resent)
-	waiting, err := episodic.Queued(tx, w.User.ID, e.encoder.Stage(), slices.Compact(resent))
+	waiting, err := episodic.Queued(tx, w.User.ID, e.encoder.Stage(), each.Distinct(resent))
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func (e shortLived) feedServers(ctx context.Context) { e.servers.SendFor(ctx, cl
 
 func (e shortLived) finish(ctx context.Context) {
 	for _, r := range e.receivers {
-		e.warn(ctx, "deliver a webhook", r.Deliver(ctx, e.db, e.now))
+		e.tasks.Warn(ctx, "deliver a webhook", r.Deliver(ctx, e.db, e.now))
 	}
 	e.feedServers(context.WithoutCancel(ctx))
 }

@@ -124,7 +124,7 @@ func (e *Engine) Correct(ctx context.Context, c memory.Correction) (detail memor
 		return detail, err
 	}
 	_, failure := e.encoder.EncodeNow(ctx, []episodic.Job{job})
-	e.warn(ctx, "encode a correction, which is found by keyword meanwhile", failure)
+	e.tasks.Warn(ctx, "encode a correction, which is found by keyword meanwhile", failure)
 	detail, err = e.detailOf(ctx, episode)
 	detail.Redacted = reported(redacted)
 	return detail, err
@@ -233,7 +233,7 @@ func (e *Engine) CorrectAll(ctx context.Context, corrections []memory.Correction
 	err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
 		// A fixed order of users keeps two replicas from deadlocking.
 		for _, name := range slices.Sorted(maps.Keys(byUser)) {
-			w, err := e.begin(tx, name)
+			w, err := journal.BeginNamed(tx, e.access.Tenant, name)
 			if err != nil {
 				return err
 			}
@@ -252,7 +252,7 @@ func (e *Engine) CorrectAll(ctx context.Context, corrections []memory.Correction
 	}
 	slices.SortFunc(jobs, encoder.CompareJobs)
 	_, failure := e.encoder.EncodeNow(ctx, slices.Compact(jobs))
-	e.warn(ctx, "encode corrections, which are found by keyword meanwhile", failure)
+	e.tasks.Warn(ctx, "encode corrections, which are found by keyword meanwhile", failure)
 	return nil
 }
 

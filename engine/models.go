@@ -123,11 +123,6 @@ func (e *Engine) llmAccounts() llm.Accounts {
 	return llm.Accounts{DB: e.db, Config: llm.Config(e.cfg.LLM), Now: e.now}
 }
 
-func (e *Engine) chooseLLM() (err error) {
-	e.llm, err = llm.New(llm.Config(e.cfg.LLM), e.llmAccounts())
-	return err
-}
-
 // countLLMUsage shows the whole store's usage, and so only to a view that no key narrows.
 func (e *Engine) countLLMUsage(tx *sqldb.Tx, stats *memory.Stats) error {
 	if e.llm == nil || e.access.Tenant != "" || e.access.User != "" {

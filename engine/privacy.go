@@ -3,9 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -118,8 +118,6 @@ func (e *Engine) mayKeep(ctx context.Context, ref memory.SessionRef) error {
 
 // skipOff counts the messages of a user whose memory is off.
 func (in *intake) skipOff(n int) {
-	const warning = "not stored: the user's memory is switched off"
-	if in.receipt.Skipped += n; !slices.Contains(in.receipt.Warnings, warning) {
-		in.warn(warning)
-	}
+	in.receipt.Skipped += n
+	in.receipt.Warnings = each.AppendNew(in.receipt.Warnings, "not stored: the user's memory is switched off")
 }

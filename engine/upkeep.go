@@ -141,8 +141,6 @@ func (e *Engine) checkEdges(ctx context.Context, user journal.User) ([]string, e
 }
 
 func (e *Engine) checkTaskNotes(ctx context.Context, user journal.User) ([]string, error) {
-	return nil, e.db.Read(ctx, func(tx *sqldb.Tx) error {
-		_, err := procedural.Load(tx, user)
-		return err
-	})
+	_, err := sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) (*procedural.Book, error) { return procedural.Load(tx, user) })
+	return nil, err
 }

@@ -158,11 +158,8 @@ func Known(tx *sqldb.Tx, user journal.User, m memory.Message) (bool, error) {
 	e := memory.Episode{Message: m}
 	var first int64
 	err := tx.Row(`SELECT key, digest FROM messages WHERE ref IN (?, ?) AND +user_id = ?`, refOf(user, m.ID), m.ID, user.ID).Scan(&e.Key, &first)
-	switch {
-	case errors.Is(err, memory.ErrNotFound):
-		return false, nil
-	case err != nil || first == digest(m.Text):
-		return err == nil, err
+	if err != nil || first == digest(m.Text) {
+		return err == nil, sqldb.IgnoreMissing(err)
 	}
 	return true, checkResend(&journal.Write{Tx: tx, User: user}, e)
 }

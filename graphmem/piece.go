@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -77,11 +78,7 @@ func (p *piece) add(edge Edge, room int) bool {
 	from, to := ID(edge.From.Name), ID(edge.To.Name)
 	key := [3]string{from, edge.Type, to}
 	if i, ok := p.edges[key]; ok {
-		for _, source := range edge.Sources {
-			if !slices.Contains(p.Edges[i].Keys, source) {
-				p.Edges[i].Keys = append(p.Edges[i].Keys, source)
-			}
-		}
+		p.Edges[i].Keys = each.AppendNew(p.Edges[i].Keys, edge.Sources...)
 		return false
 	}
 	if len(p.Edges) >= room {

@@ -115,12 +115,8 @@ func (b *Book) outdate() {
 }
 
 // admitted returns the notes that pass a filter, in order.
-func admitted(notes map[memory.Key]*Note, f memory.Filter) (list []*Note) {
-	for _, n := range notes {
-		if f.Admits(n.project, n.tags, n.time) {
-			list = append(list, n)
-		}
-	}
+func admitted(notes map[memory.Key]*Note, f memory.Filter) []*Note {
+	list := each.Where(slices.Collect(maps.Values(notes)), func(n *Note) bool { return f.Admits(n.project, n.tags, n.time) })
 	slices.SortFunc(list, compareNotes)
 	return list
 }

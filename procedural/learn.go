@@ -83,17 +83,14 @@ func learn(runs []*run, all habits) *entry {
 // isRoutine reports whether runs have enough in common to be one procedure. Any
 // two chats share a few verbs, so steps read from text must show much more.
 func isRoutine(steps []memory.Step, runs []*run, agreement float64) bool {
-	var usual, required, shared float64
+	var required, shared float64
 	for _, step := range steps {
-		if step.Share >= likelyShare {
-			usual++
-		}
 		if !step.Optional {
 			required, shared = required+1, shared+step.Share
 		}
 	}
 	if !runs[0].reported {
-		return usual >= leastActions
+		return each.Count(steps, func(step memory.Step) bool { return step.Share >= likelyShare }) >= leastActions
 	}
 	all := each.Sum(runs, func(r *run) float64 { return float64(len(r.steps)) / float64(len(runs)) })
 	return required >= leastReportedSteps && agreement >= reportedAgreement && shared >= reportedShare*all

@@ -173,10 +173,7 @@ func (c *Counter) Count(tx *sqldb.Tx, owners journal.Owners, stats *memory.Stats
 	for user, version := range versions {
 		n, err := c.memo.Get(user, version, func() (int, error) {
 			book, err := Load(tx, journal.User{ID: user})
-			if err != nil {
-				return 0, err
-			}
-			return book.Count(), nil
+			return book.Count(), err
 		})
 		if err != nil {
 			return err

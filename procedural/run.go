@@ -56,10 +56,7 @@ func withoutOneOffs(runs []*run) []*run {
 		}
 	}
 	return slices.DeleteFunc(runs, func(r *run) bool {
-		if !r.reported {
-			return false
-		}
-		return each.Count(r.steps, func(step string) bool { return takers[step] >= leastRuns }) < leastReportedSteps
+		return r.reported && each.Count(r.steps, func(step string) bool { return takers[step] >= leastRuns }) < leastReportedSteps
 	})
 }
 

@@ -75,9 +75,9 @@ type block struct {
 func prefixFor(in section, c *candidate, n *sentence) string {
 	prefix := bullet
 	if n.partly {
-		prefix += "[outdated in part since " + n.until().Format(time.DateOnly) + "] "
+		prefix += "[outdated in part since " + n.outdated.Until.Format(time.DateOnly) + "] "
 	} else if n.outdated != nil {
-		prefix += "[outdated since " + n.until().Format(time.DateOnly) + "] "
+		prefix += "[outdated since " + n.outdated.Until.Format(time.DateOnly) + "] "
 	}
 	if in == sectionRules {
 		prefix += c.Time.Format(time.DateOnly) + " "

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
@@ -211,11 +212,7 @@ func (s *search) sourcesOf(c *candidate) []string {
 		return append([]string{}, c.Sources[:min(len(c.Sources), maxSources)]...)
 	}
 	slices.SortFunc(ranked, betterFirst)
-	var sources []string
-	for _, source := range ranked[:min(len(ranked), 2)] {
-		sources = append(sources, source.sourceID())
-	}
-	return sources
+	return each.Map(ranked[:min(len(ranked), 2)], (*candidate).sourceID)
 }
 
 // replacement returns the message and sentence that hold now in place of the

@@ -76,7 +76,7 @@ func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
 		keys = append(keys, edge.Keys...)
 	}
 	keys = each.Distinct(keys)
-	episodes, err := episodic.Get(tx, user, keys...)
+	byKey, err := episodic.ByKey(tx, user, keys)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,6 @@ func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
 	if err != nil {
 		return err
 	}
-	byKey := each.By(episodes, func(e memory.Episode) memory.Key { return e.Key })
 	edges, linked := piece.Edges[:0], map[string]bool{}
 	for _, edge := range piece.Edges {
 		for _, key := range edge.Keys {

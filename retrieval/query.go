@@ -211,8 +211,6 @@ func (q *query) timed(stage string, start time.Time) {
 }
 
 func (q *query) degrade(ctx context.Context, source string, err error) {
-	if !slices.Contains(q.degraded, source) {
-		q.degraded = append(q.degraded, source)
-	}
+	q.degraded = each.AppendNew(q.degraded, source)
 	q.Tasks.Warn(ctx, "use "+source+" for a query, which went on without", err)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/dates"
@@ -32,9 +33,7 @@ func (x *Index) readQuestion(r *Request) question {
 		q.asked = reader.PlainQuestion(said)
 	}
 	for _, n := range x.namings(said) {
-		if !slices.Contains(q.speakers, n.speaker) {
-			q.speakers = append(q.speakers, n.speaker)
-		}
+		q.speakers = each.AppendNew(q.speakers, n.speaker)
 	}
 	switch {
 	case len(q.speakers) > 0 && strings.Contains(said, "?") && !q.is(reader.List, reader.Overview, reader.Status),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
@@ -75,13 +74,6 @@ func (n *sentence) mark(statements []Statement) {
 		}
 	}
 	n.partly = n.fact && n.outdated != nil
-}
-
-func (n *sentence) until() time.Time {
-	if n.outdated == nil {
-		return time.Time{}
-	}
-	return n.outdated.Until
 }
 
 // overlaps reports whether a sentence holds a quotation, or is held by it.

@@ -2,9 +2,9 @@ package working
 
 import (
 	"context"
-	"slices"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -136,11 +136,7 @@ func (p Parked) MoveTo(ctx context.Context, store Store, now time.Time, limit in
 		if s.Expires.IsZero() {
 			s.Task, s.Scratchpad = parked.Task, parked.Scratchpad
 		}
-		for _, turn := range parked.Turns {
-			if !slices.Contains(s.Turns, turn) {
-				s.Turns = append(s.Turns, turn)
-			}
-		}
+		s.Turns = each.AppendNew(s.Turns, parked.Turns...)
 		s.AddTurns(limit)
 	})
 	return err

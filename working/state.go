@@ -104,11 +104,7 @@ func decode(value []byte) (state State, err error) {
 func (s *State) Apply(c memory.SessionChange) {
 	edit := func(list *[]string, additions []string) {
 		*list = slices.DeleteFunc(*list, func(item string) bool { return slices.Contains(c.Remove, item) })
-		for _, item := range additions {
-			if !slices.Contains(*list, item) {
-				*list = append(*list, item)
-			}
-		}
+		*list = each.AppendNew(*list, additions...)
 	}
 	edit(&s.Task.Decisions, c.Decisions)
 	edit(&s.Task.Approvals, c.Approvals)

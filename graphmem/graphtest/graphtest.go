@@ -61,9 +61,7 @@ func randomSource(r *rand.Rand, key memory.Key) graphmem.Source {
 		if r.IntN(3) == 0 { // one relation gets more sources than an edge lists
 			relation = memory.Relation{From: entities[0], Type: types[0], To: entities[1]}
 		}
-		if !slices.Contains(s.Relations, relation) {
-			s.Relations = append(s.Relations, relation)
-		}
+		s.Relations = each.AppendNew(s.Relations, relation)
 	}
 	return s
 }

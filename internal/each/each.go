@@ -90,6 +90,16 @@ func Distinct[T cmp.Ordered](items []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
 
+// AppendNew appends those of the items that list does not hold yet.
+func AppendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
 // Try calls fn with each item in order, and stops at its first error.
 func Try[T any](items []T, fn func(T) error) error {
 	for _, item := range items {

@@ -149,11 +149,7 @@ func ownBytes(m memory.Message) int {
 func (p *importPass) prepare(r *importer.Record) (wanted bool, err error) {
 	m := &r.Message
 	m.Project = cmp.Or(m.Project, p.request.Project)
-	for _, tag := range p.request.Tags {
-		if !slices.Contains(m.Tags, tag) {
-			m.Tags = append(slices.Clip(m.Tags), tag)
-		}
-	}
+	m.Tags = each.AppendNew(slices.Clip(m.Tags), p.request.Tags...)
 	if m.Time.IsZero() {
 		m.Time, p.untimed = p.untimed, p.untimed.Add(time.Microsecond)
 	}
@@ -273,13 +269,12 @@ const (
 // finish does the work that the new messages bring, or leaves it to the
 // workers, and counts what still waits.
 func (p *importPass) finish(ctx context.Context) error {
-	var users []journal.User
-	for _, name := range slices.Sorted(maps.Keys(p.users)) {
+	users, err := each.TryMap(slices.Sorted(maps.Keys(p.users)), func(name string) (journal.User, error) {
 		user, _, err := p.lookup(ctx, name)
-		if err != nil {
-			return err
-		}
-		users = append(users, user)
+		return user, err
+	})
+	if err != nil {
+		return err
 	}
 	p.Encoder.Wake()
 	encoded, err := p.encodeUsers(ctx, users)

@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -33,14 +33,12 @@ type faded struct {
 	Twin string `json:"twin,omitempty"`
 }
 
-func exportFades(x *exporting) (all []faded, err error) {
+func exportFades(x *exporting) ([]faded, error) {
 	fades, err := episodic.ChangedFades(x.tx, journal.Delta{User: x.user})
-	for _, f := range fades {
-		item := faded{Message: x.ids[f.Key], Time: f.Time, Bytes: x.archivedBytes[f.Key], Gist: f.Gist, Twin: x.ids[f.Twin]}
-		item.Kept = each.Map(f.Kept, func(span memory.Span) [2]int { return [2]int{span.Start, span.End} })
-		all = append(all, item)
-	}
-	return all, err
+	return each.Map(fades, func(f episodic.Fade) faded {
+		kept := each.Map(f.Kept, func(span memory.Span) [2]int { return [2]int{span.Start, span.End} })
+		return faded{Message: x.ids[f.Key], Time: f.Time, Bytes: x.archivedBytes[f.Key], Kept: kept, Gist: f.Gist, Twin: x.ids[f.Twin]}
+	}), err
 }
 
 func checkFade(e *Store, f *faded) error {
@@ -54,9 +52,7 @@ func restoreFade(r *restoring, f faded) error {
 		return err
 	}
 	fade := episodic.Fade{Key: m.Key, Pass: importedPass, Time: f.Time, Gist: f.Gist}
-	for _, span := range f.Kept {
-		fade.Kept = append(fade.Kept, memory.Span{Start: span[0], End: span[1]})
-	}
+	fade.Kept = each.Map(f.Kept, func(span [2]int) memory.Span { return memory.Span{Start: span[0], End: span[1]} })
 	if f.Twin != "" {
 		if fade.Twin, err = episodic.Identify(r.w.Tx, r.w.User, f.Twin); err != nil {
 			return err
@@ -234,11 +230,8 @@ func restoreLastSleep(r *restoring, s lastSleep) error {
 		return err
 	}
 	through, err := episodic.Identify(r.w.Tx, r.w.User, s.Through)
-	if errors.Is(err, memory.ErrNotFound) {
-		return nil // all is then new to the next sleep, which loses nothing
-	}
 	if err != nil {
-		return err
+		return sqldb.IgnoreMissing(err) // all is then new to the next sleep, which loses nothing
 	}
 	return consolidation.Sleeper{Through: through, Now: s.Now, Ran: s.Ran}.Save(r.w)
 }

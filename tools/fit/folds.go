@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 )
 
@@ -31,9 +31,7 @@ func saveFolds(o options, sets []*set, models []rank.Model) error {
 	}
 	for _, s := range sets {
 		for _, q := range s.questions {
-			if users := &saved[q.fold].Users; !slices.Contains(*users, q.User) {
-				*users = append(*users, q.User)
-			}
+			saved[q.fold].Users = each.AppendNew(saved[q.fold].Users, q.User)
 		}
 	}
 	data, err := json.Marshal(saved)

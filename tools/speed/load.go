@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -74,10 +75,7 @@ func (l *load) settled() (stats memory.Stats, err error) {
 		if err := l.replicas[0].call("/healthz", nil, &health); err != nil {
 			return stats, err
 		}
-		waiting = 0
-		for _, n := range health.Backlogs {
-			waiting += n
-		}
+		waiting = each.Sum(slices.Collect(maps.Values(health.Backlogs)), func(n int) int { return n })
 	}
 	return stats, l.replicas[0].call("/stats", nil, &stats)
 }

@@ -54,11 +54,8 @@ type plot struct {
 	evidence, stale []*turn
 }
 
-func (p plot) size() (n int) {
-	for _, s := range p.scenes {
-		n += len(s.turns)
-	}
-	return n
+func (p plot) size() int {
+	return each.Sum(p.scenes, func(s scene) int { return len(s.turns) })
 }
 
 const (
@@ -167,12 +164,8 @@ func (w *writer) openSession() {
 		w.sessionLeft *= 5
 	}
 	w.sessionLeft = min(w.sessionLeft, max(w.size/25, 4))
-	w.clock = timeAt(float64(w.written) / float64(w.size))
+	w.clock = start.Add(time.Duration(float64(w.written) / float64(w.size) * float64(span))).Truncate(time.Second)
 	w.topic = topics[w.IntN(len(topics))]
-}
-
-func timeAt(share float64) time.Time {
-	return start.Add(time.Duration(share * float64(span))).Truncate(time.Second)
 }
 
 func (w *writer) write(turns []*turn) {

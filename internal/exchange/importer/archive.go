@@ -34,10 +34,8 @@ func roomFor(packed int64) int64 {
 	return min(maxExpanded, max(freeExpansion, packed*maxRatio))
 }
 
-func errExpansion() error {
-	return memory.Errorf(memory.ErrTooLarge, "archive",
-		"it unpacks to over %d GB, or to over %d times its size; if you trust it, unpack it and import the result", maxExpanded>>30, maxRatio)
-}
+var errExpansion = memory.Errorf(memory.ErrTooLarge, "archive",
+	"it unpacks to over %d GB, or to over %d times its size; if you trust it, unpack it and import the result", maxExpanded>>30, maxRatio)
 
 // damaged explains a failure to unpack.
 func damaged(err error) error {
@@ -80,7 +78,7 @@ func (r *reading) readZip(name string, file *io.SectionReader) error {
 	// Package zip holds each entry to the size that it declares.
 	for _, entry := range entries {
 		if entry.UncompressedSize64 > uint64(min(r.room, roomFor(int64(min(entry.CompressedSize64, maxExpanded))))) {
-			return errExpansion()
+			return errExpansion
 		}
 		r.room -= int64(entry.UncompressedSize64)
 	}
@@ -154,7 +152,7 @@ func (r *reading) readGzip(name string, stream io.Reader, depth int) error {
 		n, err := content.Read(p)
 		unpacked, r.room = unpacked+int64(n), r.room-int64(n)
 		if r.room < 0 || unpacked > roomFor(packed) {
-			return 0, errExpansion()
+			return 0, errExpansion
 		}
 		return n, err
 	})), depth)
@@ -172,7 +170,7 @@ func (r *reading) readTar(name string, stream io.Reader, depth int) error {
 		case entry.Typeflag != tar.TypeReg || isClutter(entry.Name):
 			continue
 		case entry.Size > maxExpanded:
-			return errExpansion()
+			return errExpansion
 		}
 		if err := r.readEntry(path.Join(name, entry.Name), archive, depth); err != nil {
 			return err

@@ -182,7 +182,7 @@ func cutShort(err error) error {
 // decode parses a value that begins on the current line.
 func (f *file) decode(raw []byte, v any) error {
 	if !utf8.Valid(raw) {
-		return errEncoding()
+		return errEncoding
 	}
 	err := json.Unmarshal(raw, v)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

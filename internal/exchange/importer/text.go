@@ -132,9 +132,8 @@ func (f *file) read(text io.Reader, head string) error {
 
 // recognize notes the format of what is being read.
 func (f *file) recognize(format string) {
-	if f.format = format; !slices.Contains(f.formats, format) {
-		f.formats = append(f.formats, format)
-	}
+	f.format = format
+	f.formats = each.AppendNew(f.formats, format)
 }
 
 // add emits a message. One without an id gets one from its content, and from
@@ -214,16 +213,14 @@ func (f *file) utf8Of(s string) (string, error) {
 			run = 0
 		}
 		if run > 3 {
-			return "", errEncoding()
+			return "", errEncoding
 		}
 	}
 	f.warn("%s is not UTF-8, and was read as Windows-1252", Place{File: f.File})
 	return charmap.Windows1252.NewDecoder().String(s)
 }
 
-func errEncoding() error {
-	return valid.Errorf("encoding", "it is neither UTF-8 nor UTF-16; save the file as UTF-8")
-}
+var errEncoding = valid.Errorf("encoding", "it is neither UTF-8 nor UTF-16; save the file as UTF-8")
 
 // A Tally keeps a number for each of millions of keys, in about 15 bytes each.
 // It holds hashes of 64 bits in their place. The zero value is empty.

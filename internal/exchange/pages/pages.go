@@ -10,12 +10,14 @@ import (
 	"bytes"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
 )
 
@@ -81,11 +83,8 @@ func checksum(texts ...string) string {
 }
 
 func (g Group) checksum() string {
-	texts := []string{g.Title}
-	for _, item := range g.Items {
-		texts = append(texts, item.Text)
-	}
-	return checksum(texts...)
+	texts := each.Map(g.Items, func(item Item) string { return item.Text })
+	return checksum(append([]string{g.Title}, texts...)...)
 }
 
 // Write returns a user's page. The same page always gives the same bytes.
@@ -172,13 +171,7 @@ func Read(lines []string) (groups []Group, deleted []string) {
 		}
 		mark(&g.Mark, &g.ID, g.checksum())
 	}
-	for id := range written {
-		if !seen[id] {
-			deleted = append(deleted, id)
-		}
-	}
-	slices.Sort(deleted)
-	return groups, deleted
+	return groups, each.Where(slices.Sorted(maps.Keys(written)), func(id string) bool { return !seen[id] })
 }
 
 // parse returns the groups with their items as typed, and the checksum that each id was written with.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
@@ -325,13 +326,11 @@ func (p *pair) judgeRequestToForget() Verdict {
 	return Verdict{Relation: Hides, Score: score}
 }
 
-func common(a, b []string) (n int) {
-	for _, term := range a {
-		if _, found := slices.BinarySearch(b, term); found {
-			n++
-		}
-	}
-	return n
+func common(a, b []string) int {
+	return each.Count(a, func(term string) bool {
+		_, found := slices.BinarySearch(b, term)
+		return found
+	})
 }
 
 // overlap is the share of the shorter list that the other holds.

@@ -64,10 +64,8 @@ func Attach(ctx context.Context, db *sqldb.DB, tasks *background.Tasks, cfg Conf
 	if store := cfg.Sessions.Server; store != nil {
 		s.Sessions.Server = guardedStore{store, add(outbox.Working, workingServer{store}).Link}
 	}
-	for _, f := range s.all {
-		if err := f.Sink.Register(ctx, db); err != nil {
-			return nil, err
-		}
+	if err := each.Try(s.all, func(f *outbox.Feeder) error { return f.Sink.Register(ctx, db) }); err != nil {
+		return nil, err
 	}
 	return s, nil
 }

@@ -112,19 +112,15 @@ func (f *Feeder) Prepare(ctx context.Context) error {
 		if state, err := f.look(ctx); err != nil || state != Absent {
 			return err
 		}
-		return f.create(ctx)
+		if err := f.Sink.Rewind(ctx, f.db); err != nil {
+			return err
+		}
+		if err := f.index.Create(ctx); err != nil {
+			return err
+		}
+		_, err := f.look(ctx)
+		return err
 	})
-}
-
-func (f *Feeder) create(ctx context.Context) error {
-	if err := f.Sink.Rewind(ctx, f.db); err != nil {
-		return err
-	}
-	if err := f.index.Create(ctx); err != nil {
-		return err
-	}
-	_, err := f.look(ctx)
-	return err
 }
 
 // Empty removes the index, and makes all of the record due again.

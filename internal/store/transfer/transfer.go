@@ -79,10 +79,9 @@ func (t *Transfer) begin(ctx context.Context) error {
 		return err
 	}
 	return t.To.Write(ctx, func(tx *sqldb.Tx) error {
-		if err := CheckWhole(tx); err != nil {
-			if errors.Is(err, memory.ErrConflict) {
-				return nil // this run resumes it
-			}
+		if err := CheckWhole(tx); errors.Is(err, memory.ErrConflict) {
+			return nil // this run resumes it
+		} else if err != nil {
 			return err
 		}
 		var held int

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -86,7 +87,7 @@ func (a *app) root() *cobra.Command {
 	add("Look inside:",
 		a.factsCommand(),
 		a.listCommand(),
-		a.getCommand(),
+		itemCommand(a, "get", "Show one message, with its events", (*engine.Engine).Get, a.showDetail),
 		a.correctCommand(),
 		a.historyCommand(),
 		a.graphCommand(),
@@ -134,10 +135,7 @@ func currentVersion() string {
 	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
-	if version == "" {
-		return "dev"
-	}
-	return version
+	return cmp.Or(version, "dev")
 }
 
 func (a *app) versionCommand() *cobra.Command {

@@ -80,9 +80,7 @@ func (a *app) demoCommand() *cobra.Command {
 }
 
 // The styles of the demo's lines, as a terminal's SGR codes.
-const (
-	stylePlain, styleBold, styleDim, styleGood, styleBad = "", "1", "2", "32", "31"
-)
+const stylePlain, styleBold, styleDim, styleGood, styleBad = "", "1", "2", "32", "31"
 
 // styled is say, in a style if stdout is a terminal that shows one.
 func (a *app) styled(style, text string) {

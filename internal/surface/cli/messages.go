@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -40,22 +41,13 @@ func episodeRow(e memory.Episode) []string {
 }
 
 func (a *app) showEpisode(e memory.Episode) {
-	var rows [][]string
-	for _, row := range [][]string{
+	rows := [][]string{
 		{"id", e.ID}, {"ref", e.Ref}, {"time", e.Time.Format(time.RFC3339)}, {"role", string(e.Role)},
 		{"speaker", e.Speaker}, {"session", e.Session}, {"project", e.Project}, {"tags", strings.Join(e.Tags, ", ")},
 		{"action", e.Action}, {"outcome", e.Outcome}, {"version", strconv.Itoa(e.Version)},
-	} {
-		if row[1] != "" {
-			rows = append(rows, row)
-		}
 	}
-	a.table(rows)
+	a.table(each.Where(rows, func(row []string) bool { return row[1] != "" }))
 	a.say("\n%s", e.Text)
-}
-
-func (a *app) getCommand() *cobra.Command {
-	return itemCommand(a, "get", "Show one message, with its events", (*engine.Engine).Get, a.showDetail)
 }
 
 func (a *app) historyCommand() *cobra.Command {

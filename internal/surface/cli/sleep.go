@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -30,9 +31,7 @@ func everyValue(every *int) parsed {
 		if err != nil || n < 0 {
 			return errors.New("want a number of messages, or 0 for never")
 		}
-		if *every = n; n == 0 {
-			*every = -1
-		}
+		*every = cmp.Or(n, -1)
 		return nil
 	}}
 }
@@ -49,9 +48,7 @@ func periodValue(value *time.Duration, never time.Duration) parsed {
 		if err != nil || period < 0 {
 			return errors.New("want a time such as 90d, 12h or 30m, or 0 for never")
 		}
-		if *value = period; period == 0 {
-			*value = never
-		}
+		*value = cmp.Or(period, never)
 		return nil
 	}}
 }
@@ -102,10 +99,7 @@ func describeCounts(n memory.SleepCounts) string {
 			parts = append(parts, fmt.Sprintf("%d %s", part.n, part.verb))
 		}
 	}
-	if len(parts) == 0 {
-		return "nothing changed"
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "nothing changed")
 }
 
 func passRow(r memory.SleepReport) []string {

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/pages"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -146,10 +147,8 @@ func (a *app) exportMarkdown(ctx context.Context, e *engine.Engine, owner memory
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	for _, path := range paths {
-		if err := os.WriteFile(path, files[filepath.Base(path)], 0o600); err != nil {
-			return err
-		}
+	if err := each.Try(paths, func(path string) error { return os.WriteFile(path, files[filepath.Base(path)], 0o600) }); err != nil {
+		return err
 	}
 	return a.print(map[string][]string{"files": paths}, func() { a.say("%s", strings.Join(paths, "\n")) })
 }

@@ -222,12 +222,8 @@ func (h Handler) storeAction(ctx context.Context, shared memory.Message, event E
 func (e Event) output() string {
 	var fields struct{ Stdout, Stderr, Result, Content json.RawMessage }
 	_ = json.Unmarshal(e.Response, &fields) // each tool has a shape of its own
-	var texts []string
-	for _, part := range []json.RawMessage{e.Error, e.Response, fields.Stdout, fields.Stderr, fields.Result, fields.Content} {
-		if text := importer.TextOf(part); text != "" {
-			texts = append(texts, text)
-		}
-	}
+	parts := []json.RawMessage{e.Error, e.Response, fields.Stdout, fields.Stderr, fields.Result, fields.Content}
+	texts := each.Where(each.Map(parts, importer.TextOf), func(text string) bool { return text != "" })
 	return strings.Join(texts, "\n")
 }
 

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -168,12 +169,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // refuse answers a request that no endpoint serves.
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request) {
-	var allowed []string
-	for _, method := range methods {
-		if _, found := s.find(method, r.URL.EscapedPath()); found {
-			allowed = append(allowed, method)
-		}
-	}
+	allowed := each.Where(methods, func(method string) bool {
+		_, found := s.find(method, r.URL.EscapedPath())
+		return found
+	})
 	if allowed == nil {
 		s.fail(w, r, memory.Errorf(memory.ErrNotFound, "path", "there is no such route; see /openapi.json"))
 		return

@@ -135,10 +135,8 @@ func (c call) overlap(ctx context.Context, messages []memory.Message) ([]memory.
 	}
 	latest := page.Items
 	slices.Reverse(latest)
-	for ; len(latest) > 0; latest = latest[1:] {
-		if slices.EqualFunc(latest, messages[:len(latest)], repeats) {
-			break
-		}
+	for len(latest) > 0 && !slices.EqualFunc(latest, messages[:len(latest)], repeats) {
+		latest = latest[1:]
 	}
 	return latest, nil
 }
@@ -156,11 +154,8 @@ type turn struct {
 	Content any    `json:"content"`
 }
 
-func (a *addition) turns() ([]turn, error) {
-	var (
-		text  string
-		turns []turn
-	)
+func (a *addition) turns() (turns []turn, err error) {
+	var text string
 	data := a.Messages
 	if json.Unmarshal(data, &text) == nil {
 		return []turn{{Content: text}}, nil

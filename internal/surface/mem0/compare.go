@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
 )
 
@@ -135,12 +136,9 @@ func testAmong(operand any, read reading) (func(any) bool, error) {
 	if !ok {
 		return nil, errors.New("in and nin want a list")
 	}
-	choices := make([]any, len(given))
-	for i := range given {
-		var err error
-		if choices[i], err = read(given[i]); err != nil {
-			return nil, err
-		}
+	choices, err := each.TryMap(given, read)
+	if err != nil {
+		return nil, err
 	}
 	chosen := func(value any) bool {
 		return slices.ContainsFunc(choices, func(choice any) bool { return equal(value, choice) })

@@ -63,19 +63,11 @@ func noneOf(parts []filter) filter {
 
 // parseFilter reads a filter. It must name whose memories it wants: a missing id never means all.
 func parseFilter(conditions ...map[string]any) (filter, error) {
-	var (
-		p     parser
-		parts []filter
-	)
-	for _, condition := range conditions {
-		if len(condition) == 0 {
-			continue
-		}
-		part, err := p.condition("filters", condition, 0)
-		if err != nil {
-			return filter{}, err
-		}
-		parts = append(parts, part)
+	var p parser
+	given := each.Where(conditions, func(condition map[string]any) bool { return len(condition) > 0 })
+	parts, err := each.TryMap(given, func(condition map[string]any) (filter, error) { return p.condition("filters", condition, 0) })
+	if err != nil {
+		return filter{}, err
 	}
 	if f := allOf(parts); f.anchored {
 		return f, nil

@@ -142,8 +142,7 @@ func (c call) rank(ctx context.Context, f filter, selection memory.Selection) (r
 		slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(b.Score, a.Score) })
 		records, degraded = records[:min(len(records), selection.Query.K)], append(degraded, selected.Degraded...)
 	}
-	slices.Sort(degraded)
-	return records, slices.Compact(degraded), nil
+	return records, each.Distinct(degraded), nil
 }
 
 type paging struct {
