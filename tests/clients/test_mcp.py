@@ -78,4 +78,4 @@ def test_setup_starts_a_server_on_the_same_store(store, tmp_path, name):
 
     assert entry["env"]["REMRAG_DATA"] == store.env["REMRAG_DATA"]
     asyncio.run(run())
-    assert "keeps bees" in store.run("query", "--user", user, "--text", "bees")
+    assert "lives in Tartu" in store.run("query", "--user", user, "--text", "Tartu")
