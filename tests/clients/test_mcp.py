@@ -74,7 +74,7 @@ def test_setup_starts_a_server_on_the_same_store(store, tmp_path, name):
     async def run():
         server = StdioServerParameters(command=entry["command"], args=entry["args"], env=entry["env"], cwd=tmp_path)
         async with Client(server) as client:
-            await call(client, "remember", text="The user keeps bees.")
+            await call(client, "remember", text="The user lives in Tartu.")
 
     assert entry["env"]["REMRAG_DATA"] == store.env["REMRAG_DATA"]
     asyncio.run(run())
