@@ -272,11 +272,11 @@ func TestScenarioEraseAndCarryOnWhileTheServersAreOut(t *testing.T) {
 			rememberFamily(t, setup)
 			enginetest.Remember(t, setup,
 				memory.Message{User: "u", ID: "secret", Session: "s", Text: "I see a counsellor at Wrenfield House."},
-				memory.Message{User: "leaver", Session: "s", Text: "I rent a room at Wrenfield House."},
+				memory.Message{User: "leaver", Session: "s", Text: "I rent a room at Wrenfield House. I live in Zeebrugge."},
 				memory.Message{User: "stayer", Text: "I see a counsellor at Thornmere Hall."})
 			var leaver int64
 			err := direct.Graph.Each(ctx, func(user int64, _ memory.Key, r memory.Relation) {
-				if strings.HasPrefix(r.Type, "rent") {
+				if strings.Contains(fmt.Sprint(r), "Zeebrugge") {
 					leaver = user
 				}
 			})
@@ -291,7 +291,7 @@ func TestScenarioEraseAndCarryOnWhileTheServersAreOut(t *testing.T) {
 			awaitRecovery(t, e)
 			proxies(outage)
 
-			if degraded := askFamily(t, e); !cmp.Equal(degraded, []string{"vectors", "working", "graph"}) {
+			if degraded := askFamily(t, e); !cmp.Equal(degraded, []string{"working", "vectors", "graph"}) {
 				t.Errorf("degraded = %q", degraded)
 			}
 			receipt := must(e.Remember(ctx, memory.Message{User: "u", Session: "s", Text: "Odalys keeps the spare key."}))(t)

@@ -45,7 +45,7 @@ func (s *search) measureField() (field rank.Values) {
 			top, first = c.logit, false
 		}
 		odds += math.Exp(c.logit - top)
-		field[rank.BestCoverage] = max(field[rank.BestCoverage], c.values[rank.Coverage], c.implied())
+		field[rank.BestCoverage] = max(field[rank.BestCoverage], c.values[rank.Coverage], c.linked*vec.Bit[float32](len(c.names) == 0)) // an inferred fact's words count
 	}
 	field[rank.Rivals], field[rank.BestCosine], field[rank.Constant] = float32(top+math.Log(max(odds, 1))), s.scale.topCosine, 1
 	return field
@@ -164,6 +164,3 @@ func (s *search) leadWithLatest() {
 	}
 	slices.SortFunc(s.candidates, betterFirst)
 }
-
-// implied is the share of the query's words that a fact inferred from c has.
-func (c *candidate) implied() float32 { return c.linked * vec.Bit[float32](len(c.names) == 0) }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -14,16 +13,14 @@ import (
 const (
 	// The replies among and after this many of the best candidates are read to their ends, up to replyPassages in all.
 	replyDepth, replyPassages = 4, 48
+	answeredCosine            = 0.25 // a match good enough that nobody need look further
 )
-
-// answeredCosine is a match good enough that nobody need look further.
-var answeredCosine = map[rank.Intent]float32{rank.Question: 0.25, rank.Listing: 0.25, rank.Request: strongCosine}
 
 // readReplies embeds the rest of the likeliest long replies, of which the store
 // holds only the opening's vector. It reports whether any passage was a better match.
 func (s *search) readReplies(ctx context.Context) (better bool) {
 	if s.compare == nil || len(s.candidates) == 0 || s.asked.Need < 0.5 || !s.is(reader.Recall, reader.List, reader.Request) ||
-		!s.asked.Reply && s.candidates[0].byPerson() && s.scale.topCosine >= answeredCosine[s.intent] {
+		!s.asked.Reply && s.candidates[0].byPerson() && s.scale.topCosine >= answeredCosine {
 		return false
 	}
 	var replies []*candidate

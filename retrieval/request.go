@@ -99,7 +99,10 @@ type Rule struct {
 }
 
 // A Statement is a sentence that states a fact.
-type Statement = semantic.Statement
+type Statement semantic.Statement
+
+// In reports whether a sentence makes the statement.
+func (s Statement) In(sentence string) bool { return overlaps(sentence, s.Text) }
 
 // A Procedure is a learned sequence of steps.
 type Procedure struct {

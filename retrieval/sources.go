@@ -101,8 +101,14 @@ func (q *query) addFacts(context.Context) error {
 	view := q.facts()
 	q.Rules = each.Map(view.Rules(), func(r semantic.Rule) Rule { return Rule{Key: r.Key, Text: r.Text, Safety: r.Vital, Gloss: r.Gloss} })
 	view.Implied(q.Query.Text, func(key memory.Key, share float64) { q.Linked = append(q.Linked, Link{Key: key, Score: share}) })
-	q.Standing, q.Doubted = view.Standing, view.Doubted
+	q.Standing, q.Doubted = asStatements(view.Standing), asStatements(view.Doubted)
 	return nil
+}
+
+func asStatements(of func(memory.Key) []semantic.Statement) func(memory.Key) []Statement {
+	return func(key memory.Key) []Statement {
+		return each.Map(of(key), func(s semantic.Statement) Statement { return Statement(s) })
+	}
 }
 
 // addHidden stands apart from the facts, since no option may bring back what was to be forgotten.

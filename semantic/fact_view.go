@@ -27,9 +27,6 @@ type Statement struct {
 	Of string
 }
 
-// In reports whether a sentence makes the statement.
-func (s Statement) In(sentence string) bool { return s.Text != "" && overlap(sentence, s.Text) }
-
 // Standing returns the statements of one message.
 func (v *View) Standing(key memory.Key) []Statement {
 	var statements []Statement
