@@ -54,9 +54,8 @@ func (x *Index) readQuestion(r *Request) question {
 	case reader.Remark, reader.Chatter:
 		q.intent = rank.Remark
 	}
-	mentions := dates.Find(said, r.Query.Now)
 	if q.periods = q.periodsIn(said, r.Query.Now); len(q.periods) > 0 {
-		for _, m := range slices.Backward(mentions) {
+		for _, m := range slices.Backward(dates.Find(said, r.Query.Now)) {
 			q.topic = q.topic[:m.Start] + q.topic[m.End:]
 		}
 	}

@@ -226,7 +226,7 @@ func (r *run) rereadDue(ctx context.Context) (due bool, err error) {
 
 // RereadSome reads a few outdated messages again, where no worker will. A caller with a deadline is spared.
 func (e *Encoder) RereadSome(ctx context.Context) {
-	if _, hurried := ctx.Deadline(); hurried || e.HasWorker() {
+	if _, hasDeadline := ctx.Deadline(); hasDeadline || e.HasWorker() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, rereadPatience)
