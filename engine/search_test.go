@@ -35,6 +35,22 @@ func searchIDs(t *testing.T, e *engine.Engine, s memory.Search) []string {
 	return ids
 }
 
+func TestNamesThatDifferOnlyInSymbols(t *testing.T) {
+	cfg := enginetest.Config(t)
+	cfg.Embedder, cfg.Embedding.Provider = nil, "none"
+	e := enginetest.Open(t, cfg)
+	names := []string{"C++", "C", "C#", ".NET", "F#", "net"}
+	for _, name := range names {
+		enginetest.Remember(t, e, memory.Message{User: "u", ID: name, Text: "Some notes on " + name + ", for later."})
+	}
+	for _, name := range names[:5] {
+		answer := enginetest.Ask(t, e, memory.Query{User: "u", Text: name})
+		if len(answer.Evidence) == 0 || answer.Evidence[0].Sources[0] != name {
+			t.Errorf("a query for %s found %+v", name, answer.Evidence)
+		}
+	}
+}
+
 func TestSearchCriteria(t *testing.T) {
 	messages := daily(
 		"My sister Ilse is a nurse.",

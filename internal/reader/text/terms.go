@@ -31,10 +31,10 @@ func ContentTerms(s string) []string {
 	return terms
 }
 
-// Words returns what [EachWord] yields.
+// Words returns what [EachWord] yields, less the second spellings of names.
 func Words(s string) []string {
 	var all []string
-	EachWord(s, func(word []byte) { all = append(all, string(word)) })
+	eachWord(s, false, func(word []byte) { all = append(all, string(word)) })
 	return all
 }
 
@@ -42,7 +42,13 @@ func Words(s string) []string {
 // The slice is only valid during the call. English clitics are dropped ("Ana's"
 // gives "ana") and negations joined ("don't" gives "dont"). Scripts without
 // spaces, and Korean, give overlapping pairs of characters.
-func EachWord(s string, yield func(word []byte)) {
+//
+// A letter keeps the signs that make it a name: "c++", "f#". Other names with a
+// symbol are found with or without it, so they have a second spelling: ".NET"
+// gives "net" and ".net", and "AT&T" gives "at", "t" and "at&t".
+func EachWord(s string, yield func(word []byte)) { eachWord(s, true, yield) }
+
+func eachWord(s string, respell bool, yield func(word []byte)) {
 	buffer := make([]byte, 0, maxWord+utf8.UTFMax)
 	for len(s) > 0 {
 		end, bits := 0, byte(0)
@@ -50,10 +56,15 @@ func EachWord(s string, yield func(word []byte)) {
 			bits |= s[end]
 			end++
 		}
+		field := s[:end]
 		if bits < utf8.RuneSelf {
-			splitWords(s[:end], buffer, yield)
+			splitWords(field, buffer, yield)
 		} else {
-			segment(fold(s[:end]), buffer, yield)
+			field = fold(field)
+			segment(field, buffer, yield)
+		}
+		if respell {
+			symbolNames(field, buffer, yield)
 		}
 		s = s[min(end+1, len(s)):]
 	}
@@ -78,6 +89,14 @@ func splitWords(s string, buffer []byte, yield func([]byte)) {
 				word = append(word, 't')
 			}
 			continue
+		case (c == '+' || c == '#') && isOneLetter(word) && signsLength(s[i:]) > 0:
+			n := signsLength(s[i:])
+			word = append(word, s[i:i+n]...)
+			if i += n - 1; i+1 < len(s) && isDigit(s[i+1]) { // C++17
+				yield(word)
+				word = word[:0]
+			}
+			continue
 		default:
 			if len(word) > 0 {
 				yield(word)
@@ -96,9 +115,9 @@ func splitWords(s string, buffer []byte, yield func([]byte)) {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func isWordByte(c byte) bool {
-	return 'a' <= c|0x20 && c|0x20 <= 'z' || isDigit(c) || c >= utf8.RuneSelf
-}
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+func isWordByte(c byte) bool { return isLetter(c) || isDigit(c) || c >= utf8.RuneSelf }
 
 func between(s string, i int, test func(byte) bool) bool {
 	return i > 0 && i+1 < len(s) && test(s[i-1]) && test(s[i+1])
@@ -140,7 +159,7 @@ func fold(s string) string {
 // plainLetters holds the variants that Unicode does not decompose.
 var plainLetters = map[rune]string{
 	'ı': "i", 'ß': "ss", 'ø': "o", 'ł': "l", 'đ': "d", 'ð': "d", 'þ': "th", 'æ': "ae", 'œ': "oe",
-	'ς': "σ", '’': "'", '‘': "'", 'ʼ': "'",
+	'ς': "σ", '’': "'", '‘': "'", 'ʼ': "'", '♯': "#",
 }
 
 // segment yields the words of folded text, a run of one kind of script at a time.
@@ -156,7 +175,7 @@ func segment(s string, buffer []byte, yield func([]byte)) {
 		} else {
 			for tokens := words.FromString(s[:end]); tokens.Next(); {
 				if r, _ := utf8.DecodeRuneInString(tokens.Value()); r == '_' || unicode.In(r, unicode.L, unicode.N, unicode.So) {
-					splitWords(tokens.Value(), buffer, yield)
+					splitWords(s[tokens.Start():tokens.End()+signsLength(s[tokens.End():end])], buffer, yield)
 				}
 			}
 		}

@@ -69,6 +69,26 @@ func TestTerms(t *testing.T) {
 	}
 }
 
+func TestSymbolsThatArePartOfAName(t *testing.T) {
+	for in, want := range map[string]string{
+		"C, C++ and (C#).":           "c c++ and c#",
+		"C/C++'s g++ -std=c++17 A+":  "c c++ g++ std c++ 17 a+",
+		"“C++”—F♯ 我用C#和C++":          "c++ f# 我 我用 用 c# 和 c++",
+		".NET ASP.NET ~/.env":        "net .net asp net .net env .env",
+		"Disney+, Notepad++ AT&T":    "disney disney+ notepad notepad++ at t at&t",
+		"a+b x+1 18+ bug#12 a+++ ##": "a b x 1 18 bug 12 a",
+		"so...fine .the end.Next .5": "so fine the end next 5",
+		"salt&pepper example.com":    "salt pepper exampl com",
+	} {
+		if got := strings.Join(Terms(in), " "); got != want {
+			t.Errorf("Terms(%q) = %q, want %q", in, got, want)
+		}
+	}
+	if got, want := Words("C++ on .NET"), []string{"c++", "on", "net"}; !slices.Equal(got, want) {
+		t.Errorf("Words = %q, want %q", got, want)
+	}
+}
+
 func TestAWordIsFoundInsideUnspacedText(t *testing.T) {
 	for word, sentence := range map[string]string{
 		"陶芸": "毎週金曜に陶芸を習っています", "コーヒー": "朝はコーヒーを飲む", "iphone": "我的iPhone坏了",
