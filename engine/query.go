@@ -3,8 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -117,14 +119,35 @@ func (e *Engine) Graph(ctx context.Context, q memory.GraphQuery) (memory.Graph, 
 }
 
 // Trace returns how a past query was answered.
-func (e *Engine) Trace(ctx context.Context, item memory.Item) (trace memory.Trace, err error) {
-	e.retriever.SaveLog(ctx)
-	trace, err = read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Trace, error) { return traces.Find(tx, user.ID, item.ID) })
+func (e *Engine) Trace(ctx context.Context, item memory.Item) (memory.Trace, error) {
+	waiting, err := e.waitingTraces(ctx, item.User)
+	if err != nil {
+		return memory.Trace{}, err
+	}
+	if at := slices.IndexFunc(waiting, func(t memory.Trace) bool { return t.ID == item.ID }); at >= 0 {
+		return waiting[at], nil
+	}
+	trace, err := read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Trace, error) { return traces.Find(tx, user.ID, item.ID) })
 	return trace, valid.NotFound(err, "trace", item.ID)
 }
 
 // Traces returns the traces kept for a user, newest first.
 func (e *Engine) Traces(ctx context.Context, owner memory.Owner) (page memory.Page[memory.Trace], err error) {
+	waiting, err := e.waitingTraces(ctx, owner.User)
+	if err != nil {
+		return page, err
+	}
+	return readPage(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) ([]memory.Trace, error) {
+		saved, err := traces.List(tx, user.ID)
+		byID := each.By(saved, func(t memory.Trace) string { return t.ID })
+		all := append(each.Where(waiting, func(t memory.Trace) bool { return byID[t.ID].ID == "" }), saved...)
+		return all[:min(len(all), max(len(saved), e.cfg.MaxTraces))], err
+	})
+}
+
+// waitingTraces returns those that could not be saved. It must come before a look at the saved ones.
+func (e *Engine) waitingTraces(ctx context.Context, name string) ([]memory.Trace, error) {
 	e.retriever.SaveLog(ctx)
-	return readPage(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) ([]memory.Trace, error) { return traces.List(tx, user.ID) })
+	user, err := e.user(ctx, name)
+	return e.retriever.WaitingTraces(user), err
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
@@ -54,6 +55,10 @@ func (e *Engine) countMessages(tx *sqldb.Tx, owners journal.Owners, stats *memor
 	if stats.Rereading, err = episodic.OutdatedOf(tx, owners, e.encoder.ReaderVersion()); err != nil {
 		return err
 	}
+	aside, err := episodic.AsideOf(tx, owners)
+	if stats.SetAside = len(aside); err != nil {
+		return err
+	}
 	unsent, err := e.servers.Unsent(tx, owners, e.encoder.Stage())
 	stats.Pending += unsent
 	return err
@@ -86,12 +91,20 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		if h.Backlogs["rereading"], err = episodic.AllOutdated(tx, e.encoder.ReaderVersion()); err != nil {
 			return err
 		}
-		return cmp.Or(e.servers.CountWaiting(tx, h.Backlogs), e.llmHealth(tx, &h), e.countWebhooks(tx, h.Backlogs))
+		return cmp.Or(e.servers.CountWaiting(tx, h.Backlogs), reportAside(tx, &h), e.llmHealth(tx, &h), e.countWebhooks(tx, h.Backlogs))
 	})
 	if err != nil {
 		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()
 	}
 	return h
+}
+
+func reportAside(tx *sqldb.Tx, h *memory.Health) error {
+	n, err := episodic.AllAside(tx)
+	if n > 0 {
+		h.Status, h.Parts["encoder"] = "degraded", fmt.Sprintf("messages that made it fail are set aside (%d); `remrag check` names them", n)
+	}
+	return err
 }
 
 func (e *Engine) reportReader(h *memory.Health, workers bool) {

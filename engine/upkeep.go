@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/transfer"
@@ -101,7 +103,7 @@ func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 	})
 	if err == nil {
 		err = journal.Walk(ctx, e.db, func(user journal.User) error {
-			for _, check := range []userCheck{e.checkVectors, e.sleeper.CheckUser, e.checkEdges, e.checkTaskNotes} {
+			for _, check := range []userCheck{e.checkVectors, e.sleeper.CheckUser, e.checkEdges, e.checkTaskNotes, e.checkAside} {
 				found, err := check(ctx, user)
 				if err != nil {
 					found = append(found, err.Error())
@@ -143,4 +145,11 @@ func (e *Engine) checkEdges(ctx context.Context, user journal.User) ([]string, e
 func (e *Engine) checkTaskNotes(ctx context.Context, user journal.User) ([]string, error) {
 	_, err := sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) (*procedural.Book, error) { return procedural.Load(tx, user) })
 	return nil, err
+}
+
+func (e *Engine) checkAside(ctx context.Context, user journal.User) ([]string, error) {
+	refs, err := sqldb.Read(ctx, e.db, func(tx *sqldb.Tx) ([]string, error) { return episodic.AsideOf(tx, user.Owner()) })
+	return each.Map(refs, func(ref string) string {
+		return "encoding the message " + ref + " failed, so it is found by keyword only; the log says why, and it can be corrected or forgotten"
+	}), err
 }

@@ -1,6 +1,7 @@
 package episodic
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	Untouched Stage = iota
 	// LacksVectors messages were encoded while no embedder worked.
 	LacksVectors
+	// SetAside messages made encoding fail. No encoder takes them until [TakeBack].
+	SetAside
 )
 
 // Enqueue puts messages in the backlog. Workers leave them alone until due.
@@ -92,6 +95,34 @@ func Finish(w *journal.Write, e memory.Episode) (bool, error) {
 func Postpone(w *journal.Write, e memory.Episode, due time.Time) (bool, error) {
 	n, err := w.Affect(`UPDATE backlog SET stage = 1, due = ? WHERE`+unchanged, due.UnixMicro(), w.User.ID, e.Key, e.Version)
 	return n == 1, err
+}
+
+// PutAside keeps workers off a message until the given time, whether it is in the
+// backlog or outdated. It returns the message's ref, or [memory.ErrNotFound].
+func PutAside(tx *sqldb.Tx, job Job, until time.Time) (ref string, err error) {
+	err = cmp.Or(
+		tx.Exec(`UPDATE backlog SET stage = ?, due = ? WHERE user_id = ? AND key = ?`, int(SetAside), until.UnixMicro(), job.User, job.Key),
+		tx.Exec(`UPDATE readings SET due = ? WHERE user_id = ? AND key = ?`, until.UnixMicro(), job.User, job.Key),
+		tx.Row(`SELECT ref FROM messages WHERE user_id = ? AND key = ?`, job.User, job.Key).Scan(&ref),
+	)
+	return ref, err
+}
+
+// TakeBack makes untouched the messages that were set aside until a time, or an earlier one.
+func TakeBack(tx *sqldb.Tx, until time.Time) error {
+	return tx.Exec(`UPDATE backlog SET stage = 0, due = 0 WHERE stage = ? AND due <= ?`, int(SetAside), until.UnixMicro())
+}
+
+// AsideOf returns the refs of the messages that are set aside, of the users in o.
+func AsideOf(tx *sqldb.Tx, o journal.Owners) ([]string, error) {
+	where, args := o.Where()
+	return sqldb.Column[string](tx, `SELECT ref FROM backlog JOIN messages USING (user_id, key) WHERE stage = ? AND `+where+` ORDER BY ref`,
+		append([]any{int(SetAside)}, args...)...)
+}
+
+// AllAside counts the messages of the whole store that are set aside.
+func AllAside(tx *sqldb.Tx) (int, error) {
+	return sqldb.One[int](tx, `SELECT COUNT(*) FROM backlog WHERE stage = ?`, int(SetAside))
 }
 
 // Pending counts the waiting messages of the users in o.

@@ -24,6 +24,8 @@ type Stats struct {
 	LLM *LLMUsage `json:"llm,omitempty" doc:"Present if an LLM is configured, unless the key is bound to a user or to another tenant than the default."`
 
 	Warrants map[Warrant]int `json:"warrants" doc:"How many items of evidence have been served under each warrant."`
+
+	SetAside int `json:"set_aside,omitempty" doc:"Messages that made encoding fail. They are found by keyword, and tried again hourly."`
 }
 
 // Health is the state of an engine and of what it depends on.

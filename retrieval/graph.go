@@ -9,7 +9,6 @@ import (
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -18,7 +17,7 @@ import (
 // Graph returns the piece of a user's graph around an entity, or around the user.
 func (r *Retriever) Graph(ctx context.Context, caller Caller, q memory.GraphQuery) (piece memory.Graph, err error) {
 	query := r.newQuery(caller, memory.Query{User: q.User, Project: q.Project, Tags: q.Tags, AsOf: q.AsOf})
-	user, degraded, err := query.withGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
+	degraded, err := query.withGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
 		piece, err = graphmem.Piece(ctx, graph, query.Query.Filter(), q.Entity, cmp.Or(q.Depth, 2), cmp.Or(q.Limit, 100))
 		return err
 	}, nil)
@@ -26,46 +25,41 @@ func (r *Retriever) Graph(ctx context.Context, caller Caller, q memory.GraphQuer
 		return memory.Graph{}, err
 	}
 	piece.Degraded = degraded
-	err = r.DB.Read(ctx, func(tx *sqldb.Tx) error { return nameSources(tx, user, &piece) })
+	err = r.DB.Read(ctx, func(tx *sqldb.Tx) error { return nameSources(tx, query.user, &piece) })
 	return piece, err
 }
 
-// standing says which edges are open for q, while m is held with its ledger.
-func (q *query) standing(m *mind.Mind) *graphmem.Standing {
-	return graphmem.NewStanding(semantic.LedgerPart.Of(m).View(q.Query.Project, q.Query.AsOf, nil).At(q.Query.Now, q.Query.Session).UpTo(q.newest))
+// standing says which edges are open for q, while its mind is held with the ledger.
+func (q *query) standing() *graphmem.Standing {
+	return graphmem.NewStanding(semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, nil).At(q.Query.Now, q.Query.Session).UpTo(q.newest))
 }
 
 // withGraph runs read on the open edges of a user's graph, once their latest messages
 // are in it, and after it then, unless that is nil. It returns the names of the sources that fell short.
-func (q *query) withGraph(
-	ctx context.Context, read func(context.Context, graphmem.Reader) error, then func(journal.User, *graphmem.Standing) error,
-) (user journal.User, degraded []string, err error) {
-	user, behind, err := q.Backlog.CatchUp(ctx, q.caller.Tenant, q.Query.User)
-	if err != nil {
-		return user, nil, err
+func (q *query) withGraph(ctx context.Context, read func(context.Context, graphmem.Reader) error, then func() error) (degraded []string, err error) {
+	var behind bool
+	if q.user, behind, err = q.Backlog.CatchUp(ctx, q.caller.Tenant, q.Query.User); err != nil {
+		return nil, err
 	}
-	if user.ID == 0 {
-		return user, nil, read(ctx, &graphmem.Index{})
+	if q.user.ID == 0 {
+		return nil, read(ctx, &graphmem.Index{})
 	}
 	if behind {
 		degraded = append(degraded, "backlog")
 	}
-	route := q.Servers.RouteGraph(ctx, user)
-	m, err := q.Minds.Hold(ctx, user, append(route.Parts, semantic.LedgerPart)...)
-	if err != nil {
-		return user, nil, err
-	}
-	defer m.Release()
-	standing := q.standing(m)
-	failure, err := q.Servers.ReadGraph(ctx, route, m, func(ctx context.Context, graph graphmem.Reader) error { return read(ctx, standing.Reader(graph)) })
+	q.graphRoute = q.Servers.RouteGraph(ctx, q.user)
+	var failure error
+	err = q.withMind(ctx, append(q.graphRoute.Parts, semantic.LedgerPart), func(ctx context.Context) (err error) {
+		if failure, err = q.readGraph(ctx, read); err == nil && then != nil {
+			err = then()
+		}
+		return err
+	})
 	if failure != nil {
 		degraded = append(degraded, "graph")
 		q.Tasks.Warn(ctx, "use the graph server, so the record answered", failure)
 	}
-	if err == nil && then != nil {
-		err = then(user, standing)
-	}
-	return user, degraded, err
+	return degraded, err
 }
 
 // nameSources gives each edge the ids of the messages that the record says state

@@ -78,6 +78,7 @@ type query struct {
 	vector                  []int8 // the text's embedding, or nil
 	cosines                 embed.Scale
 	vectorRoute, graphRoute feed.Route
+	waits
 
 	degraded []string
 	timings  map[string]float64
@@ -106,7 +107,7 @@ func (r *Retriever) Answer(ctx context.Context, caller Caller, q memory.Query) (
 func (q *query) answer(ctx context.Context) (memory.Answer, error) {
 	start := time.Now()
 	var result Result
-	err := q.gather(ctx, func() (err error) {
+	err := q.gather(ctx, func(ctx context.Context) (err error) {
 		result, err = q.index.Recall(ctx, q.Request)
 		q.addMergedSources(result.Evidence)
 		return err
@@ -128,28 +129,34 @@ func (q *query) answer(ctx context.Context) (memory.Answer, error) {
 	return answer, nil
 }
 
-// gather fills in the request from every source, and runs use while the user's mind
-// is held. It does not run use for a user who has no memories, or whose memory is off.
-func (q *query) gather(ctx context.Context, use func() error) error {
+// gather fills in the request from every source, and runs use while the user's mind is
+// held, perhaps more than once. It does not run use for a user who has no memories, or whose memory is off.
+func (q *query) gather(ctx context.Context, use func(context.Context) error) error {
 	if found, err := q.findUser(ctx); !found || err != nil {
 		return err
 	}
 	wanted := each.Where(allSources, func(s source) bool { return q.uses(s.signal) })
-	if err := q.hold(ctx, wanted); err != nil {
-		return err
-	}
-	defer q.mind.Release()
-	for _, s := range wanted {
-		start := time.Now()
-		if err := s.add(q, ctx); err != nil {
-			q.degrade(ctx, cmp.Or(s.degraded, s.name), err)
+	parts, start := q.route(ctx, wanted), time.Now()
+	loading := q.loadModels(ctx)
+	defer loading.Wait()
+	request, degraded := q.Request, slices.Clip(q.degraded)
+	return q.withMind(ctx, parts, func(ctx context.Context) error {
+		if q.pass == 1 {
+			q.mind.Aside(loading.Wait)
+			q.timed("load", start)
 		}
-		q.timed(s.name, start)
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return use()
+		q.Request, q.degraded, q.index, q.vector = request, degraded, IndexPart.Of(q.mind), nil
+		for _, s := range wanted {
+			start := time.Now()
+			if err := s.add(q, ctx); err != nil {
+				q.degrade(ctx, cmp.Or(s.degraded, s.name), err)
+			}
+			if q.timed(s.name, start); ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+		return use(ctx)
+	})
 }
 
 // findUser has the user's latest messages encoded, and reports whether anything can be recalled.
@@ -167,9 +174,8 @@ func (q *query) findUser(ctx context.Context) (found bool, err error) {
 	return q.user.ID != 0, err
 }
 
-// hold loads the indexes that the sources need and no server has, and the model
-// meanwhile. On success the caller must release q.mind.
-func (q *query) hold(ctx context.Context, wanted []source) (err error) {
+// route returns the indexes that the sources need and no server has.
+func (q *query) route(ctx context.Context, wanted []source) []mind.AnyPart {
 	if q.embeds() {
 		q.vectorRoute = q.Servers.RouteVectors(ctx, q.user)
 	}
@@ -183,10 +189,12 @@ func (q *query) hold(ctx context.Context, wanted []source) (err error) {
 	for _, s := range wanted {
 		parts = append(parts, s.parts...)
 	}
-	defer q.timed("load", time.Now())
-	var loading sync.WaitGroup
-	defer loading.Wait()
-	// Reading and embedding the query report any failure.
+	return parts
+}
+
+// loadModels starts to load those that have not been tried. Reading and embedding the query report any failure.
+func (q *query) loadModels(ctx context.Context) *sync.WaitGroup {
+	loading := new(sync.WaitGroup)
 	if tried, _ := q.AskerHealth.State(); q.Asker != nil && !tried {
 		loading.Go(func() { _ = q.AskerHealth.Observe(ctx, func() error { return q.Asker.Load(ctx) }) })
 	}
@@ -195,19 +203,16 @@ func (q *query) hold(ctx context.Context, wanted []source) (err error) {
 			loading.Go(func() { _ = q.Embedder.Load(ctx) })
 		}
 	}
-	if q.mind, err = q.Minds.Hold(ctx, q.user, parts...); err == nil {
-		q.index = IndexPart.Of(q.mind)
-	}
-	return err
+	return loading
 }
 
 func (q *query) uses(signal memory.Signal) bool { return !slices.Contains(q.Query.Without, signal) }
 
 func (q *query) embeds() bool { return q.Embedder != nil && q.uses(memory.SignalVectors) }
 
-// timed records how long a stage took, in milliseconds.
+// timed adds to how long a stage took, in milliseconds.
 func (q *query) timed(stage string, start time.Time) {
-	q.timings[stage] = float64(time.Since(start).Microseconds()) / 1000
+	q.timings[stage] += float64(time.Since(start).Microseconds()) / 1000
 }
 
 func (q *query) degrade(ctx context.Context, source string, err error) {

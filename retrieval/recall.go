@@ -94,6 +94,9 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 		s.score()
 		lap("replies")
 	}
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
 	s.observe(s.stage(), s.candidates)
 	s.calibrate(s.stage())
 	if s.Rerank != nil && s.Query.Effort == memory.EffortDeep && s.timeWeights == nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
-	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -35,7 +34,7 @@ func (r *Retriever) Search(ctx context.Context, caller Caller, s memory.Search) 
 		}
 	}
 	found := memory.Findings{Groups: []memory.Group{}}
-	err = q.gather(ctx, func() (err error) {
+	err = q.gather(ctx, func(ctx context.Context) (err error) {
 		if criteria.Request = q.Request; s.Cursor == "" {
 			criteria.Cursor = Start(q.user.LastKey, digestOf(s))
 		}
@@ -91,14 +90,14 @@ func criteriaOf(s memory.Search) (c Criteria, err error) {
 func (q *query) findEdges(ctx context.Context, s memory.Search, c *Criteria) error {
 	var entities []memory.Entity
 	c.Edges = map[memory.Key][]memory.Relation{}
-	_, degraded, err := q.withGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
+	degraded, err := q.withGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
 		if s.Entity != "" {
 			entities, err = graphmem.Resolve(ctx, graph, q.Query.Filter(), s.Entity)
 		}
 		return err
-	}, func(user journal.User, standing *graphmem.Standing) error {
+	}, func() error {
 		return q.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-			c.Edges, err = graphmem.Select(tx, user, standing, entities, s.Edge)
+			c.Edges, err = graphmem.Select(tx, q.user, q.standing(), entities, s.Edge)
 			return err
 		})
 	})

@@ -16,21 +16,25 @@ import (
 
 // WorkingMemory returns a session with its turns. One that is unknown or has expired is empty.
 func (r *Retriever) WorkingMemory(ctx context.Context, user journal.User, session string) (memory.Session, error) {
-	return r.loadSession(ctx, user, session, nil)
-}
-
-// loadSession reads working memory, for a query if asked is set.
-func (r *Retriever) loadSession(ctx context.Context, user journal.User, name string, asked *Request) (memory.Session, error) {
-	var state working.State
-	err := r.Servers.Sessions.Read(ctx, func(store working.Store) (err error) {
-		state, err = r.Servers.Sessions.Session(store, user.ID, name).Load(ctx)
-		return err
-	})
+	state, err := r.loadState(ctx, user, session)
 	if err != nil {
 		return memory.Session{}, err
 	}
+	return r.sessionOf(ctx, user, session, state, nil)
+}
+
+func (r *Retriever) loadState(ctx context.Context, user journal.User, name string) (state working.State, err error) {
+	err = r.Servers.Sessions.Read(ctx, func(store working.Store) (err error) {
+		state, err = r.Servers.Sessions.Session(store, user.ID, name).Load(ctx)
+		return err
+	})
+	return state, err
+}
+
+// sessionOf adds to a session's state what the record holds of it, for a query if asked is set.
+func (r *Retriever) sessionOf(ctx context.Context, user journal.User, name string, state working.State, asked *Request) (memory.Session, error) {
 	session := memory.Session{Session: name, Task: state.Task, Scratchpad: state.Scratchpad, Expires: state.Expires}
-	err = r.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+	err := r.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if state.Expires.IsZero() {
 			session.Turns = []memory.Episode{}
 			return nil

@@ -19,10 +19,11 @@ import (
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/semantic"
+	"github.com/rem-rag/remrag/working"
 )
 
 // A source fills in its share of a request. If it fails the query goes on
-// without it, and names it as degraded.
+// without it, and names it as degraded. It asks a model or a server only through [aside].
 type source struct {
 	// name is that of its timing, and of its failure unless degraded is set.
 	name, degraded string
@@ -64,13 +65,15 @@ func (q *query) addSimilar(ctx context.Context) (err error) {
 				doc, held := q.index.Doc(key)
 				return doc.Episode, held
 			},
+			Await: func(search func() ([]memory.Match, error)) ([]memory.Match, error) {
+				served, err := aside(q, call{"vectors", string(vec.Bytes(q.vector))}, search)
+				return slices.Clone(served), err
+			},
 		})
 	}
 	q.rescale(q.Similar)
 	q.compare = func(ctx context.Context, passages []string) ([]float32, error) {
-		ctx, cancel := context.WithTimeout(ctx, describeWait)
-		defer cancel()
-		vectors, err := q.Embedder.Documents(ctx, passages)
+		vectors, err := q.describe(ctx, passages)
 		q.Tasks.Warn(ctx, "embed long replies for a query, which went on without", err)
 		return each.Map(vectors, func(v []int8) float32 { return q.cosines.Apply(vec.Cosine(q.vector, v)) }), err
 	}
@@ -124,14 +127,20 @@ const (
 	procedureSources = 3
 )
 
+func (q *query) describe(ctx context.Context, texts []string) ([][]int8, error) {
+	return asideEach(q, "the embedder", texts, func(texts []string) ([][]int8, error) {
+		ctx, cancel := context.WithTimeout(ctx, describeWait)
+		defer cancel()
+		return q.Embedder.Documents(ctx, texts)
+	})
+}
+
 func (q *query) addProcedures(ctx context.Context) error {
 	if slices.Contains([]reader.Kind{reader.Chatter, reader.Profile, reader.Recap, reader.Agenda}, q.understood.Kind) && !q.Query.Fill {
 		return nil
 	}
 	matches, err := procedural.BookPart.Of(q.mind).Match(procedural.Search{Query: q.Query, Vector: q.vector, Embed: func(texts []string) ([][]int8, error) {
-		ctx, cancel := context.WithTimeout(ctx, describeWait)
-		defer cancel()
-		return q.Embedder.Documents(ctx, texts)
+		return q.describe(ctx, texts)
 	}})
 	for _, m := range matches {
 		p := Procedure{ID: m.ID, Name: m.Name, Time: m.Time, Score: m.Fit, Sources: m.Sources[:min(len(m.Sources), procedureSources)]}
@@ -231,7 +240,11 @@ func (q *query) addSession(ctx context.Context) error {
 	if q.Query.Session == "" {
 		return nil
 	}
-	session, err := q.loadSession(ctx, q.user, q.Query.Session, &q.Request)
+	state, err := aside(q, call{of: "working memory"}, func() (working.State, error) { return q.loadState(ctx, q.user, q.Query.Session) })
+	if err != nil {
+		return err
+	}
+	session, err := q.sessionOf(ctx, q.user, q.Query.Session, state, &q.Request)
 	if err == nil {
 		filter := q.Query.Filter()
 		session.Turns = slices.DeleteFunc(session.Turns, func(t memory.Episode) bool { return !filter.Admits(t.Project, t.Tags, t.Time) })
@@ -248,10 +261,13 @@ func (q *query) addReranker(context.Context) error {
 	if err := q.RerankerHealth.Resting(); err != nil {
 		return err
 	}
-	q.Rerank = func(ctx context.Context, text string, passages []string) (scores []float32, err error) {
-		err = q.RerankerHealth.Observe(ctx, func() (err error) {
-			scores, err = q.Reranker.Score(ctx, text, passages)
-			return err
+	q.Rerank = func(ctx context.Context, text string, passages []string) ([]float32, error) {
+		scores, err := asideEach(q, "the reranker", passages, func(passages []string) (scores []float32, err error) {
+			err = q.RerankerHealth.Observe(ctx, func() (err error) {
+				scores, err = q.Reranker.Score(ctx, text, passages)
+				return err
+			})
+			return scores, err
 		})
 		q.Tasks.Warn(ctx, "rerank a deep query, which went on without", err)
 		return scores, err
@@ -261,8 +277,8 @@ func (q *query) addReranker(context.Context) error {
 
 func (q *query) addLinks(ctx context.Context) error {
 	var reached []graphmem.Reached
-	failure, err := q.Servers.ReadGraph(ctx, q.graphRoute, q.mind, func(ctx context.Context, graph graphmem.Reader) (err error) {
-		reached, err = graphmem.Walk(ctx, q.standing(q.mind).Reader(graph), q.Query.Filter(), q.Query.Text)
+	failure, err := q.readGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
+		reached, err = graphmem.Walk(ctx, graph, q.Query.Filter(), q.Query.Text)
 		return err
 	})
 	for _, r := range append(reached, graphmem.AssociationsPart.Of(q.mind).Reach(q.Similar)...) {

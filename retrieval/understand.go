@@ -53,8 +53,8 @@ func (q *query) understand(ctx context.Context) error {
 	var err error
 	if q.understood.Vector != nil && q.asksLocally() {
 		q.vector = vec.Quantize(q.understood.Vector)
-	} else if q.vector, err = q.Embedder.Query(ctx, said); err == nil {
-		q.cosines, err = q.Embedder.Scale(ctx)
+	} else if q.vector, err = aside(q, call{"the query's embedder", said}, func() ([]int8, error) { return q.Embedder.Query(ctx, said) }); err == nil {
+		q.cosines, err = aside(q, call{of: "scale"}, func() (embed.Scale, error) { return q.Embedder.Scale(ctx) })
 	}
 	if err != nil {
 		q.vector = nil
@@ -66,17 +66,19 @@ func (q *query) understand(ctx context.Context) error {
 func (q *query) asksLocally() bool { return q.Asker != nil && q.Embedder.Model() == embed.LocalModel }
 
 // ask reads with the asker or, where there is none or it fails, plainly.
-func (q *query) ask(ctx context.Context, said string) (asked reader.Question) {
+func (q *query) ask(ctx context.Context, said string) reader.Question {
 	if q.Asker == nil {
 		return reader.PlainQuestion(said)
 	}
-	err := q.AskerHealth.Resting()
-	if err == nil {
-		err = q.AskerHealth.Observe(ctx, func() (err error) {
-			asked, err = q.Asker.Ask(ctx, said)
-			return err
-		})
-	}
+	asked, err := aside(q, call{"the asker", said}, func() (asked reader.Question, err error) {
+		if err = q.AskerHealth.Resting(); err == nil {
+			err = q.AskerHealth.Observe(ctx, func() (err error) {
+				asked, err = q.Asker.Ask(ctx, said)
+				return err
+			})
+		}
+		return asked, err
+	})
 	if err != nil {
 		q.degrade(ctx, "reader", err)
 		return reader.PlainQuestion(said)

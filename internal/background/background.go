@@ -4,7 +4,9 @@ package background
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -45,7 +47,7 @@ func (t *Tasks) Every(interval time.Duration, task string, pass func(context.Con
 			case <-ctx.Done():
 				return
 			case <-ticker.C:
-				t.Warn(ctx, task, pass(ctx))
+				t.Warn(ctx, task, Guard(func() error { return pass(ctx) }))
 			}
 		}
 	})
@@ -64,6 +66,19 @@ func (t *Tasks) Stop() {
 	t.cancel()
 	t.mu.Unlock()
 	t.running.Wait()
+}
+
+// ErrPanic marks the errors that [Guard] makes.
+var ErrPanic = errors.New("panic")
+
+// Guard runs fn and returns a panic as an error, so that one bad input does not end the process.
+func Guard(fn func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v\n%s", ErrPanic, cause, debug.Stack())
+		}
+	}()
+	return fn()
 }
 
 // Pause waits for a time, and returns ctx's error if that ends first.

@@ -3,6 +3,7 @@ package each
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/rem-rag/remrag/memory"
@@ -117,6 +118,22 @@ func Page[T any](get func(memory.Paging) (memory.Page[T], error)) (items []T, er
 		items = append(items, page.Items...)
 		if paging.Cursor = page.Next; err != nil || page.Next == "" {
 			return items, err
+		}
+	}
+}
+
+// Runs cuts items into consecutive runs. Each ends once it has count items, or their sizes add up to total.
+func Runs[T any](items []T, count, total int, size func(T) int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		from, sum := 0, 0
+		for i, item := range items {
+			if sum += size(item); i+1-from < count && sum < total && i+1 < len(items) {
+				continue
+			}
+			if !yield(items[from : i+1 : i+1]) {
+				return
+			}
+			from, sum = i+1, 0
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/each"
-	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/webhook"
@@ -28,7 +27,7 @@ type derived struct {
 }
 
 // derive runs outside any transaction, which it would hold for too long.
-func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message) (d derived, err error) {
+func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message, opinions *claims.Opinions) (d derived, err error) {
 	said := make([]semantic.Claimed, len(batch))
 	for i, m := range batch {
 		said[i] = semantic.Claimed{Episode: m.Episode, Claims: claims.Of(m.turn(), m.reading)}
@@ -39,32 +38,13 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 			d.steps = append(d.steps, note)
 		}
 	}
-	d.facts, err = e.link(ctx, user, said)
-	return d, err
-}
-
-// link plans the facts of a batch. It lets go of the user's mind while the model weighs the pairs that are in doubt.
-func (e *Encoder) link(ctx context.Context, user journal.User, said []semantic.Claimed) (*semantic.FactPlan, error) {
-	var opinions claims.Opinions
-	plan := func() (*semantic.FactPlan, error) {
-		m, err := e.Minds.Hold(ctx, user, semantic.LinkerPart)
-		if err != nil {
-			return nil, err
-		}
-		defer m.Release()
-		return semantic.LinkerPart.Of(m).LinkWith(said, &opinions), nil
-	}
-	first, err := plan()
-	weigher, weighs := e.Reader.(reader.Weigher)
-	if err != nil || !weighs || len(opinions.Wanted) == 0 {
-		return first, err
-	}
-	bearings, err := weigher.Weigh(ctx, opinions.Wanted)
+	m, err := e.Minds.Hold(ctx, user, semantic.LinkerPart)
 	if err != nil {
-		return nil, err
+		return d, err
 	}
-	opinions.Give(bearings)
-	return plan()
+	defer m.Release()
+	d.facts = semantic.LinkerPart.Of(m).LinkWith(said, opinions)
+	return d, nil
 }
 
 // saveDerived returns errStale if the user's facts have changed since d was derived.

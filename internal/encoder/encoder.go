@@ -5,6 +5,7 @@ package encoder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -32,6 +33,8 @@ import (
 const (
 	// BatchSize is how many messages are embedded and saved together.
 	BatchSize = 128
+	// batchBytes ends a batch of long messages early, since other writers wait for its commit.
+	batchBytes = 256 << 10
 	// LeaseTime is how long a process has to encode what it took, before another may take over.
 	LeaseTime = 30 * time.Second
 	// retryTime is how long workers leave a message that got no vectors.
@@ -66,8 +69,8 @@ type Encoder struct {
 	writes atomic.Int64
 	// lastRead is nil until the learned reader has been tried.
 	lastRead atomic.Pointer[readerTry]
-	// turns lets one batch of a user be derived at a time, which spares retries.
-	turns [64]sync.Mutex
+	// turns holds a channel for each user of whom a batch is being saved, which is closed when it has been.
+	turns sync.Map
 }
 
 // Stage is the last stage of the backlog that e can work off.
@@ -93,13 +96,13 @@ func (e *Encoder) EncodeNow(ctx context.Context, jobs []episodic.Job) (pending i
 		return len(jobs), err
 	}
 	if r.failure == nil {
-		return 0, nil
+		return r.faulty, r.fault
 	}
 	left, err := (&run{Encoder: e}).load(ctx, jobs, true)
 	if err != nil {
 		return len(jobs), err
 	}
-	return len(left), r.failure
+	return len(left) + r.faulty, errors.Join(r.failure, r.fault)
 }
 
 const (
@@ -159,9 +162,12 @@ func (e *Encoder) encodeTail(ctx context.Context, jobs []episodic.Job) {
 	}
 }
 
-// Flush encodes the whole backlog, reads outdated messages again, and sends all to the servers.
+// Flush encodes the whole backlog with what was set aside, reads outdated messages again, and sends all to the servers.
 // If the embedder fails it does all that can be done without, and returns a [memory.ErrUnavailable].
 func (e *Encoder) Flush(ctx context.Context) error {
+	if err := e.retryAside(ctx, e.Clock().Add(asideTime)); err != nil {
+		return err
+	}
 	total, err := sqldb.Read(ctx, e.DB, func(tx *sqldb.Tx) (int, error) { return episodic.Backlog(tx, e.Stage()) })
 	if err != nil {
 		return err

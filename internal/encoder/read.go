@@ -1,12 +1,14 @@
 package encoder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -48,14 +50,14 @@ func (e *Encoder) readerAwake() bool {
 // Read reads turns with the learned reader or, where there is none or it fails, with the plain one.
 func (e *Encoder) Read(ctx context.Context, turns ...reader.Turn) ([]reader.Reading, error) {
 	if e.readerAwake() {
-		if readings, err := e.readLearned(ctx, turns); err == nil || ctx.Err() != nil {
+		if readings, err := e.readLearned(ctx, turns); err == nil || ctx.Err() != nil || errors.Is(err, background.ErrPanic) {
 			return readings, err
 		}
 	}
 	return reader.Plain{}.Read(ctx, turns)
 }
 
-// readLearned notes how the call went, and warns of the first failure in a row. With no turns it only loads the model.
+// readLearned only loads the model if there are no turns.
 func (e *Encoder) readLearned(ctx context.Context, turns []reader.Turn) (readings []reader.Reading, err error) {
 	if e.Embedder != nil && e.Embedder.Model() == embed.LocalModel {
 		err = e.Embedder.Resting() // it has just waited in vain for the same files
@@ -63,13 +65,19 @@ func (e *Encoder) readLearned(ctx context.Context, turns []reader.Turn) (reading
 	if err == nil {
 		readings, err = e.Reader.Read(ctx, turns)
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	return readings, e.noteReader(ctx, err)
+}
+
+// noteReader records how a call to the learned reader went, and warns of the first failure in a row.
+// A panic is laid to the text that was read.
+func (e *Encoder) noteReader(ctx context.Context, err error) error {
+	if ctx.Err() != nil || errors.Is(err, background.ErrPanic) {
+		return cmp.Or(ctx.Err(), err)
 	}
 	if last := e.lastRead.Swap(&readerTry{e.Clock(), err}); last == nil || last.failure == nil {
 		e.Tasks.Warn(ctx, "use the reader's model, so only plain wording is understood until it is back; REMRAG_READER=plain does without it", err)
 	}
-	return readings, err
+	return err
 }
 
 // read gives a reading to each message that wants one.
@@ -192,6 +200,10 @@ const (
 
 // reread reads outdated messages again. They keep their vectors.
 func (r *run) reread(ctx context.Context, jobs []episodic.Job) error {
+	return r.isolate(ctx, jobs, r.rereadBatch)
+}
+
+func (r *run) rereadBatch(ctx context.Context, jobs []episodic.Job) error {
 	batch, err := r.load(ctx, jobs, false)
 	if err != nil {
 		return err

@@ -48,19 +48,31 @@ type run struct {
 	down error
 	// failure is why some message got no vectors.
 	failure error
+	// faulty counts the messages that were set aside, and fault tells of the last.
+	faulty int
+	fault  error
 }
 
 // encode takes jobs through to the indexes, skipping those already done.
 func (r *run) encode(ctx context.Context, jobs []episodic.Job) error {
 	for chunk := range slices.Chunk(jobs, BatchSize) {
-		batch, err := r.load(ctx, chunk, true)
-		if err != nil {
+		if err := r.isolate(ctx, chunk, r.encodeBatch); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (r *run) encodeBatch(ctx context.Context, jobs []episodic.Job) error {
+	batch, err := r.load(ctx, jobs, true)
+	if err != nil {
+		return err
+	}
+	for part := range each.Runs(batch, BatchSize, batchBytes, func(m message) int { return len(m.Text) }) {
 		if r.Embedder != nil && r.down == nil {
-			r.embed(ctx, batch)
+			r.embed(ctx, part)
 		}
-		if err := r.readAndSave(ctx, batch); err != nil {
+		if err := r.readAndSave(ctx, part); err != nil {
 			return err
 		}
 	}

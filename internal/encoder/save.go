@@ -9,17 +9,71 @@ import (
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
+	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
 
-// save derives and stores a batch of one user's messages.
+// maxWeighings bounds how often the model is asked about one batch, while others bring it new pairs.
+const maxWeighings = 3
+
+// errUnweighed means that a batch has pairs of statements that the model should read together.
+var errUnweighed = errors.New("some statements have yet to be weighed")
+
+// save derives and stores a batch of one user's messages. It holds nothing while the model weighs the pairs that are in doubt.
 func (r *run) save(ctx context.Context, batch []message) error {
-	turn := &r.turns[batch[0].user%int64(len(r.turns))]
-	turn.Lock()
-	defer turn.Unlock()
+	var opinions claims.Opinions
+	weigher, weighs := r.Reader.(reader.Weigher)
+	for n := 0; ; n++ {
+		if err := r.saveInTurn(ctx, batch, &opinions, weighs && n < maxWeighings); !errors.Is(err, errUnweighed) {
+			return err
+		}
+		bearings, err := weigher.Weigh(ctx, opinions.Wanted)
+		switch err = r.noteReader(ctx, err); {
+		case err == nil:
+			opinions.Give(bearings)
+		case ctx.Err() != nil || errors.Is(err, background.ErrPanic):
+			return err
+		default:
+			// They are judged by their meanings alone, and count as an older reader's so as to be read again.
+			weighs = false
+			for i := range batch {
+				batch[i].reading.Version = min(batch[i].reading.Version, reader.LearnedVersion-1)
+			}
+		}
+	}
+}
+
+// takeTurn lets one batch of a user be derived and stored at a time, which spares retries.
+func (e *Encoder) takeTurn(ctx context.Context, user int64) (done func(), err error) {
+	own := make(chan struct{})
+	for {
+		other, taken := e.turns.LoadOrStore(user, own)
+		if !taken {
+			return func() {
+				e.turns.Delete(user)
+				close(own)
+			}, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// saveInTurn returns errUnweighed, if mayWeigh is set, in place of saving without the opinions that it wants.
+func (r *run) saveInTurn(ctx context.Context, batch []message, opinions *claims.Opinions, mayWeigh bool) error {
+	done, err := r.takeTurn(ctx, batch[0].user)
+	if err != nil {
+		return err
+	}
+	defer done()
 	for {
 		user, current, err := r.stillWanted(ctx, batch)
 		if err != nil || len(current) == 0 {
@@ -27,10 +81,13 @@ func (r *run) save(ctx context.Context, batch []message) error {
 		}
 		var d derived
 		if read := slices.DeleteFunc(slices.Clone(current), func(m message) bool { return !m.hasBetterReading() }); len(read) > 0 {
-			d, err = r.derive(ctx, user, read)
+			d, err = r.derive(ctx, user, read, opinions)
 		}
 		if err != nil {
 			return err
+		}
+		if mayWeigh && len(opinions.Wanted) > 0 {
+			return errUnweighed
 		}
 		err = r.DB.Write(ctx, func(tx *sqldb.Tx) error { return r.commit(tx, current, d) })
 		if !errors.Is(err, errStale) {

@@ -50,6 +50,7 @@ func (e *Encoder) work(ctx context.Context) {
 			r.failure, loaded = r.down, r.down == nil
 		}
 		canReread := e.readerWorks(ctx)
+		e.Tasks.Warn(ctx, "try again what was set aside", e.retryAside(ctx, e.Clock()))
 		worked, err := r.encodeDue(ctx)
 		if !worked && err == nil && canReread {
 			worked, err = r.rereadDue(ctx)

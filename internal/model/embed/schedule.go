@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
@@ -30,9 +31,11 @@ func inBatches[T any](ctx context.Context, c *cores, sequences []wordpiece.Seque
 				return err
 			}
 			defer release()
-			values, err := run(batch)
-			copy(out, values)
-			return err
+			return background.Guard(func() error { // no caller could recover from this goroutine's panic
+				values, err := run(batch)
+				copy(out, values)
+				return err
+			})
 		})
 	}
 	if err := group.Wait(); err != nil {

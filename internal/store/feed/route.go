@@ -77,6 +77,8 @@ type Likeness struct {
 	Limit  int
 	// Held returns a memory with its active text, if the record still holds it.
 	Held func(memory.Key) (memory.Episode, bool)
+	// Await runs the search on the server, so that the caller can let go of the mind meanwhile.
+	Await func(search func() ([]memory.Match, error)) ([]memory.Match, error)
 }
 
 // Nearest returns the closest passages. If the server fails, they come from the
@@ -85,10 +87,12 @@ func (s *Servers) Nearest(ctx context.Context, r Route, m *mind.Mind, l Likeness
 	if !r.toServer {
 		return semantic.ScanPart.Of(m).Search(l.Vector, l.Filter, l.Limit), r.failure
 	}
-	var served []memory.Match
-	failure := s.vectors.Link.Quick(ctx, func(ctx context.Context) (err error) {
-		served, err = s.Vectors.Search(ctx, r.user.ID, l.Vector, l.Filter, l.Limit+len(r.lag.Keys))
-		return err
+	served, failure := l.Await(func() (served []memory.Match, err error) {
+		err = s.vectors.Link.Quick(ctx, func(ctx context.Context) (err error) {
+			served, err = s.Vectors.Search(ctx, r.user.ID, l.Vector, l.Filter, l.Limit+len(r.lag.Keys))
+			return err
+		})
+		return served, err
 	})
 	r.lag.Until = math.MaxInt64 // a key may have changed again since the route was chosen
 	if failure != nil {

@@ -53,10 +53,25 @@ type Mind struct {
 	mu      sync.RWMutex
 	indexes map[AnyPart]any
 	seen    map[AnyPart]int64 // the sequence number that each loaded part has reached
+	changes int               // counts the times that mu was locked to change an index
 }
 
 // Release ends a [Cache.Hold].
 func (m *Mind) Release() { m.mu.RUnlock() }
+
+// Aside runs slow, such as a call to a model or a server, and lets others change
+// m meanwhile. The caller holds m before and after, and slow must not touch it.
+// If m has changed, nothing that was taken from it before may be used again.
+func (m *Mind) Aside(slow func()) (changed bool) {
+	before := m.changes
+	m.mu.RUnlock()
+	defer func() {
+		m.mu.RLock()
+		changed = m.changes != before
+	}()
+	slow()
+	return
+}
 
 func (m *Mind) behind(user journal.User, parts []AnyPart) bool {
 	return slices.ContainsFunc(parts, func(p AnyPart) bool {
@@ -113,7 +128,7 @@ func NewCache(db *sqldb.DB, limit int) *Cache {
 
 // Hold returns the user's mind with these parts at least as new as user. The
 // caller may read them until it calls Release. It must not be inside a
-// transaction, nor hold a mind already.
+// transaction, nor hold a mind already, and waits for nothing slow but by [Mind.Aside].
 func (c *Cache) Hold(ctx context.Context, user journal.User, parts ...AnyPart) (*Mind, error) {
 	item, _ := c.byUser.GetOrSetFunc(user.ID, func() weighed {
 		return weighed{mind: &Mind{indexes: map[AnyPart]any{}, seen: map[AnyPart]int64{}}}
@@ -137,6 +152,7 @@ func (c *Cache) load(ctx context.Context, m *Mind, user journal.User, parts []An
 	if !m.behind(user, parts) {
 		return nil
 	}
+	m.changes++
 	err := c.db.Read(ctx, func(tx *sqldb.Tx) error { return m.catchUp(tx, user.ID, parts) })
 	bytes := overhead
 	for p, index := range m.indexes {

@@ -36,6 +36,9 @@ func (a *app) showStats(s memory.Stats) {
 		{"model", s.Model},
 		{"warrants served", tally(s.Warrants)},
 	}
+	if s.SetAside > 0 {
+		rows = append(rows, []string{"set aside", strconv.Itoa(s.SetAside)})
+	}
 	if u := s.LLM; u != nil {
 		rows = append(rows,
 			[]string{"LLM", u.Model},
