@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -75,11 +76,7 @@ type mean []float32
 
 func (t tokens) mean() mean {
 	m := make(mean, outputWidth)
-	for row := range slices.Chunk(t.outputs, outputWidth) {
-		for i, x := range row {
-			m[i] += x / float32(len(t.words))
-		}
-	}
+	kernel.Best().Combine(m, slices.Repeat([]float32{1 / float32(len(t.words))}, len(t.words)), t.outputs)
 	return m
 }
 
@@ -94,10 +91,9 @@ func (m mean) choice(name string) int { return best(m.chances(name)) }
 
 func (m mean) label(name string) string { return builtIn().groups[name].Labels[m.choice(name)] }
 
-// decode adds what the model made of a window to its turn's reading.
+// decode adds what the model made of a window's words to its turn's reading.
 func (w *window) decode(r *Reading, text string, outputs []float32) {
-	end := len(w.sequence.IDs) - 1
-	all := tokens{w.words, outputs[(end-len(w.words))*outputWidth : end*outputWidth]}
+	all := tokens{w.words, outputs}
 	for _, sentence := range w.sentences {
 		from := slices.IndexFunc(w.words, func(word wordpiece.Range) bool { return word.End > sentence.Start })
 		to := from + 1

@@ -39,6 +39,14 @@ type window struct {
 	sentences []memory.Span
 }
 
+// forWords returns the sequence with only the outputs of its words wanted.
+func (w *window) forWords() wordpiece.Sequence {
+	s := w.sequence
+	s.To = len(s.IDs) - 1
+	s.From = s.To - len(w.words)
+	return s
+}
+
 // Read returns one reading for each turn, working on all cores.
 func (l Learned) Read(ctx context.Context, turns []Turn) ([]Reading, error) {
 	readings, err := l.readAlone(ctx, turns)
@@ -66,7 +74,7 @@ func (l Learned) readAlone(ctx context.Context, turns []Turn) ([]Reading, error)
 	for len(windows) > 0 {
 		var sequences []wordpiece.Sequence
 		for tokens := 0; tokens < heldTokens && len(sequences) < len(windows); {
-			sequences = append(sequences, windows[len(sequences)].sequence)
+			sequences = append(sequences, windows[len(sequences)].forWords())
 			tokens += len(sequences[len(sequences)-1].IDs)
 		}
 		outputs, err := l.Tag(ctx, sequences)

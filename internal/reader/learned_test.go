@@ -96,6 +96,33 @@ func TestGoAgreesWithTheTrainer(t *testing.T) {
 	}
 }
 
+func TestWantedOutputsAreThoseOfTheWhole(t *testing.T) {
+	l := learned(t)
+	tokenizer, err := l.Tokenizer(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	whole := tokenizer.Encode(strings.Repeat("My sister moved to the coast. ", 5), 64)
+	sequences := []wordpiece.Sequence{whole}
+	for _, wanted := range [][2]int{{0, 1}, {3, 36}, {20, 37}, {36, 37}, {9, 25}} {
+		whole.From, whole.To = wanted[0], wanted[1]
+		sequences = append(sequences, whole)
+	}
+	outputs, err := l.Tag(t.Context(), sequences)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, s := range sequences[1:] {
+		if !slices.Equal(outputs[i+1], outputs[0][s.From*outputWidth:s.To*outputWidth]) {
+			t.Errorf("tokens %d to %d have other outputs when only they are wanted", s.From, s.To)
+		}
+	}
+	whole.To = len(whole.IDs) + 1
+	if _, err := l.Tag(t.Context(), []wordpiece.Sequence{whole}); err == nil {
+		t.Error("a token past the end was wanted, with no error")
+	}
+}
+
 func TestConstantsFollowTheHeads(t *testing.T) {
 	for want, s := range map[string]Statement{
 		"pet safety not past while ends quoted leans": {Rule: memory.RuleSafety, Denied: true, Tense: Past, Lasting: ForAWhile, Change: Ends, Voice: Quoted, Leans: true},

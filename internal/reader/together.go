@@ -2,7 +2,6 @@ package reader
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/each"
@@ -31,19 +30,13 @@ func (l Learned) Weigh(ctx context.Context, pairs []Pair) ([]Bearing, error) {
 		ids, _ := tokenizer.Split(strings.ReplaceAll(s, "\n", "|"))
 		return ids[:min(len(ids), comparedTokens)]
 	}
-	var bearings []Bearing
-	for some := range slices.Chunk(pairs, heldTokens/(2*comparedTokens)) {
-		sequences := each.Map(some, func(pair Pair) wordpiece.Sequence {
-			return tokenizer.Pair(append(ids("earlier"), ids(pair.Earlier)...), ids(pair.Later))
-		})
-		outputs, err := l.Tag(ctx, sequences)
-		if err != nil {
-			return nil, err
-		}
-		for _, out := range outputs {
-			chances := mean(out[:outputWidth]).chances("bearing")
-			bearings = append(bearings, Bearing{chances[1], chances[2], chances[3]})
-		}
-	}
-	return bearings, nil
+	outputs, err := l.Tag(ctx, each.Map(pairs, func(pair Pair) wordpiece.Sequence {
+		s := tokenizer.Pair(append(ids("earlier"), ids(pair.Earlier)...), ids(pair.Later))
+		s.To = 1
+		return s
+	}))
+	return each.Map(outputs, func(first []float32) Bearing {
+		chances := mean(first).chances("bearing")
+		return Bearing{chances[1], chances[2], chances[3]}
+	}), err
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/rem-rag/remrag/internal/model/bert"
+	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/safetensors"
 	"github.com/rem-rag/remrag/internal/model/vec"
 )
@@ -42,8 +43,9 @@ type weights struct {
 	marks  map[string]int // the column of each label that a single token has or lacks
 	groups map[string]group
 
-	adapter                          bert.Adapter
-	hidden, hiddenBias, out, outBias []float32
+	adapter                  bert.Adapter
+	hidden                   []float32 // a row for each input
+	hiddenBias, out, outBias []float32
 }
 
 // must panics if the embedded files disagree with the code, which any test would show.
@@ -85,7 +87,10 @@ var builtIn = sync.OnceValue(func() *weights {
 		Head: slices.Concat(read("labels.weight", labelWidth, bert.Width), read("topic.weight", topicWidth, bert.Width), read("traits.weight", traitWidth, bert.Width)),
 		Bias: append(read("labels.bias", labelWidth), make([]float32, topicWidth+traitWidth)...),
 	}
-	w.hidden, w.hiddenBias = read("hidden.weight", hiddenWidth, comparedWidth), read("hidden.bias", hiddenWidth)
+	w.hidden, w.hiddenBias = kernel.Aligned[float32](comparedWidth*hiddenWidth), read("hidden.bias", hiddenWidth)
+	for i, x := range read("hidden.weight", hiddenWidth, comparedWidth) {
+		w.hidden[i%comparedWidth*hiddenWidth+i/comparedWidth] = x
+	}
 	w.out, w.outBias = read("out.weight", 3, hiddenWidth), read("out.bias", 3)
 	return w
 })
@@ -117,8 +122,9 @@ func Compare(earlier, later []int8, cosine float32) Bearing {
 	inputs[comparedWidth-1] = cosineWeight * cosine
 	w := builtIn()
 	var hidden [hiddenWidth]float32
-	for i := range hidden {
-		hidden[i] = max(dot(inputs[:], w.hidden[i*comparedWidth:])+w.hiddenBias[i], 0)
+	kernel.Best().Combine(hidden[:], inputs[:], w.hidden)
+	for i, bias := range w.hiddenBias {
+		hidden[i] = max(hidden[i]+bias, 0)
 	}
 	var logits [4]float32 // the first is for no bearing at all
 	for i, bias := range w.outBias {

@@ -72,6 +72,10 @@ type machine interface {
 	load(dst vector, src address)
 	store(dst address, src vector)
 	storeLane(dst address, src vector)
+	// loadFour, storeFour and transposeFours work on the first four lanes of a vector.
+	loadFour(dst vector, src address)
+	storeFour(dst address, src vector)
+	transposeFours(v [4]vector)
 	broadcast(dst vector, src address)
 	broadcastWord(dst vector, src word)
 	prefetch(a address)

@@ -101,12 +101,17 @@ func (s *source) tile(m machine, field, suffix, signature string, sh shape, body
 func bertKernels(s *source, f family) {
 	const (
 		floatSignature   = "(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)"
-		int8Signature    = "(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)"
+		int8Signature    = "(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)"
 		productSignature = "(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)"
 	)
+	int8Tiles := func(m machine, suffix string) string {
+		return s.tile(m, "int8Tile", suffix, int8Signature, f.linear, int8Tile) +
+			s.tile(m, "shortTile", suffix, int8Signature, shape{4, f.linear.columns}, int8Tile)
+	}
 	setup := s.tile(f.plain, "floatTile", f.name, floatSignature, f.linear, floatTile) +
-		s.tile(f.plain, "int8Tile", f.name, int8Signature, f.linear, int8Tile) +
-		s.tile(f.plain, "product", f.name, productSignature, f.product, product)
+		int8Tiles(f.plain, f.name) +
+		s.tile(f.plain, "product", f.name, productSignature, f.product, product) +
+		s.tile(f.plain, "rowProduct", f.name, productSignature, shape{1, 4 * f.plain.lanes()}, product)
 	for _, k := range []struct {
 		field, signature string
 		body             func(*builder)
@@ -116,6 +121,7 @@ func bertKernels(s *source, f family) {
 		{"gelu", "(x []float32)", gelu},
 		{"addNorm", "(x, y, gain, bias []float32)", addNorm},
 		{"softmax", "(x []float32, scale float32)", softmax},
+		{"transpose", "(dst, src *float32, srcStride, columns int)", transpose},
 	} {
 		s.function(f.plain, k.field+f.name, k.signature, k.body)
 		setup += fmt.Sprintf("s.%s = %[1]s%s\n", k.field, f.name)
@@ -123,7 +129,7 @@ func bertKernels(s *source, f family) {
 	if _, signed := f.plain.(neon); signed {
 		setup += "s.zero = 128\n"
 	}
-	dotSetup := s.tile(f.dot, "int8Tile", f.name+f.dotName, int8Signature, f.linear, int8Tile)
+	dotSetup := int8Tiles(f.dot, f.name+f.dotName)
 
 	fmt.Fprintf(s, "\nfunc set%s() *Set {\ns := &Set{Name: %[1]q}\n%sreturn s\n}\n", f.name, setup)
 	fmt.Fprintf(s, "\nfunc set%s%s() *Set {\ns := set%[1]s()\ns.Name += \"-%[2]s\"\n%[3]sreturn s\n}\n", f.name, f.dotName, dotSetup)

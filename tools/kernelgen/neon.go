@@ -172,6 +172,21 @@ func (m neon) storeLane(dst address, src vector) {
 	m.emit("FMOVS F%d, %d(%s)", src, dst.offset, r(dst.base))
 }
 
+func (m neon) loadFour(dst vector, src address)  { m.load(dst, src) }
+func (m neon) storeFour(dst address, src vector) { m.store(dst, src) }
+
+func (m neon) transposeFours(v [4]vector) {
+	zip := func(low, high, a, b vector) {
+		m.emit("VZIP1 V%d.S4, V%d.S4, V%d.S4", b, a, low)
+		m.emit("VZIP2 V%d.S4, V%d.S4, V%d.S4", b, a, high)
+	}
+	zip(spareA, spareB, v[0], v[2])
+	zip(v[2], v[3], v[1], v[3])
+	zip(v[0], v[1], spareA, v[2])
+	zip(spareC, v[3], spareB, v[3])
+	m.unary(move, v[2], spareC)
+}
+
 func (m neon) broadcast(dst vector, src address) {
 	base := r(src.base)
 	if src.offset != 0 {

@@ -81,16 +81,19 @@ func floatTile(b *builder, s shape) {
 	t.storeSums()
 }
 
+// prefetches is enough, at each step, for two tiles to fetch as many weights as one reads.
+func prefetches(s shape) int { return (s.columns + 2*panelLanes - 1) / (2 * panelLanes) }
+
 func int8Tile(b *builder, s shape) {
 	t := newTile(b, s)
 	b.beginDots()
-	ahead := b.param("ahead")
+	ahead, aheadStep := b.param("ahead"), b.param("aheadStep")
+	b.addWord(ahead, b.param("weights"))
 	t.overWeights(b.param("depth"), b.dot, func() {
-		half := 2 * s.columns // of the bytes of weights in a step
-		for offset := 0; offset < half; offset += lineBytes {
-			b.prefetch(at(ahead).plus(offset))
+		for range prefetches(s) {
+			b.prefetch(at(ahead))
+			b.addWord(ahead, aheadStep)
 		}
-		b.addConstant(ahead, half)
 	})
 
 	// sum*scale*step + (low*weightSum + bias), in the registers that the loop has done with.
@@ -118,12 +121,37 @@ func product(b *builder, s shape) {
 	t := newTile(b, s)
 	rows, bases := b.strided(b.param("a"), b.bytesParam("aRow"), s.rows)
 	aStep, right, bStep := b.bytesParam("aStep"), b.param("b"), b.bytesParam("bStep")
+	var lines []address
+	for offset := 0; offset < 4*s.columns; offset += lineBytes {
+		lines = append(lines, at(right).plus(offset))
+	}
 	b.loop(b.param("depth"), 1, func() {
-		t.step(rows, []address{at(right)}, t.mulAdd)
+		t.step(rows, lines, t.mulAdd)
 		for _, base := range bases {
 			b.addWord(base, aStep)
 		}
 		b.addWord(right, bStep)
 	})
 	t.storeSums()
+}
+
+// transpose turns panelLanes rows of src into the columns of dst, in squares of four.
+func transpose(b *builder) {
+	v, stride := [4]vector(b.vectors(4)), b.bytesParam("srcStride")
+	dst, src := b.param("dst"), b.param("src")
+	b.loop(b.param("columns"), 4, func() {
+		row := b.copyWord(src)
+		for first := 0; first < panelLanes; first += 4 {
+			for _, x := range v {
+				b.loadFour(x, at(row))
+				b.addWord(row, stride)
+			}
+			b.transposeFours(v)
+			for i, x := range v {
+				b.storeFour(at(dst).plus(i*lineBytes+4*first), x)
+			}
+		}
+		b.addConstant(src, 16)
+		b.addConstant(dst, 4*lineBytes)
+	})
 }

@@ -144,6 +144,22 @@ func (m x86) storeLane(dst address, src vector) { m.VMOVSS(xmm(src), m.mem(dst))
 func (m x86) broadcast(dst vector, src address) { m.VBROADCASTSS(m.mem(src), m.v(dst)) }
 func (m x86) prefetch(a address)                { m.PREFETCHT1(m.mem(a)) }
 
+func (m x86) loadFour(dst vector, src address)  { m.VMOVUPS(m.mem(src), xmm(dst)) }
+func (m x86) storeFour(dst address, src vector) { m.VMOVUPS(xmm(src), m.mem(dst)) }
+
+func (m x86) transposeFours(v [4]vector) {
+	a, b, c, d := xmm(v[0]), xmm(v[1]), xmm(v[2]), xmm(v[3])
+	low, high := xmm(vector(m.registers())), xmm(vector(m.registers()+1))
+	m.VUNPCKLPS(c, a, low)
+	m.VUNPCKHPS(c, a, high)
+	m.VUNPCKLPS(d, b, c)
+	m.VUNPCKHPS(d, b, d)
+	m.VUNPCKLPS(c, low, a)
+	m.VUNPCKHPS(c, low, b)
+	m.VUNPCKLPS(d, high, c)
+	m.VUNPCKHPS(d, high, d)
+}
+
 func (m x86) broadcastWord(dst vector, src word) {
 	m.VMOVD(m.w(src).As32(), xmm(dst))
 	m.VPBROADCASTD(xmm(dst), m.v(dst))

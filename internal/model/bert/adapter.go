@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/safetensors"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
@@ -42,8 +43,8 @@ func (r *reader) addUpdate(weights []float32, name string, in, out int) error {
 	return r.err
 }
 
-// Tag returns, for each sequence, the outputs of an adapter's head for one token
-// after another. It runs on the calling goroutine alone.
+// Tag returns, for each sequence, the outputs of an adapter's head for one wanted
+// token after another. It runs on the calling goroutine alone.
 func (m *Model) Tag(batch []wordpiece.Sequence) ([][]float32, error) {
 	if m.tagger == nil {
 		return nil, errors.New("the model has no adapter")
@@ -53,11 +54,7 @@ func (m *Model) Tag(batch []wordpiece.Sequence) ([][]float32, error) {
 		return nil, err
 	}
 	defer m.workspaces.Put(w)
-	w.apply(linear{float: m.tagger}, w.wide, w.states)
-	tags, rest := make([][]float32, len(batch)), w.wide
-	for i, s := range batch {
-		size := len(s.IDs) * m.tagger.Out
-		tags[i], rest = slices.Clone(rest[:size]), rest[size:]
-	}
-	return tags, nil
+	tags := &matrix{width: m.tagger.Out, values: w.inner.values}
+	w.apply(linear{float: m.tagger}, tags, w.states)
+	return each.Map(bySequence(batch, tags.values, tags.width), slices.Clone), nil
 }

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/rem-rag/remrag/internal/each"
-	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
 )
 
@@ -14,7 +14,7 @@ import (
 // fetching the weights, and few enough to stay in a core's cache.
 const BatchTokens = 192
 
-// Embed returns, for each sequence, the mean of its tokens' states at unit
+// Embed returns, for each sequence, the mean of its wanted tokens' states at unit
 // length. It runs on the calling goroutine alone.
 func (m *Model) Embed(batch []wordpiece.Sequence) ([][]float32, error) {
 	w, err := m.run(batch, nil)
@@ -22,27 +22,7 @@ func (m *Model) Embed(batch []wordpiece.Sequence) ([][]float32, error) {
 		return nil, err
 	}
 	defer m.workspaces.Put(w)
-	vectors := make([][]float32, len(batch))
-	states := w.states
-	for i, s := range batch {
-		vectors[i] = unitMean(states[:len(s.IDs)*Width])
-		states = states[len(s.IDs)*Width:]
-	}
-	return vectors, nil
-}
-
-// run takes a batch through all layers. The caller puts the workspace back.
-func (m *Model) run(batch []wordpiece.Sequence, team *team) (*workspace, error) {
-	w, err := m.begin(batch)
-	if err != nil {
-		return nil, err
-	}
-	w.team = team
-	for i := range m.layers {
-		w.attend(&m.layers[i], batch, MaxTokens)
-		w.transform(&m.layers[i])
-	}
-	return w, nil
+	return each.Map(bySequence(batch, w.states.values, Width), m.unitMean), nil
 }
 
 // Score returns a cross-encoder's logit for each pair. It runs on the calling goroutine alone.
@@ -50,26 +30,20 @@ func (m *Model) Score(batch []wordpiece.Sequence) ([]float32, error) {
 	if m.head == nil {
 		return nil, errors.New("the model is not a cross-encoder")
 	}
-	w, err := m.begin(batch)
+	firstTokens := each.Map(batch, func(s wordpiece.Sequence) wordpiece.Sequence {
+		s.From, s.To = 0, 1
+		return s
+	})
+	w, err := m.run(firstTokens, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer m.workspaces.Put(w)
-	for i := range layerCount - 1 {
-		w.attend(&m.layers[i], batch, MaxTokens)
-		w.transform(&m.layers[i])
-	}
-	// The head reads only each pair's first token, so the last layer drops the rest.
-	last := &m.layers[layerCount-1]
-	w.attend(last, batch, 1)
-	w.keepFirstTokens(batch)
-	w.transform(last)
-
 	w.apply(m.head.pooler, w.update, w.states)
 	logits := make([]float32, len(batch))
 	for i := range logits {
 		sum := float64(m.head.bias[0])
-		for j, x := range row(w.update, i) {
+		for j, x := range w.update.row(i) {
 			sum += math.Tanh(float64(x)) * float64(m.head.weights[j])
 		}
 		logits[i] = float32(sum)
@@ -77,34 +51,24 @@ func (m *Model) Score(batch []wordpiece.Sequence) ([]float32, error) {
 	return logits, nil
 }
 
-// A workspace holds one batch on its way through the layers. The sequences'
-// tokens are its rows, end to end and without padding.
-type workspace struct {
-	kernels        *kernel.Set
-	rows, capacity int
-	team           *team // nil on one core
-
-	states, context, update []float32 // Width a row
-	wide                    []float32 // queries, keys and values; later the inner layer
-	quantized               []uint8
-	ranges                  []kernel.Range
-	queries, scores         []float32 // of one head, with a column for each of Lanes tokens
-}
-
-func newWorkspace(kernels *kernel.Set, capacity int) *workspace {
-	rows := capacity + kernel.Slack
-	return &workspace{
-		kernels:   kernels,
-		capacity:  capacity,
-		states:    kernel.Aligned[float32](rows * Width),
-		context:   kernel.Aligned[float32](rows * Width),
-		update:    kernel.Aligned[float32](rows * Width),
-		wide:      kernel.Aligned[float32](rows * innerWidth),
-		quantized: kernel.Aligned[uint8](rows * innerWidth),
-		ranges:    make([]kernel.Range, rows),
-		queries:   kernel.Aligned[float32](headWidth * kernel.Lanes),
-		scores:    kernel.Aligned[float32](rows * kernel.Lanes),
+// run takes a batch through all layers, and leaves the states of its wanted
+// tokens in the first rows of a workspace. The caller puts that back.
+func (m *Model) run(batch []wordpiece.Sequence, team *team) (*workspace, error) {
+	w, err := m.begin(batch)
+	if err != nil {
+		return nil, err
 	}
+	w.team = team
+	for i := range m.layers {
+		// The other tokens are only there to be attended to, which ends within the last layer.
+		last := i == layerCount-1
+		w.attend(&m.layers[i], batch, last)
+		if last {
+			w.keepWanted(batch)
+		}
+		w.transform(&m.layers[i])
+	}
+	return w, nil
 }
 
 // begin returns a workspace that holds the batch's input embeddings.
@@ -114,124 +78,43 @@ func (m *Model) begin(batch []wordpiece.Sequence) (*workspace, error) {
 		if len(s.IDs) == 0 || len(s.IDs) > MaxTokens {
 			return nil, fmt.Errorf("a sequence has %d tokens, want 1 to %d", len(s.IDs), MaxTokens)
 		}
+		if from, to := s.Wanted(); from < 0 || from >= to || to > len(s.IDs) {
+			return nil, fmt.Errorf("tokens %d to %d are wanted of a sequence of %d", from, to, len(s.IDs))
+		}
 		rows += len(s.IDs)
 	}
 	w, _ := m.workspaces.Get().(*workspace)
 	if w == nil || w.capacity < rows {
 		const growth = 64
-		w = newWorkspace(m.kernels, (rows/growth+1)*growth)
+		w = newWorkspace(m.kernels, (rows/growth+1)*growth, m.layers[0].qkv.int8 != nil)
 	}
-	w.rows, w.team = 0, nil
+	w.rows = 0
 	for _, s := range batch {
 		for position, id := range s.IDs {
-			state := row(w.states, w.rows)
-			if err := m.words.Read(state, int(id)*Width); err != nil {
+			word, err := m.words.lookUp(token{id, position >= s.Second})
+			if err != nil {
 				return nil, fmt.Errorf("look up token %d: %w; if the model file has changed, restart to load it again", id, err)
 			}
-			segment := row(m.segments, 0)
-			if position >= s.Second {
-				segment = row(m.segments, 1)
-			}
-			for i, x := range segment {
-				state[i] += x
-			}
-			w.kernels.AddNorm(state, row(m.positions, position), m.inputNorm.gain, m.inputNorm.bias)
+			copy(w.states.row(w.rows), word)
+			w.addNorm(w.rows, m.positions[position*Width:], m.inputNorm)
 			w.rows++
 		}
 	}
 	return w, nil
 }
 
-// attend fills in the context of the first limit tokens of each sequence.
-func (w *workspace) attend(l *layer, batch []wordpiece.Sequence, limit int) {
-	w.apply(l.qkv, w.wide, w.states)
-	first := 0
-	// Sequences and tokens go in order, since each step may overwrite the rows after its own.
-	for _, s := range batch {
-		n := len(s.IDs)
-		for head := 0; head < Width; head += headWidth {
-			w.attendHead(w.context[first*Width+head:], w.wide[first*3*Width+head:], n, min(n, limit))
-		}
-		first += n
-	}
+// bySequence cuts the rows of a batch's wanted tokens, each width long, into those of each sequence.
+func bySequence(batch []wordpiece.Sequence, rows []float32, width int) [][]float32 {
+	return each.Map(batch, func(s wordpiece.Sequence) (own []float32) {
+		from, to := s.Wanted()
+		own, rows = rows[:(to-from)*width], rows[(to-from)*width:]
+		return own
+	})
 }
 
-// attendHead runs one head over a sequence of n tokens, for the first wanted of
-// them. Scores have a row for each key and a column for each query, so that the
-// softmax runs down whole vectors and needs no mask.
-func (w *workspace) attendHead(context, qkv []float32, n, wanted int) {
-	const lanes, stride = kernel.Lanes, 3 * Width
-	keys, values := kernel.View{Data: qkv[Width:], Row: stride, Step: 1}, qkv[2*Width:]
-	weights := kernel.View{Data: w.scores, Row: 1, Step: lanes}
-	queries := (*[headWidth * lanes]float32)(w.queries)
-	for first := 0; first < wanted; first += lanes {
-		count := min(lanes, wanted-first)
-		for token := range count {
-			for i, x := range (*[headWidth]float32)(qkv[(first+token)*stride:]) {
-				queries[i*lanes+token&(lanes-1)] = x
-			}
-		}
-		w.kernels.Product(w.scores, lanes, keys, w.queries, lanes, n, headWidth)
-		w.kernels.Softmax(w.scores[:n*lanes], float32(1/math.Sqrt(headWidth)))
-		for column := 0; column < headWidth; column += lanes {
-			w.kernels.Product(context[first*Width+column:], Width, weights, values[column:], stride, count, n)
-		}
-	}
-}
-
-// transform is the rest of a layer, in which each token is on its own.
-func (w *workspace) transform(l *layer) {
-	w.apply(l.merge, w.update, w.context)
-	w.addUpdate(l.attentionNorm)
-	w.apply(l.expand, w.wide, w.states)
-	for i := range w.rows {
-		w.kernels.GELU(w.wide[i*innerWidth:][:innerWidth])
-	}
-	w.apply(l.contract, w.update, w.wide)
-	w.addUpdate(l.outputNorm)
-}
-
-func (w *workspace) apply(l linear, dst, src []float32) {
-	if l.float != nil {
-		w.kernels.MulFloat(dst, src, w.rows, l.float)
-		return
-	}
-	in := l.int8.In
-	for i := range w.rows {
-		w.ranges[i] = w.kernels.Quantize(w.quantized[i*in:], src[i*in:][:in])
-	}
-	if w.team == nil {
-		w.kernels.MulInt8(dst, w.quantized, w.ranges, w.rows, l.int8)
-		return
-	}
-	w.team.share(func(part int) { w.kernels.MulInt8Part(dst, w.quantized, w.ranges, w.rows, l.int8, part, jobParts) })
-}
-
-func (w *workspace) addUpdate(n norm) {
-	for i := range w.rows {
-		w.kernels.AddNorm(row(w.states, i), row(w.update, i), n.gain, n.bias)
-	}
-}
-
-func (w *workspace) keepFirstTokens(batch []wordpiece.Sequence) {
-	first := 0
-	for i, s := range batch {
-		copy(row(w.states, i), row(w.states, first))
-		copy(row(w.context, i), row(w.context, first))
-		first += len(s.IDs)
-	}
-	w.rows = len(batch)
-}
-
-func row(matrix []float32, i int) []float32 { return matrix[i*Width:][:Width] }
-
-func unitMean(states []float32) []float32 {
+func (m *Model) unitMean(states []float32) []float32 {
 	sum := make([]float32, Width)
-	for i := range len(states) / Width {
-		for j, x := range row(states, i) {
-			sum[j] += x
-		}
-	}
+	m.kernels.Combine(sum, slices.Repeat([]float32{1}, len(states)/Width), states)
 	squares := each.Sum(sum, func(x float32) float64 { return float64(x) * float64(x) })
 	scale := float32(1 / max(math.Sqrt(squares), 1e-12))
 	for j := range sum {

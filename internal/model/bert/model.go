@@ -42,16 +42,14 @@ type Options struct {
 
 // A Model is a loaded encoder. It is safe for concurrent use.
 type Model struct {
-	kernels *kernel.Set
-	// words stays in the file: it is half of the model, and a text needs only a
-	// few rows. The file closes when the model is collected.
-	words               safetensors.Tensor
-	positions, segments []float32
-	inputNorm           norm
-	layers              [layerCount]layer
-	head                *scoringHead         // nil in an embedder
-	tagger              *kernel.FloatWeights // nil without an adapter
-	workspaces          sync.Pool
+	kernels    *kernel.Set
+	words      wordTable
+	positions  []float32
+	inputNorm  norm
+	layers     [layerCount]layer
+	head       *scoringHead         // nil in an embedder
+	tagger     *kernel.FloatWeights // nil without an adapter
+	workspaces sync.Pool
 }
 
 type layer struct {
@@ -101,9 +99,9 @@ func load(file *os.File, opts Options) (*Model, error) {
 		r.prefix = "bert."
 		m.head.pooler = r.floatLinear(linearSpec{[]string{"pooler.dense"}, Width, Width})
 	}
-	m.words = r.tensor("embeddings.word_embeddings.weight", opts.Vocabulary, Width)
+	m.words.words = r.tensor("embeddings.word_embeddings.weight", opts.Vocabulary, Width)
 	m.positions = r.floats("embeddings.position_embeddings.weight", MaxTokens, Width)
-	m.segments = r.floats("embeddings.token_type_embeddings.weight", 2, Width)
+	m.words.segments = r.floats("embeddings.token_type_embeddings.weight", 2, Width)
 	m.inputNorm = r.norm("embeddings.LayerNorm")
 	if opts.Adapter != nil {
 		if err := m.adapt(r, opts.Adapter); err != nil {

@@ -22,7 +22,7 @@ func (m *Model) Query(s wordpiece.Sequence, twoCores bool) (vector, first []floa
 		return nil, nil, err
 	}
 	defer m.workspaces.Put(w)
-	return unitMean(w.states[:w.rows*Width]), slices.Clone(row(w.states, 0)), nil
+	return m.unitMean(w.states.values[:w.rows*Width]), slices.Clone(w.states.row(0)), nil
 }
 
 // A team is a goroutine and its helper. A job takes less time than waking a
@@ -32,34 +32,39 @@ type team struct {
 	over atomic.Bool
 }
 
-const jobParts = 6
+const teamSize = 2
 
+// A job is the helper's half of some work. Whoever takes it from the team does it.
 type job struct {
-	run         func(part int)
-	taken, done atomic.Int32
+	do   func()
+	done atomic.Bool
 }
 
-// share runs every part of a job. If the helper gets no core, the caller does them all.
-func (t *team) share(run func(part int)) {
-	j := &job{run: run}
+// share has the members of t do n items between them, each a run of its own.
+// If t is nil, or its helper gets no core, the caller does them all.
+func (t *team) share(n int, do func(member, first, end int)) {
+	if t == nil {
+		do(0, 0, n)
+		return
+	}
+	j := &job{do: func() { do(1, n/2, n) }}
 	t.job.Store(j)
-	j.work()
-	spinUntil(func() bool { return j.done.Load() == jobParts })
+	do(0, 0, n/2)
+	t.work()
+	spinUntil(j.done.Load)
 }
 
 func (t *team) help() {
 	spinUntil(func() bool {
-		if j := t.job.Load(); j != nil && j.taken.Load() < jobParts {
-			j.work()
-		}
+		t.work()
 		return t.over.Load()
 	})
 }
 
-func (j *job) work() {
-	for part := j.taken.Add(1); part <= jobParts; part = j.taken.Add(1) {
-		j.run(int(part) - 1)
-		j.done.Add(1)
+func (t *team) work() {
+	if j := t.job.Load(); j != nil && t.job.CompareAndSwap(j, nil) {
+		j.do()
+		j.done.Store(true)
 	}
 }
 

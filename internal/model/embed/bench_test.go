@@ -18,7 +18,7 @@ func sentences(count, tokens int) []string {
 	return texts
 }
 
-// BenchmarkEmbed has the shapes that tools/embed_speed.py gives to ONNX Runtime.
+// BenchmarkEmbed has the shapes that tools/embed_speed.py gives to ONNX Runtime. The lone text is a query.
 func BenchmarkEmbed(b *testing.B) {
 	embedtest.Local(b)
 	for _, precision := range []string{embed.Float32, embed.Int8} {
@@ -30,7 +30,12 @@ func BenchmarkEmbed(b *testing.B) {
 			b.Run(precision+"/"+c.name, func(b *testing.B) {
 				must(b, local.Load(b.Context()))
 				for b.Loop() {
-					_, err := local.EmbedDocuments(b.Context(), c.texts)
+					var err error
+					if len(c.texts) == 1 {
+						_, err = local.EmbedQuery(b.Context(), c.texts[0])
+					} else {
+						_, err = local.EmbedDocuments(b.Context(), c.texts)
+					}
 					must(b, err)
 				}
 			})

@@ -148,7 +148,7 @@ func TestDamagedFiles(t *testing.T) {
 
 	// Truncation under a running process is an error, not a crash.
 	must(t, os.Truncate(weights, 1000))
-	if _, err := local.EmbedQuery(t.Context(), "tea"); err == nil || !strings.Contains(err.Error(), "model file") {
+	if _, err := local.EmbedQuery(t.Context(), "coffee"); err == nil || !strings.Contains(err.Error(), "model file") {
 		t.Errorf("got %v", err)
 	}
 }

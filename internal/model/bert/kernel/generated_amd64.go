@@ -8,10 +8,16 @@ package kernel
 func floatTileAVX2(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)
 
 //go:noescape
-func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
+func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+
+//go:noescape
+func shortTileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
 
 //go:noescape
 func productAVX2(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+
+//go:noescape
+func rowProductAVX2(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
 
 //go:noescape
 func boundsAVX2(x []float32) (low, high float32)
@@ -29,18 +35,27 @@ func addNormAVX2(x, y, gain, bias []float32)
 func softmaxAVX2(x []float32, scale float32)
 
 //go:noescape
-func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
+func transposeAVX2(dst, src *float32, srcStride, columns int)
+
+//go:noescape
+func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+
+//go:noescape
+func shortTileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
 
 func setAVX2() *Set {
 	s := &Set{Name: "AVX2"}
 	s.floatTile.set(5, 16, floatTileAVX2)
 	s.int8Tile.set(5, 16, int8TileAVX2)
+	s.shortTile.set(4, 16, shortTileAVX2)
 	s.product.set(4, 16, productAVX2)
+	s.rowProduct.set(1, 32, rowProductAVX2)
 	s.bounds = boundsAVX2
 	s.quantize = quantizeAVX2
 	s.gelu = geluAVX2
 	s.addNorm = addNormAVX2
 	s.softmax = softmaxAVX2
+	s.transpose = transposeAVX2
 	return s
 }
 
@@ -48,6 +63,7 @@ func setAVX2VNNI() *Set {
 	s := setAVX2()
 	s.Name += "-VNNI"
 	s.int8Tile.set(5, 16, int8TileAVX2VNNI)
+	s.shortTile.set(4, 16, shortTileAVX2VNNI)
 	return s
 }
 
@@ -55,10 +71,16 @@ func setAVX2VNNI() *Set {
 func floatTileAVX512(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)
 
 //go:noescape
-func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
+func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+
+//go:noescape
+func shortTileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
 
 //go:noescape
 func productAVX512(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+
+//go:noescape
+func rowProductAVX512(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
 
 //go:noescape
 func boundsAVX512(x []float32) (low, high float32)
@@ -76,18 +98,27 @@ func addNormAVX512(x, y, gain, bias []float32)
 func softmaxAVX512(x []float32, scale float32)
 
 //go:noescape
-func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
+func transposeAVX512(dst, src *float32, srcStride, columns int)
+
+//go:noescape
+func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+
+//go:noescape
+func shortTileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
 
 func setAVX512() *Set {
 	s := &Set{Name: "AVX512"}
 	s.floatTile.set(6, 64, floatTileAVX512)
 	s.int8Tile.set(6, 64, int8TileAVX512)
+	s.shortTile.set(4, 64, shortTileAVX512)
 	s.product.set(8, 16, productAVX512)
+	s.rowProduct.set(1, 64, rowProductAVX512)
 	s.bounds = boundsAVX512
 	s.quantize = quantizeAVX512
 	s.gelu = geluAVX512
 	s.addNorm = addNormAVX512
 	s.softmax = softmaxAVX512
+	s.transpose = transposeAVX512
 	return s
 }
 
@@ -95,5 +126,6 @@ func setAVX512VNNI() *Set {
 	s := setAVX512()
 	s.Name += "-VNNI"
 	s.int8Tile.set(6, 64, int8TileAVX512VNNI)
+	s.shortTile.set(4, 64, shortTileAVX512VNNI)
 	return s
 }

@@ -84,9 +84,9 @@ loop1:
 	VZEROUPPER
 	RET
 
-// func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead *int8)
+// func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·int8TileAVX2(SB), NOSPLIT, $0-64
+TEXT ·int8TileAVX2(SB), NOSPLIT, $0-72
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
@@ -101,47 +101,50 @@ TEXT ·int8TileAVX2(SB), NOSPLIT, $0-64
 	VMOVD        AX, X15
 	VPBROADCASTD X15, Y15
 	MOVQ         ahead+56(FP), AX
-	MOVQ         depth+24(FP), CX
-	MOVQ         CX, DX
-	SHLQ         $0x04, DX
-	MOVQ         src+16(FP), DX
-	LEAQ         (DX)(CX*2), BX
-	ADDQ         CX, BX
-	MOVQ         weights+32(FP), SI
-	MOVQ         CX, DI
+	MOVQ         aheadStep+64(FP), CX
+	MOVQ         weights+32(FP), DX
+	ADDQ         DX, AX
+	MOVQ         depth+24(FP), DX
+	MOVQ         DX, BX
+	SHLQ         $0x04, BX
+	MOVQ         src+16(FP), BX
+	LEAQ         (BX)(DX*2), SI
+	ADDQ         DX, SI
+	MOVQ         weights+32(FP), DI
+	MOVQ         DX, R8
 
 loop2:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      32(SI), Y1
-	VBROADCASTSS (DX), Y2
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VBROADCASTSS (BX), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y3, Y3
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y4, Y4
-	VBROADCASTSS (DX)(CX*1), Y2
+	VBROADCASTSS (BX)(DX*1), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y5, Y5
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y6, Y6
-	VBROADCASTSS (DX)(CX*2), Y2
+	VBROADCASTSS (BX)(DX*2), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y7, Y7
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y8, Y8
-	VBROADCASTSS (BX), Y2
+	VBROADCASTSS (SI), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y9, Y9
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y10, Y10
-	VBROADCASTSS (BX)(CX*1), Y2
+	VBROADCASTSS (SI)(DX*1), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y11, Y11
@@ -149,11 +152,11 @@ loop2:
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y12, Y12
 	PREFETCHT1   (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+4, DX
+	ADDQ         CX, AX
 	ADDQ         $+4, BX
-	ADDQ         $+64, SI
-	SUBQ         $+4, DI
+	ADDQ         $+4, SI
+	ADDQ         $+64, DI
+	SUBQ         $+4, R8
 	JG           loop2
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
@@ -273,6 +276,167 @@ loop2:
 	VZEROUPPER
 	RET
 
+// func shortTileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·shortTileAVX2(SB), NOSPLIT, $0-72
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	MOVL         $0x00010001, AX
+	VMOVD        AX, X15
+	VPBROADCASTD X15, Y15
+	MOVQ         ahead+56(FP), AX
+	MOVQ         aheadStep+64(FP), CX
+	MOVQ         weights+32(FP), DX
+	ADDQ         DX, AX
+	MOVQ         depth+24(FP), DX
+	MOVQ         DX, BX
+	SHLQ         $0x04, BX
+	MOVQ         src+16(FP), BX
+	LEAQ         (BX)(DX*2), SI
+	ADDQ         DX, SI
+	MOVQ         weights+32(FP), DI
+	MOVQ         DX, R8
+
+loop3:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VBROADCASTSS (BX), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y3, Y3
+	VPMADDUBSW   Y1, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VBROADCASTSS (BX)(DX*1), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y5, Y5
+	VPMADDUBSW   Y1, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS (BX)(DX*2), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VPMADDUBSW   Y1, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS (SI), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VPMADDUBSW   Y1, Y2, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+64, DI
+	SUBQ         $+4, R8
+	JG           loop3
+	MOVQ         columns+48(FP), AX
+	MOVQ         ranges+40(FP), CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y3, Y3
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y3
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y4, Y4
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y4
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y5, Y5
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y5, Y5
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y5
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y6, Y6
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y6, Y6
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y6
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y7, Y7
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y7, Y7
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y7
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y8, Y8
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y8, Y8
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y8
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y9, Y9
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y9, Y9
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y9
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y10, Y10
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y10, Y10
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y10
+	ADDQ         $+8, CX
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y4, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y7, (AX)
+	VMOVUPS      Y8, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y9, (AX)
+	VMOVUPS      Y10, 32(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
 // func productAVX2(dst *float32, dstStride int, a *float32, aRow int, aStep int, b *float32, bStep int, depth int)
 // Requires: AVX, FMA3
 TEXT ·productAVX2(SB), NOSPLIT, $0-64
@@ -296,7 +460,7 @@ TEXT ·productAVX2(SB), NOSPLIT, $0-64
 	SHLQ   $0x02, DI
 	MOVQ   depth+56(FP), R8
 
-loop3:
+loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y1
 	VBROADCASTSS (AX), Y2
@@ -315,7 +479,7 @@ loop3:
 	ADDQ         BX, DX
 	ADDQ         DI, SI
 	SUBQ         $+1, R8
-	JG           loop3
+	JG           loop4
 	MOVQ         dst+0(FP), AX
 	MOVQ         dstStride+8(FP), CX
 	SHLQ         $0x02, CX
@@ -330,6 +494,48 @@ loop3:
 	ADDQ         CX, AX
 	VMOVUPS      Y9, (AX)
 	VMOVUPS      Y10, 32(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
+// func rowProductAVX2(dst *float32, dstStride int, a *float32, aRow int, aStep int, b *float32, bStep int, depth int)
+// Requires: AVX, FMA3
+TEXT ·rowProductAVX2(SB), NOSPLIT, $0-64
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	MOVQ   a+16(FP), AX
+	MOVQ   aRow+24(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+32(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   b+40(FP), DX
+	MOVQ   bStep+48(FP), BX
+	SHLQ   $0x02, BX
+	MOVQ   depth+56(FP), SI
+
+loop5:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      64(DX), Y2
+	VMOVUPS      96(DX), Y3
+	VBROADCASTSS (AX), Y4
+	VFMADD231PS  Y0, Y4, Y5
+	VFMADD231PS  Y1, Y4, Y6
+	VFMADD231PS  Y2, Y4, Y7
+	VFMADD231PS  Y3, Y4, Y8
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $+1, SI
+	JG           loop5
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	VMOVUPS      Y7, 64(AX)
+	VMOVUPS      Y8, 96(AX)
 	ADDQ         CX, AX
 	VZEROUPPER
 	RET
@@ -350,7 +556,7 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop4:
+loop6:
 	VMOVUPS    (CX), Y8
 	VMINPS     Y8, Y0, Y0
 	VMAXPS     Y8, Y4, Y4
@@ -365,7 +571,7 @@ loop4:
 	VMAXPS     Y8, Y7, Y7
 	ADDQ       $+128, CX
 	SUBQ       $+32, AX
-	JG         loop4
+	JG         loop6
 	VMINPS     Y1, Y0, Y0
 	VMINPS     Y2, Y0, Y0
 	VMINPS     Y3, Y0, Y0
@@ -398,7 +604,7 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $0-56
 	MOVQ         x_len+32(FP), CX
 	MOVQ         x_base+24(FP), DX
 
-loop5:
+loop7:
 	VMOVUPS   (DX), Y2
 	VSUBPS    Y0, Y2, Y2
 	VMULPS    Y1, Y2, Y2
@@ -424,7 +630,7 @@ loop5:
 	ADDQ      $+32, AX
 	ADDQ      $+128, DX
 	SUBQ      $+32, CX
-	JG        loop5
+	JG        loop7
 	VZEROUPPER
 	RET
 
@@ -469,7 +675,7 @@ TEXT ·geluAVX2(SB), NOSPLIT, $0-24
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop6:
+loop8:
 	VMOVUPS     (CX), Y9
 	VSUBPS      Y9, Y7, Y10
 	VMAXPS      Y9, Y10, Y10
@@ -491,7 +697,7 @@ loop6:
 	VMOVUPS     Y9, (CX)
 	ADDQ        $+32, CX
 	SUBQ        $+8, AX
-	JG          loop6
+	JG          loop8
 	VZEROUPPER
 	RET
 
@@ -510,7 +716,7 @@ TEXT ·addNormAVX2(SB), NOSPLIT, $0-96
 	MOVQ         x_base+0(FP), CX
 	MOVQ         y_base+24(FP), DX
 
-loop7:
+loop9:
 	VMOVUPS    (CX), Y1
 	VMOVUPS    (DX), Y2
 	VADDPS     Y2, Y1, Y1
@@ -534,7 +740,7 @@ loop7:
 	ADDQ       $+128, CX
 	ADDQ       $+128, DX
 	SUBQ       $+32, AX
-	JG         loop7
+	JG         loop9
 	VADDPS     Y5, Y4, Y4
 	VADDPS     Y6, Y4, Y4
 	VADDPS     Y7, Y4, Y4
@@ -552,7 +758,7 @@ loop7:
 	MOVQ       x_len+8(FP), AX
 	MOVQ       x_base+0(FP), CX
 
-loop8:
+loop10:
 	VMOVUPS      (CX), Y1
 	VSUBPS       Y4, Y1, Y1
 	VFMADD231PS  Y1, Y1, Y8
@@ -567,7 +773,7 @@ loop8:
 	VFMADD231PS  Y1, Y1, Y11
 	ADDQ         $+128, CX
 	SUBQ         $+32, AX
-	JG           loop8
+	JG           loop10
 	VADDPS       Y9, Y8, Y8
 	VADDPS       Y10, Y8, Y8
 	VADDPS       Y11, Y8, Y8
@@ -592,7 +798,7 @@ loop8:
 	MOVQ         gain_base+48(FP), DX
 	MOVQ         bias_base+72(FP), BX
 
-loop9:
+loop11:
 	VMOVUPS     (CX), Y1
 	VMOVUPS     (DX), Y2
 	VMOVUPS     (BX), Y3
@@ -604,7 +810,7 @@ loop9:
 	ADDQ        $+32, DX
 	ADDQ        $+32, BX
 	SUBQ        $+8, AX
-	JG          loop9
+	JG          loop11
 	VZEROUPPER
 	RET
 
@@ -646,17 +852,17 @@ TEXT ·softmaxAVX2(SB), NOSPLIT, $0-28
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop10:
+loop12:
 	VMOVUPS (CX), Y10
 	VMAXPS  Y10, Y9, Y9
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop10
+	JG      loop12
 	VXORPS  Y13, Y13, Y13
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop11:
+loop13:
 	VMOVUPS     (CX), Y10
 	VSUBPS      Y9, Y10, Y10
 	VMULPS      Y8, Y10, Y10
@@ -677,35 +883,35 @@ loop11:
 	VMOVUPS     Y12, (CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, AX
-	JG          loop11
+	JG          loop13
 	VDIVPS      Y13, Y6, Y13
 	MOVQ        x_len+8(FP), AX
 	MOVQ        x_base+0(FP), CX
 
-loop12:
+loop14:
 	VMOVUPS      (CX), Y10
 	VMULPS       Y13, Y10, Y10
 	VMOVUPS      Y10, (CX)
 	ADDQ         $+64, CX
 	SUBQ         $+16, AX
-	JG           loop12
+	JG           loop14
 	MOVL         $0xff7fffff, AX
 	VMOVD        AX, X9
 	VPBROADCASTD X9, Y9
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop13:
+loop15:
 	VMOVUPS 32(CX), Y10
 	VMAXPS  Y10, Y9, Y9
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop13
+	JG      loop15
 	VXORPS  Y13, Y13, Y13
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop14:
+loop16:
 	VMOVUPS     32(CX), Y10
 	VSUBPS      Y9, Y10, Y10
 	VMULPS      Y8, Y10, Y10
@@ -726,24 +932,122 @@ loop14:
 	VMOVUPS     Y12, 32(CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, AX
-	JG          loop14
+	JG          loop16
 	VDIVPS      Y13, Y6, Y13
 	MOVQ        x_len+8(FP), AX
 	MOVQ        x_base+0(FP), CX
 
-loop15:
+loop17:
 	VMOVUPS 32(CX), Y10
 	VMULPS  Y13, Y10, Y10
 	VMOVUPS Y10, 32(CX)
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop15
+	JG      loop17
 	VZEROUPPER
 	RET
 
-// func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead *int8)
+// func transposeAVX2(dst *float32, src *float32, srcStride int, columns int)
+// Requires: AVX
+TEXT ·transposeAVX2(SB), NOSPLIT, $0-32
+	MOVQ srcStride+16(FP), AX
+	SHLQ $0x02, AX
+	MOVQ dst+0(FP), CX
+	MOVQ src+8(FP), DX
+	MOVQ columns+24(FP), BX
+
+loop18:
+	MOVQ      DX, SI
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X14
+	VUNPCKHPS X2, X0, X15
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X14, X0
+	VUNPCKHPS X2, X14, X1
+	VUNPCKLPS X3, X15, X2
+	VUNPCKHPS X3, X15, X3
+	VMOVUPS   X0, (CX)
+	VMOVUPS   X1, 64(CX)
+	VMOVUPS   X2, 128(CX)
+	VMOVUPS   X3, 192(CX)
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X14
+	VUNPCKHPS X2, X0, X15
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X14, X0
+	VUNPCKHPS X2, X14, X1
+	VUNPCKLPS X3, X15, X2
+	VUNPCKHPS X3, X15, X3
+	VMOVUPS   X0, 16(CX)
+	VMOVUPS   X1, 80(CX)
+	VMOVUPS   X2, 144(CX)
+	VMOVUPS   X3, 208(CX)
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X14
+	VUNPCKHPS X2, X0, X15
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X14, X0
+	VUNPCKHPS X2, X14, X1
+	VUNPCKLPS X3, X15, X2
+	VUNPCKHPS X3, X15, X3
+	VMOVUPS   X0, 32(CX)
+	VMOVUPS   X1, 96(CX)
+	VMOVUPS   X2, 160(CX)
+	VMOVUPS   X3, 224(CX)
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X14
+	VUNPCKHPS X2, X0, X15
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X14, X0
+	VUNPCKHPS X2, X14, X1
+	VUNPCKLPS X3, X15, X2
+	VUNPCKHPS X3, X15, X3
+	VMOVUPS   X0, 48(CX)
+	VMOVUPS   X1, 112(CX)
+	VMOVUPS   X2, 176(CX)
+	VMOVUPS   X3, 240(CX)
+	ADDQ      $+16, DX
+	ADDQ      $+256, CX
+	SUBQ      $+4, BX
+	JG        loop18
+	VZEROUPPER
+	RET
+
+// func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·int8TileAVX2VNNI(SB), NOSPLIT, $0-64
+TEXT ·int8TileAVX2VNNI(SB), NOSPLIT, $0-72
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -755,19 +1059,22 @@ TEXT ·int8TileAVX2VNNI(SB), NOSPLIT, $0-64
 	VXORPS Y11, Y11, Y11
 	VXORPS Y12, Y12, Y12
 	MOVQ   ahead+56(FP), AX
-	MOVQ   depth+24(FP), CX
-	MOVQ   CX, DX
-	SHLQ   $0x04, DX
-	MOVQ   src+16(FP), DX
-	LEAQ   (DX)(CX*2), BX
-	ADDQ   CX, BX
-	MOVQ   weights+32(FP), SI
-	MOVQ   CX, DI
+	MOVQ   aheadStep+64(FP), CX
+	MOVQ   weights+32(FP), DX
+	ADDQ   DX, AX
+	MOVQ   depth+24(FP), DX
+	MOVQ   DX, BX
+	SHLQ   $0x04, BX
+	MOVQ   src+16(FP), BX
+	LEAQ   (BX)(DX*2), SI
+	ADDQ   DX, SI
+	MOVQ   weights+32(FP), DI
+	MOVQ   DX, R8
 
-loop16:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      32(SI), Y1
-	VBROADCASTSS (DX), Y2
+loop19:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VBROADCASTSS (BX), Y2
 
 	// VPDPBUSD Y0, Y2, Y3
 	LONG $0x506de2c4
@@ -776,7 +1083,7 @@ loop16:
 	// VPDPBUSD Y1, Y2, Y4
 	LONG         $0x506de2c4
 	BYTE         $0xe1
-	VBROADCASTSS (DX)(CX*1), Y2
+	VBROADCASTSS (BX)(DX*1), Y2
 
 	// VPDPBUSD Y0, Y2, Y5
 	LONG $0x506de2c4
@@ -785,7 +1092,7 @@ loop16:
 	// VPDPBUSD Y1, Y2, Y6
 	LONG         $0x506de2c4
 	BYTE         $0xf1
-	VBROADCASTSS (DX)(CX*2), Y2
+	VBROADCASTSS (BX)(DX*2), Y2
 
 	// VPDPBUSD Y0, Y2, Y7
 	LONG $0x506de2c4
@@ -794,7 +1101,7 @@ loop16:
 	// VPDPBUSD Y1, Y2, Y8
 	LONG         $0x506d62c4
 	BYTE         $0xc1
-	VBROADCASTSS (BX), Y2
+	VBROADCASTSS (SI), Y2
 
 	// VPDPBUSD Y0, Y2, Y9
 	LONG $0x506d62c4
@@ -803,7 +1110,7 @@ loop16:
 	// VPDPBUSD Y1, Y2, Y10
 	LONG         $0x506d62c4
 	BYTE         $0xd1
-	VBROADCASTSS (BX)(CX*1), Y2
+	VBROADCASTSS (SI)(DX*1), Y2
 
 	// VPDPBUSD Y0, Y2, Y11
 	LONG $0x506d62c4
@@ -813,12 +1120,12 @@ loop16:
 	LONG         $0x506d62c4
 	BYTE         $0xe1
 	PREFETCHT1   (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+4, DX
+	ADDQ         CX, AX
 	ADDQ         $+4, BX
-	ADDQ         $+64, SI
-	SUBQ         $+4, DI
-	JG           loop16
+	ADDQ         $+4, SI
+	ADDQ         $+64, DI
+	SUBQ         $+4, R8
+	JG           loop19
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Y1
@@ -937,6 +1244,172 @@ loop16:
 	VZEROUPPER
 	RET
 
+// func shortTileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·shortTileAVX2VNNI(SB), NOSPLIT, $0-72
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   ahead+56(FP), AX
+	MOVQ   aheadStep+64(FP), CX
+	MOVQ   weights+32(FP), DX
+	ADDQ   DX, AX
+	MOVQ   depth+24(FP), DX
+	MOVQ   DX, BX
+	SHLQ   $0x04, BX
+	MOVQ   src+16(FP), BX
+	LEAQ   (BX)(DX*2), SI
+	ADDQ   DX, SI
+	MOVQ   weights+32(FP), DI
+	MOVQ   DX, R8
+
+loop20:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VBROADCASTSS (BX), Y2
+
+	// VPDPBUSD Y0, Y2, Y3
+	LONG $0x506de2c4
+	BYTE $0xd8
+
+	// VPDPBUSD Y1, Y2, Y4
+	LONG         $0x506de2c4
+	BYTE         $0xe1
+	VBROADCASTSS (BX)(DX*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y5
+	LONG $0x506de2c4
+	BYTE $0xe8
+
+	// VPDPBUSD Y1, Y2, Y6
+	LONG         $0x506de2c4
+	BYTE         $0xf1
+	VBROADCASTSS (BX)(DX*2), Y2
+
+	// VPDPBUSD Y0, Y2, Y7
+	LONG $0x506de2c4
+	BYTE $0xf8
+
+	// VPDPBUSD Y1, Y2, Y8
+	LONG         $0x506d62c4
+	BYTE         $0xc1
+	VBROADCASTSS (SI), Y2
+
+	// VPDPBUSD Y0, Y2, Y9
+	LONG $0x506d62c4
+	BYTE $0xc8
+
+	// VPDPBUSD Y1, Y2, Y10
+	LONG         $0x506d62c4
+	BYTE         $0xd1
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+64, DI
+	SUBQ         $+4, R8
+	JG           loop20
+	MOVQ         columns+48(FP), AX
+	MOVQ         ranges+40(FP), CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y3, Y3
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y3
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y4, Y4
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y4
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y5, Y5
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y5, Y5
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y5
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y6, Y6
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y6, Y6
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y6
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y7, Y7
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y7, Y7
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y7
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y8, Y8
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y8, Y8
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y8
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      64(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y9, Y9
+	VMOVUPS      (AX), Y0
+	VMULPS       Y0, Y9, Y9
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y9
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      96(AX), Y0
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VCVTDQ2PS    Y10, Y10
+	VMOVUPS      32(AX), Y0
+	VMULPS       Y0, Y10, Y10
+	VBROADCASTSS (CX), Y2
+	VFMADD213PS  Y1, Y2, Y10
+	ADDQ         $+8, CX
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y4, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y7, (AX)
+	VMOVUPS      Y8, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y9, (AX)
+	VMOVUPS      Y10, 32(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
 // func floatTileAVX512(dst *float32, dstStride int, src *float32, depth int, weights *float32, bias *float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·floatTileAVX512(SB), NOSPLIT, $0-48
@@ -976,7 +1449,7 @@ TEXT ·floatTileAVX512(SB), NOSPLIT, $0-48
 	ADDQ   CX, DI
 	MOVQ   AX, R8
 
-loop17:
+loop21:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      (SI)(CX*1), Z1
 	VMOVUPS      (SI)(CX*2), Z2
@@ -1016,7 +1489,7 @@ loop17:
 	ADDQ         $+64, SI
 	ADDQ         $+64, DI
 	SUBQ         $+4, R8
-	JG           loop17
+	JG           loop21
 	MOVQ         bias+40(FP), AX
 	VMOVUPS      (AX), Z0
 	VADDPS       Z0, Z5, Z5
@@ -1082,9 +1555,9 @@ loop17:
 	VZEROUPPER
 	RET
 
-// func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead *int8)
+// func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·int8TileAVX512(SB), NOSPLIT, $0-64
+TEXT ·int8TileAVX512(SB), NOSPLIT, $0-72
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
@@ -1113,23 +1586,26 @@ TEXT ·int8TileAVX512(SB), NOSPLIT, $0-64
 	VMOVD        AX, X31
 	VPBROADCASTD X31, Z31
 	MOVQ         ahead+56(FP), AX
-	MOVQ         depth+24(FP), CX
-	MOVQ         CX, DX
-	SHLQ         $0x04, DX
-	MOVQ         src+16(FP), BX
-	LEAQ         (BX)(CX*2), SI
-	ADDQ         CX, SI
-	MOVQ         weights+32(FP), DI
-	LEAQ         (DI)(DX*2), R8
-	ADDQ         DX, R8
-	MOVQ         CX, R9
+	MOVQ         aheadStep+64(FP), CX
+	MOVQ         weights+32(FP), DX
+	ADDQ         DX, AX
+	MOVQ         depth+24(FP), DX
+	MOVQ         DX, BX
+	SHLQ         $0x04, BX
+	MOVQ         src+16(FP), SI
+	LEAQ         (SI)(DX*2), DI
+	ADDQ         DX, DI
+	MOVQ         weights+32(FP), R8
+	LEAQ         (R8)(BX*2), R9
+	ADDQ         BX, R9
+	MOVQ         DX, R10
 
-loop18:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (DI)(DX*1), Z1
-	VMOVUPS      (DI)(DX*2), Z2
-	VMOVUPS      (R8), Z3
-	VBROADCASTSS (BX), Z4
+loop22:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R8)(BX*1), Z1
+	VMOVUPS      (R8)(BX*2), Z2
+	VMOVUPS      (R9), Z3
+	VBROADCASTSS (SI), Z4
 	VPMADDUBSW   Z0, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z5, Z5
@@ -1142,7 +1618,7 @@ loop18:
 	VPMADDUBSW   Z3, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z8, Z8
-	VBROADCASTSS (BX)(CX*1), Z4
+	VBROADCASTSS (SI)(DX*1), Z4
 	VPMADDUBSW   Z0, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z9, Z9
@@ -1155,7 +1631,7 @@ loop18:
 	VPMADDUBSW   Z3, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z12, Z12
-	VBROADCASTSS (BX)(CX*2), Z4
+	VBROADCASTSS (SI)(DX*2), Z4
 	VPMADDUBSW   Z0, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z13, Z13
@@ -1168,7 +1644,7 @@ loop18:
 	VPMADDUBSW   Z3, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z16, Z16
-	VBROADCASTSS (SI), Z4
+	VBROADCASTSS (DI), Z4
 	VPMADDUBSW   Z0, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z17, Z17
@@ -1181,7 +1657,7 @@ loop18:
 	VPMADDUBSW   Z3, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z20, Z20
-	VBROADCASTSS (SI)(CX*1), Z4
+	VBROADCASTSS (DI)(DX*1), Z4
 	VPMADDUBSW   Z0, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z21, Z21
@@ -1194,7 +1670,7 @@ loop18:
 	VPMADDUBSW   Z3, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z24, Z24
-	VBROADCASTSS (SI)(CX*2), Z4
+	VBROADCASTSS (DI)(DX*2), Z4
 	VPMADDUBSW   Z0, Z4, Z30
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z25, Z25
@@ -1208,14 +1684,15 @@ loop18:
 	VPMADDWD     Z31, Z30, Z30
 	VPADDD       Z30, Z28, Z28
 	PREFETCHT1   (AX)
-	PREFETCHT1   64(AX)
-	ADDQ         $+128, AX
-	ADDQ         $+4, BX
+	ADDQ         CX, AX
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
 	ADDQ         $+4, SI
-	ADDQ         $+64, DI
+	ADDQ         $+4, DI
 	ADDQ         $+64, R8
-	SUBQ         $+4, R9
-	JG           loop18
+	ADDQ         $+64, R9
+	SUBQ         $+4, R10
+	JG           loop22
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Z1
@@ -1476,6 +1953,286 @@ loop18:
 	VZEROUPPER
 	RET
 
+// func shortTileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·shortTileAVX512(SB), NOSPLIT, $0-72
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	MOVL         $0x00010001, AX
+	VMOVD        AX, X31
+	VPBROADCASTD X31, Z31
+	MOVQ         ahead+56(FP), AX
+	MOVQ         aheadStep+64(FP), CX
+	MOVQ         weights+32(FP), DX
+	ADDQ         DX, AX
+	MOVQ         depth+24(FP), DX
+	MOVQ         DX, BX
+	SHLQ         $0x04, BX
+	MOVQ         src+16(FP), SI
+	LEAQ         (SI)(DX*2), DI
+	ADDQ         DX, DI
+	MOVQ         weights+32(FP), R8
+	LEAQ         (R8)(BX*2), R9
+	ADDQ         BX, R9
+	MOVQ         DX, R10
+
+loop23:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R8)(BX*1), Z1
+	VMOVUPS      (R8)(BX*2), Z2
+	VMOVUPS      (R9), Z3
+	VBROADCASTSS (SI), Z4
+	VPMADDUBSW   Z0, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z5, Z5
+	VPMADDUBSW   Z1, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z6, Z6
+	VPMADDUBSW   Z2, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z7, Z7
+	VPMADDUBSW   Z3, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z8, Z8
+	VBROADCASTSS (SI)(DX*1), Z4
+	VPMADDUBSW   Z0, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z9, Z9
+	VPMADDUBSW   Z1, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z10, Z10
+	VPMADDUBSW   Z2, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z11, Z11
+	VPMADDUBSW   Z3, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z12, Z12
+	VBROADCASTSS (SI)(DX*2), Z4
+	VPMADDUBSW   Z0, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z13, Z13
+	VPMADDUBSW   Z1, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z14, Z14
+	VPMADDUBSW   Z2, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z15, Z15
+	VPMADDUBSW   Z3, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z16, Z16
+	VBROADCASTSS (DI), Z4
+	VPMADDUBSW   Z0, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z17, Z17
+	VPMADDUBSW   Z1, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z18, Z18
+	VPMADDUBSW   Z2, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z19, Z19
+	VPMADDUBSW   Z3, Z4, Z30
+	VPMADDWD     Z31, Z30, Z30
+	VPADDD       Z30, Z20, Z20
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	ADDQ         $+64, R8
+	ADDQ         $+64, R9
+	SUBQ         $+4, R10
+	JG           loop23
+	MOVQ         columns+48(FP), AX
+	MOVQ         ranges+40(FP), CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z5, Z5
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z5
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z6, Z6
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z6, Z6
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z6
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z7, Z7
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z7, Z7
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z7
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z8, Z8
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z8, Z8
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z8
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z9, Z9
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z9, Z9
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z9
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z10, Z10
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z10, Z10
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z10
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z11, Z11
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z11, Z11
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z11
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z12, Z12
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z12, Z12
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z12
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z13, Z13
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z13, Z13
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z13
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z14, Z14
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z14, Z14
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z14
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z15, Z15
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z15, Z15
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z15
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z16, Z16
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z16, Z16
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z16
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z17, Z17
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z17, Z17
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z17
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z18, Z18
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z18, Z18
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z18
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z19, Z19
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z19, Z19
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z19
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z20, Z20
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z20, Z20
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z20
+	ADDQ         $+8, CX
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z6, 64(AX)
+	VMOVUPS      Z7, 128(AX)
+	VMOVUPS      Z8, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z9, (AX)
+	VMOVUPS      Z10, 64(AX)
+	VMOVUPS      Z11, 128(AX)
+	VMOVUPS      Z12, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z13, (AX)
+	VMOVUPS      Z14, 64(AX)
+	VMOVUPS      Z15, 128(AX)
+	VMOVUPS      Z16, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z17, (AX)
+	VMOVUPS      Z18, 64(AX)
+	VMOVUPS      Z19, 128(AX)
+	VMOVUPS      Z20, 192(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
 // func productAVX512(dst *float32, dstStride int, a *float32, aRow int, aStep int, b *float32, bStep int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-64
@@ -1501,7 +2258,7 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-64
 	SHLQ   $0x02, R8
 	MOVQ   depth+56(FP), R9
 
-loop19:
+loop24:
 	VMOVUPS      (DI), Z0
 	VBROADCASTSS (AX), Z1
 	VFMADD231PS  Z0, Z1, Z2
@@ -1524,7 +2281,7 @@ loop19:
 	ADDQ         SI, BX
 	ADDQ         R8, DI
 	SUBQ         $+1, R9
-	JG           loop19
+	JG           loop24
 	MOVQ         dst+0(FP), AX
 	MOVQ         dstStride+8(FP), CX
 	SHLQ         $0x02, CX
@@ -1547,6 +2304,48 @@ loop19:
 	VZEROUPPER
 	RET
 
+// func rowProductAVX512(dst *float32, dstStride int, a *float32, aRow int, aStep int, b *float32, bStep int, depth int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·rowProductAVX512(SB), NOSPLIT, $0-64
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   a+16(FP), AX
+	MOVQ   aRow+24(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+32(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   b+40(FP), DX
+	MOVQ   bStep+48(FP), BX
+	SHLQ   $0x02, BX
+	MOVQ   depth+56(FP), SI
+
+loop25:
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	VMOVUPS      192(DX), Z3
+	VBROADCASTSS (AX), Z4
+	VFMADD231PS  Z0, Z4, Z5
+	VFMADD231PS  Z1, Z4, Z6
+	VFMADD231PS  Z2, Z4, Z7
+	VFMADD231PS  Z3, Z4, Z8
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $+1, SI
+	JG           loop25
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z6, 64(AX)
+	VMOVUPS      Z7, 128(AX)
+	VMOVUPS      Z8, 192(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
 // func boundsAVX512(x []float32) (low float32, high float32)
 // Requires: AVX, AVX512F
 TEXT ·boundsAVX512(SB), NOSPLIT, $0-32
@@ -1563,7 +2362,7 @@ TEXT ·boundsAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop20:
+loop26:
 	VMOVUPS    (CX), Z8
 	VMINPS     Z8, Z0, Z0
 	VMAXPS     Z8, Z4, Z4
@@ -1578,7 +2377,7 @@ loop20:
 	VMAXPS     Z8, Z7, Z7
 	ADDQ       $+256, CX
 	SUBQ       $+64, AX
-	JG         loop20
+	JG         loop26
 	VMINPS     Z1, Z0, Z0
 	VMINPS     Z2, Z0, Z0
 	VMINPS     Z3, Z0, Z0
@@ -1615,7 +2414,7 @@ TEXT ·quantizeAVX512(SB), NOSPLIT, $0-56
 	MOVQ         x_len+32(FP), CX
 	MOVQ         x_base+24(FP), DX
 
-loop21:
+loop27:
 	VMOVUPS   (DX), Z2
 	VSUBPS    Z0, Z2, Z2
 	VMULPS    Z1, Z2, Z2
@@ -1641,7 +2440,7 @@ loop21:
 	ADDQ      $+64, AX
 	ADDQ      $+256, DX
 	SUBQ      $+64, CX
-	JG        loop21
+	JG        loop27
 	VZEROUPPER
 	RET
 
@@ -1694,29 +2493,86 @@ TEXT ·geluAVX512(SB), NOSPLIT, $0-24
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop22:
+loop28:
 	VMOVUPS     (CX), Z9
-	VSUBPS      Z9, Z7, Z10
-	VMAXPS      Z9, Z10, Z10
-	VMINPS      Z8, Z10, Z10
-	VMOVAPS     Z0, Z11
-	VFMADD213PS Z1, Z10, Z11
-	VFMADD213PS Z2, Z10, Z11
-	VFMADD213PS Z3, Z10, Z11
-	VFMADD213PS Z4, Z10, Z11
-	VFMADD213PS Z5, Z10, Z11
-	VFMADD213PS Z6, Z10, Z11
-	VMULPS      Z11, Z11, Z11
-	VMULPS      Z11, Z11, Z11
-	VMULPS      Z11, Z11, Z11
-	VMULPS      Z11, Z11, Z11
-	VDIVPS      Z11, Z10, Z11
+	VSUBPS      Z9, Z7, Z13
+	VMAXPS      Z9, Z13, Z13
+	VMINPS      Z8, Z13, Z13
+	VMOVAPS     Z0, Z17
+	VMOVUPS     64(CX), Z10
+	VSUBPS      Z10, Z7, Z14
+	VMAXPS      Z10, Z14, Z14
+	VMINPS      Z8, Z14, Z14
+	VMOVAPS     Z0, Z18
+	VMOVUPS     128(CX), Z11
+	VSUBPS      Z11, Z7, Z15
+	VMAXPS      Z11, Z15, Z15
+	VMINPS      Z8, Z15, Z15
+	VMOVAPS     Z0, Z19
+	VMOVUPS     192(CX), Z12
+	VSUBPS      Z12, Z7, Z16
+	VMAXPS      Z12, Z16, Z16
+	VMINPS      Z8, Z16, Z16
+	VMOVAPS     Z0, Z20
+	VFMADD213PS Z1, Z13, Z17
+	VFMADD213PS Z1, Z14, Z18
+	VFMADD213PS Z1, Z15, Z19
+	VFMADD213PS Z1, Z16, Z20
+	VFMADD213PS Z2, Z13, Z17
+	VFMADD213PS Z2, Z14, Z18
+	VFMADD213PS Z2, Z15, Z19
+	VFMADD213PS Z2, Z16, Z20
+	VFMADD213PS Z3, Z13, Z17
+	VFMADD213PS Z3, Z14, Z18
+	VFMADD213PS Z3, Z15, Z19
+	VFMADD213PS Z3, Z16, Z20
+	VFMADD213PS Z4, Z13, Z17
+	VFMADD213PS Z4, Z14, Z18
+	VFMADD213PS Z4, Z15, Z19
+	VFMADD213PS Z4, Z16, Z20
+	VFMADD213PS Z5, Z13, Z17
+	VFMADD213PS Z5, Z14, Z18
+	VFMADD213PS Z5, Z15, Z19
+	VFMADD213PS Z5, Z16, Z20
+	VFMADD213PS Z6, Z13, Z17
+	VFMADD213PS Z6, Z14, Z18
+	VFMADD213PS Z6, Z15, Z19
+	VFMADD213PS Z6, Z16, Z20
+	VMULPS      Z17, Z17, Z17
+	VMULPS      Z18, Z18, Z18
+	VMULPS      Z19, Z19, Z19
+	VMULPS      Z20, Z20, Z20
+	VMULPS      Z17, Z17, Z17
+	VMULPS      Z18, Z18, Z18
+	VMULPS      Z19, Z19, Z19
+	VMULPS      Z20, Z20, Z20
+	VMULPS      Z17, Z17, Z17
+	VMULPS      Z18, Z18, Z18
+	VMULPS      Z19, Z19, Z19
+	VMULPS      Z20, Z20, Z20
+	VMULPS      Z17, Z17, Z17
+	VMULPS      Z18, Z18, Z18
+	VMULPS      Z19, Z19, Z19
+	VMULPS      Z20, Z20, Z20
+	VDIVPS      Z17, Z13, Z17
 	VMAXPS      Z7, Z9, Z9
-	VSUBPS      Z11, Z9, Z9
+	VSUBPS      Z17, Z9, Z9
 	VMOVUPS     Z9, (CX)
-	ADDQ        $+64, CX
-	SUBQ        $+16, AX
-	JG          loop22
+	VDIVPS      Z18, Z14, Z18
+	VMAXPS      Z7, Z10, Z10
+	VSUBPS      Z18, Z10, Z10
+	VMOVUPS     Z10, 64(CX)
+	VDIVPS      Z19, Z15, Z19
+	VMAXPS      Z7, Z11, Z11
+	VSUBPS      Z19, Z11, Z11
+	VMOVUPS     Z11, 128(CX)
+	VDIVPS      Z20, Z16, Z20
+	VMAXPS      Z7, Z12, Z12
+	VSUBPS      Z20, Z12, Z12
+	VMOVUPS     Z12, 192(CX)
+	ADDQ        $+256, CX
+	SUBQ        $+64, AX
+	JG          loop28
 	VZEROUPPER
 	RET
 
@@ -1735,7 +2591,7 @@ TEXT ·addNormAVX512(SB), NOSPLIT, $0-96
 	MOVQ         x_base+0(FP), CX
 	MOVQ         y_base+24(FP), DX
 
-loop23:
+loop29:
 	VMOVUPS    (CX), Z1
 	VMOVUPS    (DX), Z2
 	VADDPS     Z2, Z1, Z1
@@ -1759,7 +2615,7 @@ loop23:
 	ADDQ       $+256, CX
 	ADDQ       $+256, DX
 	SUBQ       $+64, AX
-	JG         loop23
+	JG         loop29
 	VADDPS     Z5, Z4, Z4
 	VADDPS     Z6, Z4, Z4
 	VADDPS     Z7, Z4, Z4
@@ -1779,7 +2635,7 @@ loop23:
 	MOVQ       x_len+8(FP), AX
 	MOVQ       x_base+0(FP), CX
 
-loop24:
+loop30:
 	VMOVUPS      (CX), Z1
 	VSUBPS       Z4, Z1, Z1
 	VFMADD231PS  Z1, Z1, Z8
@@ -1794,7 +2650,7 @@ loop24:
 	VFMADD231PS  Z1, Z1, Z11
 	ADDQ         $+256, CX
 	SUBQ         $+64, AX
-	JG           loop24
+	JG           loop30
 	VADDPS       Z9, Z8, Z8
 	VADDPS       Z10, Z8, Z8
 	VADDPS       Z11, Z8, Z8
@@ -1821,7 +2677,7 @@ loop24:
 	MOVQ         gain_base+48(FP), DX
 	MOVQ         bias_base+72(FP), BX
 
-loop25:
+loop31:
 	VMOVUPS     (CX), Z1
 	VMOVUPS     (DX), Z2
 	VMOVUPS     (BX), Z3
@@ -1833,7 +2689,7 @@ loop25:
 	ADDQ        $+64, DX
 	ADDQ        $+64, BX
 	SUBQ        $+16, AX
-	JG          loop25
+	JG          loop31
 	VZEROUPPER
 	RET
 
@@ -1875,17 +2731,17 @@ TEXT ·softmaxAVX512(SB), NOSPLIT, $0-28
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop26:
+loop32:
 	VMOVUPS (CX), Z10
 	VMAXPS  Z10, Z9, Z9
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop26
+	JG      loop32
 	VXORPS  Z13, Z13, Z13
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop27:
+loop33:
 	VMOVUPS     (CX), Z10
 	VSUBPS      Z9, Z10, Z10
 	VMULPS      Z8, Z10, Z10
@@ -1906,24 +2762,122 @@ loop27:
 	VMOVUPS     Z12, (CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, AX
-	JG          loop27
+	JG          loop33
 	VDIVPS      Z13, Z6, Z13
 	MOVQ        x_len+8(FP), AX
 	MOVQ        x_base+0(FP), CX
 
-loop28:
+loop34:
 	VMOVUPS (CX), Z10
 	VMULPS  Z13, Z10, Z10
 	VMOVUPS Z10, (CX)
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop28
+	JG      loop34
 	VZEROUPPER
 	RET
 
-// func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead *int8)
+// func transposeAVX512(dst *float32, src *float32, srcStride int, columns int)
+// Requires: AVX
+TEXT ·transposeAVX512(SB), NOSPLIT, $0-32
+	MOVQ srcStride+16(FP), AX
+	SHLQ $0x02, AX
+	MOVQ dst+0(FP), CX
+	MOVQ src+8(FP), DX
+	MOVQ columns+24(FP), BX
+
+loop35:
+	MOVQ      DX, SI
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X30
+	VUNPCKHPS X2, X0, X31
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X30, X0
+	VUNPCKHPS X2, X30, X1
+	VUNPCKLPS X3, X31, X2
+	VUNPCKHPS X3, X31, X3
+	VMOVUPS   X0, (CX)
+	VMOVUPS   X1, 64(CX)
+	VMOVUPS   X2, 128(CX)
+	VMOVUPS   X3, 192(CX)
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X30
+	VUNPCKHPS X2, X0, X31
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X30, X0
+	VUNPCKHPS X2, X30, X1
+	VUNPCKLPS X3, X31, X2
+	VUNPCKHPS X3, X31, X3
+	VMOVUPS   X0, 16(CX)
+	VMOVUPS   X1, 80(CX)
+	VMOVUPS   X2, 144(CX)
+	VMOVUPS   X3, 208(CX)
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X30
+	VUNPCKHPS X2, X0, X31
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X30, X0
+	VUNPCKHPS X2, X30, X1
+	VUNPCKLPS X3, X31, X2
+	VUNPCKHPS X3, X31, X3
+	VMOVUPS   X0, 32(CX)
+	VMOVUPS   X1, 96(CX)
+	VMOVUPS   X2, 160(CX)
+	VMOVUPS   X3, 224(CX)
+	VMOVUPS   (SI), X0
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X1
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X2
+	ADDQ      AX, SI
+	VMOVUPS   (SI), X3
+	ADDQ      AX, SI
+	VUNPCKLPS X2, X0, X30
+	VUNPCKHPS X2, X0, X31
+	VUNPCKLPS X3, X1, X2
+	VUNPCKHPS X3, X1, X3
+	VUNPCKLPS X2, X30, X0
+	VUNPCKHPS X2, X30, X1
+	VUNPCKLPS X3, X31, X2
+	VUNPCKHPS X3, X31, X3
+	VMOVUPS   X0, 48(CX)
+	VMOVUPS   X1, 112(CX)
+	VMOVUPS   X2, 176(CX)
+	VMOVUPS   X3, 240(CX)
+	ADDQ      $+16, DX
+	ADDQ      $+256, CX
+	SUBQ      $+4, BX
+	JG        loop35
+	VZEROUPPER
+	RET
+
+// func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·int8TileAVX512VNNI(SB), NOSPLIT, $0-64
+TEXT ·int8TileAVX512VNNI(SB), NOSPLIT, $0-72
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -1949,61 +2903,65 @@ TEXT ·int8TileAVX512VNNI(SB), NOSPLIT, $0-64
 	VXORPS Z27, Z27, Z27
 	VXORPS Z28, Z28, Z28
 	MOVQ   ahead+56(FP), AX
-	MOVQ   depth+24(FP), CX
-	MOVQ   CX, DX
-	SHLQ   $0x04, DX
-	MOVQ   src+16(FP), BX
-	LEAQ   (BX)(CX*2), SI
-	ADDQ   CX, SI
-	MOVQ   weights+32(FP), DI
-	LEAQ   (DI)(DX*2), R8
-	ADDQ   DX, R8
-	MOVQ   CX, R9
+	MOVQ   aheadStep+64(FP), CX
+	MOVQ   weights+32(FP), DX
+	ADDQ   DX, AX
+	MOVQ   depth+24(FP), DX
+	MOVQ   DX, BX
+	SHLQ   $0x04, BX
+	MOVQ   src+16(FP), SI
+	LEAQ   (SI)(DX*2), DI
+	ADDQ   DX, DI
+	MOVQ   weights+32(FP), R8
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	MOVQ   DX, R10
 
-loop29:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (DI)(DX*1), Z1
-	VMOVUPS      (DI)(DX*2), Z2
-	VMOVUPS      (R8), Z3
-	VBROADCASTSS (BX), Z4
+loop36:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R8)(BX*1), Z1
+	VMOVUPS      (R8)(BX*2), Z2
+	VMOVUPS      (R9), Z3
+	VBROADCASTSS (SI), Z4
 	VPDPBUSD     Z0, Z4, Z5
 	VPDPBUSD     Z1, Z4, Z6
 	VPDPBUSD     Z2, Z4, Z7
 	VPDPBUSD     Z3, Z4, Z8
-	VBROADCASTSS (BX)(CX*1), Z4
+	VBROADCASTSS (SI)(DX*1), Z4
 	VPDPBUSD     Z0, Z4, Z9
 	VPDPBUSD     Z1, Z4, Z10
 	VPDPBUSD     Z2, Z4, Z11
 	VPDPBUSD     Z3, Z4, Z12
-	VBROADCASTSS (BX)(CX*2), Z4
+	VBROADCASTSS (SI)(DX*2), Z4
 	VPDPBUSD     Z0, Z4, Z13
 	VPDPBUSD     Z1, Z4, Z14
 	VPDPBUSD     Z2, Z4, Z15
 	VPDPBUSD     Z3, Z4, Z16
-	VBROADCASTSS (SI), Z4
+	VBROADCASTSS (DI), Z4
 	VPDPBUSD     Z0, Z4, Z17
 	VPDPBUSD     Z1, Z4, Z18
 	VPDPBUSD     Z2, Z4, Z19
 	VPDPBUSD     Z3, Z4, Z20
-	VBROADCASTSS (SI)(CX*1), Z4
+	VBROADCASTSS (DI)(DX*1), Z4
 	VPDPBUSD     Z0, Z4, Z21
 	VPDPBUSD     Z1, Z4, Z22
 	VPDPBUSD     Z2, Z4, Z23
 	VPDPBUSD     Z3, Z4, Z24
-	VBROADCASTSS (SI)(CX*2), Z4
+	VBROADCASTSS (DI)(DX*2), Z4
 	VPDPBUSD     Z0, Z4, Z25
 	VPDPBUSD     Z1, Z4, Z26
 	VPDPBUSD     Z2, Z4, Z27
 	VPDPBUSD     Z3, Z4, Z28
 	PREFETCHT1   (AX)
-	PREFETCHT1   64(AX)
-	ADDQ         $+128, AX
-	ADDQ         $+4, BX
+	ADDQ         CX, AX
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
 	ADDQ         $+4, SI
-	ADDQ         $+64, DI
+	ADDQ         $+4, DI
 	ADDQ         $+64, R8
-	SUBQ         $+4, R9
-	JG           loop29
+	ADDQ         $+64, R9
+	SUBQ         $+4, R10
+	JG           loop36
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Z1
@@ -2260,6 +3218,251 @@ loop29:
 	VMOVUPS      Z26, 64(AX)
 	VMOVUPS      Z27, 128(AX)
 	VMOVUPS      Z28, 192(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
+// func shortTileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·shortTileAVX512VNNI(SB), NOSPLIT, $0-72
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	MOVQ   ahead+56(FP), AX
+	MOVQ   aheadStep+64(FP), CX
+	MOVQ   weights+32(FP), DX
+	ADDQ   DX, AX
+	MOVQ   depth+24(FP), DX
+	MOVQ   DX, BX
+	SHLQ   $0x04, BX
+	MOVQ   src+16(FP), SI
+	LEAQ   (SI)(DX*2), DI
+	ADDQ   DX, DI
+	MOVQ   weights+32(FP), R8
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	MOVQ   DX, R10
+
+loop37:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R8)(BX*1), Z1
+	VMOVUPS      (R8)(BX*2), Z2
+	VMOVUPS      (R9), Z3
+	VBROADCASTSS (SI), Z4
+	VPDPBUSD     Z0, Z4, Z5
+	VPDPBUSD     Z1, Z4, Z6
+	VPDPBUSD     Z2, Z4, Z7
+	VPDPBUSD     Z3, Z4, Z8
+	VBROADCASTSS (SI)(DX*1), Z4
+	VPDPBUSD     Z0, Z4, Z9
+	VPDPBUSD     Z1, Z4, Z10
+	VPDPBUSD     Z2, Z4, Z11
+	VPDPBUSD     Z3, Z4, Z12
+	VBROADCASTSS (SI)(DX*2), Z4
+	VPDPBUSD     Z0, Z4, Z13
+	VPDPBUSD     Z1, Z4, Z14
+	VPDPBUSD     Z2, Z4, Z15
+	VPDPBUSD     Z3, Z4, Z16
+	VBROADCASTSS (DI), Z4
+	VPDPBUSD     Z0, Z4, Z17
+	VPDPBUSD     Z1, Z4, Z18
+	VPDPBUSD     Z2, Z4, Z19
+	VPDPBUSD     Z3, Z4, Z20
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
+	PREFETCHT1   (AX)
+	ADDQ         CX, AX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	ADDQ         $+64, R8
+	ADDQ         $+64, R9
+	SUBQ         $+4, R10
+	JG           loop37
+	MOVQ         columns+48(FP), AX
+	MOVQ         ranges+40(FP), CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z5, Z5
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z5
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z6, Z6
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z6, Z6
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z6
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z7, Z7
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z7, Z7
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z7
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z8, Z8
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z8, Z8
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z8
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z9, Z9
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z9, Z9
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z9
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z10, Z10
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z10, Z10
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z10
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z11, Z11
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z11, Z11
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z11
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z12, Z12
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z12, Z12
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z12
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z13, Z13
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z13, Z13
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z13
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z14, Z14
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z14, Z14
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z14
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z15, Z15
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z15, Z15
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z15
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z16, Z16
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z16, Z16
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z16
+	ADDQ         $+8, CX
+	VMOVUPS      128(AX), Z1
+	VMOVUPS      64(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z17, Z17
+	VMOVUPS      (AX), Z0
+	VMULPS       Z0, Z17, Z17
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z17
+	VMOVUPS      320(AX), Z1
+	VMOVUPS      256(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z18, Z18
+	VMOVUPS      192(AX), Z0
+	VMULPS       Z0, Z18, Z18
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z18
+	VMOVUPS      512(AX), Z1
+	VMOVUPS      448(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z19, Z19
+	VMOVUPS      384(AX), Z0
+	VMULPS       Z0, Z19, Z19
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z19
+	VMOVUPS      704(AX), Z1
+	VMOVUPS      640(AX), Z0
+	VBROADCASTSS 4(CX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VCVTDQ2PS    Z20, Z20
+	VMOVUPS      576(AX), Z0
+	VMULPS       Z0, Z20, Z20
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z1, Z4, Z20
+	ADDQ         $+8, CX
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z6, 64(AX)
+	VMOVUPS      Z7, 128(AX)
+	VMOVUPS      Z8, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z9, (AX)
+	VMOVUPS      Z10, 64(AX)
+	VMOVUPS      Z11, 128(AX)
+	VMOVUPS      Z12, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z13, (AX)
+	VMOVUPS      Z14, 64(AX)
+	VMOVUPS      Z15, 128(AX)
+	VMOVUPS      Z16, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z17, (AX)
+	VMOVUPS      Z18, 64(AX)
+	VMOVUPS      Z19, 128(AX)
+	VMOVUPS      Z20, 192(AX)
 	ADDQ         CX, AX
 	VZEROUPPER
 	RET

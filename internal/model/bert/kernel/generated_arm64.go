@@ -8,10 +8,16 @@ package kernel
 func floatTileNEON(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)
 
 //go:noescape
-func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
+func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+
+//go:noescape
+func shortTileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
 
 //go:noescape
 func productNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+
+//go:noescape
+func rowProductNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
 
 //go:noescape
 func boundsNEON(x []float32) (low, high float32)
@@ -29,18 +35,27 @@ func addNormNEON(x, y, gain, bias []float32)
 func softmaxNEON(x []float32, scale float32)
 
 //go:noescape
-func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
+func transposeNEON(dst, src *float32, srcStride, columns int)
+
+//go:noescape
+func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+
+//go:noescape
+func shortTileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
 
 func setNEON() *Set {
 	s := &Set{Name: "NEON"}
 	s.floatTile.set(6, 16, floatTileNEON)
 	s.int8Tile.set(6, 16, int8TileNEON)
+	s.shortTile.set(4, 16, shortTileNEON)
 	s.product.set(4, 16, productNEON)
+	s.rowProduct.set(1, 16, rowProductNEON)
 	s.bounds = boundsNEON
 	s.quantize = quantizeNEON
 	s.gelu = geluNEON
 	s.addNorm = addNormNEON
 	s.softmax = softmaxNEON
+	s.transpose = transposeNEON
 	s.zero = 128
 	return s
 }
@@ -49,5 +64,6 @@ func setNEONDot() *Set {
 	s := setNEON()
 	s.Name += "-Dot"
 	s.int8Tile.set(6, 16, int8TileNEONDot)
+	s.shortTile.set(4, 16, shortTileNEONDot)
 	return s
 }

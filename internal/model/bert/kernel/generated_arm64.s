@@ -156,8 +156,8 @@ loop1:
 	ADD R11, R10
 	RET
 
-// func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
-TEXT ·int8TileNEON(SB), NOSPLIT, $0-64
+// func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+TEXT ·int8TileNEON(SB), NOSPLIT, $0-72
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
@@ -183,29 +183,32 @@ TEXT ·int8TileNEON(SB), NOSPLIT, $0-64
 	VMOVI $0, V27.B16
 	VMOVI $0, V28.B16
 	MOVD ahead+56(FP), R0
-	MOVD depth+24(FP), R1
-	MOVD R1, R2
-	LSL $4, R2
-	MOVD src+16(FP), R3
+	MOVD aheadStep+64(FP), R1
+	MOVD weights+32(FP), R2
+	ADD R2, R0
+	MOVD depth+24(FP), R3
 	MOVD R3, R4
-	ADD R1, R4
-	MOVD R4, R5
-	ADD R1, R5
+	LSL $4, R4
+	MOVD src+16(FP), R5
 	MOVD R5, R6
-	ADD R1, R6
+	ADD R3, R6
 	MOVD R6, R7
-	ADD R1, R7
+	ADD R3, R7
 	MOVD R7, R8
-	ADD R1, R8
-	MOVD weights+32(FP), R9
-	MOVD R1, R10
+	ADD R3, R8
+	MOVD R8, R9
+	ADD R3, R9
+	MOVD R9, R10
+	ADD R3, R10
+	MOVD weights+32(FP), R11
+	MOVD R3, R12
 
 loop2:
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R9), F1
-	FMOVQ 32(R9), F2
-	FMOVQ 48(R9), F3
-	VLD1R (R3), [V4.S4]
+	FMOVQ 0(R11), F0
+	FMOVQ 16(R11), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R11), F3
+	VLD1R (R5), [V4.S4]
 	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
 	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
 	VADDP V30.H8, V29.H8, V29.H8
@@ -222,7 +225,7 @@ loop2:
 	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	VLD1R (R4), [V4.S4]
+	VLD1R (R6), [V4.S4]
 	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
 	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
 	VADDP V30.H8, V29.H8, V29.H8
@@ -239,7 +242,7 @@ loop2:
 	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	VLD1R (R5), [V4.S4]
+	VLD1R (R7), [V4.S4]
 	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
 	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
 	VADDP V30.H8, V29.H8, V29.H8
@@ -256,7 +259,7 @@ loop2:
 	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	VLD1R (R6), [V4.S4]
+	VLD1R (R8), [V4.S4]
 	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
 	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
 	VADDP V30.H8, V29.H8, V29.H8
@@ -273,7 +276,7 @@ loop2:
 	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	VLD1R (R7), [V4.S4]
+	VLD1R (R9), [V4.S4]
 	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
 	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
 	VADDP V30.H8, V29.H8, V29.H8
@@ -290,7 +293,7 @@ loop2:
 	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb8 // sadalp v24.4s, v29.8h
-	VLD1R (R8), [V4.S4]
+	VLD1R (R10), [V4.S4]
 	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
 	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
 	VADDP V30.H8, V29.H8, V29.H8
@@ -308,16 +311,464 @@ loop2:
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bbc // sadalp v28.4s, v29.8h
 	PRFM 0(R0), PLDL2KEEP
-	ADD $32, R0
-	ADD $4, R3
-	ADD $4, R4
+	ADD R1, R0
+	ADD $4, R5
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R10
+	ADD $64, R11
+	SUBS $4, R12
+	BGT loop2
+	MOVD columns+48(FP), R12
+	MOVD ranges+40(FP), R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ccbd // fmla v29.4s, v5.4s, v4.4s
+	VMOV V29.B16, V5.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ccdd // fmla v29.4s, v6.4s, v4.4s
+	VMOV V29.B16, V6.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ccfd // fmla v29.4s, v7.4s, v4.4s
+	VMOV V29.B16, V7.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
+	VMOV V29.B16, V8.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd3d // fmla v29.4s, v9.4s, v4.4s
+	VMOV V29.B16, V9.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd5d // fmla v29.4s, v10.4s, v4.4s
+	VMOV V29.B16, V10.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd7d // fmla v29.4s, v11.4s, v4.4s
+	VMOV V29.B16, V11.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd9d // fmla v29.4s, v12.4s, v4.4s
+	VMOV V29.B16, V12.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20ddad // fmul v13.4s, v13.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cdbd // fmla v29.4s, v13.4s, v4.4s
+	VMOV V29.B16, V13.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20ddce // fmul v14.4s, v14.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cddd // fmla v29.4s, v14.4s, v4.4s
+	VMOV V29.B16, V14.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20ddef // fmul v15.4s, v15.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cdfd // fmla v29.4s, v15.4s, v4.4s
+	VMOV V29.B16, V15.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20de10 // fmul v16.4s, v16.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce1d // fmla v29.4s, v16.4s, v4.4s
+	VMOV V29.B16, V16.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20de31 // fmul v17.4s, v17.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce3d // fmla v29.4s, v17.4s, v4.4s
+	VMOV V29.B16, V17.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20de52 // fmul v18.4s, v18.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce5d // fmla v29.4s, v18.4s, v4.4s
+	VMOV V29.B16, V18.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20de73 // fmul v19.4s, v19.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce7d // fmla v29.4s, v19.4s, v4.4s
+	VMOV V29.B16, V19.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20de94 // fmul v20.4s, v20.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce9d // fmla v29.4s, v20.4s, v4.4s
+	VMOV V29.B16, V20.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20deb5 // fmul v21.4s, v21.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cebd // fmla v29.4s, v21.4s, v4.4s
+	VMOV V29.B16, V21.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20ded6 // fmul v22.4s, v22.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
+	VMOV V29.B16, V22.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20def7 // fmul v23.4s, v23.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cefd // fmla v29.4s, v23.4s, v4.4s
+	VMOV V29.B16, V23.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20df18 // fmul v24.4s, v24.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf1d // fmla v29.4s, v24.4s, v4.4s
+	VMOV V29.B16, V24.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20df39 // fmul v25.4s, v25.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf3d // fmla v29.4s, v25.4s, v4.4s
+	VMOV V29.B16, V25.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20df5a // fmul v26.4s, v26.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf5d // fmla v29.4s, v26.4s, v4.4s
+	VMOV V29.B16, V26.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20df7b // fmul v27.4s, v27.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf7d // fmla v29.4s, v27.4s, v4.4s
+	VMOV V29.B16, V27.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20df9c // fmul v28.4s, v28.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf9d // fmla v29.4s, v28.4s, v4.4s
+	VMOV V29.B16, V28.B16
+	ADD $8, R13
+	MOVD dst+0(FP), R14
+	MOVD dstStride+8(FP), R15
+	LSL $2, R15
+	FMOVQ F5, 0(R14)
+	FMOVQ F6, 16(R14)
+	FMOVQ F7, 32(R14)
+	FMOVQ F8, 48(R14)
+	ADD R15, R14
+	FMOVQ F9, 0(R14)
+	FMOVQ F10, 16(R14)
+	FMOVQ F11, 32(R14)
+	FMOVQ F12, 48(R14)
+	ADD R15, R14
+	FMOVQ F13, 0(R14)
+	FMOVQ F14, 16(R14)
+	FMOVQ F15, 32(R14)
+	FMOVQ F16, 48(R14)
+	ADD R15, R14
+	FMOVQ F17, 0(R14)
+	FMOVQ F18, 16(R14)
+	FMOVQ F19, 32(R14)
+	FMOVQ F20, 48(R14)
+	ADD R15, R14
+	FMOVQ F21, 0(R14)
+	FMOVQ F22, 16(R14)
+	FMOVQ F23, 32(R14)
+	FMOVQ F24, 48(R14)
+	ADD R15, R14
+	FMOVQ F25, 0(R14)
+	FMOVQ F26, 16(R14)
+	FMOVQ F27, 32(R14)
+	FMOVQ F28, 48(R14)
+	ADD R15, R14
+	RET
+
+// func shortTileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+TEXT ·shortTileNEON(SB), NOSPLIT, $0-72
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	MOVD ahead+56(FP), R0
+	MOVD aheadStep+64(FP), R1
+	MOVD weights+32(FP), R2
+	ADD R2, R0
+	MOVD depth+24(FP), R3
+	MOVD R3, R4
+	LSL $4, R4
+	MOVD src+16(FP), R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD R6, R7
+	ADD R3, R7
+	MOVD R7, R8
+	ADD R3, R8
+	MOVD weights+32(FP), R9
+	MOVD R3, R10
+
+loop3:
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ 32(R9), F2
+	FMOVQ 48(R9), F3
+	VLD1R (R5), [V4.S4]
+	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
+	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e21c09d // smull v29.8h, v4.8b, v1.8b
+	WORD $0x4e21c09e // smull2 v30.8h, v4.16b, v1.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e22c09d // smull v29.8h, v4.8b, v2.8b
+	WORD $0x4e22c09e // smull2 v30.8h, v4.16b, v2.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	WORD $0x0e23c09d // smull v29.8h, v4.8b, v3.8b
+	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	VLD1R (R6), [V4.S4]
+	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
+	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e21c09d // smull v29.8h, v4.8b, v1.8b
+	WORD $0x4e21c09e // smull2 v30.8h, v4.16b, v1.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e22c09d // smull v29.8h, v4.8b, v2.8b
+	WORD $0x4e22c09e // smull2 v30.8h, v4.16b, v2.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	WORD $0x0e23c09d // smull v29.8h, v4.8b, v3.8b
+	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	VLD1R (R7), [V4.S4]
+	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
+	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e21c09d // smull v29.8h, v4.8b, v1.8b
+	WORD $0x4e21c09e // smull2 v30.8h, v4.16b, v1.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e22c09d // smull v29.8h, v4.8b, v2.8b
+	WORD $0x4e22c09e // smull2 v30.8h, v4.16b, v2.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	WORD $0x0e23c09d // smull v29.8h, v4.8b, v3.8b
+	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	VLD1R (R8), [V4.S4]
+	WORD $0x0e20c09d // smull v29.8h, v4.8b, v0.8b
+	WORD $0x4e20c09e // smull2 v30.8h, v4.16b, v0.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e21c09d // smull v29.8h, v4.8b, v1.8b
+	WORD $0x4e21c09e // smull2 v30.8h, v4.16b, v1.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e22c09d // smull v29.8h, v4.8b, v2.8b
+	WORD $0x4e22c09e // smull2 v30.8h, v4.16b, v2.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	WORD $0x0e23c09d // smull v29.8h, v4.8b, v3.8b
+	WORD $0x4e23c09e // smull2 v30.8h, v4.16b, v3.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	PRFM 0(R0), PLDL2KEEP
+	ADD R1, R0
 	ADD $4, R5
 	ADD $4, R6
 	ADD $4, R7
 	ADD $4, R8
 	ADD $64, R9
 	SUBS $4, R10
-	BGT loop2
+	BGT loop3
 	MOVD columns+48(FP), R10
 	MOVD ranges+40(FP), R11
 	FMOVQ 128(R10), F1
@@ -516,104 +967,6 @@ loop2:
 	WORD $0x4e24ce9d // fmla v29.4s, v20.4s, v4.4s
 	VMOV V29.B16, V20.B16
 	ADD $8, R11
-	FMOVQ 128(R10), F1
-	FMOVQ 64(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	FMOVQ 0(R10), F0
-	WORD $0x6e20deb5 // fmul v21.4s, v21.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cebd // fmla v29.4s, v21.4s, v4.4s
-	VMOV V29.B16, V21.B16
-	FMOVQ 144(R10), F1
-	FMOVQ 80(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	FMOVQ 16(R10), F0
-	WORD $0x6e20ded6 // fmul v22.4s, v22.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
-	VMOV V29.B16, V22.B16
-	FMOVQ 160(R10), F1
-	FMOVQ 96(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	FMOVQ 32(R10), F0
-	WORD $0x6e20def7 // fmul v23.4s, v23.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cefd // fmla v29.4s, v23.4s, v4.4s
-	VMOV V29.B16, V23.B16
-	FMOVQ 176(R10), F1
-	FMOVQ 112(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVQ 48(R10), F0
-	WORD $0x6e20df18 // fmul v24.4s, v24.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf1d // fmla v29.4s, v24.4s, v4.4s
-	VMOV V29.B16, V24.B16
-	ADD $8, R11
-	FMOVQ 128(R10), F1
-	FMOVQ 64(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	FMOVQ 0(R10), F0
-	WORD $0x6e20df39 // fmul v25.4s, v25.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf3d // fmla v29.4s, v25.4s, v4.4s
-	VMOV V29.B16, V25.B16
-	FMOVQ 144(R10), F1
-	FMOVQ 80(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	FMOVQ 16(R10), F0
-	WORD $0x6e20df5a // fmul v26.4s, v26.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf5d // fmla v29.4s, v26.4s, v4.4s
-	VMOV V29.B16, V26.B16
-	FMOVQ 160(R10), F1
-	FMOVQ 96(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	FMOVQ 32(R10), F0
-	WORD $0x6e20df7b // fmul v27.4s, v27.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf7d // fmla v29.4s, v27.4s, v4.4s
-	VMOV V29.B16, V27.B16
-	FMOVQ 176(R10), F1
-	FMOVQ 112(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	FMOVQ 48(R10), F0
-	WORD $0x6e20df9c // fmul v28.4s, v28.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf9d // fmla v29.4s, v28.4s, v4.4s
-	VMOV V29.B16, V28.B16
-	ADD $8, R11
 	MOVD dst+0(FP), R12
 	MOVD dstStride+8(FP), R13
 	LSL $2, R13
@@ -636,16 +989,6 @@ loop2:
 	FMOVQ F18, 16(R12)
 	FMOVQ F19, 32(R12)
 	FMOVQ F20, 48(R12)
-	ADD R13, R12
-	FMOVQ F21, 0(R12)
-	FMOVQ F22, 16(R12)
-	FMOVQ F23, 32(R12)
-	FMOVQ F24, 48(R12)
-	ADD R13, R12
-	FMOVQ F25, 0(R12)
-	FMOVQ F26, 16(R12)
-	FMOVQ F27, 32(R12)
-	FMOVQ F28, 48(R12)
 	ADD R13, R12
 	RET
 
@@ -683,7 +1026,7 @@ TEXT ·productNEON(SB), NOSPLIT, $0-64
 	LSL $2, R7
 	MOVD depth+56(FP), R8
 
-loop3:
+loop4:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -714,7 +1057,7 @@ loop3:
 	ADD R5, R4
 	ADD R7, R6
 	SUBS $1, R8
-	BGT loop3
+	BGT loop4
 	MOVD dst+0(FP), R8
 	MOVD dstStride+8(FP), R9
 	LSL $2, R9
@@ -740,6 +1083,46 @@ loop3:
 	ADD R9, R8
 	RET
 
+// func rowProductNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+TEXT ·rowProductNEON(SB), NOSPLIT, $0-64
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD a+16(FP), R0
+	MOVD aRow+24(FP), R1
+	LSL $2, R1
+	MOVD aStep+32(FP), R2
+	LSL $2, R2
+	MOVD b+40(FP), R3
+	MOVD bStep+48(FP), R4
+	LSL $2, R4
+	MOVD depth+56(FP), R5
+
+loop5:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	VLD1R (R0), [V4.S4]
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e23cc88 // fmla v8.4s, v4.4s, v3.4s
+	ADD R2, R0
+	ADD R4, R3
+	SUBS $1, R5
+	BGT loop5
+	MOVD dst+0(FP), R5
+	MOVD dstStride+8(FP), R6
+	LSL $2, R6
+	FMOVQ F5, 0(R5)
+	FMOVQ F6, 16(R5)
+	FMOVQ F7, 32(R5)
+	FMOVQ F8, 48(R5)
+	ADD R6, R5
+	RET
+
 // func boundsNEON(x []float32) (low, high float32)
 TEXT ·boundsNEON(SB), NOSPLIT, $0-32
 	MOVD x_base+0(FP), R0
@@ -755,7 +1138,7 @@ TEXT ·boundsNEON(SB), NOSPLIT, $0-32
 	MOVD x_len+8(FP), R1
 	MOVD x_base+0(FP), R2
 
-loop4:
+loop6:
 	FMOVQ 0(R2), F8
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
@@ -770,7 +1153,7 @@ loop4:
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	ADD $64, R2
 	SUBS $16, R1
-	BGT loop4
+	BGT loop6
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
@@ -799,7 +1182,7 @@ TEXT ·quantizeNEON(SB), NOSPLIT, $0-56
 	MOVD x_len+32(FP), R1
 	MOVD x_base+24(FP), R2
 
-loop5:
+loop7:
 	FMOVQ 0(R2), F2
 	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
 	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
@@ -825,7 +1208,7 @@ loop5:
 	ADD $16, R0
 	ADD $64, R2
 	SUBS $16, R1
-	BGT loop5
+	BGT loop7
 	RET
 
 // func geluNEON(x []float32)
@@ -850,41 +1233,134 @@ TEXT ·geluNEON(SB), NOSPLIT, $0-24
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop6:
+loop8:
 	FMOVQ 0(R1), F9
-	WORD $0x4ea9d4ea // fsub v10.4s, v7.4s, v9.4s
-	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
-	WORD $0x4ea8f54a // fmin v10.4s, v10.4s, v8.4s
-	VMOV V0.B16, V11.B16
+	WORD $0x4ea9d4ed // fsub v13.4s, v7.4s, v9.4s
+	WORD $0x4e29f5ad // fmax v13.4s, v13.4s, v9.4s
+	WORD $0x4ea8f5ad // fmin v13.4s, v13.4s, v8.4s
+	VMOV V0.B16, V17.B16
+	FMOVQ 16(R1), F10
+	WORD $0x4eaad4ee // fsub v14.4s, v7.4s, v10.4s
+	WORD $0x4e2af5ce // fmax v14.4s, v14.4s, v10.4s
+	WORD $0x4ea8f5ce // fmin v14.4s, v14.4s, v8.4s
+	VMOV V0.B16, V18.B16
+	FMOVQ 32(R1), F11
+	WORD $0x4eabd4ef // fsub v15.4s, v7.4s, v11.4s
+	WORD $0x4e2bf5ef // fmax v15.4s, v15.4s, v11.4s
+	WORD $0x4ea8f5ef // fmin v15.4s, v15.4s, v8.4s
+	VMOV V0.B16, V19.B16
+	FMOVQ 48(R1), F12
+	WORD $0x4eacd4f0 // fsub v16.4s, v7.4s, v12.4s
+	WORD $0x4e2cf610 // fmax v16.4s, v16.4s, v12.4s
+	WORD $0x4ea8f610 // fmin v16.4s, v16.4s, v8.4s
+	VMOV V0.B16, V20.B16
 	VMOV V1.B16, V29.B16
-	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
-	VMOV V29.B16, V11.B16
+	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
+	VMOV V29.B16, V17.B16
+	VMOV V1.B16, V29.B16
+	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
+	VMOV V29.B16, V18.B16
+	VMOV V1.B16, V29.B16
+	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
+	VMOV V29.B16, V19.B16
+	VMOV V1.B16, V29.B16
+	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
+	VMOV V29.B16, V20.B16
 	VMOV V2.B16, V29.B16
-	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
-	VMOV V29.B16, V11.B16
+	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
+	VMOV V29.B16, V17.B16
+	VMOV V2.B16, V29.B16
+	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
+	VMOV V29.B16, V18.B16
+	VMOV V2.B16, V29.B16
+	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
+	VMOV V29.B16, V19.B16
+	VMOV V2.B16, V29.B16
+	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
+	VMOV V29.B16, V20.B16
 	VMOV V3.B16, V29.B16
-	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
-	VMOV V29.B16, V11.B16
+	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
+	VMOV V29.B16, V17.B16
+	VMOV V3.B16, V29.B16
+	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
+	VMOV V29.B16, V18.B16
+	VMOV V3.B16, V29.B16
+	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
+	VMOV V29.B16, V19.B16
+	VMOV V3.B16, V29.B16
+	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
+	VMOV V29.B16, V20.B16
 	VMOV V4.B16, V29.B16
-	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
-	VMOV V29.B16, V11.B16
+	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
+	VMOV V29.B16, V17.B16
+	VMOV V4.B16, V29.B16
+	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
+	VMOV V29.B16, V18.B16
+	VMOV V4.B16, V29.B16
+	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
+	VMOV V29.B16, V19.B16
+	VMOV V4.B16, V29.B16
+	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
+	VMOV V29.B16, V20.B16
 	VMOV V5.B16, V29.B16
-	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
-	VMOV V29.B16, V11.B16
+	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
+	VMOV V29.B16, V17.B16
+	VMOV V5.B16, V29.B16
+	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
+	VMOV V29.B16, V18.B16
+	VMOV V5.B16, V29.B16
+	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
+	VMOV V29.B16, V19.B16
+	VMOV V5.B16, V29.B16
+	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
+	VMOV V29.B16, V20.B16
 	VMOV V6.B16, V29.B16
-	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
-	VMOV V29.B16, V11.B16
-	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
-	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
-	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
-	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
-	WORD $0x6e2bfd4b // fdiv v11.4s, v10.4s, v11.4s
+	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
+	VMOV V29.B16, V17.B16
+	VMOV V6.B16, V29.B16
+	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
+	VMOV V29.B16, V18.B16
+	VMOV V6.B16, V29.B16
+	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
+	VMOV V29.B16, V19.B16
+	VMOV V6.B16, V29.B16
+	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
+	VMOV V29.B16, V20.B16
+	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
+	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
+	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
+	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
+	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
+	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
+	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
+	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
+	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
+	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
+	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
+	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
+	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
+	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
+	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
+	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
+	WORD $0x6e31fdb1 // fdiv v17.4s, v13.4s, v17.4s
 	WORD $0x4e27f529 // fmax v9.4s, v9.4s, v7.4s
-	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
+	WORD $0x4eb1d529 // fsub v9.4s, v9.4s, v17.4s
 	FMOVQ F9, 0(R1)
-	ADD $16, R1
-	SUBS $4, R0
-	BGT loop6
+	WORD $0x6e32fdd2 // fdiv v18.4s, v14.4s, v18.4s
+	WORD $0x4e27f54a // fmax v10.4s, v10.4s, v7.4s
+	WORD $0x4eb2d54a // fsub v10.4s, v10.4s, v18.4s
+	FMOVQ F10, 16(R1)
+	WORD $0x6e33fdf3 // fdiv v19.4s, v15.4s, v19.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4eb3d56b // fsub v11.4s, v11.4s, v19.4s
+	FMOVQ F11, 32(R1)
+	WORD $0x6e34fe14 // fdiv v20.4s, v16.4s, v20.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4eb4d58c // fsub v12.4s, v12.4s, v20.4s
+	FMOVQ F12, 48(R1)
+	ADD $64, R1
+	SUBS $16, R0
+	BGT loop8
 	RET
 
 // func addNormNEON(x, y, gain, bias []float32)
@@ -900,7 +1376,7 @@ TEXT ·addNormNEON(SB), NOSPLIT, $0-96
 	MOVD x_base+0(FP), R2
 	MOVD y_base+24(FP), R3
 
-loop7:
+loop9:
 	FMOVQ 0(R2), F1
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -924,7 +1400,7 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $16, R1
-	BGT loop7
+	BGT loop9
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
@@ -940,7 +1416,7 @@ loop7:
 	MOVD x_len+8(FP), R1
 	MOVD x_base+0(FP), R2
 
-loop8:
+loop10:
 	FMOVQ 0(R2), F1
 	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
 	WORD $0x4e21cc28 // fmla v8.4s, v1.4s, v1.4s
@@ -955,7 +1431,7 @@ loop8:
 	WORD $0x4e21cc2b // fmla v11.4s, v1.4s, v1.4s
 	ADD $64, R2
 	SUBS $16, R1
-	BGT loop8
+	BGT loop10
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
@@ -976,7 +1452,7 @@ loop8:
 	MOVD gain_base+48(FP), R3
 	MOVD bias_base+72(FP), R4
 
-loop9:
+loop11:
 	FMOVQ 0(R2), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 0(R4), F3
@@ -988,7 +1464,7 @@ loop9:
 	ADD $16, R3
 	ADD $16, R4
 	SUBS $4, R1
-	BGT loop9
+	BGT loop11
 	RET
 
 // func softmaxNEON(x []float32, scale float32)
@@ -1019,17 +1495,17 @@ TEXT ·softmaxNEON(SB), NOSPLIT, $0-28
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop10:
+loop12:
 	FMOVQ 0(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop10
+	BGT loop12
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop11:
+loop13:
 	FMOVQ 0(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1062,34 +1538,34 @@ loop11:
 	FMOVQ F12, 0(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop11
+	BGT loop13
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop12:
+loop14:
 	FMOVQ 0(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 0(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop12
+	BGT loop14
 	MOVD $0xff7fffff, R26 // -3.4028235e+38
 	VDUP R26, V9.S4
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop13:
+loop15:
 	FMOVQ 16(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop13
+	BGT loop15
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop14:
+loop16:
 	FMOVQ 16(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1122,34 +1598,34 @@ loop14:
 	FMOVQ F12, 16(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop14
+	BGT loop16
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop15:
+loop17:
 	FMOVQ 16(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 16(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop15
+	BGT loop17
 	MOVD $0xff7fffff, R26 // -3.4028235e+38
 	VDUP R26, V9.S4
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop16:
+loop18:
 	FMOVQ 32(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop16
+	BGT loop18
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop17:
+loop19:
 	FMOVQ 32(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1182,34 +1658,34 @@ loop17:
 	FMOVQ F12, 32(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop17
+	BGT loop19
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop18:
+loop20:
 	FMOVQ 32(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 32(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop18
+	BGT loop20
 	MOVD $0xff7fffff, R26 // -3.4028235e+38
 	VDUP R26, V9.S4
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop19:
+loop21:
 	FMOVQ 48(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop19
+	BGT loop21
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop20:
+loop22:
 	FMOVQ 48(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1242,22 +1718,122 @@ loop20:
 	FMOVQ F12, 48(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop20
+	BGT loop22
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop21:
+loop23:
 	FMOVQ 48(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 48(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop21
+	BGT loop23
 	RET
 
-// func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)
-TEXT ·int8TileNEONDot(SB), NOSPLIT, $0-64
+// func transposeNEON(dst, src *float32, srcStride, columns int)
+TEXT ·transposeNEON(SB), NOSPLIT, $0-32
+	MOVD srcStride+16(FP), R0
+	LSL $2, R0
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD columns+24(FP), R3
+
+loop24:
+	MOVD R2, R4
+	FMOVQ 0(R4), F0
+	ADD R0, R4
+	FMOVQ 0(R4), F1
+	ADD R0, R4
+	FMOVQ 0(R4), F2
+	ADD R0, R4
+	FMOVQ 0(R4), F3
+	ADD R0, R4
+	VZIP1 V2.S4, V0.S4, V29.S4
+	VZIP2 V2.S4, V0.S4, V30.S4
+	VZIP1 V3.S4, V1.S4, V2.S4
+	VZIP2 V3.S4, V1.S4, V3.S4
+	VZIP1 V2.S4, V29.S4, V0.S4
+	VZIP2 V2.S4, V29.S4, V1.S4
+	VZIP1 V3.S4, V30.S4, V31.S4
+	VZIP2 V3.S4, V30.S4, V3.S4
+	VMOV V31.B16, V2.B16
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 64(R1)
+	FMOVQ F2, 128(R1)
+	FMOVQ F3, 192(R1)
+	FMOVQ 0(R4), F0
+	ADD R0, R4
+	FMOVQ 0(R4), F1
+	ADD R0, R4
+	FMOVQ 0(R4), F2
+	ADD R0, R4
+	FMOVQ 0(R4), F3
+	ADD R0, R4
+	VZIP1 V2.S4, V0.S4, V29.S4
+	VZIP2 V2.S4, V0.S4, V30.S4
+	VZIP1 V3.S4, V1.S4, V2.S4
+	VZIP2 V3.S4, V1.S4, V3.S4
+	VZIP1 V2.S4, V29.S4, V0.S4
+	VZIP2 V2.S4, V29.S4, V1.S4
+	VZIP1 V3.S4, V30.S4, V31.S4
+	VZIP2 V3.S4, V30.S4, V3.S4
+	VMOV V31.B16, V2.B16
+	FMOVQ F0, 16(R1)
+	FMOVQ F1, 80(R1)
+	FMOVQ F2, 144(R1)
+	FMOVQ F3, 208(R1)
+	FMOVQ 0(R4), F0
+	ADD R0, R4
+	FMOVQ 0(R4), F1
+	ADD R0, R4
+	FMOVQ 0(R4), F2
+	ADD R0, R4
+	FMOVQ 0(R4), F3
+	ADD R0, R4
+	VZIP1 V2.S4, V0.S4, V29.S4
+	VZIP2 V2.S4, V0.S4, V30.S4
+	VZIP1 V3.S4, V1.S4, V2.S4
+	VZIP2 V3.S4, V1.S4, V3.S4
+	VZIP1 V2.S4, V29.S4, V0.S4
+	VZIP2 V2.S4, V29.S4, V1.S4
+	VZIP1 V3.S4, V30.S4, V31.S4
+	VZIP2 V3.S4, V30.S4, V3.S4
+	VMOV V31.B16, V2.B16
+	FMOVQ F0, 32(R1)
+	FMOVQ F1, 96(R1)
+	FMOVQ F2, 160(R1)
+	FMOVQ F3, 224(R1)
+	FMOVQ 0(R4), F0
+	ADD R0, R4
+	FMOVQ 0(R4), F1
+	ADD R0, R4
+	FMOVQ 0(R4), F2
+	ADD R0, R4
+	FMOVQ 0(R4), F3
+	ADD R0, R4
+	VZIP1 V2.S4, V0.S4, V29.S4
+	VZIP2 V2.S4, V0.S4, V30.S4
+	VZIP1 V3.S4, V1.S4, V2.S4
+	VZIP2 V3.S4, V1.S4, V3.S4
+	VZIP1 V2.S4, V29.S4, V0.S4
+	VZIP2 V2.S4, V29.S4, V1.S4
+	VZIP1 V3.S4, V30.S4, V31.S4
+	VZIP2 V3.S4, V30.S4, V3.S4
+	VMOV V31.B16, V2.B16
+	FMOVQ F0, 48(R1)
+	FMOVQ F1, 112(R1)
+	FMOVQ F2, 176(R1)
+	FMOVQ F3, 240(R1)
+	ADD $16, R2
+	ADD $256, R1
+	SUBS $4, R3
+	BGT loop24
+	RET
+
+// func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+TEXT ·int8TileNEONDot(SB), NOSPLIT, $0-72
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
@@ -1283,69 +1859,472 @@ TEXT ·int8TileNEONDot(SB), NOSPLIT, $0-64
 	VMOVI $0, V27.B16
 	VMOVI $0, V28.B16
 	MOVD ahead+56(FP), R0
-	MOVD depth+24(FP), R1
-	MOVD R1, R2
-	LSL $4, R2
-	MOVD src+16(FP), R3
+	MOVD aheadStep+64(FP), R1
+	MOVD weights+32(FP), R2
+	ADD R2, R0
+	MOVD depth+24(FP), R3
 	MOVD R3, R4
-	ADD R1, R4
-	MOVD R4, R5
-	ADD R1, R5
+	LSL $4, R4
+	MOVD src+16(FP), R5
 	MOVD R5, R6
-	ADD R1, R6
+	ADD R3, R6
 	MOVD R6, R7
-	ADD R1, R7
+	ADD R3, R7
 	MOVD R7, R8
-	ADD R1, R8
-	MOVD weights+32(FP), R9
-	MOVD R1, R10
+	ADD R3, R8
+	MOVD R8, R9
+	ADD R3, R9
+	MOVD R9, R10
+	ADD R3, R10
+	MOVD weights+32(FP), R11
+	MOVD R3, R12
 
-loop22:
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R9), F1
-	FMOVQ 32(R9), F2
-	FMOVQ 48(R9), F3
-	VLD1R (R3), [V4.S4]
+loop25:
+	FMOVQ 0(R11), F0
+	FMOVQ 16(R11), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R11), F3
+	VLD1R (R5), [V4.S4]
 	WORD $0x4e809485 // sdot v5.4s, v4.16b, v0.16b
 	WORD $0x4e819486 // sdot v6.4s, v4.16b, v1.16b
 	WORD $0x4e829487 // sdot v7.4s, v4.16b, v2.16b
 	WORD $0x4e839488 // sdot v8.4s, v4.16b, v3.16b
-	VLD1R (R4), [V4.S4]
+	VLD1R (R6), [V4.S4]
 	WORD $0x4e809489 // sdot v9.4s, v4.16b, v0.16b
 	WORD $0x4e81948a // sdot v10.4s, v4.16b, v1.16b
 	WORD $0x4e82948b // sdot v11.4s, v4.16b, v2.16b
 	WORD $0x4e83948c // sdot v12.4s, v4.16b, v3.16b
-	VLD1R (R5), [V4.S4]
+	VLD1R (R7), [V4.S4]
 	WORD $0x4e80948d // sdot v13.4s, v4.16b, v0.16b
 	WORD $0x4e81948e // sdot v14.4s, v4.16b, v1.16b
 	WORD $0x4e82948f // sdot v15.4s, v4.16b, v2.16b
 	WORD $0x4e839490 // sdot v16.4s, v4.16b, v3.16b
-	VLD1R (R6), [V4.S4]
+	VLD1R (R8), [V4.S4]
 	WORD $0x4e809491 // sdot v17.4s, v4.16b, v0.16b
 	WORD $0x4e819492 // sdot v18.4s, v4.16b, v1.16b
 	WORD $0x4e829493 // sdot v19.4s, v4.16b, v2.16b
 	WORD $0x4e839494 // sdot v20.4s, v4.16b, v3.16b
-	VLD1R (R7), [V4.S4]
+	VLD1R (R9), [V4.S4]
 	WORD $0x4e809495 // sdot v21.4s, v4.16b, v0.16b
 	WORD $0x4e819496 // sdot v22.4s, v4.16b, v1.16b
 	WORD $0x4e829497 // sdot v23.4s, v4.16b, v2.16b
 	WORD $0x4e839498 // sdot v24.4s, v4.16b, v3.16b
-	VLD1R (R8), [V4.S4]
+	VLD1R (R10), [V4.S4]
 	WORD $0x4e809499 // sdot v25.4s, v4.16b, v0.16b
 	WORD $0x4e81949a // sdot v26.4s, v4.16b, v1.16b
 	WORD $0x4e82949b // sdot v27.4s, v4.16b, v2.16b
 	WORD $0x4e83949c // sdot v28.4s, v4.16b, v3.16b
 	PRFM 0(R0), PLDL2KEEP
-	ADD $32, R0
-	ADD $4, R3
-	ADD $4, R4
+	ADD R1, R0
+	ADD $4, R5
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R10
+	ADD $64, R11
+	SUBS $4, R12
+	BGT loop25
+	MOVD columns+48(FP), R12
+	MOVD ranges+40(FP), R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ccbd // fmla v29.4s, v5.4s, v4.4s
+	VMOV V29.B16, V5.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ccdd // fmla v29.4s, v6.4s, v4.4s
+	VMOV V29.B16, V6.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ccfd // fmla v29.4s, v7.4s, v4.4s
+	VMOV V29.B16, V7.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
+	VMOV V29.B16, V8.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd3d // fmla v29.4s, v9.4s, v4.4s
+	VMOV V29.B16, V9.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd5d // fmla v29.4s, v10.4s, v4.4s
+	VMOV V29.B16, V10.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd7d // fmla v29.4s, v11.4s, v4.4s
+	VMOV V29.B16, V11.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cd9d // fmla v29.4s, v12.4s, v4.4s
+	VMOV V29.B16, V12.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20ddad // fmul v13.4s, v13.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cdbd // fmla v29.4s, v13.4s, v4.4s
+	VMOV V29.B16, V13.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20ddce // fmul v14.4s, v14.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cddd // fmla v29.4s, v14.4s, v4.4s
+	VMOV V29.B16, V14.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20ddef // fmul v15.4s, v15.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cdfd // fmla v29.4s, v15.4s, v4.4s
+	VMOV V29.B16, V15.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20de10 // fmul v16.4s, v16.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce1d // fmla v29.4s, v16.4s, v4.4s
+	VMOV V29.B16, V16.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20de31 // fmul v17.4s, v17.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce3d // fmla v29.4s, v17.4s, v4.4s
+	VMOV V29.B16, V17.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20de52 // fmul v18.4s, v18.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce5d // fmla v29.4s, v18.4s, v4.4s
+	VMOV V29.B16, V18.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20de73 // fmul v19.4s, v19.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce7d // fmla v29.4s, v19.4s, v4.4s
+	VMOV V29.B16, V19.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20de94 // fmul v20.4s, v20.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24ce9d // fmla v29.4s, v20.4s, v4.4s
+	VMOV V29.B16, V20.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20deb5 // fmul v21.4s, v21.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cebd // fmla v29.4s, v21.4s, v4.4s
+	VMOV V29.B16, V21.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20ded6 // fmul v22.4s, v22.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
+	VMOV V29.B16, V22.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20def7 // fmul v23.4s, v23.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cefd // fmla v29.4s, v23.4s, v4.4s
+	VMOV V29.B16, V23.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20df18 // fmul v24.4s, v24.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf1d // fmla v29.4s, v24.4s, v4.4s
+	VMOV V29.B16, V24.B16
+	ADD $8, R13
+	FMOVQ 128(R12), F1
+	FMOVQ 64(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	FMOVQ 0(R12), F0
+	WORD $0x6e20df39 // fmul v25.4s, v25.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf3d // fmla v29.4s, v25.4s, v4.4s
+	VMOV V29.B16, V25.B16
+	FMOVQ 144(R12), F1
+	FMOVQ 80(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	FMOVQ 16(R12), F0
+	WORD $0x6e20df5a // fmul v26.4s, v26.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf5d // fmla v29.4s, v26.4s, v4.4s
+	VMOV V29.B16, V26.B16
+	FMOVQ 160(R12), F1
+	FMOVQ 96(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	FMOVQ 32(R12), F0
+	WORD $0x6e20df7b // fmul v27.4s, v27.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf7d // fmla v29.4s, v27.4s, v4.4s
+	VMOV V29.B16, V27.B16
+	FMOVQ 176(R12), F1
+	FMOVQ 112(R12), F0
+	ADD $4, R13, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	FMOVQ 48(R12), F0
+	WORD $0x6e20df9c // fmul v28.4s, v28.4s, v0.4s
+	VLD1R (R13), [V4.S4]
+	VMOV V1.B16, V29.B16
+	WORD $0x4e24cf9d // fmla v29.4s, v28.4s, v4.4s
+	VMOV V29.B16, V28.B16
+	ADD $8, R13
+	MOVD dst+0(FP), R14
+	MOVD dstStride+8(FP), R15
+	LSL $2, R15
+	FMOVQ F5, 0(R14)
+	FMOVQ F6, 16(R14)
+	FMOVQ F7, 32(R14)
+	FMOVQ F8, 48(R14)
+	ADD R15, R14
+	FMOVQ F9, 0(R14)
+	FMOVQ F10, 16(R14)
+	FMOVQ F11, 32(R14)
+	FMOVQ F12, 48(R14)
+	ADD R15, R14
+	FMOVQ F13, 0(R14)
+	FMOVQ F14, 16(R14)
+	FMOVQ F15, 32(R14)
+	FMOVQ F16, 48(R14)
+	ADD R15, R14
+	FMOVQ F17, 0(R14)
+	FMOVQ F18, 16(R14)
+	FMOVQ F19, 32(R14)
+	FMOVQ F20, 48(R14)
+	ADD R15, R14
+	FMOVQ F21, 0(R14)
+	FMOVQ F22, 16(R14)
+	FMOVQ F23, 32(R14)
+	FMOVQ F24, 48(R14)
+	ADD R15, R14
+	FMOVQ F25, 0(R14)
+	FMOVQ F26, 16(R14)
+	FMOVQ F27, 32(R14)
+	FMOVQ F28, 48(R14)
+	ADD R15, R14
+	RET
+
+// func shortTileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+TEXT ·shortTileNEONDot(SB), NOSPLIT, $0-72
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	MOVD ahead+56(FP), R0
+	MOVD aheadStep+64(FP), R1
+	MOVD weights+32(FP), R2
+	ADD R2, R0
+	MOVD depth+24(FP), R3
+	MOVD R3, R4
+	LSL $4, R4
+	MOVD src+16(FP), R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD R6, R7
+	ADD R3, R7
+	MOVD R7, R8
+	ADD R3, R8
+	MOVD weights+32(FP), R9
+	MOVD R3, R10
+
+loop26:
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ 32(R9), F2
+	FMOVQ 48(R9), F3
+	VLD1R (R5), [V4.S4]
+	WORD $0x4e809485 // sdot v5.4s, v4.16b, v0.16b
+	WORD $0x4e819486 // sdot v6.4s, v4.16b, v1.16b
+	WORD $0x4e829487 // sdot v7.4s, v4.16b, v2.16b
+	WORD $0x4e839488 // sdot v8.4s, v4.16b, v3.16b
+	VLD1R (R6), [V4.S4]
+	WORD $0x4e809489 // sdot v9.4s, v4.16b, v0.16b
+	WORD $0x4e81948a // sdot v10.4s, v4.16b, v1.16b
+	WORD $0x4e82948b // sdot v11.4s, v4.16b, v2.16b
+	WORD $0x4e83948c // sdot v12.4s, v4.16b, v3.16b
+	VLD1R (R7), [V4.S4]
+	WORD $0x4e80948d // sdot v13.4s, v4.16b, v0.16b
+	WORD $0x4e81948e // sdot v14.4s, v4.16b, v1.16b
+	WORD $0x4e82948f // sdot v15.4s, v4.16b, v2.16b
+	WORD $0x4e839490 // sdot v16.4s, v4.16b, v3.16b
+	VLD1R (R8), [V4.S4]
+	WORD $0x4e809491 // sdot v17.4s, v4.16b, v0.16b
+	WORD $0x4e819492 // sdot v18.4s, v4.16b, v1.16b
+	WORD $0x4e829493 // sdot v19.4s, v4.16b, v2.16b
+	WORD $0x4e839494 // sdot v20.4s, v4.16b, v3.16b
+	PRFM 0(R0), PLDL2KEEP
+	ADD R1, R0
 	ADD $4, R5
 	ADD $4, R6
 	ADD $4, R7
 	ADD $4, R8
 	ADD $64, R9
 	SUBS $4, R10
-	BGT loop22
+	BGT loop26
 	MOVD columns+48(FP), R10
 	MOVD ranges+40(FP), R11
 	FMOVQ 128(R10), F1
@@ -1544,104 +2523,6 @@ loop22:
 	WORD $0x4e24ce9d // fmla v29.4s, v20.4s, v4.4s
 	VMOV V29.B16, V20.B16
 	ADD $8, R11
-	FMOVQ 128(R10), F1
-	FMOVQ 64(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	FMOVQ 0(R10), F0
-	WORD $0x6e20deb5 // fmul v21.4s, v21.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cebd // fmla v29.4s, v21.4s, v4.4s
-	VMOV V29.B16, V21.B16
-	FMOVQ 144(R10), F1
-	FMOVQ 80(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	FMOVQ 16(R10), F0
-	WORD $0x6e20ded6 // fmul v22.4s, v22.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
-	VMOV V29.B16, V22.B16
-	FMOVQ 160(R10), F1
-	FMOVQ 96(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	FMOVQ 32(R10), F0
-	WORD $0x6e20def7 // fmul v23.4s, v23.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cefd // fmla v29.4s, v23.4s, v4.4s
-	VMOV V29.B16, V23.B16
-	FMOVQ 176(R10), F1
-	FMOVQ 112(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVQ 48(R10), F0
-	WORD $0x6e20df18 // fmul v24.4s, v24.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf1d // fmla v29.4s, v24.4s, v4.4s
-	VMOV V29.B16, V24.B16
-	ADD $8, R11
-	FMOVQ 128(R10), F1
-	FMOVQ 64(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	FMOVQ 0(R10), F0
-	WORD $0x6e20df39 // fmul v25.4s, v25.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf3d // fmla v29.4s, v25.4s, v4.4s
-	VMOV V29.B16, V25.B16
-	FMOVQ 144(R10), F1
-	FMOVQ 80(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	FMOVQ 16(R10), F0
-	WORD $0x6e20df5a // fmul v26.4s, v26.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf5d // fmla v29.4s, v26.4s, v4.4s
-	VMOV V29.B16, V26.B16
-	FMOVQ 160(R10), F1
-	FMOVQ 96(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	FMOVQ 32(R10), F0
-	WORD $0x6e20df7b // fmul v27.4s, v27.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf7d // fmla v29.4s, v27.4s, v4.4s
-	VMOV V29.B16, V27.B16
-	FMOVQ 176(R10), F1
-	FMOVQ 112(R10), F0
-	ADD $4, R11, R26
-	VLD1R (R26), [V4.S4]
-	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	FMOVQ 48(R10), F0
-	WORD $0x6e20df9c // fmul v28.4s, v28.4s, v0.4s
-	VLD1R (R11), [V4.S4]
-	VMOV V1.B16, V29.B16
-	WORD $0x4e24cf9d // fmla v29.4s, v28.4s, v4.4s
-	VMOV V29.B16, V28.B16
-	ADD $8, R11
 	MOVD dst+0(FP), R12
 	MOVD dstStride+8(FP), R13
 	LSL $2, R13
@@ -1664,15 +2545,5 @@ loop22:
 	FMOVQ F18, 16(R12)
 	FMOVQ F19, 32(R12)
 	FMOVQ F20, 48(R12)
-	ADD R13, R12
-	FMOVQ F21, 0(R12)
-	FMOVQ F22, 16(R12)
-	FMOVQ F23, 32(R12)
-	FMOVQ F24, 48(R12)
-	ADD R13, R12
-	FMOVQ F25, 0(R12)
-	FMOVQ F26, 16(R12)
-	FMOVQ F27, 32(R12)
-	FMOVQ F28, 48(R12)
 	ADD R13, R12
 	RET

@@ -7,6 +7,8 @@
 // tools/kernelgen writes the assembly. The purego build tag leaves it out.
 package kernel
 
+import "sync"
+
 const (
 	// Lanes is the number of columns in a panel of weights, and in the operands
 	// of [Set.Product] and [Set.Softmax].
@@ -24,18 +26,20 @@ type Set struct {
 	Name string
 
 	floatTile tile[func(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)]
-	// int8Tile also starts loading ahead into the cache: half a tile's weights.
-	int8Tile tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead *int8)]
-	product  tile[func(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)]
+	// The int8 tiles also load later weights into the cache, from ahead bytes past their own. At each
+	// step they move aheadStep bytes on, once for every two panels. shortTile has fewer rows.
+	int8Tile, shortTile tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)]
+	product, rowProduct tile[func(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)]
 
 	// zero is 128 if quantized rows hold signed bytes, and 0 if unsigned.
 	zero float32
 
-	bounds   func(x []float32) (low, high float32)
-	quantize func(dst []uint8, x []float32, low, inverseStep float32)
-	gelu     func(x []float32)
-	addNorm  func(x, y, gain, bias []float32)
-	softmax  func(x []float32, scale float32)
+	bounds    func(x []float32) (low, high float32)
+	quantize  func(dst []uint8, x []float32, low, inverseStep float32)
+	gelu      func(x []float32)
+	addNorm   func(x, y, gain, bias []float32)
+	softmax   func(x []float32, scale float32)
+	transpose func(dst, src *float32, srcStride, columns int)
 }
 
 // A tile is a function that fills so many rows and columns of a product.
@@ -45,44 +49,64 @@ type tile[F any] struct {
 }
 
 // Best returns the fastest set that this CPU runs.
-func Best() *Set { return Available()[0] }
+func Best() *Set { return best() }
+
+var best = sync.OnceValue(func() *Set { return Available()[0] })
 
 // Available returns every set that this CPU runs, fastest first. The last is the portable one.
 func Available() []*Set { return append(accelerated(), portable()) }
 
+// A Part is some columns of a product, in whole blocks. Parts may be filled at the same time.
+type Part struct {
+	// Data has the first row's columns, and each next row's Stride further on.
+	Data     []float32
+	Stride   int
+	From, To int
+}
+
+// check panics unless p is whole blocks of out columns, and has room for so many rows.
+func (p Part) check(rows, out int) {
+	if p.From%Block != 0 || p.To > out {
+		panic("kernel: a part is not within the product's blocks")
+	}
+	mustBeBlocks(p.Data[max(rows-1, 0)*p.Stride:][:p.To-p.From])
+}
+
 // MulFloat sets the first rows of dst to those of src times w, plus w's bias.
-func (s *Set) MulFloat(dst, src []float32, rows int, w *FloatWeights) {
+func (s *Set) MulFloat(dst Part, src []float32, rows int, w *FloatWeights) {
 	t := s.floatTile
 	padded := roundUp(rows, t.rows)
-	_, _ = dst[:padded*w.Out], src[:padded*w.In]
-	for column := 0; column < w.Out; column += t.columns {
+	dst.check(padded, w.Out)
+	_ = src[:padded*w.In]
+	for column := dst.From; column < dst.To; column += t.columns {
 		for row := 0; row < rows; row += t.rows {
-			t.fill(&dst[row*w.Out+column], w.Out, &src[row*w.In], w.In, &w.panels[column*w.In], &w.bias[column])
+			t.fill(&dst.Data[row*dst.Stride+column-dst.From], dst.Stride, &src[row*w.In], w.In, &w.panels[column*w.In], &w.bias[column])
 		}
 	}
 }
 
 // MulInt8 is [Set.MulFloat] for rows that [Set.Quantize] has made.
-func (s *Set) MulInt8(dst []float32, src []uint8, ranges []Range, rows int, w *Int8Weights) {
-	s.MulInt8Part(dst, src, ranges, rows, w, 0, 1)
-}
+func (s *Set) MulInt8(dst Part, src []uint8, ranges []Range, rows int, w *Int8Weights) {
+	tall, short := s.int8Tile, s.shortTile
+	padded := roundUp(rows, tall.rows)
+	dst.check(padded, w.Out)
+	_, _ = src[:padded*w.In], ranges[:padded]
 
-// MulInt8Part fills one of several parts of the columns. Parts may run at the same time.
-func (s *Set) MulInt8Part(dst []float32, src []uint8, ranges []Range, rows int, w *Int8Weights, part, parts int) {
-	t := s.int8Tile
-	tiles := w.Out / t.columns
-	padded := roundUp(rows, t.rows)
-	_, _, _ = dst[:padded*w.Out], src[:padded*w.In], ranges[:padded]
-	tileBytes := t.columns * w.In
-	for column := tiles * part / parts * t.columns; column < tiles*(part+1)/parts*t.columns; column += t.columns {
-		// With few rows, the wait for weights is most of the time. So the first
-		// two tiles each fetch half of what the next columns need.
-		first := column * w.In
-		ahead, last := first+tileBytes, min(first+tileBytes*3/2, len(w.panels)-1)
+	// Short tiles take the place of the last tall ones, while they still cover the rows.
+	tiles := padded / tall.rows
+	tallRows := padded - (padded-rows)/max(tall.rows-short.rows, 1)*tall.rows
+	// Weights come from far away. Each tile fetches its share of the next columns' while it works.
+	prefetches, shares := roundUp(tall.columns, 2*Lanes)/(2*Lanes), max(tiles, 2)
+	aheadStep := roundUp(4*tall.columns/prefetches, shares) / shares
+	for column := dst.From; column < dst.To; column += tall.columns {
+		t, ahead := tall, tall.columns*w.In
 		for row := 0; row < rows; row += t.rows {
-			t.fill(&dst[row*w.Out+column], w.Out, &src[row*w.In], w.In,
-				&w.panels[first], &ranges[row].Step, &w.columns[column*columnFields], &w.panels[min(ahead, last)])
-			ahead += tileBytes / 2
+			if row >= tallRows {
+				t = short
+			}
+			t.fill(&dst.Data[row*dst.Stride+column-dst.From], dst.Stride, &src[row*w.In], w.In,
+				&w.panels[column*w.In], &ranges[row].Step, &w.columns[column*columnFields], ahead, aheadStep)
+			ahead += w.In / 4 * prefetches * aheadStep
 		}
 	}
 }
@@ -135,6 +159,25 @@ func (s *Set) Product(dst []float32, dstStride int, a View, b []float32, bStride
 	for row := 0; row < rows; row += t.rows {
 		t.fill(&dst[row*dstStride], dstStride, &a.Data[row*a.Row], a.Row, a.Step, &b[0], bStride, depth)
 	}
+}
+
+// Combine sets dst to the sum of the first rows of b, each times its weight. They are as long as dst.
+func (s *Set) Combine(dst, weights, b []float32) {
+	mustBeBlocks(dst)
+	t := s.rowProduct
+	_ = b[len(weights)*len(dst)-1]
+	for column := 0; column < len(dst); column += t.columns {
+		t.fill(&dst[column], 0, &weights[0], 0, 1, &b[column], len(dst), len(weights))
+	}
+}
+
+// Transpose fills dst, whose rows are [Lanes] long and a multiple of four in number,
+// with the first columns of Lanes rows of src, which start a stride apart.
+func (s *Set) Transpose(dst, src []float32, stride int) {
+	mustBeBlocks(dst)
+	columns := len(dst) / Lanes
+	_ = src[(Lanes-1)*stride+columns-1]
+	s.transpose(&dst[0], &src[0], stride, columns)
 }
 
 func mustBeBlocks(x []float32) {

@@ -37,7 +37,7 @@ func mulFloat(s *Set, src, weights, bias []float32) []float32 {
 	w := PackFloat(weights, bias)
 	rows := len(src) / w.In
 	dst := make([]float32, (rows+Slack)*w.Out)
-	s.MulFloat(dst, slices.Concat(src, make([]float32, Slack*w.In)), rows, w)
+	s.MulFloat(Part{dst, w.Out, 0, w.Out}, slices.Concat(src, make([]float32, Slack*w.In)), rows, w)
 	return dst[:rows*w.Out]
 }
 
@@ -49,7 +49,10 @@ func mulInt8(s *Set, src, weights, bias []float32) []float32 {
 		ranges[i] = s.Quantize(quantized[i*in:], src[i*in:][:in])
 	}
 	dst := make([]float32, (rows+Slack)*out)
-	s.MulInt8(dst, quantized, ranges, rows, PackInt8(Aligned[byte](Int8Size(in, out)), weights, bias))
+	w := PackInt8(Aligned[byte](Int8Size(in, out)), weights, bias)
+	for from := 0; from < out; from += 2 * Block {
+		s.MulInt8(Part{dst[from:], out, from, min(from+2*Block, out)}, quantized, ranges, rows, w)
+	}
 	return dst[:rows*out]
 }
 
@@ -78,6 +81,15 @@ func TestLinear(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestInt8FillsAnyNumberOfRows(t *testing.T) {
+	wantPortable(t, 2e-5, func(s *Set, r *rand.Rand) (all []float32) {
+		for rows := 1; rows <= 25; rows++ {
+			all = append(all, mulInt8(s, normal(r, rows*Block, 1), normal(r, Block*Block, 0.05), normal(r, Block, 1))...)
+		}
+		return all
+	})
 }
 
 // The largest activations against the largest weights would overflow a careless 16-bit sum.
@@ -148,4 +160,33 @@ func TestProduct(t *testing.T) {
 		}
 		return all
 	})
+}
+
+func TestCombine(t *testing.T) {
+	const rows, width = 7, 3 * Block
+	r := rand.New(rand.NewPCG(1, 2))
+	weights, b, want := normal(r, rows, 1), normal(r, rows*width, 1), make([]float32, width)
+	for i, x := range b {
+		want[i%width] += weights[i/width] * x
+	}
+	for _, s := range Available() {
+		got := normal(r, width, 1)
+		s.Combine(got, weights, b)
+		t.Run(s.Name, func(t *testing.T) { wantClose(t, got, want, 1e-5) })
+	}
+}
+
+func TestTranspose(t *testing.T) {
+	const columns, stride = 12, 19
+	src, want := normal(rand.New(rand.NewPCG(1, 2)), Lanes*stride, 1), []float32(nil)
+	for column := range columns {
+		for row := range Lanes {
+			want = append(want, src[row*stride+column])
+		}
+	}
+	for _, s := range Available() {
+		got := make([]float32, len(want))
+		s.Transpose(got, src, stride)
+		t.Run(s.Name, func(t *testing.T) { wantClose(t, got, want, 0) })
+	}
 }

@@ -11,10 +11,11 @@ const normEpsilon = 1e-12
 // portable returns the kernels that run anywhere, and that the others are
 // tested against. Each tile is one row of one panel.
 func portable() *Set {
-	s := &Set{Name: "portable", bounds: bounds, quantize: quantize, gelu: gelu, addNorm: addNorm, softmax: softmax}
+	s := &Set{Name: "portable", bounds: bounds, quantize: quantize, gelu: gelu, addNorm: addNorm, softmax: softmax, transpose: transpose}
 	s.floatTile.set(1, Lanes, floatTile)
 	s.int8Tile.set(1, Lanes, int8Tile)
 	s.product.set(1, Lanes, product)
+	s.shortTile, s.rowProduct = s.int8Tile, s.product
 	return s
 }
 
@@ -44,7 +45,7 @@ func product(dst *float32, _ int, a *float32, _, aStep int, b *float32, bStep, d
 	}
 }
 
-func int8Tile(dst *float32, _ int, src *uint8, depth int, weights *int8, ranges, columns *float32, _ *int8) {
+func int8Tile(dst *float32, _ int, src *uint8, depth int, weights *int8, ranges, columns *float32, _, _ int) {
 	r := (*Range)(unsafe.Pointer(ranges))
 	row, panel := unsafe.Slice(src, depth), unsafe.Slice(weights, depth*Lanes)
 	var sums [Lanes]int32
@@ -58,6 +59,13 @@ func int8Tile(dst *float32, _ int, src *uint8, depth int, weights *int8, ranges,
 	out, column := unsafe.Slice(dst, Lanes), unsafe.Slice(columns, columnFields*Lanes)
 	for lane, sum := range sums {
 		out[lane] = float32(sum)*column[lane]*r.Step + (r.Low*column[Lanes+lane] + column[2*Lanes+lane])
+	}
+}
+
+func transpose(dst, src *float32, srcStride, columns int) {
+	out, in := unsafe.Slice(dst, columns*Lanes), unsafe.Slice(src, (Lanes-1)*srcStride+columns)
+	for i := range out {
+		out[i] = in[i%Lanes*srcStride+i/Lanes]
 	}
 }
 

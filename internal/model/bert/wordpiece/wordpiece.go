@@ -4,6 +4,7 @@
 package wordpiece
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,13 +54,18 @@ type Sequence struct {
 	IDs []int32
 	// Second is where a pair's second text starts, and len(IDs) for a single text.
 	Second int
+	// From and To, unless both are 0, bound the only tokens whose outputs are wanted.
+	From, To int
 }
+
+// Wanted returns the bounds of the tokens whose outputs are wanted.
+func (s Sequence) Wanted() (from, to int) { return s.From, cmp.Or(s.To, len(s.IDs)) }
 
 // Encode returns [CLS] text [SEP], with the text cut so that there are at most
 // limit ids. limit must be at least 2.
 func (t *Tokenizer) Encode(text string, limit int) Sequence {
 	ids := slices.Concat([]int32{t.first}, t.pieces(text, limit-2), []int32{t.separator})
-	return Sequence{ids, len(ids)}
+	return Sequence{IDs: ids, Second: len(ids)}
 }
 
 // EncodePair returns [CLS] a [SEP] b [SEP], cutting the longer text first so
@@ -94,7 +100,7 @@ func (t *Tokenizer) Split(text string) (ids []int32, origins []Range) {
 // Pair returns [CLS] a [SEP] b [SEP].
 func (t *Tokenizer) Pair(a, b []int32) Sequence {
 	separator := []int32{t.separator}
-	return Sequence{slices.Concat([]int32{t.first}, a, separator, b, separator), len(a) + 2}
+	return Sequence{IDs: slices.Concat([]int32{t.first}, a, separator, b, separator), Second: len(a) + 2}
 }
 
 // pieces returns the first limit ids of text, and reads no further than it must.
