@@ -21,6 +21,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rem-rag/remrag/bench"
 )
 
 func main() {
@@ -30,9 +32,20 @@ func main() {
 	users := flag.Int("users", 0, "instead, load two replicas on the servers that the environment names with this many users")
 	loading := flag.Duration("load", time.Minute, "how long 32 clients keep up the load of -users")
 	cacheMB := flag.Int("cache-mb", 64, "each replica's cache under the load of -users; small, so that it fills")
+	filling := flag.Int("fill", 0, "instead, fill the store in the folder given as the argument with this many messages, with synthetic vectors")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-users N [-load DURATION] [-cache-mb N]] BINARY")
+		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-users N [-load DURATION] [-cache-mb N]] BINARY, or speed -fill N FOLDER")
+	}
+	if *filling > 0 {
+		set, err := bench.Generate(bench.Plan{Messages: *filling, Seed: 1})
+		if err == nil {
+			err = fill(flag.Arg(0), set)
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
 	if *users > 0 {
 		if err := measureLoad(store{binary: flag.Arg(0)}, *users, *cacheMB, *loading); err != nil {
