@@ -52,36 +52,20 @@ func gelu(b *builder) {
 	coefficients := b.constants(terms...)
 	// Beyond the limit the tail is nothing, and P^16 would overflow.
 	zero, limit := b.zeros(1)[0], b.constants(10)[0]
-	// Each step waits for the one before, so several vectors go through them side by side.
-	n := 1
-	if b.registers()-int(b.next) >= 3*unroll {
-		n = unroll
-	}
-	x, magnitude, p := b.vectors(n), b.vectors(n), b.vectors(n)
-	b.sweep(n*b.lanes(), []string{"x"}, func(at []address) {
-		for i := range n {
-			b.load(x[i], at[0].plus(i*b.size()))
-			b.do(subtract, magnitude[i], zero, x[i])
-			b.do(maximum, magnitude[i], magnitude[i], x[i])
-			b.do(minimum, magnitude[i], magnitude[i], limit)
-			b.unary(move, p[i], coefficients[0])
-		}
-		for _, c := range coefficients[1:] {
-			for i := range n {
-				b.horner(p[i], magnitude[i], c)
-			}
-		}
+	x, magnitude, p := b.vector(), b.vector(), b.vector()
+	b.sweep(b.lanes(), []string{"x"}, func(at []address) {
+		b.load(x, at[0])
+		b.do(subtract, magnitude, zero, x)
+		b.do(maximum, magnitude, magnitude, x)
+		b.do(minimum, magnitude, magnitude, limit)
+		b.polynomial(p, magnitude, coefficients)
 		for range 4 {
-			for i := range n {
-				b.do(multiply, p[i], p[i], p[i])
-			}
+			b.do(multiply, p, p, p)
 		}
-		for i := range n {
-			b.do(divide, p[i], magnitude[i], p[i])
-			b.do(maximum, x[i], x[i], zero)
-			b.do(subtract, x[i], x[i], p[i])
-			b.store(at[0].plus(i*b.size()), x[i])
-		}
+		b.do(divide, p, magnitude, p)
+		b.do(maximum, x, x, zero)
+		b.do(subtract, x, x, p)
+		b.store(at[0], x)
 	})
 }
 

@@ -81,21 +81,30 @@ func floatTile(b *builder, s shape) {
 	t.storeSums()
 }
 
-// prefetches is enough, at each step, for two tiles to fetch as many weights as one reads.
-func prefetches(s shape) int { return (s.columns + 2*panelLanes - 1) / (2 * panelLanes) }
+// prefetcher returns what an int8 tile does at each step to fetch later weights.
+// It is enough for two tiles to fetch as many as one reads.
+func (b *builder) prefetcher(s shape) func() {
+	ahead, aheadStep := b.param("ahead"), b.param("aheadStep")
+	b.addWord(ahead, b.param("weights"))
+	return func() {
+		for column := 0; column < s.columns; column += 2 * panelLanes {
+			b.prefetch(at(ahead))
+			b.addWord(ahead, aheadStep)
+		}
+	}
+}
 
 func int8Tile(b *builder, s shape) {
 	t := newTile(b, s)
 	b.beginDots()
-	ahead, aheadStep := b.param("ahead"), b.param("aheadStep")
-	b.addWord(ahead, b.param("weights"))
-	t.overWeights(b.param("depth"), b.dot, func() {
-		for range prefetches(s) {
-			b.prefetch(at(ahead))
-			b.addWord(ahead, aheadStep)
-		}
-	})
+	prefetch := b.prefetcher(s)
+	t.overWeights(b.param("depth"), b.dot, prefetch)
+	t.storeScaled()
+}
 
+// storeScaled stores an int8 tile's sums as the numbers that they stand for.
+func (t tile) storeScaled() {
+	b := t.builder
 	// sum*scale*step + (low*weightSum + bias), in the registers that the loop has done with.
 	columns, ranges := b.param("columns"), b.param("ranges")
 	x, y, offset := t.left, t.right[0], t.right[1]

@@ -12,7 +12,7 @@ import (
 
 // cacheName is the file of rounded weights: their bytes as they lie in memory,
 // then a CRC-32. Raise the number whenever their layout or rounding changes.
-const cacheName = "int8-v1-" + runtime.GOARCH + ".bin"
+const cacheName = "int8-v2-" + runtime.GOARCH + ".bin"
 
 // readCache fills storage from dir's cache file, and reports whether that was there and intact.
 func readCache(dir string, storage []byte) bool {

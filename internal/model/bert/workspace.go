@@ -94,11 +94,9 @@ func (a *attention) head(kernels *kernel.Set, context, qkv []float32, n, from, t
 	weights := kernel.View{Data: a.scores, Row: 1, Step: lanes}
 	for first := from; first < to; first += lanes {
 		kernels.Transpose(a.queries, qkv[first*qkvStride:], qkvStride)
-		kernels.Product(a.scores, lanes, keys, a.queries, lanes, n, headWidth)
+		kernels.Product(a.scores, lanes, keys, a.queries, lanes, n, lanes, headWidth)
 		kernels.Softmax(a.scores[:n*lanes], float32(1/math.Sqrt(headWidth)))
-		for column := 0; column < headWidth; column += lanes {
-			kernels.Product(context[(first-from)*Width+column:], Width, weights, values[column:], qkvStride, min(lanes, to-first), n)
-		}
+		kernels.Product(context[(first-from)*Width:], Width, weights, values, qkvStride, min(lanes, to-first), headWidth, n)
 	}
 }
 

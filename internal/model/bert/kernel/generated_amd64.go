@@ -8,13 +8,13 @@ package kernel
 func floatTileAVX2(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)
 
 //go:noescape
-func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
-
-//go:noescape
-func shortTileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
 func productAVX2(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+
+//go:noescape
+func wideProductAVX2(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
 
 //go:noescape
 func rowProductAVX2(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
@@ -38,17 +38,18 @@ func softmaxAVX2(x []float32, scale float32)
 func transposeAVX2(dst, src *float32, srcStride, columns int)
 
 //go:noescape
-func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
-func shortTileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func shortTileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 func setAVX2() *Set {
 	s := &Set{Name: "AVX2"}
 	s.floatTile.set(5, 16, floatTileAVX2)
-	s.int8Tile.set(5, 16, int8TileAVX2)
-	s.shortTile.set(4, 16, shortTileAVX2)
+	s.int8Tile.set(4, 16, int8TileAVX2)
+	s.shortTile = s.int8Tile
 	s.product.set(4, 16, productAVX2)
+	s.wideProduct.set(4, 16, wideProductAVX2)
 	s.rowProduct.set(1, 32, rowProductAVX2)
 	s.bounds = boundsAVX2
 	s.quantize = quantizeAVX2
@@ -71,13 +72,16 @@ func setAVX2VNNI() *Set {
 func floatTileAVX512(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)
 
 //go:noescape
-func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
-func shortTileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func shortTileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
 func productAVX512(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+
+//go:noescape
+func wideProductAVX512(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
 
 //go:noescape
 func rowProductAVX512(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
@@ -101,10 +105,10 @@ func softmaxAVX512(x []float32, scale float32)
 func transposeAVX512(dst, src *float32, srcStride, columns int)
 
 //go:noescape
-func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
-func shortTileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func shortTileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 func setAVX512() *Set {
 	s := &Set{Name: "AVX512"}
@@ -112,6 +116,7 @@ func setAVX512() *Set {
 	s.int8Tile.set(6, 64, int8TileAVX512)
 	s.shortTile.set(4, 64, shortTileAVX512)
 	s.product.set(8, 16, productAVX512)
+	s.wideProduct.set(8, 32, wideProductAVX512)
 	s.rowProduct.set(1, 64, rowProductAVX512)
 	s.bounds = boundsAVX512
 	s.quantize = quantizeAVX512

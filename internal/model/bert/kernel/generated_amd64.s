@@ -84,201 +84,9 @@ loop1:
 	VZEROUPPER
 	RET
 
-// func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// func int8TileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, plan *uint16, ahead int, aheadStep int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·int8TileAVX2(SB), NOSPLIT, $0-72
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-	VXORPS       Y12, Y12, Y12
-	MOVL         $0x00010001, AX
-	VMOVD        AX, X15
-	VPBROADCASTD X15, Y15
-	MOVQ         ahead+56(FP), AX
-	MOVQ         aheadStep+64(FP), CX
-	MOVQ         weights+32(FP), DX
-	ADDQ         DX, AX
-	MOVQ         depth+24(FP), DX
-	MOVQ         DX, BX
-	SHLQ         $0x04, BX
-	MOVQ         src+16(FP), BX
-	LEAQ         (BX)(DX*2), SI
-	ADDQ         DX, SI
-	MOVQ         weights+32(FP), DI
-	MOVQ         DX, R8
-
-loop2:
-	VMOVUPS      (DI), Y0
-	VMOVUPS      32(DI), Y1
-	VBROADCASTSS (BX), Y2
-	VPMADDUBSW   Y0, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y3, Y3
-	VPMADDUBSW   Y1, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y4, Y4
-	VBROADCASTSS (BX)(DX*1), Y2
-	VPMADDUBSW   Y0, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y5, Y5
-	VPMADDUBSW   Y1, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y6, Y6
-	VBROADCASTSS (BX)(DX*2), Y2
-	VPMADDUBSW   Y0, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y7, Y7
-	VPMADDUBSW   Y1, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y8, Y8
-	VBROADCASTSS (SI), Y2
-	VPMADDUBSW   Y0, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y9, Y9
-	VPMADDUBSW   Y1, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y10, Y10
-	VBROADCASTSS (SI)(DX*1), Y2
-	VPMADDUBSW   Y0, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y11, Y11
-	VPMADDUBSW   Y1, Y2, Y14
-	VPMADDWD     Y15, Y14, Y14
-	VPADDD       Y14, Y12, Y12
-	PREFETCHT1   (AX)
-	ADDQ         CX, AX
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
-	ADDQ         $+64, DI
-	SUBQ         $+4, R8
-	JG           loop2
-	MOVQ         columns+48(FP), AX
-	MOVQ         ranges+40(FP), CX
-	VMOVUPS      128(AX), Y1
-	VMOVUPS      64(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y3, Y3
-	VMOVUPS      (AX), Y0
-	VMULPS       Y0, Y3, Y3
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y3
-	VMOVUPS      160(AX), Y1
-	VMOVUPS      96(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      32(AX), Y0
-	VMULPS       Y0, Y4, Y4
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y4
-	ADDQ         $+8, CX
-	VMOVUPS      128(AX), Y1
-	VMOVUPS      64(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      (AX), Y0
-	VMULPS       Y0, Y5, Y5
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y5
-	VMOVUPS      160(AX), Y1
-	VMOVUPS      96(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y6, Y6
-	VMOVUPS      32(AX), Y0
-	VMULPS       Y0, Y6, Y6
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y6
-	ADDQ         $+8, CX
-	VMOVUPS      128(AX), Y1
-	VMOVUPS      64(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y7, Y7
-	VMOVUPS      (AX), Y0
-	VMULPS       Y0, Y7, Y7
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y7
-	VMOVUPS      160(AX), Y1
-	VMOVUPS      96(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y8, Y8
-	VMOVUPS      32(AX), Y0
-	VMULPS       Y0, Y8, Y8
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y8
-	ADDQ         $+8, CX
-	VMOVUPS      128(AX), Y1
-	VMOVUPS      64(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y9, Y9
-	VMOVUPS      (AX), Y0
-	VMULPS       Y0, Y9, Y9
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y9
-	VMOVUPS      160(AX), Y1
-	VMOVUPS      96(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y10, Y10
-	VMOVUPS      32(AX), Y0
-	VMULPS       Y0, Y10, Y10
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y10
-	ADDQ         $+8, CX
-	VMOVUPS      128(AX), Y1
-	VMOVUPS      64(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y11, Y11
-	VMOVUPS      (AX), Y0
-	VMULPS       Y0, Y11, Y11
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y11
-	VMOVUPS      160(AX), Y1
-	VMOVUPS      96(AX), Y0
-	VBROADCASTSS 4(CX), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	VCVTDQ2PS    Y12, Y12
-	VMOVUPS      32(AX), Y0
-	VMULPS       Y0, Y12, Y12
-	VBROADCASTSS (CX), Y2
-	VFMADD213PS  Y1, Y2, Y12
-	ADDQ         $+8, CX
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+8(FP), CX
-	SHLQ         $0x02, CX
-	VMOVUPS      Y3, (AX)
-	VMOVUPS      Y4, 32(AX)
-	ADDQ         CX, AX
-	VMOVUPS      Y5, (AX)
-	VMOVUPS      Y6, 32(AX)
-	ADDQ         CX, AX
-	VMOVUPS      Y7, (AX)
-	VMOVUPS      Y8, 32(AX)
-	ADDQ         CX, AX
-	VMOVUPS      Y9, (AX)
-	VMOVUPS      Y10, 32(AX)
-	ADDQ         CX, AX
-	VMOVUPS      Y11, (AX)
-	VMOVUPS      Y12, 32(AX)
-	ADDQ         CX, AX
-	VZEROUPPER
-	RET
-
-// func shortTileAVX2(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·shortTileAVX2(SB), NOSPLIT, $0-72
+TEXT ·int8TileAVX2(SB), NOSPLIT, $0-80
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
@@ -290,57 +98,143 @@ TEXT ·shortTileAVX2(SB), NOSPLIT, $0-72
 	MOVL         $0x00010001, AX
 	VMOVD        AX, X15
 	VPBROADCASTD X15, Y15
-	MOVQ         ahead+56(FP), AX
-	MOVQ         aheadStep+64(FP), CX
-	MOVQ         weights+32(FP), DX
-	ADDQ         DX, AX
-	MOVQ         depth+24(FP), DX
+	MOVQ         src+16(FP), AX
+	MOVQ         depth+24(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
 	MOVQ         DX, BX
-	SHLQ         $0x04, BX
-	MOVQ         src+16(FP), BX
-	LEAQ         (BX)(DX*2), SI
-	ADDQ         DX, SI
-	MOVQ         weights+32(FP), DI
-	MOVQ         DX, R8
+	ADDQ         CX, BX
+	MOVQ         BX, SI
+	ADDQ         CX, SI
+	MOVQ         weights+32(FP), CX
+	MOVQ         plan+56(FP), DI
+	MOVQ         ahead+64(FP), R8
+	MOVQ         aheadStep+72(FP), R9
+	MOVQ         weights+32(FP), R10
+	ADDQ         R10, R8
+	MOVWQZX      (DI), R10
+	ADDQ         $+2, DI
+	TESTQ        R10, R10
+	JZ           skip2
 
 loop3:
-	VMOVUPS      (DI), Y0
-	VMOVUPS      32(DI), Y1
-	VBROADCASTSS (BX), Y2
+	MOVWQZX      (DI), R11
+	ADDQ         $+2, DI
+	IMUL3Q       $0x10, R11, R12
+	ADDQ         CX, R12
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVWQZX      (DI), R13
+	ADDQ         $+2, DI
+	IMUL3Q       $0x10, R13, R14
+	ADDQ         CX, R14
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R12), Y0
+	VMOVUPS      32(R12), Y1
+	VMOVUPS      (R14), Y11
+	VBROADCASTSS (AX)(R11*1), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDUBSW   Y1, Y2, Y2
+	VBROADCASTSS (AX)(R13*1), Y12
+	VPMADDUBSW   Y11, Y12, Y12
+	VPADDW       Y12, Y14, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (AX)(R13*1), Y12
+	VPMADDUBSW   32(R14), Y12, Y12
+	VPADDW       Y12, Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       Y2, Y4, Y4
+	VBROADCASTSS (DX)(R11*1), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDUBSW   Y1, Y2, Y2
+	VBROADCASTSS (DX)(R13*1), Y12
+	VPMADDUBSW   Y11, Y12, Y12
+	VPADDW       Y12, Y14, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (DX)(R13*1), Y12
+	VPMADDUBSW   32(R14), Y12, Y12
+	VPADDW       Y12, Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       Y2, Y6, Y6
+	VBROADCASTSS (BX)(R11*1), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDUBSW   Y1, Y2, Y2
+	VBROADCASTSS (BX)(R13*1), Y12
+	VPMADDUBSW   Y11, Y12, Y12
+	VPADDW       Y12, Y14, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (BX)(R13*1), Y12
+	VPMADDUBSW   32(R14), Y12, Y12
+	VPADDW       Y12, Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       Y2, Y8, Y8
+	VBROADCASTSS (SI)(R11*1), Y2
+	VPMADDUBSW   Y0, Y2, Y14
+	VPMADDUBSW   Y1, Y2, Y2
+	VBROADCASTSS (SI)(R13*1), Y12
+	VPMADDUBSW   Y11, Y12, Y12
+	VPADDW       Y12, Y14, Y14
+	VPMADDWD     Y15, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (SI)(R13*1), Y12
+	VPMADDUBSW   32(R14), Y12, Y12
+	VPADDW       Y12, Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       Y2, Y10, Y10
+	SUBQ         $+1, R10
+	JG           loop3
+
+skip2:
+	MOVWQZX (DI), R10
+	ADDQ    $+2, DI
+	TESTQ   R10, R10
+	JZ      skip4
+
+loop5:
+	MOVWQZX      (DI), R11
+	ADDQ         $+2, DI
+	IMUL3Q       $0x10, R11, R12
+	ADDQ         CX, R12
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R12), Y0
+	VMOVUPS      32(R12), Y1
+	VBROADCASTSS (AX)(R11*1), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y3, Y3
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y4, Y4
-	VBROADCASTSS (BX)(DX*1), Y2
+	VBROADCASTSS (DX)(R11*1), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y5, Y5
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y6, Y6
-	VBROADCASTSS (BX)(DX*2), Y2
+	VBROADCASTSS (BX)(R11*1), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y7, Y7
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y8, Y8
-	VBROADCASTSS (SI), Y2
+	VBROADCASTSS (SI)(R11*1), Y2
 	VPMADDUBSW   Y0, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y9, Y9
 	VPMADDUBSW   Y1, Y2, Y14
 	VPMADDWD     Y15, Y14, Y14
 	VPADDD       Y14, Y10, Y10
-	PREFETCHT1   (AX)
-	ADDQ         CX, AX
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
-	ADDQ         $+64, DI
-	SUBQ         $+4, R8
-	JG           loop3
+	SUBQ         $+1, R10
+	JG           loop5
+
+skip4:
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Y1
@@ -460,7 +354,7 @@ TEXT ·productAVX2(SB), NOSPLIT, $0-64
 	SHLQ   $0x02, DI
 	MOVQ   depth+56(FP), R8
 
-loop4:
+loop6:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y1
 	VBROADCASTSS (AX), Y2
@@ -479,7 +373,68 @@ loop4:
 	ADDQ         BX, DX
 	ADDQ         DI, SI
 	SUBQ         $+1, R8
-	JG           loop4
+	JG           loop6
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y4, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y7, (AX)
+	VMOVUPS      Y8, 32(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Y9, (AX)
+	VMOVUPS      Y10, 32(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
+// func wideProductAVX2(dst *float32, dstStride int, a *float32, aRow int, aStep int, b *float32, bStep int, depth int)
+// Requires: AVX, FMA3
+TEXT ·wideProductAVX2(SB), NOSPLIT, $0-64
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   a+16(FP), AX
+	MOVQ   aRow+24(FP), CX
+	SHLQ   $0x02, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   aStep+32(FP), BX
+	SHLQ   $0x02, BX
+	MOVQ   b+40(FP), SI
+	MOVQ   bStep+48(FP), DI
+	SHLQ   $0x02, DI
+	MOVQ   depth+56(FP), R8
+
+loop7:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (AX), Y2
+	VFMADD231PS  Y0, Y2, Y3
+	VFMADD231PS  Y1, Y2, Y4
+	VBROADCASTSS (AX)(CX*1), Y2
+	VFMADD231PS  Y0, Y2, Y5
+	VFMADD231PS  Y1, Y2, Y6
+	VBROADCASTSS (AX)(CX*2), Y2
+	VFMADD231PS  Y0, Y2, Y7
+	VFMADD231PS  Y1, Y2, Y8
+	VBROADCASTSS (DX), Y2
+	VFMADD231PS  Y0, Y2, Y9
+	VFMADD231PS  Y1, Y2, Y10
+	ADDQ         BX, AX
+	ADDQ         BX, DX
+	ADDQ         DI, SI
+	SUBQ         $+1, R8
+	JG           loop7
 	MOVQ         dst+0(FP), AX
 	MOVQ         dstStride+8(FP), CX
 	SHLQ         $0x02, CX
@@ -515,7 +470,7 @@ TEXT ·rowProductAVX2(SB), NOSPLIT, $0-64
 	SHLQ   $0x02, BX
 	MOVQ   depth+56(FP), SI
 
-loop5:
+loop8:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VMOVUPS      64(DX), Y2
@@ -528,7 +483,7 @@ loop5:
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $+1, SI
-	JG           loop5
+	JG           loop8
 	MOVQ         dst+0(FP), AX
 	MOVQ         dstStride+8(FP), CX
 	SHLQ         $0x02, CX
@@ -556,7 +511,7 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop6:
+loop9:
 	VMOVUPS    (CX), Y8
 	VMINPS     Y8, Y0, Y0
 	VMAXPS     Y8, Y4, Y4
@@ -571,7 +526,7 @@ loop6:
 	VMAXPS     Y8, Y7, Y7
 	ADDQ       $+128, CX
 	SUBQ       $+32, AX
-	JG         loop6
+	JG         loop9
 	VMINPS     Y1, Y0, Y0
 	VMINPS     Y2, Y0, Y0
 	VMINPS     Y3, Y0, Y0
@@ -604,7 +559,7 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $0-56
 	MOVQ         x_len+32(FP), CX
 	MOVQ         x_base+24(FP), DX
 
-loop7:
+loop10:
 	VMOVUPS   (DX), Y2
 	VSUBPS    Y0, Y2, Y2
 	VMULPS    Y1, Y2, Y2
@@ -630,7 +585,7 @@ loop7:
 	ADDQ      $+32, AX
 	ADDQ      $+128, DX
 	SUBQ      $+32, CX
-	JG        loop7
+	JG        loop10
 	VZEROUPPER
 	RET
 
@@ -675,7 +630,7 @@ TEXT ·geluAVX2(SB), NOSPLIT, $0-24
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop8:
+loop11:
 	VMOVUPS     (CX), Y9
 	VSUBPS      Y9, Y7, Y10
 	VMAXPS      Y9, Y10, Y10
@@ -697,7 +652,7 @@ loop8:
 	VMOVUPS     Y9, (CX)
 	ADDQ        $+32, CX
 	SUBQ        $+8, AX
-	JG          loop8
+	JG          loop11
 	VZEROUPPER
 	RET
 
@@ -716,7 +671,7 @@ TEXT ·addNormAVX2(SB), NOSPLIT, $0-96
 	MOVQ         x_base+0(FP), CX
 	MOVQ         y_base+24(FP), DX
 
-loop9:
+loop12:
 	VMOVUPS    (CX), Y1
 	VMOVUPS    (DX), Y2
 	VADDPS     Y2, Y1, Y1
@@ -740,7 +695,7 @@ loop9:
 	ADDQ       $+128, CX
 	ADDQ       $+128, DX
 	SUBQ       $+32, AX
-	JG         loop9
+	JG         loop12
 	VADDPS     Y5, Y4, Y4
 	VADDPS     Y6, Y4, Y4
 	VADDPS     Y7, Y4, Y4
@@ -758,7 +713,7 @@ loop9:
 	MOVQ       x_len+8(FP), AX
 	MOVQ       x_base+0(FP), CX
 
-loop10:
+loop13:
 	VMOVUPS      (CX), Y1
 	VSUBPS       Y4, Y1, Y1
 	VFMADD231PS  Y1, Y1, Y8
@@ -773,7 +728,7 @@ loop10:
 	VFMADD231PS  Y1, Y1, Y11
 	ADDQ         $+128, CX
 	SUBQ         $+32, AX
-	JG           loop10
+	JG           loop13
 	VADDPS       Y9, Y8, Y8
 	VADDPS       Y10, Y8, Y8
 	VADDPS       Y11, Y8, Y8
@@ -798,7 +753,7 @@ loop10:
 	MOVQ         gain_base+48(FP), DX
 	MOVQ         bias_base+72(FP), BX
 
-loop11:
+loop14:
 	VMOVUPS     (CX), Y1
 	VMOVUPS     (DX), Y2
 	VMOVUPS     (BX), Y3
@@ -810,7 +765,7 @@ loop11:
 	ADDQ        $+32, DX
 	ADDQ        $+32, BX
 	SUBQ        $+8, AX
-	JG          loop11
+	JG          loop14
 	VZEROUPPER
 	RET
 
@@ -852,17 +807,17 @@ TEXT ·softmaxAVX2(SB), NOSPLIT, $0-28
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop12:
+loop15:
 	VMOVUPS (CX), Y10
 	VMAXPS  Y10, Y9, Y9
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop12
+	JG      loop15
 	VXORPS  Y13, Y13, Y13
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop13:
+loop16:
 	VMOVUPS     (CX), Y10
 	VSUBPS      Y9, Y10, Y10
 	VMULPS      Y8, Y10, Y10
@@ -883,35 +838,35 @@ loop13:
 	VMOVUPS     Y12, (CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, AX
-	JG          loop13
+	JG          loop16
 	VDIVPS      Y13, Y6, Y13
 	MOVQ        x_len+8(FP), AX
 	MOVQ        x_base+0(FP), CX
 
-loop14:
+loop17:
 	VMOVUPS      (CX), Y10
 	VMULPS       Y13, Y10, Y10
 	VMOVUPS      Y10, (CX)
 	ADDQ         $+64, CX
 	SUBQ         $+16, AX
-	JG           loop14
+	JG           loop17
 	MOVL         $0xff7fffff, AX
 	VMOVD        AX, X9
 	VPBROADCASTD X9, Y9
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop15:
+loop18:
 	VMOVUPS 32(CX), Y10
 	VMAXPS  Y10, Y9, Y9
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop15
+	JG      loop18
 	VXORPS  Y13, Y13, Y13
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop16:
+loop19:
 	VMOVUPS     32(CX), Y10
 	VSUBPS      Y9, Y10, Y10
 	VMULPS      Y8, Y10, Y10
@@ -932,18 +887,18 @@ loop16:
 	VMOVUPS     Y12, 32(CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, AX
-	JG          loop16
+	JG          loop19
 	VDIVPS      Y13, Y6, Y13
 	MOVQ        x_len+8(FP), AX
 	MOVQ        x_base+0(FP), CX
 
-loop17:
+loop20:
 	VMOVUPS 32(CX), Y10
 	VMULPS  Y13, Y10, Y10
 	VMOVUPS Y10, 32(CX)
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop17
+	JG      loop20
 	VZEROUPPER
 	RET
 
@@ -956,7 +911,7 @@ TEXT ·transposeAVX2(SB), NOSPLIT, $0-32
 	MOVQ src+8(FP), DX
 	MOVQ columns+24(FP), BX
 
-loop18:
+loop21:
 	MOVQ      DX, SI
 	VMOVUPS   (SI), X0
 	ADDQ      AX, SI
@@ -1041,13 +996,13 @@ loop18:
 	ADDQ      $+16, DX
 	ADDQ      $+256, CX
 	SUBQ      $+4, BX
-	JG        loop18
+	JG        loop21
 	VZEROUPPER
 	RET
 
-// func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// func int8TileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, plan *uint16, ahead int, aheadStep int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·int8TileAVX2VNNI(SB), NOSPLIT, $0-72
+TEXT ·int8TileAVX2VNNI(SB), NOSPLIT, $0-80
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -1058,8 +1013,8 @@ TEXT ·int8TileAVX2VNNI(SB), NOSPLIT, $0-72
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	VXORPS Y12, Y12, Y12
-	MOVQ   ahead+56(FP), AX
-	MOVQ   aheadStep+64(FP), CX
+	MOVQ   ahead+64(FP), AX
+	MOVQ   aheadStep+72(FP), CX
 	MOVQ   weights+32(FP), DX
 	ADDQ   DX, AX
 	MOVQ   depth+24(FP), DX
@@ -1071,7 +1026,7 @@ TEXT ·int8TileAVX2VNNI(SB), NOSPLIT, $0-72
 	MOVQ   weights+32(FP), DI
 	MOVQ   DX, R8
 
-loop19:
+loop22:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      32(DI), Y1
 	VBROADCASTSS (BX), Y2
@@ -1125,7 +1080,7 @@ loop19:
 	ADDQ         $+4, SI
 	ADDQ         $+64, DI
 	SUBQ         $+4, R8
-	JG           loop19
+	JG           loop22
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Y1
@@ -1244,9 +1199,9 @@ loop19:
 	VZEROUPPER
 	RET
 
-// func shortTileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// func shortTileAVX2VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, plan *uint16, ahead int, aheadStep int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·shortTileAVX2VNNI(SB), NOSPLIT, $0-72
+TEXT ·shortTileAVX2VNNI(SB), NOSPLIT, $0-80
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -1255,8 +1210,8 @@ TEXT ·shortTileAVX2VNNI(SB), NOSPLIT, $0-72
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
-	MOVQ   ahead+56(FP), AX
-	MOVQ   aheadStep+64(FP), CX
+	MOVQ   ahead+64(FP), AX
+	MOVQ   aheadStep+72(FP), CX
 	MOVQ   weights+32(FP), DX
 	ADDQ   DX, AX
 	MOVQ   depth+24(FP), DX
@@ -1268,7 +1223,7 @@ TEXT ·shortTileAVX2VNNI(SB), NOSPLIT, $0-72
 	MOVQ   weights+32(FP), DI
 	MOVQ   DX, R8
 
-loop20:
+loop23:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      32(DI), Y1
 	VBROADCASTSS (BX), Y2
@@ -1313,7 +1268,7 @@ loop20:
 	ADDQ         $+4, SI
 	ADDQ         $+64, DI
 	SUBQ         $+4, R8
-	JG           loop20
+	JG           loop23
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Y1
@@ -1449,7 +1404,7 @@ TEXT ·floatTileAVX512(SB), NOSPLIT, $0-48
 	ADDQ   CX, DI
 	MOVQ   AX, R8
 
-loop21:
+loop24:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      (SI)(CX*1), Z1
 	VMOVUPS      (SI)(CX*2), Z2
@@ -1489,7 +1444,7 @@ loop21:
 	ADDQ         $+64, SI
 	ADDQ         $+64, DI
 	SUBQ         $+4, R8
-	JG           loop21
+	JG           loop24
 	MOVQ         bias+40(FP), AX
 	VMOVUPS      (AX), Z0
 	VADDPS       Z0, Z5, Z5
@@ -1555,9 +1510,9 @@ loop21:
 	VZEROUPPER
 	RET
 
-// func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// func int8TileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, plan *uint16, ahead int, aheadStep int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·int8TileAVX512(SB), NOSPLIT, $0-72
+TEXT ·int8TileAVX512(SB), NOSPLIT, $0-80
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
@@ -1585,8 +1540,8 @@ TEXT ·int8TileAVX512(SB), NOSPLIT, $0-72
 	MOVL         $0x00010001, AX
 	VMOVD        AX, X31
 	VPBROADCASTD X31, Z31
-	MOVQ         ahead+56(FP), AX
-	MOVQ         aheadStep+64(FP), CX
+	MOVQ         ahead+64(FP), AX
+	MOVQ         aheadStep+72(FP), CX
 	MOVQ         weights+32(FP), DX
 	ADDQ         DX, AX
 	MOVQ         depth+24(FP), DX
@@ -1600,7 +1555,7 @@ TEXT ·int8TileAVX512(SB), NOSPLIT, $0-72
 	ADDQ         BX, R9
 	MOVQ         DX, R10
 
-loop22:
+loop25:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R8)(BX*1), Z1
 	VMOVUPS      (R8)(BX*2), Z2
@@ -1692,7 +1647,7 @@ loop22:
 	ADDQ         $+64, R8
 	ADDQ         $+64, R9
 	SUBQ         $+4, R10
-	JG           loop22
+	JG           loop25
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Z1
@@ -1953,9 +1908,9 @@ loop22:
 	VZEROUPPER
 	RET
 
-// func shortTileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// func shortTileAVX512(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, plan *uint16, ahead int, aheadStep int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·shortTileAVX512(SB), NOSPLIT, $0-72
+TEXT ·shortTileAVX512(SB), NOSPLIT, $0-80
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
@@ -1975,8 +1930,8 @@ TEXT ·shortTileAVX512(SB), NOSPLIT, $0-72
 	MOVL         $0x00010001, AX
 	VMOVD        AX, X31
 	VPBROADCASTD X31, Z31
-	MOVQ         ahead+56(FP), AX
-	MOVQ         aheadStep+64(FP), CX
+	MOVQ         ahead+64(FP), AX
+	MOVQ         aheadStep+72(FP), CX
 	MOVQ         weights+32(FP), DX
 	ADDQ         DX, AX
 	MOVQ         depth+24(FP), DX
@@ -1990,7 +1945,7 @@ TEXT ·shortTileAVX512(SB), NOSPLIT, $0-72
 	ADDQ         BX, R9
 	MOVQ         DX, R10
 
-loop23:
+loop26:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R8)(BX*1), Z1
 	VMOVUPS      (R8)(BX*2), Z2
@@ -2056,7 +2011,7 @@ loop23:
 	ADDQ         $+64, R8
 	ADDQ         $+64, R9
 	SUBQ         $+4, R10
-	JG           loop23
+	JG           loop26
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Z1
@@ -2258,7 +2213,7 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-64
 	SHLQ   $0x02, R8
 	MOVQ   depth+56(FP), R9
 
-loop24:
+loop27:
 	VMOVUPS      (DI), Z0
 	VBROADCASTSS (AX), Z1
 	VFMADD231PS  Z0, Z1, Z2
@@ -2281,7 +2236,7 @@ loop24:
 	ADDQ         SI, BX
 	ADDQ         R8, DI
 	SUBQ         $+1, R9
-	JG           loop24
+	JG           loop27
 	MOVQ         dst+0(FP), AX
 	MOVQ         dstStride+8(FP), CX
 	SHLQ         $0x02, CX
@@ -2304,6 +2259,102 @@ loop24:
 	VZEROUPPER
 	RET
 
+// func wideProductAVX512(dst *float32, dstStride int, a *float32, aRow int, aStep int, b *float32, bStep int, depth int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·wideProductAVX512(SB), NOSPLIT, $0-64
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	MOVQ   a+16(FP), AX
+	MOVQ   aRow+24(FP), CX
+	SHLQ   $0x02, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	LEAQ   (DX)(CX*2), BX
+	ADDQ   CX, BX
+	MOVQ   aStep+32(FP), SI
+	SHLQ   $0x02, SI
+	MOVQ   b+40(FP), DI
+	MOVQ   bStep+48(FP), R8
+	SHLQ   $0x02, R8
+	MOVQ   depth+56(FP), R9
+
+loop28:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z1
+	VBROADCASTSS (AX), Z2
+	VFMADD231PS  Z0, Z2, Z3
+	VFMADD231PS  Z1, Z2, Z4
+	VBROADCASTSS (AX)(CX*1), Z2
+	VFMADD231PS  Z0, Z2, Z5
+	VFMADD231PS  Z1, Z2, Z6
+	VBROADCASTSS (AX)(CX*2), Z2
+	VFMADD231PS  Z0, Z2, Z7
+	VFMADD231PS  Z1, Z2, Z8
+	VBROADCASTSS (DX), Z2
+	VFMADD231PS  Z0, Z2, Z9
+	VFMADD231PS  Z1, Z2, Z10
+	VBROADCASTSS (DX)(CX*1), Z2
+	VFMADD231PS  Z0, Z2, Z11
+	VFMADD231PS  Z1, Z2, Z12
+	VBROADCASTSS (DX)(CX*2), Z2
+	VFMADD231PS  Z0, Z2, Z13
+	VFMADD231PS  Z1, Z2, Z14
+	VBROADCASTSS (BX), Z2
+	VFMADD231PS  Z0, Z2, Z15
+	VFMADD231PS  Z1, Z2, Z16
+	VBROADCASTSS (BX)(CX*1), Z2
+	VFMADD231PS  Z0, Z2, Z17
+	VFMADD231PS  Z1, Z2, Z18
+	ADDQ         SI, AX
+	ADDQ         SI, DX
+	ADDQ         SI, BX
+	ADDQ         R8, DI
+	SUBQ         $+1, R9
+	JG           loop28
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	SHLQ         $0x02, CX
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z4, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z6, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z7, (AX)
+	VMOVUPS      Z8, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z9, (AX)
+	VMOVUPS      Z10, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z11, (AX)
+	VMOVUPS      Z12, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z13, (AX)
+	VMOVUPS      Z14, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z15, (AX)
+	VMOVUPS      Z16, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z17, (AX)
+	VMOVUPS      Z18, 64(AX)
+	ADDQ         CX, AX
+	VZEROUPPER
+	RET
+
 // func rowProductAVX512(dst *float32, dstStride int, a *float32, aRow int, aStep int, b *float32, bStep int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·rowProductAVX512(SB), NOSPLIT, $0-64
@@ -2321,7 +2372,7 @@ TEXT ·rowProductAVX512(SB), NOSPLIT, $0-64
 	SHLQ   $0x02, BX
 	MOVQ   depth+56(FP), SI
 
-loop25:
+loop29:
 	VMOVUPS      (DX), Z0
 	VMOVUPS      64(DX), Z1
 	VMOVUPS      128(DX), Z2
@@ -2334,7 +2385,7 @@ loop25:
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $+1, SI
-	JG           loop25
+	JG           loop29
 	MOVQ         dst+0(FP), AX
 	MOVQ         dstStride+8(FP), CX
 	SHLQ         $0x02, CX
@@ -2362,7 +2413,7 @@ TEXT ·boundsAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop26:
+loop30:
 	VMOVUPS    (CX), Z8
 	VMINPS     Z8, Z0, Z0
 	VMAXPS     Z8, Z4, Z4
@@ -2377,7 +2428,7 @@ loop26:
 	VMAXPS     Z8, Z7, Z7
 	ADDQ       $+256, CX
 	SUBQ       $+64, AX
-	JG         loop26
+	JG         loop30
 	VMINPS     Z1, Z0, Z0
 	VMINPS     Z2, Z0, Z0
 	VMINPS     Z3, Z0, Z0
@@ -2414,7 +2465,7 @@ TEXT ·quantizeAVX512(SB), NOSPLIT, $0-56
 	MOVQ         x_len+32(FP), CX
 	MOVQ         x_base+24(FP), DX
 
-loop27:
+loop31:
 	VMOVUPS   (DX), Z2
 	VSUBPS    Z0, Z2, Z2
 	VMULPS    Z1, Z2, Z2
@@ -2440,7 +2491,7 @@ loop27:
 	ADDQ      $+64, AX
 	ADDQ      $+256, DX
 	SUBQ      $+64, CX
-	JG        loop27
+	JG        loop31
 	VZEROUPPER
 	RET
 
@@ -2493,86 +2544,29 @@ TEXT ·geluAVX512(SB), NOSPLIT, $0-24
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop28:
+loop32:
 	VMOVUPS     (CX), Z9
-	VSUBPS      Z9, Z7, Z13
-	VMAXPS      Z9, Z13, Z13
-	VMINPS      Z8, Z13, Z13
-	VMOVAPS     Z0, Z17
-	VMOVUPS     64(CX), Z10
-	VSUBPS      Z10, Z7, Z14
-	VMAXPS      Z10, Z14, Z14
-	VMINPS      Z8, Z14, Z14
-	VMOVAPS     Z0, Z18
-	VMOVUPS     128(CX), Z11
-	VSUBPS      Z11, Z7, Z15
-	VMAXPS      Z11, Z15, Z15
-	VMINPS      Z8, Z15, Z15
-	VMOVAPS     Z0, Z19
-	VMOVUPS     192(CX), Z12
-	VSUBPS      Z12, Z7, Z16
-	VMAXPS      Z12, Z16, Z16
-	VMINPS      Z8, Z16, Z16
-	VMOVAPS     Z0, Z20
-	VFMADD213PS Z1, Z13, Z17
-	VFMADD213PS Z1, Z14, Z18
-	VFMADD213PS Z1, Z15, Z19
-	VFMADD213PS Z1, Z16, Z20
-	VFMADD213PS Z2, Z13, Z17
-	VFMADD213PS Z2, Z14, Z18
-	VFMADD213PS Z2, Z15, Z19
-	VFMADD213PS Z2, Z16, Z20
-	VFMADD213PS Z3, Z13, Z17
-	VFMADD213PS Z3, Z14, Z18
-	VFMADD213PS Z3, Z15, Z19
-	VFMADD213PS Z3, Z16, Z20
-	VFMADD213PS Z4, Z13, Z17
-	VFMADD213PS Z4, Z14, Z18
-	VFMADD213PS Z4, Z15, Z19
-	VFMADD213PS Z4, Z16, Z20
-	VFMADD213PS Z5, Z13, Z17
-	VFMADD213PS Z5, Z14, Z18
-	VFMADD213PS Z5, Z15, Z19
-	VFMADD213PS Z5, Z16, Z20
-	VFMADD213PS Z6, Z13, Z17
-	VFMADD213PS Z6, Z14, Z18
-	VFMADD213PS Z6, Z15, Z19
-	VFMADD213PS Z6, Z16, Z20
-	VMULPS      Z17, Z17, Z17
-	VMULPS      Z18, Z18, Z18
-	VMULPS      Z19, Z19, Z19
-	VMULPS      Z20, Z20, Z20
-	VMULPS      Z17, Z17, Z17
-	VMULPS      Z18, Z18, Z18
-	VMULPS      Z19, Z19, Z19
-	VMULPS      Z20, Z20, Z20
-	VMULPS      Z17, Z17, Z17
-	VMULPS      Z18, Z18, Z18
-	VMULPS      Z19, Z19, Z19
-	VMULPS      Z20, Z20, Z20
-	VMULPS      Z17, Z17, Z17
-	VMULPS      Z18, Z18, Z18
-	VMULPS      Z19, Z19, Z19
-	VMULPS      Z20, Z20, Z20
-	VDIVPS      Z17, Z13, Z17
+	VSUBPS      Z9, Z7, Z10
+	VMAXPS      Z9, Z10, Z10
+	VMINPS      Z8, Z10, Z10
+	VMOVAPS     Z0, Z11
+	VFMADD213PS Z1, Z10, Z11
+	VFMADD213PS Z2, Z10, Z11
+	VFMADD213PS Z3, Z10, Z11
+	VFMADD213PS Z4, Z10, Z11
+	VFMADD213PS Z5, Z10, Z11
+	VFMADD213PS Z6, Z10, Z11
+	VMULPS      Z11, Z11, Z11
+	VMULPS      Z11, Z11, Z11
+	VMULPS      Z11, Z11, Z11
+	VMULPS      Z11, Z11, Z11
+	VDIVPS      Z11, Z10, Z11
 	VMAXPS      Z7, Z9, Z9
-	VSUBPS      Z17, Z9, Z9
+	VSUBPS      Z11, Z9, Z9
 	VMOVUPS     Z9, (CX)
-	VDIVPS      Z18, Z14, Z18
-	VMAXPS      Z7, Z10, Z10
-	VSUBPS      Z18, Z10, Z10
-	VMOVUPS     Z10, 64(CX)
-	VDIVPS      Z19, Z15, Z19
-	VMAXPS      Z7, Z11, Z11
-	VSUBPS      Z19, Z11, Z11
-	VMOVUPS     Z11, 128(CX)
-	VDIVPS      Z20, Z16, Z20
-	VMAXPS      Z7, Z12, Z12
-	VSUBPS      Z20, Z12, Z12
-	VMOVUPS     Z12, 192(CX)
-	ADDQ        $+256, CX
-	SUBQ        $+64, AX
-	JG          loop28
+	ADDQ        $+64, CX
+	SUBQ        $+16, AX
+	JG          loop32
 	VZEROUPPER
 	RET
 
@@ -2591,7 +2585,7 @@ TEXT ·addNormAVX512(SB), NOSPLIT, $0-96
 	MOVQ         x_base+0(FP), CX
 	MOVQ         y_base+24(FP), DX
 
-loop29:
+loop33:
 	VMOVUPS    (CX), Z1
 	VMOVUPS    (DX), Z2
 	VADDPS     Z2, Z1, Z1
@@ -2615,7 +2609,7 @@ loop29:
 	ADDQ       $+256, CX
 	ADDQ       $+256, DX
 	SUBQ       $+64, AX
-	JG         loop29
+	JG         loop33
 	VADDPS     Z5, Z4, Z4
 	VADDPS     Z6, Z4, Z4
 	VADDPS     Z7, Z4, Z4
@@ -2635,7 +2629,7 @@ loop29:
 	MOVQ       x_len+8(FP), AX
 	MOVQ       x_base+0(FP), CX
 
-loop30:
+loop34:
 	VMOVUPS      (CX), Z1
 	VSUBPS       Z4, Z1, Z1
 	VFMADD231PS  Z1, Z1, Z8
@@ -2650,7 +2644,7 @@ loop30:
 	VFMADD231PS  Z1, Z1, Z11
 	ADDQ         $+256, CX
 	SUBQ         $+64, AX
-	JG           loop30
+	JG           loop34
 	VADDPS       Z9, Z8, Z8
 	VADDPS       Z10, Z8, Z8
 	VADDPS       Z11, Z8, Z8
@@ -2677,7 +2671,7 @@ loop30:
 	MOVQ         gain_base+48(FP), DX
 	MOVQ         bias_base+72(FP), BX
 
-loop31:
+loop35:
 	VMOVUPS     (CX), Z1
 	VMOVUPS     (DX), Z2
 	VMOVUPS     (BX), Z3
@@ -2689,7 +2683,7 @@ loop31:
 	ADDQ        $+64, DX
 	ADDQ        $+64, BX
 	SUBQ        $+16, AX
-	JG          loop31
+	JG          loop35
 	VZEROUPPER
 	RET
 
@@ -2731,17 +2725,17 @@ TEXT ·softmaxAVX512(SB), NOSPLIT, $0-28
 	MOVQ         x_len+8(FP), AX
 	MOVQ         x_base+0(FP), CX
 
-loop32:
+loop36:
 	VMOVUPS (CX), Z10
 	VMAXPS  Z10, Z9, Z9
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop32
+	JG      loop36
 	VXORPS  Z13, Z13, Z13
 	MOVQ    x_len+8(FP), AX
 	MOVQ    x_base+0(FP), CX
 
-loop33:
+loop37:
 	VMOVUPS     (CX), Z10
 	VSUBPS      Z9, Z10, Z10
 	VMULPS      Z8, Z10, Z10
@@ -2762,18 +2756,18 @@ loop33:
 	VMOVUPS     Z12, (CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, AX
-	JG          loop33
+	JG          loop37
 	VDIVPS      Z13, Z6, Z13
 	MOVQ        x_len+8(FP), AX
 	MOVQ        x_base+0(FP), CX
 
-loop34:
+loop38:
 	VMOVUPS (CX), Z10
 	VMULPS  Z13, Z10, Z10
 	VMOVUPS Z10, (CX)
 	ADDQ    $+64, CX
 	SUBQ    $+16, AX
-	JG      loop34
+	JG      loop38
 	VZEROUPPER
 	RET
 
@@ -2786,7 +2780,7 @@ TEXT ·transposeAVX512(SB), NOSPLIT, $0-32
 	MOVQ src+8(FP), DX
 	MOVQ columns+24(FP), BX
 
-loop35:
+loop39:
 	MOVQ      DX, SI
 	VMOVUPS   (SI), X0
 	ADDQ      AX, SI
@@ -2871,13 +2865,13 @@ loop35:
 	ADDQ      $+16, DX
 	ADDQ      $+256, CX
 	SUBQ      $+4, BX
-	JG        loop35
+	JG        loop39
 	VZEROUPPER
 	RET
 
-// func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// func int8TileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, plan *uint16, ahead int, aheadStep int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·int8TileAVX512VNNI(SB), NOSPLIT, $0-72
+TEXT ·int8TileAVX512VNNI(SB), NOSPLIT, $0-80
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -2902,8 +2896,8 @@ TEXT ·int8TileAVX512VNNI(SB), NOSPLIT, $0-72
 	VXORPS Z26, Z26, Z26
 	VXORPS Z27, Z27, Z27
 	VXORPS Z28, Z28, Z28
-	MOVQ   ahead+56(FP), AX
-	MOVQ   aheadStep+64(FP), CX
+	MOVQ   ahead+64(FP), AX
+	MOVQ   aheadStep+72(FP), CX
 	MOVQ   weights+32(FP), DX
 	ADDQ   DX, AX
 	MOVQ   depth+24(FP), DX
@@ -2917,7 +2911,7 @@ TEXT ·int8TileAVX512VNNI(SB), NOSPLIT, $0-72
 	ADDQ   BX, R9
 	MOVQ   DX, R10
 
-loop36:
+loop40:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R8)(BX*1), Z1
 	VMOVUPS      (R8)(BX*2), Z2
@@ -2961,7 +2955,7 @@ loop36:
 	ADDQ         $+64, R8
 	ADDQ         $+64, R9
 	SUBQ         $+4, R10
-	JG           loop36
+	JG           loop40
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Z1
@@ -3222,9 +3216,9 @@ loop36:
 	VZEROUPPER
 	RET
 
-// func shortTileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, ahead int, aheadStep int)
+// func shortTileAVX512VNNI(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges *float32, columns *float32, plan *uint16, ahead int, aheadStep int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·shortTileAVX512VNNI(SB), NOSPLIT, $0-72
+TEXT ·shortTileAVX512VNNI(SB), NOSPLIT, $0-80
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -3241,8 +3235,8 @@ TEXT ·shortTileAVX512VNNI(SB), NOSPLIT, $0-72
 	VXORPS Z18, Z18, Z18
 	VXORPS Z19, Z19, Z19
 	VXORPS Z20, Z20, Z20
-	MOVQ   ahead+56(FP), AX
-	MOVQ   aheadStep+64(FP), CX
+	MOVQ   ahead+64(FP), AX
+	MOVQ   aheadStep+72(FP), CX
 	MOVQ   weights+32(FP), DX
 	ADDQ   DX, AX
 	MOVQ   depth+24(FP), DX
@@ -3256,7 +3250,7 @@ TEXT ·shortTileAVX512VNNI(SB), NOSPLIT, $0-72
 	ADDQ   BX, R9
 	MOVQ   DX, R10
 
-loop37:
+loop41:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R8)(BX*1), Z1
 	VMOVUPS      (R8)(BX*2), Z2
@@ -3290,7 +3284,7 @@ loop37:
 	ADDQ         $+64, R8
 	ADDQ         $+64, R9
 	SUBQ         $+4, R10
-	JG           loop37
+	JG           loop41
 	MOVQ         columns+48(FP), AX
 	MOVQ         ranges+40(FP), CX
 	VMOVUPS      128(AX), Z1

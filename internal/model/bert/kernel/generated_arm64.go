@@ -8,13 +8,16 @@ package kernel
 func floatTileNEON(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)
 
 //go:noescape
-func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
-func shortTileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func shortTileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
 func productNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+
+//go:noescape
+func wideProductNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
 
 //go:noescape
 func rowProductNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
@@ -38,10 +41,10 @@ func softmaxNEON(x []float32, scale float32)
 func transposeNEON(dst, src *float32, srcStride, columns int)
 
 //go:noescape
-func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 //go:noescape
-func shortTileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
+func shortTileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
 
 func setNEON() *Set {
 	s := &Set{Name: "NEON"}
@@ -49,6 +52,7 @@ func setNEON() *Set {
 	s.int8Tile.set(6, 16, int8TileNEON)
 	s.shortTile.set(4, 16, shortTileNEON)
 	s.product.set(4, 16, productNEON)
+	s.wideProduct.set(4, 16, wideProductNEON)
 	s.rowProduct.set(1, 16, rowProductNEON)
 	s.bounds = boundsNEON
 	s.quantize = quantizeNEON

@@ -156,8 +156,8 @@ loop1:
 	ADD R11, R10
 	RET
 
-// func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
-TEXT ·int8TileNEON(SB), NOSPLIT, $0-72
+// func int8TileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
+TEXT ·int8TileNEON(SB), NOSPLIT, $0-80
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
@@ -182,8 +182,8 @@ TEXT ·int8TileNEON(SB), NOSPLIT, $0-72
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
 	VMOVI $0, V28.B16
-	MOVD ahead+56(FP), R0
-	MOVD aheadStep+64(FP), R1
+	MOVD ahead+64(FP), R0
+	MOVD aheadStep+72(FP), R1
 	MOVD weights+32(FP), R2
 	ADD R2, R0
 	MOVD depth+24(FP), R3
@@ -652,8 +652,8 @@ loop2:
 	ADD R15, R14
 	RET
 
-// func shortTileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
-TEXT ·shortTileNEON(SB), NOSPLIT, $0-72
+// func shortTileNEON(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
+TEXT ·shortTileNEON(SB), NOSPLIT, $0-80
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
@@ -670,8 +670,8 @@ TEXT ·shortTileNEON(SB), NOSPLIT, $0-72
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
 	VMOVI $0, V20.B16
-	MOVD ahead+56(FP), R0
-	MOVD aheadStep+64(FP), R1
+	MOVD ahead+64(FP), R0
+	MOVD aheadStep+72(FP), R1
 	MOVD weights+32(FP), R2
 	ADD R2, R0
 	MOVD depth+24(FP), R3
@@ -1083,6 +1083,97 @@ loop4:
 	ADD R9, R8
 	RET
 
+// func wideProductNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
+TEXT ·wideProductNEON(SB), NOSPLIT, $0-64
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	MOVD a+16(FP), R0
+	MOVD aRow+24(FP), R1
+	LSL $2, R1
+	MOVD R0, R2
+	ADD R1, R2
+	MOVD R2, R3
+	ADD R1, R3
+	MOVD R3, R4
+	ADD R1, R4
+	MOVD aStep+32(FP), R5
+	LSL $2, R5
+	MOVD b+40(FP), R6
+	MOVD bStep+48(FP), R7
+	LSL $2, R7
+	MOVD depth+56(FP), R8
+
+loop5:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	VLD1R (R0), [V4.S4]
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e23cc88 // fmla v8.4s, v4.4s, v3.4s
+	VLD1R (R2), [V4.S4]
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8a // fmla v10.4s, v4.4s, v1.4s
+	WORD $0x4e22cc8b // fmla v11.4s, v4.4s, v2.4s
+	WORD $0x4e23cc8c // fmla v12.4s, v4.4s, v3.4s
+	VLD1R (R3), [V4.S4]
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8e // fmla v14.4s, v4.4s, v1.4s
+	WORD $0x4e22cc8f // fmla v15.4s, v4.4s, v2.4s
+	WORD $0x4e23cc90 // fmla v16.4s, v4.4s, v3.4s
+	VLD1R (R4), [V4.S4]
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e21cc92 // fmla v18.4s, v4.4s, v1.4s
+	WORD $0x4e22cc93 // fmla v19.4s, v4.4s, v2.4s
+	WORD $0x4e23cc94 // fmla v20.4s, v4.4s, v3.4s
+	ADD R5, R0
+	ADD R5, R2
+	ADD R5, R3
+	ADD R5, R4
+	ADD R7, R6
+	SUBS $1, R8
+	BGT loop5
+	MOVD dst+0(FP), R8
+	MOVD dstStride+8(FP), R9
+	LSL $2, R9
+	FMOVQ F5, 0(R8)
+	FMOVQ F6, 16(R8)
+	FMOVQ F7, 32(R8)
+	FMOVQ F8, 48(R8)
+	ADD R9, R8
+	FMOVQ F9, 0(R8)
+	FMOVQ F10, 16(R8)
+	FMOVQ F11, 32(R8)
+	FMOVQ F12, 48(R8)
+	ADD R9, R8
+	FMOVQ F13, 0(R8)
+	FMOVQ F14, 16(R8)
+	FMOVQ F15, 32(R8)
+	FMOVQ F16, 48(R8)
+	ADD R9, R8
+	FMOVQ F17, 0(R8)
+	FMOVQ F18, 16(R8)
+	FMOVQ F19, 32(R8)
+	FMOVQ F20, 48(R8)
+	ADD R9, R8
+	RET
+
 // func rowProductNEON(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)
 TEXT ·rowProductNEON(SB), NOSPLIT, $0-64
 	VMOVI $0, V5.B16
@@ -1099,7 +1190,7 @@ TEXT ·rowProductNEON(SB), NOSPLIT, $0-64
 	LSL $2, R4
 	MOVD depth+56(FP), R5
 
-loop5:
+loop6:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -1112,7 +1203,7 @@ loop5:
 	ADD R2, R0
 	ADD R4, R3
 	SUBS $1, R5
-	BGT loop5
+	BGT loop6
 	MOVD dst+0(FP), R5
 	MOVD dstStride+8(FP), R6
 	LSL $2, R6
@@ -1138,7 +1229,7 @@ TEXT ·boundsNEON(SB), NOSPLIT, $0-32
 	MOVD x_len+8(FP), R1
 	MOVD x_base+0(FP), R2
 
-loop6:
+loop7:
 	FMOVQ 0(R2), F8
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
@@ -1153,7 +1244,7 @@ loop6:
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	ADD $64, R2
 	SUBS $16, R1
-	BGT loop6
+	BGT loop7
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
@@ -1182,7 +1273,7 @@ TEXT ·quantizeNEON(SB), NOSPLIT, $0-56
 	MOVD x_len+32(FP), R1
 	MOVD x_base+24(FP), R2
 
-loop7:
+loop8:
 	FMOVQ 0(R2), F2
 	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
 	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
@@ -1208,7 +1299,7 @@ loop7:
 	ADD $16, R0
 	ADD $64, R2
 	SUBS $16, R1
-	BGT loop7
+	BGT loop8
 	RET
 
 // func geluNEON(x []float32)
@@ -1233,134 +1324,41 @@ TEXT ·geluNEON(SB), NOSPLIT, $0-24
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop8:
+loop9:
 	FMOVQ 0(R1), F9
-	WORD $0x4ea9d4ed // fsub v13.4s, v7.4s, v9.4s
-	WORD $0x4e29f5ad // fmax v13.4s, v13.4s, v9.4s
-	WORD $0x4ea8f5ad // fmin v13.4s, v13.4s, v8.4s
-	VMOV V0.B16, V17.B16
-	FMOVQ 16(R1), F10
-	WORD $0x4eaad4ee // fsub v14.4s, v7.4s, v10.4s
-	WORD $0x4e2af5ce // fmax v14.4s, v14.4s, v10.4s
-	WORD $0x4ea8f5ce // fmin v14.4s, v14.4s, v8.4s
-	VMOV V0.B16, V18.B16
-	FMOVQ 32(R1), F11
-	WORD $0x4eabd4ef // fsub v15.4s, v7.4s, v11.4s
-	WORD $0x4e2bf5ef // fmax v15.4s, v15.4s, v11.4s
-	WORD $0x4ea8f5ef // fmin v15.4s, v15.4s, v8.4s
-	VMOV V0.B16, V19.B16
-	FMOVQ 48(R1), F12
-	WORD $0x4eacd4f0 // fsub v16.4s, v7.4s, v12.4s
-	WORD $0x4e2cf610 // fmax v16.4s, v16.4s, v12.4s
-	WORD $0x4ea8f610 // fmin v16.4s, v16.4s, v8.4s
-	VMOV V0.B16, V20.B16
+	WORD $0x4ea9d4ea // fsub v10.4s, v7.4s, v9.4s
+	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
+	WORD $0x4ea8f54a // fmin v10.4s, v10.4s, v8.4s
+	VMOV V0.B16, V11.B16
 	VMOV V1.B16, V29.B16
-	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
-	VMOV V29.B16, V17.B16
-	VMOV V1.B16, V29.B16
-	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
-	VMOV V29.B16, V18.B16
-	VMOV V1.B16, V29.B16
-	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
-	VMOV V29.B16, V19.B16
-	VMOV V1.B16, V29.B16
-	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
-	VMOV V29.B16, V20.B16
+	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
+	VMOV V29.B16, V11.B16
 	VMOV V2.B16, V29.B16
-	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
-	VMOV V29.B16, V17.B16
-	VMOV V2.B16, V29.B16
-	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
-	VMOV V29.B16, V18.B16
-	VMOV V2.B16, V29.B16
-	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
-	VMOV V29.B16, V19.B16
-	VMOV V2.B16, V29.B16
-	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
-	VMOV V29.B16, V20.B16
+	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
+	VMOV V29.B16, V11.B16
 	VMOV V3.B16, V29.B16
-	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
-	VMOV V29.B16, V17.B16
-	VMOV V3.B16, V29.B16
-	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
-	VMOV V29.B16, V18.B16
-	VMOV V3.B16, V29.B16
-	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
-	VMOV V29.B16, V19.B16
-	VMOV V3.B16, V29.B16
-	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
-	VMOV V29.B16, V20.B16
+	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
+	VMOV V29.B16, V11.B16
 	VMOV V4.B16, V29.B16
-	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
-	VMOV V29.B16, V17.B16
-	VMOV V4.B16, V29.B16
-	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
-	VMOV V29.B16, V18.B16
-	VMOV V4.B16, V29.B16
-	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
-	VMOV V29.B16, V19.B16
-	VMOV V4.B16, V29.B16
-	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
-	VMOV V29.B16, V20.B16
+	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
+	VMOV V29.B16, V11.B16
 	VMOV V5.B16, V29.B16
-	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
-	VMOV V29.B16, V17.B16
-	VMOV V5.B16, V29.B16
-	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
-	VMOV V29.B16, V18.B16
-	VMOV V5.B16, V29.B16
-	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
-	VMOV V29.B16, V19.B16
-	VMOV V5.B16, V29.B16
-	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
-	VMOV V29.B16, V20.B16
+	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
+	VMOV V29.B16, V11.B16
 	VMOV V6.B16, V29.B16
-	WORD $0x4e2dce3d // fmla v29.4s, v17.4s, v13.4s
-	VMOV V29.B16, V17.B16
-	VMOV V6.B16, V29.B16
-	WORD $0x4e2ece5d // fmla v29.4s, v18.4s, v14.4s
-	VMOV V29.B16, V18.B16
-	VMOV V6.B16, V29.B16
-	WORD $0x4e2fce7d // fmla v29.4s, v19.4s, v15.4s
-	VMOV V29.B16, V19.B16
-	VMOV V6.B16, V29.B16
-	WORD $0x4e30ce9d // fmla v29.4s, v20.4s, v16.4s
-	VMOV V29.B16, V20.B16
-	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
-	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
-	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
-	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
-	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
-	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
-	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
-	WORD $0x6e34de94 // fmul v20.4s, v20.4s, v20.4s
-	WORD $0x6e31fdb1 // fdiv v17.4s, v13.4s, v17.4s
+	WORD $0x4e2acd7d // fmla v29.4s, v11.4s, v10.4s
+	VMOV V29.B16, V11.B16
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e2bfd4b // fdiv v11.4s, v10.4s, v11.4s
 	WORD $0x4e27f529 // fmax v9.4s, v9.4s, v7.4s
-	WORD $0x4eb1d529 // fsub v9.4s, v9.4s, v17.4s
+	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
 	FMOVQ F9, 0(R1)
-	WORD $0x6e32fdd2 // fdiv v18.4s, v14.4s, v18.4s
-	WORD $0x4e27f54a // fmax v10.4s, v10.4s, v7.4s
-	WORD $0x4eb2d54a // fsub v10.4s, v10.4s, v18.4s
-	FMOVQ F10, 16(R1)
-	WORD $0x6e33fdf3 // fdiv v19.4s, v15.4s, v19.4s
-	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
-	WORD $0x4eb3d56b // fsub v11.4s, v11.4s, v19.4s
-	FMOVQ F11, 32(R1)
-	WORD $0x6e34fe14 // fdiv v20.4s, v16.4s, v20.4s
-	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
-	WORD $0x4eb4d58c // fsub v12.4s, v12.4s, v20.4s
-	FMOVQ F12, 48(R1)
-	ADD $64, R1
-	SUBS $16, R0
-	BGT loop8
+	ADD $16, R1
+	SUBS $4, R0
+	BGT loop9
 	RET
 
 // func addNormNEON(x, y, gain, bias []float32)
@@ -1376,7 +1374,7 @@ TEXT ·addNormNEON(SB), NOSPLIT, $0-96
 	MOVD x_base+0(FP), R2
 	MOVD y_base+24(FP), R3
 
-loop9:
+loop10:
 	FMOVQ 0(R2), F1
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -1400,7 +1398,7 @@ loop9:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $16, R1
-	BGT loop9
+	BGT loop10
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
@@ -1416,7 +1414,7 @@ loop9:
 	MOVD x_len+8(FP), R1
 	MOVD x_base+0(FP), R2
 
-loop10:
+loop11:
 	FMOVQ 0(R2), F1
 	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
 	WORD $0x4e21cc28 // fmla v8.4s, v1.4s, v1.4s
@@ -1431,7 +1429,7 @@ loop10:
 	WORD $0x4e21cc2b // fmla v11.4s, v1.4s, v1.4s
 	ADD $64, R2
 	SUBS $16, R1
-	BGT loop10
+	BGT loop11
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
@@ -1452,7 +1450,7 @@ loop10:
 	MOVD gain_base+48(FP), R3
 	MOVD bias_base+72(FP), R4
 
-loop11:
+loop12:
 	FMOVQ 0(R2), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 0(R4), F3
@@ -1464,7 +1462,7 @@ loop11:
 	ADD $16, R3
 	ADD $16, R4
 	SUBS $4, R1
-	BGT loop11
+	BGT loop12
 	RET
 
 // func softmaxNEON(x []float32, scale float32)
@@ -1495,17 +1493,17 @@ TEXT ·softmaxNEON(SB), NOSPLIT, $0-28
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop12:
+loop13:
 	FMOVQ 0(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop12
+	BGT loop13
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop13:
+loop14:
 	FMOVQ 0(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1538,34 +1536,34 @@ loop13:
 	FMOVQ F12, 0(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop13
+	BGT loop14
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop14:
+loop15:
 	FMOVQ 0(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 0(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop14
+	BGT loop15
 	MOVD $0xff7fffff, R26 // -3.4028235e+38
 	VDUP R26, V9.S4
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop15:
+loop16:
 	FMOVQ 16(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop15
+	BGT loop16
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop16:
+loop17:
 	FMOVQ 16(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1598,34 +1596,34 @@ loop16:
 	FMOVQ F12, 16(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop16
+	BGT loop17
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop17:
+loop18:
 	FMOVQ 16(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 16(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop17
+	BGT loop18
 	MOVD $0xff7fffff, R26 // -3.4028235e+38
 	VDUP R26, V9.S4
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop18:
+loop19:
 	FMOVQ 32(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop18
+	BGT loop19
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop19:
+loop20:
 	FMOVQ 32(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1658,34 +1656,34 @@ loop19:
 	FMOVQ F12, 32(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop19
+	BGT loop20
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop20:
+loop21:
 	FMOVQ 32(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 32(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop20
+	BGT loop21
 	MOVD $0xff7fffff, R26 // -3.4028235e+38
 	VDUP R26, V9.S4
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop21:
+loop22:
 	FMOVQ 48(R1), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop21
+	BGT loop22
 	VMOVI $0, V13.B16
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop22:
+loop23:
 	FMOVQ 48(R1), F10
 	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1718,18 +1716,18 @@ loop22:
 	FMOVQ F12, 48(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop22
+	BGT loop23
 	WORD $0x6e2dfccd // fdiv v13.4s, v6.4s, v13.4s
 	MOVD x_len+8(FP), R0
 	MOVD x_base+0(FP), R1
 
-loop23:
+loop24:
 	FMOVQ 48(R1), F10
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	FMOVQ F10, 48(R1)
 	ADD $64, R1
 	SUBS $16, R0
-	BGT loop23
+	BGT loop24
 	RET
 
 // func transposeNEON(dst, src *float32, srcStride, columns int)
@@ -1740,7 +1738,7 @@ TEXT ·transposeNEON(SB), NOSPLIT, $0-32
 	MOVD src+8(FP), R2
 	MOVD columns+24(FP), R3
 
-loop24:
+loop25:
 	MOVD R2, R4
 	FMOVQ 0(R4), F0
 	ADD R0, R4
@@ -1829,11 +1827,11 @@ loop24:
 	ADD $16, R2
 	ADD $256, R1
 	SUBS $4, R3
-	BGT loop24
+	BGT loop25
 	RET
 
-// func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
-TEXT ·int8TileNEONDot(SB), NOSPLIT, $0-72
+// func int8TileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
+TEXT ·int8TileNEONDot(SB), NOSPLIT, $0-80
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
@@ -1858,8 +1856,8 @@ TEXT ·int8TileNEONDot(SB), NOSPLIT, $0-72
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
 	VMOVI $0, V28.B16
-	MOVD ahead+56(FP), R0
-	MOVD aheadStep+64(FP), R1
+	MOVD ahead+64(FP), R0
+	MOVD aheadStep+72(FP), R1
 	MOVD weights+32(FP), R2
 	ADD R2, R0
 	MOVD depth+24(FP), R3
@@ -1879,7 +1877,7 @@ TEXT ·int8TileNEONDot(SB), NOSPLIT, $0-72
 	MOVD weights+32(FP), R11
 	MOVD R3, R12
 
-loop25:
+loop26:
 	FMOVQ 0(R11), F0
 	FMOVQ 16(R11), F1
 	FMOVQ 32(R11), F2
@@ -1924,7 +1922,7 @@ loop25:
 	ADD $4, R10
 	ADD $64, R11
 	SUBS $4, R12
-	BGT loop25
+	BGT loop26
 	MOVD columns+48(FP), R12
 	MOVD ranges+40(FP), R13
 	FMOVQ 128(R12), F1
@@ -2256,8 +2254,8 @@ loop25:
 	ADD R15, R14
 	RET
 
-// func shortTileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)
-TEXT ·shortTileNEONDot(SB), NOSPLIT, $0-72
+// func shortTileNEONDot(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)
+TEXT ·shortTileNEONDot(SB), NOSPLIT, $0-80
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
@@ -2274,8 +2272,8 @@ TEXT ·shortTileNEONDot(SB), NOSPLIT, $0-72
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
 	VMOVI $0, V20.B16
-	MOVD ahead+56(FP), R0
-	MOVD aheadStep+64(FP), R1
+	MOVD ahead+64(FP), R0
+	MOVD aheadStep+72(FP), R1
 	MOVD weights+32(FP), R2
 	ADD R2, R0
 	MOVD depth+24(FP), R3
@@ -2291,7 +2289,7 @@ TEXT ·shortTileNEONDot(SB), NOSPLIT, $0-72
 	MOVD weights+32(FP), R9
 	MOVD R3, R10
 
-loop26:
+loop27:
 	FMOVQ 0(R9), F0
 	FMOVQ 16(R9), F1
 	FMOVQ 32(R9), F2
@@ -2324,7 +2322,7 @@ loop26:
 	ADD $4, R8
 	ADD $64, R9
 	SUBS $4, R10
-	BGT loop26
+	BGT loop27
 	MOVD columns+48(FP), R10
 	MOVD ranges+40(FP), R11
 	FMOVQ 128(R10), F1

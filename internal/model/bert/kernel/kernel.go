@@ -10,8 +10,7 @@ package kernel
 import "sync"
 
 const (
-	// Lanes is the number of columns in a panel of weights, and in the operands
-	// of [Set.Product] and [Set.Softmax].
+	// Lanes is the number of columns in a panel of weights, and in the operand of [Set.Softmax].
 	Lanes = 16
 	// Block divides the length of every row of activations or weights.
 	Block = 64
@@ -28,8 +27,8 @@ type Set struct {
 	floatTile tile[func(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)]
 	// The int8 tiles also load later weights into the cache, from ahead bytes past their own. At each
 	// step they move aheadStep bytes on, once for every two panels. shortTile has fewer rows.
-	int8Tile, shortTile tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, ahead, aheadStep int)]
-	product, rowProduct tile[func(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)]
+	int8Tile, shortTile              tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)]
+	product, wideProduct, rowProduct tile[func(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)]
 
 	// zero is 128 if quantized rows hold signed bytes, and 0 if unsigned.
 	zero float32
@@ -105,7 +104,7 @@ func (s *Set) MulInt8(dst Part, src []uint8, ranges []Range, rows int, w *Int8We
 				t = short
 			}
 			t.fill(&dst.Data[row*dst.Stride+column-dst.From], dst.Stride, &src[row*w.In], w.In,
-				&w.panels[column*w.In], &ranges[row].Step, &w.columns[column*columnFields], ahead, aheadStep)
+				&w.panels[column*w.In], &ranges[row].Step, &w.columns[column*columnFields], &w.plans[column/Lanes*planSize(w.In)], ahead, aheadStep)
 			ahead += w.In / 4 * prefetches * aheadStep
 		}
 	}
@@ -151,13 +150,18 @@ type View struct {
 }
 
 // Product sets the first rows of dst to those of a times b. The rows of dst and
-// b are [Lanes] long and start a stride apart, and b has depth of them.
-func (s *Set) Product(dst []float32, dstStride int, a View, b []float32, bStride, rows, depth int) {
-	t := s.product
-	last := roundUp(rows, t.rows) - 1
-	_, _, _ = dst[last*dstStride+Lanes-1], a.Data[last*a.Row+(depth-1)*a.Step], b[(depth-1)*bStride+Lanes-1]
+// b start a stride apart, and have so many columns: a multiple of [Lanes]. b has depth of them.
+func (s *Set) Product(dst []float32, dstStride int, a View, b []float32, bStride, rows, columns, depth int) {
+	t := &s.wideProduct
+	if columns&(t.columns-1) != 0 {
+		t = &s.product
+	}
+	last, width := (rows-1)|(t.rows-1), (columns-1)|(Lanes-1) // these tiles' sides are powers of two
+	_, _, _ = dst[last*dstStride+width], a.Data[last*a.Row+(depth-1)*a.Step], b[(depth-1)*bStride+width]
 	for row := 0; row < rows; row += t.rows {
-		t.fill(&dst[row*dstStride], dstStride, &a.Data[row*a.Row], a.Row, a.Step, &b[0], bStride, depth)
+		for column := 0; column < columns; column += t.columns {
+			t.fill(&dst[row*dstStride+column], dstStride, &a.Data[row*a.Row], a.Row, a.Step, &b[column], bStride, depth)
+		}
 	}
 }
 

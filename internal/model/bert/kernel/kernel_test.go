@@ -104,6 +104,24 @@ func TestInt8DoesNotSaturate(t *testing.T) {
 	})
 }
 
+// Lines are paired only where the largest activations cannot overflow their sum.
+func TestPlansPairLinesSafely(t *testing.T) {
+	const in = 6 * Block
+	weights, bias := normal(rand.New(rand.NewPCG(1, 2)), in*Block, 1), make([]float32, Block)
+	if pairs := PackInt8(Aligned[byte](Int8Size(in, Block)), weights, bias).plans[0]; pairs < in/4/4 {
+		t.Errorf("only %d pairs among %d lines", pairs, in/4)
+	}
+	// For each output, one row is largest at just its positive weights, and one at its negative ones.
+	src := make([]float32, 2*len(weights))
+	for i, x := range weights {
+		if x < 0 {
+			i += len(weights)
+		}
+		src[i] = 1
+	}
+	wantPortable(t, 2e-5, func(s *Set, _ *rand.Rand) []float32 { return mulInt8(s, src, weights, bias) })
+}
+
 func TestQuantizeRoundTrips(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, s := range Available() {
@@ -151,11 +169,11 @@ func TestSoftmax(t *testing.T) {
 
 func TestProduct(t *testing.T) {
 	wantPortable(t, 1e-5, func(s *Set, r *rand.Rand) (all []float32) {
-		for _, c := range []struct{ rows, depth, row, step int }{{1, 1, 1, 1}, {13, 32, 100, 1}, {16, 45, 1, Lanes}} {
-			const dstStride, bStride = 20, 50
+		for _, c := range []struct{ rows, depth, row, step, columns int }{{1, 1, 1, 1, Lanes}, {13, 32, 100, 1, Lanes}, {16, 45, 1, Lanes, 2 * Lanes}} {
+			const dstStride, bStride = 40, 50
 			a := View{normal(r, (c.rows+Slack)*c.row+c.depth*c.step, 1), c.row, c.step}
 			dst := make([]float32, (c.rows+Slack)*dstStride)
-			s.Product(dst, dstStride, a, normal(r, c.depth*bStride, 1), bStride, c.rows, c.depth)
+			s.Product(dst, dstStride, a, normal(r, c.depth*bStride, 1), bStride, c.rows, c.columns, c.depth)
 			all = append(all, dst[:c.rows*dstStride]...)
 		}
 		return all

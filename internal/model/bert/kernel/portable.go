@@ -15,7 +15,7 @@ func portable() *Set {
 	s.floatTile.set(1, Lanes, floatTile)
 	s.int8Tile.set(1, Lanes, int8Tile)
 	s.product.set(1, Lanes, product)
-	s.shortTile, s.rowProduct = s.int8Tile, s.product
+	s.shortTile, s.wideProduct, s.rowProduct = s.int8Tile, s.product, s.product
 	return s
 }
 
@@ -45,7 +45,7 @@ func product(dst *float32, _ int, a *float32, _, aStep int, b *float32, bStep, d
 	}
 }
 
-func int8Tile(dst *float32, _ int, src *uint8, depth int, weights *int8, ranges, columns *float32, _, _ int) {
+func int8Tile(dst *float32, _ int, src *uint8, depth int, weights *int8, ranges, columns *float32, _ *uint16, _, _ int) {
 	r := (*Range)(unsafe.Pointer(ranges))
 	row, panel := unsafe.Slice(src, depth), unsafe.Slice(weights, depth*Lanes)
 	var sums [Lanes]int32

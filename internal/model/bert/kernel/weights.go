@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 )
 
@@ -37,12 +38,18 @@ type Int8Weights struct {
 	// columns holds, for each panel, Lanes each of the scales, the sums of the
 	// rounded weights times their scale, and the biases.
 	columns []float32
+	// plans has, for each panel, an order for its lines: the number of pairs, the pairs, the
+	// number of other lines, and those. A line is named by its first input. See [planLines].
+	plans []uint16
 }
+
+// planSize has room for the two counts, and keeps the next layer on a cache line.
+func planSize(in int) int { return in/4 + 8 }
 
 const columnFields = 3
 
 // Int8Size returns the number of bytes that a layer of this shape occupies.
-func Int8Size(in, out int) int { return in*out + 4*columnFields*out }
+func Int8Size(in, out int) int { return in*out + 4*columnFields*out + 2*planSize(in)*out/Lanes }
 
 // Int8View returns the weights held in storage, which must come from [Aligned].
 func Int8View(storage []byte, in, out int) *Int8Weights {
@@ -51,6 +58,7 @@ func Int8View(storage []byte, in, out int) *Int8Weights {
 		In: in, Out: out,
 		panels:  unsafe.Slice((*int8)(unsafe.Pointer(&storage[0])), in*out),
 		columns: unsafe.Slice((*float32)(unsafe.Pointer(&storage[in*out])), columnFields*out),
+		plans:   unsafe.Slice((*uint16)(unsafe.Pointer(&storage[in*out+4*columnFields*out])), planSize(in)*out/Lanes),
 	}
 }
 
@@ -72,7 +80,43 @@ func PackInt8(storage []byte, weights, bias []float32) *Int8Weights {
 		column := w.columns[first*columnFields+lane:]
 		column[0], column[Lanes], column[2*Lanes] = scale, scale*float32(sum), bias[o]
 	}
+	for panel := range out / Lanes {
+		copy(w.plans[panel*planSize(in):], planLines(w.panels[panel*Lanes*in:][:Lanes*in]))
+	}
 	return w
+}
+
+// planLines pairs each line of a panel with the first other one that it can share
+// 16-bit sums with, which saves AVX2 a quarter of its multiplications. Most find one.
+func planLines(panel []int8) []uint16 {
+	var left, paired, alone []uint16
+	for input := 0; input < len(panel)/Lanes; input += 4 {
+		left = append(left, uint16(input))
+	}
+	for len(left) > 0 {
+		line := left[0]
+		left = left[1:]
+		if i := slices.IndexFunc(left, func(other uint16) bool { return fitTogether(panel[int(line)*Lanes:], panel[int(other)*Lanes:]) }); i >= 0 {
+			paired = append(paired, line, left[i])
+			left = slices.Delete(left, i, i+1)
+		} else {
+			alone = append(alone, line)
+		}
+	}
+	return slices.Concat([]uint16{uint16(len(paired) / 2)}, paired, []uint16{uint16(len(alone))}, alone)
+}
+
+// fitTogether reports whether, of two neighbours in line a and the same two in
+// line b, the weights of either sign always sum to within ±128.
+func fitTogether(a, b []int8) bool {
+	for i := 0; i < 4*Lanes; i += 2 {
+		p, q, r, s := int(a[i]), int(a[i+1]), int(b[i]), int(b[i+1])
+		positive := max(p, 0) + max(q, 0) + max(r, 0) + max(s, 0)
+		if max(positive, positive-(p+q+r+s)) > 128 {
+			return false
+		}
+	}
+	return true
 }
 
 // int8Scale returns the finest scale at which each weight is within ±127, and
