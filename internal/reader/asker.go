@@ -34,7 +34,8 @@ var builtInAsker = sync.OnceValue(func() *askerWeights {
 	w := &askerWeights{adapter: bert.Adapter{File: askerFile, Rank: askerRank}}
 	must(json.Unmarshal(questionsFile, w))
 	rows := len(w.Kinds) + len(w.Flags) + 1 + len(builtIn().groups["attribute"].Labels)
-	w.head, w.bias = tensorOf(askerFile, "head.weight", rows, bert.Width), tensorOf(askerFile, "head.bias", rows)
+	read := tensorsOf(askerFile)
+	w.head, w.bias = read("head.weight", rows, bert.Width), read("head.bias", rows)
 	return w
 })
 

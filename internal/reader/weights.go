@@ -55,14 +55,17 @@ func must(err error) {
 	}
 }
 
-func tensorOf(embedded []byte, name string, shape ...int) []float32 {
+// tensorsOf returns a function that reads the tensors of an embedded file.
+func tensorsOf(embedded []byte) func(name string, shape ...int) []float32 {
 	file, err := safetensors.Open(bytes.NewReader(embedded), int64(len(embedded)))
 	must(err)
-	tensor, err := file.Tensor(name, shape...)
-	must(err)
-	values := make([]float32, tensor.Len())
-	must(tensor.Read(values, 0))
-	return values
+	return func(name string, shape ...int) []float32 {
+		tensor, err := file.Tensor(name, shape...)
+		must(err)
+		values := make([]float32, tensor.Len())
+		must(tensor.Read(values, 0))
+		return values
+	}
 }
 
 var builtIn = sync.OnceValue(func() *weights {
@@ -81,7 +84,7 @@ var builtIn = sync.OnceValue(func() *weights {
 		w.groups[g.Name] = g
 	}
 
-	read := func(name string, shape ...int) []float32 { return tensorOf(adapterFile, name, shape...) }
+	read := tensorsOf(adapterFile)
 	w.adapter = bert.Adapter{
 		File: adapterFile, Rank: adapterRank,
 		Head: slices.Concat(read("labels.weight", labelWidth, bert.Width), read("topic.weight", topicWidth, bert.Width), read("traits.weight", traitWidth, bert.Width)),
