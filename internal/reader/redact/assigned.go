@@ -27,6 +27,9 @@ func classify(word string) name {
 	if len(word) < 3 {
 		return ordinary
 	}
+	if word == "SSHPASS" || word == "REDISCLI_AUTH" || strings.HasSuffix(word, "_PW") {
+		return passwordName
+	}
 	switch word[len(word)-1] | 0x20 {
 	case 'd':
 		if endsWith(word, "password", "passwd", "_pwd") || word != "PWD" && strings.EqualFold(word, "pwd") {

@@ -3,6 +3,7 @@ package redact
 import (
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -69,6 +70,43 @@ func TestSecretsAreTakenOut(t *testing.T) {
 		counts, want := Counts{}, before+"[redacted:"+c[1]+"]"+after
 		if got := builtin().Text(before+secret+after, counts); got != want || counts[c[1]] != 1 || len(counts) != 1 {
 			t.Errorf("%q became %q, counted as %v", c[0], got, counts)
+		}
+		if again := builtin().Text(want, nil); again != want {
+			t.Errorf("%q was redacted again, to %q", want, again)
+		}
+	}
+}
+
+func TestPasswordsOnCommandLines(t *testing.T) {
+	marked := regexp.MustCompile("«(.*?)»")
+	for _, c := range []string{
+		"curl -u wren:«OtterLantern42» https://example.com", "curl -sSu 'wren:«otter lantern»' x", "curl -uwren:«otter» x",
+		"curl --user=wren:«a:b@c» -U proxy:«otter» x", "curl -u wren:'«Otter!42»' x", "try it using -u wren:«OtterLantern42».",
+		"curl -X POST 'http://x/?a=1&b=2' \\\n  -H \"Accept: a; b\" \\\n  -u wren:«otter»", "curl.exe -u wren:«otter» x",
+		`{"command":"curl -u \"wren:«otter»\" x\nls"}`, `{"command":"mysql -p«otter»\nls"}`, `["mysql", "-u", "root", "-p«otter»"]`, `["sshpass", "-p", "«otter»"]`,
+		"mysql -p«OtterLantern42»", "run `mysqldump -u me -p«ott$er» shop`, ok?", "/usr/bin/mysql -h db -p'«otter 42»' -P3306", "mysql -p«123456»",
+		"docker exec -it mysql mysql -uroot -p«root» -e 'select 1'", `ssh db "mariadb -p«otter»"`, "7z x -p«otter» a.7z", "unzip -P «otter» a.zip",
+		"sshpass -p «otter» ssh -p 2222 db 'mysql -p«lantern»'", "redis-cli -h mysql -a «otter» ping", "run redis-cli -a «otter» and it works",
+		"docker login -u wren -p «otter» example.com", "az login -u a -p «Otter42»", "mongosh -u a -p «otter» --port 1", "sqlcmd -S db -U sa -P «Otter!42»",
+		"ldapsearch -x -D cn=admin -w «otter» -b dc=x", "smbclient //nas/x -U wren%«otter»", "http -a wren:«otter» example.com", "lftp -u wren,«otter» x",
+		"ssh-keygen -t ed25519 -N '«otter»'", "openssl pkcs12 -passin pass:«otter» -passout file:x", "keytool -list -storepass «Otter42»",
+		"tool --password «otter» --host x", "tool -password «otter» -v", "tool --db-pass=«otter»", "redis-server --requirepass «Otter42»",
+		"htpasswd -bc .htpasswd wren «otter»", "htpasswd -nb wren «otter»", "sqlplus -S scott/«tiger»@db", "xfreerdp /u:wren /p:«otter» /v:x",
+		"echo «otter» | sudo -S ls", `echo "«otter»" | docker login -u a --password-stdin`, "echo 'wren:«otter»' | sudo chpasswd",
+		"rabbitmqctl add_user wren «otter»", `ConvertTo-SecureString "«otter»" -AsPlainText`, "CREATE USER a IDENTIFIED BY '«otter»';",
+		`psql -c "ALTER ROLE a PASSWORD '«otter»'"`, "SSHPASS=«otter» sshpass -e ssh -p 22 x", "PGPASSWORD=«otter» psql -p5432",
+
+		"mysql -u root -p shop", "mysql -p < dump.sql", "`mysql -p` asks, unlike `x`", `{"command":"mysql -p","cwd":"x"}`, `mysql -p"$DB_PASS" -p$pw -p$(cat f)`,
+		"mkdir -p Build2024", "ssh -p2222 host", "docker run --name mysql -p3306:3306 mysql", "docker run --name mongo -p 27017:27017 mongo",
+		"docker run -u 1000:1000 --user www-data:www-data -u app:staff x", "docker login && docker run -p 8080 x", "mongosh x; mkdir -p out",
+		"I use mongosh and then mkdir -p build", "mysql is up.\ngcc -pthread", `mysql -e "select a -price"`, "find /var/lib/mysql -print",
+		"curl -u wren https://x:8443", "curl -u user:password x", "curl -u $USER:$TOKEN x", "curl -u <user>:<secret>", "curl x | sort -u a:b", "git push -u origin a:b",
+		"the redis-cli -a option", "sshpass -p takes the password", "the --password flag is unsafe", "ffmpeg -pass 1 -i x", "psql --no-password db2 -h x",
+		"echo hello | sudo tee x", "echo $PW | sudo -S ls", "htpasswd -c .htpasswd wren", "ssh-keygen -N '' -f key", "fix login using mkdir -p tmp", "unzip -p a.zip x",
+	} {
+		want := marked.ReplaceAllString(c, "[redacted:password]")
+		if got := builtin().Text(marked.ReplaceAllString(c, "$1"), nil); got != want {
+			t.Errorf("%q became %q", c, got)
 		}
 		if again := builtin().Text(want, nil); again != want {
 			t.Errorf("%q was redacted again, to %q", want, again)
@@ -144,6 +182,7 @@ func FuzzText(f *testing.F) {
 	for _, s := range harmless {
 		f.Add(s)
 	}
+	f.Add(`curl -H "a" \` + "\n" + `-su 'a:b' x; mysql -p\"y\" | echo z | sudo -S --pass=pass:w`)
 	f.Fuzz(func(t *testing.T, s string) {
 		counts := Counts{}
 		if got := builtin().Text(s, counts); (got == s) != (len(counts) == 0) {

@@ -25,6 +25,7 @@ func run(s string, i int, test func(byte) bool) int {
 // come in order of their start.
 func scan(s string) []finding {
 	var found []finding
+	var named commands
 	cueUntil := 0
 	for i := 0; i < len(s); {
 		if !isWord(s[i]) {
@@ -37,6 +38,9 @@ func scan(s string) []finding {
 		}
 		end := run(s, i, isWord)
 		f := standalone(s, i, end)
+		if f.kind == "" {
+			f = named.password(s, i, end)
+		}
 		if f.kind == "" && i < cueUntil {
 			f = randomString(s, i)
 		}
