@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that use PostgreSQL, Redis, the Qdrant stand-in or Neo4j. None may skip.
+# Runs the tests that use PostgreSQL, PgBouncer, Redis, the Qdrant stand-in or Neo4j. None may skip.
 # `servers.sh install` only installs the servers, and can run beside other steps.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -16,11 +16,14 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/remrag-services
 mkdir -p "$cache"
 (
   flock 8
-  if ! command -v java >/dev/null || ! command -v mvn >/dev/null; then
+  missing=()
+  command -v java >/dev/null && command -v mvn >/dev/null || missing+=(default-jre-headless maven)
+  PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer)
+  if ((${#missing[@]})); then
     apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
     [[ $(id -u) == 0 ]] || apt=(sudo "${apt[@]}")
     "${apt[@]}" update
-    "${apt[@]}" install -y --no-install-recommends default-jre-headless maven >/dev/null
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
   fi
   tools/services/services install
 ) 8>"$cache/install.lock"
@@ -41,7 +44,7 @@ start() {
 # The engine's tests run one at a time, so two halves keep two cores busy.
 start -run '^TestA' ./engine
 start -run '^Test[^A]' ./engine
-start ./episodic ./graphmem/... ./semantic ./working/... ./internal/store/sqldb
+start ./episodic/... ./graphmem/... ./semantic ./working/... ./internal/store/sqldb
 # The surfaces reach a store only through the engine, so only their tests of the servers run again.
 start -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/surface/cli ./internal/testkit/reliability
 status=0

@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -29,11 +30,17 @@ type Server struct {
 	connector   driver.Connector
 	schema      string
 	connections int
+	timeout     time.Duration
+	// settings are given to each session once it has begun.
+	settings map[string]string
+	// keepsSessions is set once a connection has been seen to have a session of its own.
+	keepsSessions atomic.Bool
 }
 
 // New reads a URL such as postgres://user:password@host:5432/database?sslmode=verify-full.
-// Beside libpq's parameters it takes pool_max_conns, which defaults to 16. The
-// record lives in the schema named namespace, or "remrag" if that is blank.
+// It takes most of libpq's parameters, the server's own settings, and pool_max_conns,
+// which defaults to 16. It may name a pooler that works in session mode. The record
+// lives in the schema named namespace, or "remrag" if that is blank.
 func New(url, namespace string) (*Server, error) {
 	schema, err := servers.Namespace(namespace)
 	if err != nil {
@@ -50,23 +57,15 @@ func New(url, namespace string) (*Server, error) {
 		return nil, memory.Errorf(memory.ErrInvalid, "postgres-url", "its pool_max_conns is not a positive number; correct it or leave it out")
 	}
 	delete(params, "pool_max_conns")
-	params["search_path"] = pgx.Identifier{schema}.Sanitize()
-	for name, value := range map[string]string{
-		"application_name": "remrag",
-		// Compiling costs more than any of these short statements.
-		"jit": "off",
-		// Every statement has its index. A plan made while a table was small
-		// would go on scanning it after it has grown.
-		"enable_seqscan": "off", "plan_cache_mode": "force_generic_plan",
-		// The server frees the locks of a replica whose machine vanished after 25 s.
-		"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "3",
-	} {
-		params[name] = cmp.Or(params[name], value)
-	}
 	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, connectTimeout)
+	if err := takeClientParameters(&cfg.Config); err != nil {
+		return nil, err
+	}
+	s := &Server{schema: schema, connections: connections, timeout: cfg.ConnectTimeout, settings: takeSettings(params, schema)}
 	// BEGIN already tests a pooled connection.
 	noPing := stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return false })
-	return &Server{connector: stdlib.GetConnector(*cfg, noPing), schema: schema, connections: connections}, nil
+	s.connector = stdlib.GetConnector(*cfg, noPing, stdlib.OptionAfterConnect(s.setUp))
+	return s, nil
 }
 
 // Connect opens a connection whose search path is the schema.

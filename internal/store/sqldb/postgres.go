@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -59,7 +60,11 @@ func OpenPostgres(ctx context.Context, connector driver.Connector, schema string
 // prepareSchema brings the schema to the current format, one process at a time.
 func (p *postgres) prepareSchema(ctx context.Context) error {
 	const countTable = `SELECT COUNT(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = '` + versionTable + `'`
-	applied, err := appliedMigrations(ctx, p.pool, countTable)
+	var applied []int64
+	exists, err := p.findSchema(ctx, p.pool)
+	if exists {
+		applied, err = appliedMigrations(ctx, p.pool, countTable)
+	}
 	if err != nil || len(applied) == len(migrationList()) {
 		return explainPostgres(err)
 	}
@@ -71,10 +76,10 @@ func (p *postgres) prepareSchema(ctx context.Context) error {
 		return explainPostgres(err)
 	}
 	// An account that was given its schema need not be allowed to create one.
-	var exists bool
-	err = db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM pg_namespace WHERE nspname = $1)`, p.schema).Scan(&exists)
-	if err == nil && !exists {
-		_, err = db.ExecContext(ctx, `CREATE SCHEMA `+quoteName(p.schema))
+	if exists, err = p.findSchema(ctx, db); err == nil && !exists {
+		if _, err = db.ExecContext(ctx, `CREATE SCHEMA `+quoteName(p.schema)); err == nil {
+			_, err = p.findSchema(ctx, db)
+		}
 	}
 	if err == nil {
 		applied, err = appliedMigrations(ctx, db, countTable)
@@ -83,6 +88,17 @@ func (p *postgres) prepareSchema(ctx context.Context) error {
 		err = migrate(ctx, db, goose.DialectPostgres, applied)
 	}
 	return explainPostgres(err)
+}
+
+// findSchema reports whether the schema exists. It fails if statements would yet go to another.
+func (p *postgres) findSchema(ctx context.Context, db *sql.DB) (exists bool, err error) {
+	var current string
+	err = db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM pg_namespace WHERE nspname = $1), COALESCE(current_schema(), '')`, p.schema).Scan(&exists, &current)
+	if err == nil && exists && current != p.schema {
+		return false, memory.Errorf(memory.ErrConflict, "namespace",
+			"connections use the schema %q, not %q; let the account use that one, and set any pooler to session mode", current, p.schema)
+	}
+	return exists, err
 }
 
 func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -141,7 +157,8 @@ func (p *postgres) write(ctx context.Context, fn func(*Tx) error) error {
 // transact rolls back whatever fn has not committed.
 func (p *postgres) transact(ctx context.Context, begin string, fn func(*Tx) error) error {
 	return p.watched(ctx, func(ctx context.Context) error {
-		conn, err := p.begin(ctx, begin)
+		// Whatever has become of the session's search path, no statement reaches another namespace.
+		conn, err := p.begin(ctx, begin+`; SET LOCAL search_path = `+quoteName(p.schema))
 		if err != nil {
 			return explainPostgres(err)
 		}
@@ -194,18 +211,25 @@ func isOutage(state string) bool {
 	return strings.HasPrefix(state, "08") || strings.HasPrefix(state, "57") || state == "25P03"
 }
 
+// protocolViolation is the code that PgBouncer gives all of its own errors.
+const protocolViolation = "08P01"
+
+var pooledLoginFailure = regexp.MustCompile(`authentication failed|no such user`)
+
 // explainPostgres names the cause and the next step for faults of the server or the network.
 func explainPostgres(err error) error {
 	advice := "check that it runs, and that REMRAG_POSTGRES_URL names it"
 	switch state := sqlState(err); {
 	case err == nil || errors.Is(err, memory.ErrConflict):
 		return err
+	case strings.HasPrefix(state, "28"), state == protocolViolation && pooledLoginFailure.MatchString(err.Error()):
+		// The server's message names the account.
+		return fmt.Errorf("PostgreSQL is %w: it refused the credentials; check REMRAG_POSTGRES_URL", memory.ErrUnavailable)
+	case state == protocolViolation:
+		advice = "it, or a pooler before it, refused the connection; check REMRAG_POSTGRES_URL and the pooler's log"
 	case state == "" && !isNetworkFault(err):
 		return err
 	case state == "" || isOutage(state):
-	case strings.HasPrefix(state, "28"):
-		// The server's message names the account.
-		return fmt.Errorf("PostgreSQL is %w: it refused the credentials; check REMRAG_POSTGRES_URL", memory.ErrUnavailable)
 	case state == "3D000":
 		advice = "create the database that REMRAG_POSTGRES_URL names"
 	case state == "42501":

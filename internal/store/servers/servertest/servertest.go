@@ -24,6 +24,10 @@ const (
 	Neo4j    = "neo4j"
 )
 
+// PgBouncer stands before [Postgres]. Its databases "session" and "transaction" are
+// pooled in those modes, and "small" in session mode with two connections.
+const PgBouncer = "pgbouncer"
+
 // All lists the servers.
 var All = []string{Postgres, Redis, Qdrant, Neo4j}
 
