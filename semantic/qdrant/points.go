@@ -89,17 +89,23 @@ func staleOf(c semantic.Change, kept []*qdrant.PointId) *qdrant.Filter {
 	return filter
 }
 
+// inOrder sends a write through its shard's leader, so that every replica applies an
+// upsert and the delete after it in that order. Without the leader the write fails, and stays in the outbox.
+func inOrder() *qdrant.WriteOrdering {
+	return &qdrant.WriteOrdering{Type: qdrant.WriteOrderingType_Strong}
+}
+
 func (x *Index) upsert(ctx context.Context, points []*qdrant.PointStruct) error {
 	if len(points) == 0 {
 		return nil
 	}
-	_, err := x.client.Points().Upsert(ctx, &qdrant.UpsertPoints{CollectionName: x.collection, Points: points, Wait: new(true)})
+	_, err := x.client.Points().Upsert(ctx, &qdrant.UpsertPoints{CollectionName: x.collection, Points: points, Wait: new(true), Ordering: inOrder()})
 	return explain(err)
 }
 
 func (x *Index) remove(ctx context.Context, filter *qdrant.Filter) error {
 	_, err := x.client.Points().Delete(ctx, &qdrant.DeletePoints{
-		CollectionName: x.collection, Points: qdrant.NewPointsSelectorFilter(filter), Wait: new(true),
+		CollectionName: x.collection, Points: qdrant.NewPointsSelectorFilter(filter), Wait: new(true), Ordering: inOrder(),
 	})
 	return explain(ignore(err, codes.NotFound))
 }

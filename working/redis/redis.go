@@ -3,6 +3,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -126,9 +127,21 @@ const drop = `
 for _, name in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do redis.call('DEL', ARGV[1] .. name) end
 return redis.call('DEL', KEYS[1])`
 
-// Drop deletes every session of a user.
+// scanPage is how many keys Redis looks at for one request of a scan.
+const scanPage = 2000
+
+// Drop deletes every session of a user. Redis may have evicted their list, so
+// it then scans the database for those that the list does not name.
 func (s *Store) Drop(ctx context.Context, user int64) error {
-	return explain(s.client.Eval(ctx, drop, []string{s.listKey(user)}, s.prefix(user)).Err())
+	err := s.client.Eval(ctx, drop, []string{s.listKey(user)}, s.prefix(user)).Err()
+	if err != nil {
+		return explain(err)
+	}
+	unlisted := s.client.Scan(ctx, 0, s.prefix(user)+"*", scanPage).Iterator()
+	for err == nil && unlisted.Next(ctx) {
+		err = s.client.Del(ctx, unlisted.Val()).Err()
+	}
+	return explain(cmp.Or(err, unlisted.Err()))
 }
 
 func explain(err error) error {

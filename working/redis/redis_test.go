@@ -31,3 +31,27 @@ func TestEveryKeyExpiresNativelyAndDropLeavesNone(t *testing.T) {
 		t.Errorf("keys after Drop = %q, %v", left, err)
 	}
 }
+
+func TestDropFindsSessionsWhoseListWasEvicted(t *testing.T) {
+	s, err := New(servertest.URL(t, servertest.Redis), servertest.Namespace())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	ctx := t.Context()
+	write := func(user int64, name string) {
+		if err := s.Update(ctx, user, name, time.Now(), time.Minute, func([]byte) ([]byte, error) { return []byte("x"), nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write(7, "before")
+	s.client.Del(ctx, s.listKey(7))
+	write(7, "after")
+	write(77, "other")
+	if err := s.Drop(ctx, 7); err != nil {
+		t.Fatal(err)
+	}
+	if left, err := s.client.Keys(ctx, s.namespace+"*:session:*").Result(); err != nil || len(left) != 1 || left[0] != s.prefix(77)+"other" {
+		t.Errorf("sessions after Drop = %q, %v", left, err)
+	}
+}
