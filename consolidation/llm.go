@@ -57,21 +57,21 @@ func (c *consultation) fail(ctx context.Context, task string, err error) {
 	if errors.Is(err, llm.ErrReply) {
 		c.refusals++
 	}
-	c.stopped = !errors.Is(err, llm.ErrReply) || c.refusals >= maxRefusals
+	c.stopped = !errors.Is(err, llm.ErrReply) && !errors.Is(err, llm.ErrDeclined) || c.refusals >= maxRefusals
 	c.warnings = append(c.warnings, fmt.Sprintf("the LLM could not %s: %v", task, err))
 	c.Tasks.Warn(ctx, "have the LLM "+task, err)
 }
 
-// inferFacts has the LLM read what the person has said since it last did. It
-// returns only the store's errors.
+// inferFacts has the LLM read what the person has said since it last did. A batch
+// that it declines is halved until the message at fault stands alone. It returns only the store's errors.
 func (c *consultation) inferFacts(ctx context.Context) error {
-	for !c.stopped {
+	for limit := readingMessages; !c.stopped; {
 		var progress llm.Progress
 		var batch []memory.Episode
 		var last memory.Key
 		err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 			if progress, err = llm.LoadProgress(tx, c.user.ID); err == nil {
-				batch, last, err = unread(tx, c.user, progress.LastKey)
+				batch, last, err = unread(tx, c.user, progress.LastKey, limit)
 			}
 			return err
 		})
@@ -82,6 +82,14 @@ func (c *consultation) inferFacts(ctx context.Context) error {
 			return err
 		}
 		facts, failure := c.propose(ctx, batch)
+		if declined := errors.Is(failure, llm.ErrDeclined); declined && len(batch) > 1 {
+			limit = len(batch) / 2
+			continue
+		} else if declined {
+			c.warnings = append(c.warnings, fmt.Sprintf("message %.80q was skipped, and no facts are inferred from it: %v", batch[0].ID, failure))
+			c.Tasks.Warn(ctx, "have the LLM read message "+batch[0].Ref, failure)
+			limit, failure = readingMessages, nil
+		}
 		switch {
 		case failure == nil:
 			progress = llm.Progress{LastKey: last}
@@ -104,8 +112,8 @@ func (c *consultation) inferFacts(ctx context.Context) error {
 	return nil
 }
 
-// unread returns the person's next messages after a key, and the last key that it passed.
-func unread(tx *sqldb.Tx, user journal.User, after memory.Key) (batch []memory.Episode, last memory.Key, err error) {
+// unread returns up to limit of the person's messages after a key, and the last key that it passed.
+func unread(tx *sqldb.Tx, user journal.User, after memory.Key, limit int) (batch []memory.Episode, last memory.Key, err error) {
 	bytes := 0
 	for last = after; last < user.LastKey; {
 		episodes, err := episodic.After(tx, user, last, 2*readingMessages)
@@ -114,7 +122,7 @@ func unread(tx *sqldb.Tx, user journal.User, after memory.Key) (batch []memory.E
 		}
 		for _, m := range episodes {
 			if m.Role == memory.RoleUser && m.Origin == "" && text.CountWords(m.Text) >= leastReadingWords {
-				if bytes += min(len(m.Text), llm.MaxSourceBytes); bytes > readingBytes || len(batch) == readingMessages {
+				if bytes += min(len(m.Text), llm.MaxSourceBytes); bytes > readingBytes || len(batch) == limit {
 					return batch, last, nil
 				}
 				batch = append(batch, m)
@@ -142,7 +150,7 @@ func (c *consultation) propose(ctx context.Context, batch []memory.Episode) ([]l
 	}
 	messages := each.Map(batch, func(m memory.Episode) memory.Message { return m.Message })
 	facts, rejected, err := c.LLM.Facts(ctx, messages)
-	if err != nil {
+	if err != nil && !errors.Is(err, llm.ErrDeclined) {
 		c.fail(ctx, "propose facts", err)
 	}
 	if rejected > 0 {

@@ -2,8 +2,11 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -128,6 +131,31 @@ func TestScenarioEmbeddingAnotherModelIsRefusedUntilReindexed(t *testing.T) {
 			t.Errorf("after sleep, the first model gets %v", err)
 		}
 	})
+}
+
+func TestAStoreRemembersASmallServersURLButNoKey(t *testing.T) {
+	var query atomic.Value
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in struct{ Input []string }
+		query.Store(r.URL.RawQuery)
+		if json.NewDecoder(r.Body).Decode(&in) != nil || len(in.Input) > 32 || len(in.Input[0]) > 2000 {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+			return
+		}
+		fmt.Fprintf(w, `{"data": [%s]}`, strings.Repeat(`,{"embedding": [1, 2]}`, len(in.Input))[1:])
+	}))
+	defer server.Close()
+	cfg := enginetest.Config(t)
+	cfg.Embedder, cfg.Reader = nil, "plain"
+	cfg.Embedding = engine.Embedding{Provider: "openai", URL: server.URL + "/v1?api-version=2024-02-01&api-key=hush&k=q7Zk2Lw9Xb4Nf8Rt1Vc6"}
+	long := strings.Repeat("The ferry to the island leaves the harbour at noon on every day of the week. ", 300)
+	enginetest.Remember(t, enginetest.Open(t, cfg), memory.Message{User: "u", Text: long})
+
+	cfg.Embedding = engine.Embedding{}
+	answer := enginetest.Ask(t, enginetest.Open(t, cfg), memory.Query{User: "u", Text: long})
+	if len(answer.Degraded) > 0 || query.Load() != "api-version=2024-02-01" {
+		t.Errorf("degraded %q, after a request with the query %q", answer.Degraded, query.Load())
+	}
 }
 
 func TestKeywordOnlyMessagesGetVectorsLater(t *testing.T) {

@@ -147,6 +147,33 @@ func TestAnInferredFactLeadsToItsSource(t *testing.T) {
 	}
 }
 
+func TestAMessageThatTheLLMDeclinesIsSkippedAlone(t *testing.T) {
+	for _, code := range []string{"content_filter", "", "model_not_found"} {
+		var mended atomic.Bool
+		cfg, _ := llmConfig(t, func(r llmtest.Request) (int, string) {
+			if strings.Contains(r.Input, "Tartu") || code == "model_not_found" && !mended.Load() {
+				return http.StatusBadRequest, code
+			}
+			return http.StatusOK, `{"facts": [{"source": 1, "quote": "hives need feeding", "text": "Keeps bees.", "kind": "profile"}]}`
+		})
+		e := enginetest.Open(t, cfg)
+		enginetest.Remember(t, e, hiveTalk()[:6]...)
+		if code == "model_not_found" { // it refuses everything, so no message is to blame
+			if warnings := fmt.Sprint(sleepWithLLM(t, e, false).Warnings); strings.Contains(warnings, "skipped") || !strings.Contains(warnings, code) {
+				t.Errorf("warnings are %s", warnings)
+			}
+			mended.Store(true)
+		}
+		report := sleepWithLLM(t, e, false)
+		if warnings := fmt.Sprint(report.Warnings); report.Inferred != 1 || strings.Count(warnings, "skipped") != 1 || !strings.Contains(warnings, `"home" was skipped`) {
+			t.Errorf("%q: %d inferred; warnings %s", code, report.Inferred, warnings)
+		}
+		if warnings := fmt.Sprint(sleepWithLLM(t, e, false).Warnings); strings.Contains(warnings, "skipped") {
+			t.Errorf("%q: the next sleep warns %s", code, warnings)
+		}
+	}
+}
+
 func TestScenarioCost(t *testing.T) {
 	t.Run("writes do not wait for a slow model", func(t *testing.T) {
 		called, release := make(chan bool, 100), make(chan bool)

@@ -3,13 +3,16 @@ package engine
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/llm"
 	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -27,6 +30,10 @@ type Embedding struct {
 	// Model and URL override a remote provider's defaults.
 	Model string `json:"model,omitempty"`
 	URL   string `json:"url,omitempty"`
+	// BatchSize is the most texts in one request to a remote provider, 128 by default,
+	// and TextBytes the most that is sent of each, 8,000 by default.
+	BatchSize int `json:"batch_size,omitempty"`
+	TextBytes int `json:"text_bytes,omitempty"`
 	// APIKeys holds the remote providers' keys, by provider. They are never stored.
 	APIKeys map[string]string `json:"-"`
 	// ModelDir is a folder that holds the local model's files, to use instead of a download.
@@ -52,7 +59,8 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 	}
 	choice := e.cfg.Embedding
 	err := cmp.Or(valid.Choice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"),
-		valid.Choice("model-precision", choice.Precision, embed.Int8, embed.Float32))
+		valid.Choice("model-precision", choice.Precision, embed.Int8, embed.Float32),
+		notNegative("embedder-batch-size", choice.BatchSize), notNegative("embedder-text-bytes", choice.TextBytes))
 	if err != nil {
 		return err
 	}
@@ -67,6 +75,7 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 		}
 		choice.Provider = cmp.Or(stored.Provider, "local")
 		choice.Model, choice.URL = cmp.Or(choice.Model, stored.Model), cmp.Or(choice.URL, stored.URL)
+		choice.BatchSize, choice.TextBytes = cmp.Or(choice.BatchSize, stored.BatchSize), cmp.Or(choice.TextBytes, stored.TextBytes)
 	}
 	if choice.Provider == "none" {
 		return nil
@@ -75,16 +84,31 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if u, err := url.Parse(choice.URL); err == nil {
-		u.User, u.RawQuery = nil, "" // either may hold a credential
-		choice.URL = u.String()
-	}
+	choice.URL = withoutCredentials(choice.URL)
 	e.embedder, e.provider = embed.Guard(built), choice
 	return nil
 }
 
+// credentialParameter matches the names under which services take a key in a URL's query.
+var credentialParameter = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|cred|sig|code|jwt`)
+
+// withoutCredentials returns as much of a URL as a store may remember.
+func withoutCredentials(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	query := u.Query()
+	maps.DeleteFunc(query, func(name string, values []string) bool {
+		asKey := "key=" + values[0]
+		return credentialParameter.MatchString(name) || new(redact.Redactor).Text(asKey, nil) != asKey
+	})
+	u.User, u.RawQuery = nil, query.Encode()
+	return u.String()
+}
+
 func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
-	remote := embed.RemoteConfig{BaseURL: choice.URL, APIKey: choice.APIKeys[choice.Provider], Model: choice.Model}
+	remote := embed.RemoteConfig{BaseURL: choice.URL, APIKey: choice.APIKeys[choice.Provider], Model: choice.Model, BatchSize: choice.BatchSize, TextBytes: choice.TextBytes}
 	switch choice.Provider {
 	case "openai":
 		return embed.NewOpenAI(remote)

@@ -2,6 +2,7 @@ package embed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -45,10 +46,16 @@ func NewHealth() *Health { return &Health{breaker: breaker.New()} }
 
 // Observe runs a call to the model and notes how it went. A slow failure rests
 // the model for ten times as long as it took, and at most for half a minute.
+// A text that it refuses is no failure of the model's.
 func (h *Health) Observe(ctx context.Context, call func() error) error {
 	start := time.Now()
 	err := call()
 	if err != nil && ctx.Err() != nil {
+		return err
+	}
+	if errors.Is(err, ErrRefused) {
+		h.last.Store(new(error))
+		h.breaker.Reset()
 		return err
 	}
 	h.last.Store(&err)

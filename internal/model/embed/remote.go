@@ -14,8 +14,10 @@ import (
 
 // Limits are in bytes, since a token is at least one byte in any tokenizer.
 const (
-	// maxTextBytes keeps a text under OpenAI's 8,192 tokens, past which it refuses the request.
-	maxTextBytes = 8000
+	// defaultTextBytes keeps a text under OpenAI's 8,192 tokens, past which it refuses the request.
+	defaultTextBytes = 8000
+	// leastTextBytes is a length that no model finds too long.
+	leastTextBytes = 120
 	// maxBatchBytes keeps a request under the lowest of the providers' limits, Voyage's 120,000 tokens.
 	maxBatchBytes    = 100_000
 	defaultBatchSize = 128
@@ -26,6 +28,9 @@ const (
 	queryTimeout  = 10 * time.Second
 	queryAttempts = 2
 )
+
+// ErrRefused marks a text that an embedder refuses while it takes others.
+var ErrRefused = errors.New("the embedder refuses this text")
 
 // RemoteConfig says which embedding API to call. Nothing is read from the environment.
 type RemoteConfig struct {
@@ -38,12 +43,14 @@ type RemoteConfig struct {
 	Model string
 	// BatchSize is the most texts in one request. It defaults to 128.
 	BatchSize int
+	// TextBytes is the most that is sent of a text. It defaults to 8,000.
+	TextBytes int
 	// Timeout limits each request. It defaults to 30 seconds, and 10 for a query.
 	Timeout time.Duration
 }
 
-// Remote is a [memory.Embedder] that calls an HTTP API. It sends the first
-// 8,000 bytes of a text.
+// Remote is a [memory.Embedder] that calls an HTTP API. Servers do not tell
+// their limits, so what one refuses is sent again in fewer or shorter texts.
 type Remote struct {
 	provider           provider
 	endpoint           string
@@ -76,11 +83,14 @@ func newRemote(cfg RemoteConfig, p provider) (*Remote, error) {
 	cfg.APIKey = strings.TrimSpace(cfg.APIKey)
 	cfg.Model = cmp.Or(cfg.Model, p.model)
 	cfg.BatchSize = cmp.Or(cfg.BatchSize, defaultBatchSize)
+	cfg.TextBytes = cmp.Or(cfg.TextBytes, defaultTextBytes)
 	switch {
 	case cfg.APIKey == "" && cfg.BaseURL == "":
 		return nil, fmt.Errorf("the %s embedder has no API key; set REMRAG_EMBEDDER_KEY, or the base URL of a server that needs none", p.name)
 	case cfg.BatchSize < 0:
 		return nil, fmt.Errorf("the BatchSize is %d, want a positive number", cfg.BatchSize)
+	case cfg.TextBytes < 0:
+		return nil, fmt.Errorf("the TextBytes is %d, want a positive number", cfg.TextBytes)
 	case cfg.Timeout < 0:
 		return nil, fmt.Errorf("the Timeout is %s, want a positive duration", cfg.Timeout)
 	}
@@ -106,9 +116,9 @@ func (*Remote) Traits() Traits { return Traits{Remote: true} }
 
 // EmbedDocuments returns one vector per text, in as many requests as the limits need.
 func (r *Remote) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
-	vectors := make([][]float32, 0, len(texts))
+	vectors, c := make([][]float32, 0, len(texts)), call{Remote: r, client: r.documents, inputType: r.provider.documentType}
 	for len(vectors) < len(texts) {
-		batch, err := r.request(ctx, r.documents, r.provider.documentType, r.nextBatch(texts[len(vectors):]))
+		batch, err := c.embed(ctx, r.nextBatch(texts[len(vectors):]))
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +129,8 @@ func (r *Remote) EmbedDocuments(ctx context.Context, texts []string) ([][]float3
 
 // EmbedQuery returns text's vector.
 func (r *Remote) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
-	vectors, err := r.request(ctx, r.queries, r.provider.queryType, []string{sendable(text)})
+	c := call{Remote: r, client: r.queries, inputType: r.provider.queryType}
+	vectors, err := c.embed(ctx, []string{sendable(text, r.cfg.TextBytes)})
 	if err != nil {
 		return nil, err
 	}
@@ -129,8 +140,8 @@ func (r *Remote) EmbedQuery(ctx context.Context, text string) ([]float32, error)
 func (r *Remote) nextBatch(texts []string) (batch []string) {
 	size := 0
 	for _, text := range texts[:min(len(texts), r.cfg.BatchSize)] {
-		text = sendable(text)
-		if size += len(text); size > maxBatchBytes {
+		text = sendable(text, r.cfg.TextBytes)
+		if size += len(text); size > maxBatchBytes && len(batch) > 0 {
 			break
 		}
 		batch = append(batch, text)
@@ -138,9 +149,45 @@ func (r *Remote) nextBatch(texts []string) (batch []string) {
 	return batch
 }
 
-// sendable cuts text to the limit, on a character. The providers refuse an empty text, so that becomes a space.
-func sendable(text string) string {
-	return cmp.Or(strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], ""), " ")
+// sendable cuts text to limit, on a character. The providers refuse an empty text, so that becomes a space.
+func sendable(text string, limit int) string {
+	return cmp.Or(strings.ToValidUTF8(text[:min(len(text), limit)], ""), " ")
+}
+
+// A call is the requests for one query, or for one list of documents.
+type call struct {
+	*Remote
+	client    httpretry.Client
+	inputType string
+	// answers is set once the server is known to take some text.
+	answers bool
+}
+
+// embed halves a batch that is refused, and then a text, unless the server refuses everything.
+func (c *call) embed(ctx context.Context, texts []string) ([][]float32, error) {
+	vectors, err := c.request(ctx, c.client, c.inputType, texts)
+	status, refused := httpretry.Refusal(err)
+	if !refused {
+		return vectors, err
+	}
+	if !c.answers {
+		if _, failure := c.request(ctx, httpretry.Client{Timeout: c.queries.Timeout, Attempts: 1}, c.inputType, []string{"hello"}); failure != nil {
+			return nil, err
+		}
+		// Its refusals are no faults that pass, so waiting is of no use.
+		c.answers, c.client.Final = true, status.Status
+	}
+	if half := len(texts) / 2; half > 0 {
+		if vectors, err = c.embed(ctx, texts[:half]); err != nil {
+			return nil, err
+		}
+		rest, err := c.embed(ctx, texts[half:])
+		return append(vectors, rest...), err
+	}
+	if len(texts[0]) > leastTextBytes {
+		return c.embed(ctx, []string{sendable(texts[0], len(texts[0])/2)})
+	}
+	return nil, fmt.Errorf("%w, though it takes others: %s", ErrRefused, status.Answer())
 }
 
 type embeddingRequest struct {

@@ -1,7 +1,9 @@
 package embed
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -74,6 +76,63 @@ func TestRemoteKeepsOrderAndLimits(t *testing.T) {
 	}
 	if len(api.requests) != 4 {
 		t.Errorf("made %d requests, want 4", len(api.requests))
+	}
+}
+
+// limited refuses as a small server does, and hands the rest to api.
+func limited(api http.Handler, status int, message string, refuses func(texts []string) bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		var req embeddingRequest
+		if json.Unmarshal(body, &req) != nil || refuses(req.Input) {
+			http.Error(w, message, status)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		api.ServeHTTP(w, r)
+	}
+}
+
+func TestRemoteFitsAServersLimits(t *testing.T) {
+	texts := []string{strings.Repeat("a", 4000)}
+	for i := 1; i < 100; i++ {
+		texts = append(texts, strings.Repeat("a", i))
+	}
+	for _, c := range []struct {
+		status  int
+		message string
+		cfg     RemoteConfig
+	}{
+		{413, "batch size 100 > maximum allowed batch size 32", RemoteConfig{}},
+		{422, "", RemoteConfig{}},
+		{500, "input is too large to process", RemoteConfig{}},
+		{500, "", RemoteConfig{}},
+		{418, "never asked, since the limits are set", RemoteConfig{BatchSize: 32, TextBytes: 500}},
+	} {
+		r := connect(t, NewOpenAI, c.cfg, limited(&mockAPI{}, c.status, c.message, func(texts []string) bool {
+			return len(texts) > 32 || slices.ContainsFunc(texts, func(text string) bool { return len(text) > 512 })
+		}))
+		vectors, err := r.EmbedDocuments(t.Context(), texts)
+		if err != nil || !slices.EqualFunc(vectors, texts, func(v []float32, text string) bool { return int(v[0]) == min(len(text), 500) }) {
+			t.Errorf("%+v: got %v, %v", c, vectors, err)
+		}
+		if vector, err := r.EmbedQuery(t.Context(), texts[0]); err != nil || vector[0] != 500 {
+			t.Errorf("%+v: the query got %v, %v", c, vector, err)
+		}
+	}
+}
+
+func TestOneRefusedTextIsNoOutage(t *testing.T) {
+	for refused, alone := range map[string]bool{"poison": true, "": false} {
+		requests := 0
+		model := Guard(connect(t, NewOpenAI, RemoteConfig{}, limited(&mockAPI{}, 400, "", func(texts []string) bool {
+			requests++
+			return strings.Contains(texts[0], refused)
+		})))
+		_, err := model.Query(t.Context(), strings.Repeat("poison ", 100))
+		if _, failure := model.State(); err == nil || errors.Is(err, ErrRefused) != alone || (failure == nil) != alone || !alone && requests != 2 {
+			t.Errorf("refusing %q: got %v after %d requests, and the model's failure is %v", refused, err, requests, failure)
+		}
 	}
 }
 

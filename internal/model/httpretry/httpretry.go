@@ -1,5 +1,4 @@
-// Package httpretry posts JSON to model providers, and tries again when the
-// failure may pass.
+// Package httpretry calls model providers, and tries again when the failure may pass.
 //
 // Its errors are safe to log. They never hold the key or the provider's own
 // message, which may quote the key or the user's text.
@@ -16,7 +15,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -28,9 +26,8 @@ const (
 	defaultTimeout  = 30 * time.Second
 	defaultAttempts = 4
 	firstDelay      = 500 * time.Millisecond
-	// maxDelay is the longest wait. A server that asks for more is not tried again.
-	maxDelay      = time.Minute
-	maxReplyBytes = 64 << 20
+	defaultMaxDelay = time.Minute
+	maxReplyBytes   = 64 << 20
 )
 
 // A Client holds the policy for requests. The zero value is ready to use.
@@ -39,40 +36,14 @@ type Client struct {
 	Timeout time.Duration
 	// Attempts is the most requests that one call makes. It defaults to 4.
 	Attempts int
+	// MaxDelay is the longest wait, by default a minute. A server that asks for more is not tried again.
+	MaxDelay time.Duration
+	// Final, if set, is a status that is not tried again.
+	Final int
 	// BeforeRetry, if set, is called before each wait. Its error ends the call.
 	BeforeRetry func(context.Context) error
 	// Pace, if set, is told each wait and returns the one to make instead.
 	Pace func(time.Duration) time.Duration
-}
-
-// A StatusError is a reply other than 2xx.
-type StatusError struct {
-	Host   string
-	Status int
-	// Code is the provider's short name for the error, such as model_not_found, or "".
-	Code       string
-	retryAfter time.Duration
-}
-
-func (e *StatusError) Error() string {
-	text := fmt.Sprintf("%s answered %d %s", e.Host, e.Status, http.StatusText(e.Status))
-	if e.Code != "" {
-		text += " (" + e.Code + ")"
-	}
-	switch {
-	case e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
-		return text + "; check the API key"
-	case e.Status == http.StatusTooManyRequests:
-		return text + "; check the account's rate limit and quota"
-	case e.passing():
-		return text + "; try again later"
-	}
-	return text + "; check the base URL and the model's name"
-}
-
-func (e *StatusError) passing() bool {
-	return e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests ||
-		e.Status >= http.StatusInternalServerError && e.Status != http.StatusNotImplemented
 }
 
 // PostJSON sends in to endpoint, with key as a bearer token unless it is empty,
@@ -91,31 +62,48 @@ func (c Client) PostJSON(ctx context.Context, endpoint, key string, in, out any)
 	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return errors.New("the API key holds a space, a line break or another character that keys do not; copy it again")
 	}
-	ctx, stop := context.WithCancelCause(ctx)
+	var reply []byte
+	err = c.Retry(ctx, func(error) bool { return true }, func() (err error) {
+		if reply, err = c.post(ctx, target, key, body); err != nil && ctx.Err() != nil {
+			return fmt.Errorf("call %s: %w", target.Host, ctx.Err())
+		}
+		return err
+	})
+	if err == nil && json.Unmarshal(reply, out) != nil { // its error may quote the reply
+		return fmt.Errorf("%s did not answer with the expected JSON; check the base URL", target.Host)
+	}
+	return err
+}
+
+// Retry calls attempt again after a [StatusError] that may pass, and after any other error for which again says so.
+func (c Client) Retry(ctx context.Context, again func(error) bool, attempt func() error) error {
+	mayPass := func(_ any, err error) bool {
+		if status, ok := errors.AsType[*StatusError](err); ok {
+			return status.Passing() && status.Status != c.Final && status.retryAfter <= cmp.Or(c.MaxDelay, defaultMaxDelay)
+		}
+		return err != nil && ctx.Err() == nil && again(err)
+	}
+	waiting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	var awaited error // the failure that a wait follows
-	policy := retrypolicy.NewBuilder[[]byte]().HandleIf(mayPass).WithDelayFunc(c.delay).
+	var last error
+	awaited := false
+	policy := retrypolicy.NewBuilder[any]().HandleIf(mayPass).WithDelayFunc(c.delay).
 		WithMaxAttempts(cmp.Or(c.Attempts, defaultAttempts)).ReturnLastFailure().
-		OnRetryScheduled(func(e failsafe.ExecutionScheduledEvent[[]byte]) {
-			if awaited = e.LastError(); c.BeforeRetry != nil {
+		OnRetryScheduled(func(failsafe.ExecutionScheduledEvent[any]) {
+			if awaited = true; c.BeforeRetry != nil {
 				if err := c.BeforeRetry(ctx); err != nil {
 					stop(err)
 				}
 			}
 		}).Build()
-	reply, err := failsafe.With(policy).WithContext(ctx).Get(func() ([]byte, error) {
-		awaited = nil
-		return c.post(ctx, target, key, body)
+	err := failsafe.With(policy).WithContext(waiting).Run(func() error {
+		awaited, last = false, attempt()
+		return last
 	})
-	switch {
-	case awaited != nil:
-		return fmt.Errorf("%w, while waiting to retry: %w", context.Cause(ctx), awaited)
-	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("call %s: %w", target.Host, ctx.Err())
-	case err == nil && json.Unmarshal(reply, out) != nil: // its error may quote the reply
-		return fmt.Errorf("%s did not answer with the expected JSON; check the base URL", target.Host)
+	if awaited {
+		return fmt.Errorf("%w, while waiting to retry: %w", context.Cause(waiting), last)
 	}
-	return err
+	return cmp.Or(last, err)
 }
 
 // ParseURL parses an http or https URL. Its error does not quote the URL, which may hold a password.
@@ -147,7 +135,7 @@ func (c Client) post(ctx context.Context, target *url.URL, key string, body []by
 	defer func() { _ = resp.Body.Close() }() // only read
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
 	if resp.StatusCode/100 != 2 {
-		return nil, &StatusError{target.Host, resp.StatusCode, errorCode(reply, key), retryAfter(resp.Header)}
+		return nil, NewStatusError(target.Host, resp, reply, key)
 	}
 	if err != nil {
 		return nil, unreachable(ctx, target, err)
@@ -162,38 +150,8 @@ func unreachable(ctx context.Context, target *url.URL, err error) error {
 	return fmt.Errorf("reach %s: %w; check the base URL and the network", target.Host, cmp.Or(context.Cause(ctx), err))
 }
 
-// errorCode returns the code or type in an OpenAI-style error, if it is a plain identifier.
-func errorCode(reply []byte, key string) string {
-	var parsed struct{ Error struct{ Code, Type string } }
-	_ = json.Unmarshal(reply, &parsed) // any other shape has no code
-	code := cmp.Or(parsed.Error.Code, parsed.Error.Type)
-	odd := func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') }
-	if len(code) > 40 || strings.ContainsFunc(code, odd) || key != "" && strings.Contains(code, key) {
-		return ""
-	}
-	return code
-}
-
-func retryAfter(h http.Header) time.Duration {
-	value := h.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, 2*maxDelay.Seconds()) * float64(time.Second))
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return time.Until(date)
-	}
-	return 0
-}
-
-func mayPass(_ []byte, err error) bool {
-	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.passing() && status.retryAfter <= maxDelay
-	}
-	return err != nil
-}
-
 // delay adds its own jitter, since the library's would cut a Retry-After short.
-func (c Client) delay(attempt failsafe.ExecutionAttempt[[]byte]) time.Duration {
+func (c Client) delay(attempt failsafe.ExecutionAttempt[any]) time.Duration {
 	delay := firstDelay << min(attempt.Retries(), 6)
 	delay -= rand.N(delay / 4)
 	if status, ok := errors.AsType[*StatusError](attempt.LastError()); ok {

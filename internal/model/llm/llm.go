@@ -7,7 +7,6 @@ package llm
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -31,6 +30,8 @@ var (
 	ErrCap = errors.New("the cap on LLM calls is reached")
 	// ErrReply means that the endpoint answered, but not in the shape that was asked for.
 	ErrReply = errors.New("the LLM's reply was refused")
+	// ErrDeclined means that the endpoint will not take this input, as when it filters content, though it takes others.
+	ErrDeclined = errors.New("the LLM declined")
 )
 
 // Config names an endpoint. It is off while URL and Model are blank.
@@ -93,64 +94,6 @@ func chatURL(base *url.URL) string {
 // Cap returns the most calls that cfg allows.
 func (cfg Config) Cap() int { return cmp.Or(cfg.MaxCalls, DefaultMaxCalls) }
 
-type chatMessage struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
-}
-
-type chatReply struct {
-	Choices []struct {
-		Message chatMessage `json:"message"`
-	} `json:"choices"`
-	Usage struct {
-		Input  int `json:"prompt_tokens"`
-		Output int `json:"completion_tokens"`
-	} `json:"usage"`
-}
-
-// ask sends instructions with input as JSON, and hands the reply's text to accept.
-// The request has no optional parameter, since endpoints differ in which they refuse.
-func ask[T any](ctx context.Context, c *Client, instructions string, input any, accept func(reply string) (T, error)) (result T, err error) {
-	data, err := json.Marshal(input)
-	if err != nil {
-		return result, err
-	}
-	if err := c.meter.Spend(ctx); err != nil {
-		return result, err
-	}
-	request := map[string]any{"model": c.cfg.Model, "messages": []chatMessage{{"system", instructions}, {"user", string(data)}}}
-	post := httpretry.Client{Timeout: cmp.Or(c.cfg.Timeout, defaultTimeout), Attempts: attempts, BeforeRetry: c.meter.Spend}
-	var reply chatReply
-	if err = post.PostJSON(ctx, c.endpoint, c.cfg.APIKey, request, &reply); err == nil {
-		if len(reply.Choices) == 0 || strings.TrimSpace(reply.Choices[0].Message.Content) == "" {
-			err = fmt.Errorf("%w: it is empty", ErrReply)
-		} else {
-			result, err = accept(withoutThoughts(reply.Choices[0].Message.Content))
-		}
-	}
-	usage := Usage{InputTokens: max(reply.Usage.Input, 0), OutputTokens: max(reply.Usage.Output, 0), Failure: err}
-	return result, errors.Join(err, c.meter.Record(context.WithoutCancel(ctx), usage))
-}
-
-// withoutThoughts drops the reasoning that some models put before their answer.
-func withoutThoughts(reply string) string {
-	if thoughts, answer, found := strings.Cut(reply, "</think>"); found && strings.HasPrefix(strings.TrimSpace(thoughts), "<think>") {
-		reply = answer
-	}
-	return strings.TrimSpace(reply)
-}
-
-// decode reads a reply that must be one JSON object, in a code fence or not.
-func decode(reply string, v any) error {
-	if inner, fenced := strings.CutPrefix(reply, "```"); fenced {
-		reply = strings.TrimSuffix(strings.TrimPrefix(inner, "json"), "```")
-	}
-	if json.Unmarshal([]byte(reply), v) != nil { // its error may quote the reply
-		return fmt.Errorf("%w: it is not the JSON that was asked for; if that goes on, use a stronger model", ErrReply)
-	}
-	return nil
-}
-
 // Accounts is a [Meter] in the record, so that all processes of a store share one cap a day.
 type Accounts struct {
 	DB     *sqldb.DB
@@ -177,6 +120,9 @@ func (a Accounts) Record(ctx context.Context, u Usage) error {
 	failures, failure := 0, ""
 	if u.Failure != nil && !errors.Is(u.Failure, context.Canceled) {
 		failures, failure = 1, u.Failure.Error()
+	}
+	if errors.Is(u.Failure, ErrDeclined) {
+		failure = "" // the endpoint is well
 	}
 	return a.DB.Write(ctx, func(tx *sqldb.Tx) error {
 		return tx.Exec(`INSERT INTO llm_usage (day, failures, input_tokens, output_tokens, failure) VALUES (?, ?, ?, ?, ?)

@@ -2,6 +2,7 @@ package llm
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -122,6 +123,28 @@ func TestTheCapCountsEveryAttempt(t *testing.T) {
 	now = now.Add(2 * time.Hour)
 	if err := accounts.Spend(t.Context()); err != nil {
 		t.Errorf("the next day: %v", err)
+	}
+}
+
+func TestShapesOfReply(t *testing.T) {
+	const facts = `{\"facts\": [{\"source\": 2, \"quote\": \"need feeding\", \"text\": \"Writes </think>.\", \"kind\": \"profile\"}]}`
+	for choice, want := range map[string]error{
+		`"message": {"content": "` + facts + `"}`:                              nil,
+		`"message": {"content": "{hm} a </think> tag</think>\n` + facts + `"}`: nil,
+		`"message": {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}, {"type": "text", "text": "` + facts[:1] + `"}, {"type": "text", "text": "` + facts[1:] + `"}]}`: nil,
+		`"message": {"content": "hm</think>"}`:                          ErrReply,
+		`"message": {"content": null}`:                                  ErrReply,
+		`"message": {"content": null, "refusal": "No."}`:                ErrDeclined,
+		`"message": {"content": ""}, "finish_reason": "content_filter"`: ErrDeclined,
+	} {
+		var reply chatReply
+		if err := json.Unmarshal([]byte(`{"choices": [{`+choice+`}]}`), &reply); err != nil {
+			t.Fatal(err)
+		}
+		answer, err := reply.text()
+		if got, _, _ := gateFacts(answer, said); !errors.Is(err, want) || want == nil && len(got) != 1 {
+			t.Errorf("%s gives %q, %v", choice, answer, err)
+		}
 	}
 }
 

@@ -16,11 +16,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rem-rag/remrag/internal/model/httpretry"
 )
 
 const (
 	connectTimeout      = 4 * time.Second
 	defaultStallTimeout = 30 * time.Second
+	// rateWindow is the time over which Hugging Face counts requests, and so the longest that it asks anyone to wait.
+	rateWindow   = 5 * time.Minute
+	maxRedirects = 10
 )
 
 // ErrUnavailable marks a model that is not on disk and cannot be downloaded now.
@@ -58,6 +63,7 @@ func (h Hub) download(ctx context.Context, folder string, m Model, f File) error
 		err = h.complete(ctx, partial, m, f) // the older bytes may have been the bad ones
 	}
 	var diskErr *fs.PathError
+	status, answered := errors.AsType[*httpretry.StatusError](err)
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
@@ -66,6 +72,9 @@ func (h Hub) download(ctx context.Context, folder string, m Model, f File) error
 		return fmt.Errorf("download %s: %w; check HF_ENDPOINT and any proxy", m.Repo, err)
 	case errors.As(err, &diskErr):
 		return fmt.Errorf("download %s: %w; free some space, or name another cache folder", m.Repo, err)
+	case answered:
+		return fmt.Errorf("download %s: %w: %s; %s, set HF_ENDPOINT to a mirror, or name a folder that holds the model",
+			m.Repo, ErrUnavailable, status.Answer(), adviceFor(status.Status))
 	default:
 		return fmt.Errorf("download %s: %w: %w; check the network, set HF_ENDPOINT to a mirror, or name a folder that holds the model",
 			m.Repo, ErrUnavailable, err)
@@ -76,6 +85,16 @@ func (h Hub) download(ctx context.Context, folder string, m Model, f File) error
 	return h.verify(folder, m, f)
 }
 
+func adviceFor(status int) string {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return "set HF_TOKEN to a token that it accepts"
+	case http.StatusTooManyRequests:
+		return "set HF_TOKEN for a higher limit"
+	}
+	return "try again later"
+}
+
 // complete extends the file at partial to all of f. It removes the file if that
 // then fails its checksum.
 func (h Hub) complete(ctx context.Context, partial string, m Model, f File) error {
@@ -83,11 +102,18 @@ func (h Hub) complete(ctx context.Context, partial string, m Model, f File) erro
 	if err != nil {
 		return err
 	}
-	t := transfer{file: file, size: f.Size, url: repoURL(m) + "/resolve/" + m.Commit + "/" + f.Name}
+	t := transfer{file: file, size: f.Size, url: repoURL(m) + "/resolve/" + m.Commit + "/" + f.Name, token: strings.TrimSpace(os.Getenv("HF_TOKEN"))}
+	retrier := httpretry.Client{MaxDelay: rateWindow, Pace: h.pace}
 	if h.Progress != nil {
 		t.progress = func(done int64) { h.Progress("downloading "+m.Name()+"/"+f.Name, done, f.Size) }
+		retrier.BeforeRetry = func(context.Context) error {
+			h.Progress("waiting for the model hub", t.have, f.Size)
+			return nil
+		}
 	}
-	if err := cmp.Or(t.run(ctx), file.Sync(), file.Close()); err != nil {
+	// A hub that cannot be reached is not waited for: a machine may be offline for good.
+	err = retrier.Retry(ctx, func(error) bool { return false }, func() error { return t.run(ctx) })
+	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := checkSum(partial, f); err != nil {
@@ -98,7 +124,7 @@ func (h Hub) complete(ctx context.Context, partial string, m Model, f File) erro
 
 // A transfer appends the rest of a URL's bytes to a file.
 type transfer struct {
-	url        string
+	url, token string
 	file       *os.File
 	have, size int64
 	progress   func(done int64)
@@ -109,7 +135,7 @@ func (t *transfer) run(ctx context.Context) (err error) {
 	if t.have, err = t.file.Seek(0, io.SeekEnd); err != nil {
 		return err
 	}
-	client := &http.Client{Transport: &http.Transport{
+	client := &http.Client{CheckRedirect: keepTokenHome, Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: 2 * connectTimeout,
@@ -121,6 +147,17 @@ func (t *transfer) run(ctx context.Context) (err error) {
 		if err := t.request(ctx, client); err != nil && t.have <= before {
 			return err
 		}
+	}
+	return nil
+}
+
+// keepTokenHome keeps the token from the hosts that the hub sends a download on to.
+func keepTokenHome(req *http.Request, via []*http.Request) error {
+	if len(via) == maxRedirects {
+		return errors.New("too many redirects")
+	}
+	if home := via[0].URL; req.URL.Host != home.Host || req.URL.Scheme != home.Scheme {
+		req.Header.Del("Authorization")
 	}
 	return nil
 }
@@ -164,6 +201,9 @@ func (t *transfer) open(ctx context.Context, client *http.Client) (io.ReadCloser
 	if t.have > 0 {
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-", t.have))
 	}
+	if t.token != "" {
+		req.Header.Set("Authorization", "Bearer "+t.token)
+	}
 	resp, err := client.Do(req)
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		// After a redirect the URL is long and signed, so name only the host.
@@ -179,5 +219,9 @@ func (t *transfer) open(ctx context.Context, client *http.Client) (io.ReadCloser
 		return resp.Body, nil
 	}
 	_ = resp.Body.Close() // only read
-	return nil, fmt.Errorf("%s answered %d %s", req.URL.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
+	if resp.StatusCode == http.StatusUnauthorized && t.token != "" {
+		t.token = "" // it may have expired, and the models are public
+		return t.open(ctx, client)
+	}
+	return nil, httpretry.NewStatusError(req.URL.Host, resp, nil, "")
 }

@@ -48,6 +48,9 @@ type Hub struct {
 	CacheDir string
 	// Progress, if set, is told of downloaded bytes.
 	Progress memory.Progress
+
+	// pace lets tests shorten the waits between attempts.
+	pace func(time.Duration) time.Duration
 }
 
 // Fetch returns a folder that holds m's files, and downloads them if it must.

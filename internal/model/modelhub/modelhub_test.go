@@ -62,6 +62,7 @@ func setUp(t *testing.T, handlers ...http.HandlerFunc) (Hub, *mockHub) {
 	t.Setenv("HF_ENDPOINT", m.URL+"/")
 	t.Setenv("HF_HUB_CACHE", t.TempDir())
 	t.Setenv("HF_HUB_OFFLINE", "")
+	t.Setenv("HF_TOKEN", "")
 	return Hub{CacheDir: t.TempDir()}, m
 }
 
@@ -143,6 +144,54 @@ func TestResumes(t *testing.T) {
 			server.wantRequests(t, c.ranges...)
 		})
 	}
+}
+
+func answer(status int, header, value string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set(header, value)
+		w.WriteHeader(status)
+	}
+}
+
+func TestWaitsAsLongAsTheHubAsks(t *testing.T) {
+	limited := answer(429, "RateLimit", `"resolvers";r=0;t=240`)
+	h, server := setUp(t, breakAfter(300), limited, answer(503, "Retry-After", "7"), send(content))
+	var waits []time.Duration
+	h.pace = func(wait time.Duration) time.Duration {
+		waits = append(waits, wait)
+		return 0
+	}
+	wantFetched(t, h)
+	server.wantRequests(t, "", "bytes=300-", "bytes=300-", "bytes=300-")
+	if want := []time.Duration{4 * time.Minute, 7 * time.Second}; !slices.Equal(waits, want) {
+		t.Errorf("waited %v, want %v", waits, want)
+	}
+
+	stubborn, _ := setUp(t, limited)
+	stubborn.pace = h.pace
+	wantFailure(t, stubborn, ErrUnavailable, "429 Too Many Requests; set HF_TOKEN")
+}
+
+func TestTheTokenGoesOnlyToTheHub(t *testing.T) {
+	wanting := func(authorization string, then http.HandlerFunc) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != authorization {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			then(w, r)
+		}
+	}
+	storage := httptest.NewServer(wanting("", send(content)))
+	defer storage.Close()
+	h, _ := setUp(t, wanting("Bearer good", answer(302, "Location", storage.URL)))
+	wantFailure(t, h, ErrUnavailable, "set HF_TOKEN")
+	t.Setenv("HF_TOKEN", "good\n")
+	wantFetched(t, h)
+
+	public, _ := setUp(t, wanting("", send(content)))
+	t.Setenv("HF_TOKEN", "expired")
+	wantFetched(t, public)
 }
 
 func TestWrongDownloadIsNotKept(t *testing.T) {

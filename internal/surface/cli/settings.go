@@ -79,6 +79,8 @@ func (s *settings) declare(root *pflag.FlagSet) {
 	flags.StringVar(&cfg.Embedding.Provider, "embedder", "auto", "auto, local, openai, voyage or none")
 	flags.StringVar(&cfg.Embedding.Model, "embedder-model", "", "a remote embedder's model")
 	flags.StringVar(&cfg.Embedding.URL, "embedder-url", "", "a remote embedder's base URL")
+	flags.IntVar(&cfg.Embedding.BatchSize, "embedder-batch-size", 0, "the most texts in one request to it (default 128)")
+	flags.IntVar(&cfg.Embedding.TextBytes, "embedder-text-bytes", 0, "the most bytes that it is sent of a text (default 8000)")
 	flags.StringVar(&cfg.Reader, "reader", "auto", "what understands messages: learned, plain (no model), or auto (learned unless the embedder is none)")
 	flags.StringVar(&cfg.Embedding.ModelDir, "model-dir", "", "`folder` with the local model's files, instead of a download")
 	flags.StringVar(&cfg.Embedding.ModelCache, "model-cache", "", "`folder` for downloaded models (default: the per-user cache folder)")

@@ -27,6 +27,7 @@ const (
 )
 
 // New starts a server that answers with the status and the text that reply returns.
+// With a status other than 200, the text is the error's code.
 func New(t testing.TB, reply func(Request) (status int, content string)) *Server {
 	s := new(Server)
 	mux := http.NewServeMux()
@@ -43,6 +44,10 @@ func New(t testing.TB, reply func(Request) (status int, content string)) *Server
 		}
 		status, content := reply(Request{body.Messages[0].Content, body.Messages[1].Content, r.Header.Get("Authorization")})
 		w.WriteHeader(status)
+		if status != http.StatusOK {
+			_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]string{"code": content}}) // the client may have gone
+			return
+		}
 		_ = json.NewEncoder(w).Encode(map[string]any{ // the client may have gone
 			"choices": []any{map[string]any{"message": map[string]string{"role": "assistant", "content": content}}},
 			"usage":   map[string]int{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens},
