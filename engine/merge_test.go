@@ -45,3 +45,28 @@ func TestMergeKeepsClashingIDsAndLateWrites(t *testing.T) {
 	}
 	wantHealthy(t, e)
 }
+
+func TestMergeJoinsSessionsOfOneName(t *testing.T) {
+	onEveryBackEnd(t, func(t *testing.T, cfg engine.Config) {
+		e, ctx := enginetest.Open(t, cfg), t.Context()
+		for _, user := range []string{"visitor", "member"} {
+			enginetest.Remember(t, e, memory.Message{User: user, Session: "s", ID: "1", Text: "A turn of the " + user})
+			must(e.UpdateSession(ctx, memory.SessionChange{
+				SessionRef: memory.SessionRef{User: user, Session: "s"}, Goal: new(user + "'s goal"), Approvals: []string{"shared", user}, Note: user + "'s note",
+			}))(t)
+			must(e.UpdateSession(ctx, memory.SessionChange{SessionRef: memory.SessionRef{User: user, Session: "full"}, Note: strings.Repeat(user, 30_000)}))(t)
+		}
+		must(e.CopyUser(ctx, "visitor", "member"))(t) // as a merge that was interrupted
+		merged := must(e.Merge(ctx, memory.Merger{From: "visitor", Into: "member"}))(t)
+
+		s := must(e.Session(ctx, memory.SessionRef{User: "member", Session: "s"}))(t)
+		if s.Task.Goal != "member's goal; visitor's goal" || s.Scratchpad != "member's note\nvisitor's note" ||
+			!slices.Equal(s.Task.Approvals, []string{"shared", "member", "visitor"}) || len(s.Turns) != 2 {
+			t.Errorf("session = %+v", s)
+		}
+		saved := must(e.Checkpoints(ctx, memory.Owner{User: "member"}))(t).Items
+		if len(saved) != 1 || !strings.HasPrefix(saved[0].Scratchpad, "visitor") || len(merged.Warnings) != 1 || !strings.Contains(merged.Warnings[0], saved[0].ID) {
+			t.Errorf("%d checkpoints; warnings %q", len(saved), merged.Warnings)
+		}
+	})
+}

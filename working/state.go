@@ -39,6 +39,7 @@ func (s *State) AddTurns(limit int, episodes ...memory.Episode) {
 		s.Turns = append(s.Turns, Turn{int64(e.Key), e.Time.UnixMicro()})
 	}
 	slices.SortFunc(s.Turns, func(a, b Turn) int { return cmp.Or(cmp.Compare(a[1], b[1]), cmp.Compare(a[0], b[0])) })
+	s.Turns = slices.Compact(s.Turns)
 	s.Turns = s.Turns[max(0, len(s.Turns)-limit):]
 }
 
@@ -119,6 +120,20 @@ func (s *State) Apply(c memory.SessionChange) {
 	if c.Note != "" {
 		s.Scratchpad = strings.TrimPrefix(s.Scratchpad+"\n"+c.Note, "\n")
 	}
+}
+
+// Join adds another session's task state and scratchpad, and drops nothing of
+// either. Doing it twice changes nothing.
+func (s *State) Join(task memory.Task, scratchpad string) {
+	s.Apply(memory.SessionChange{Decisions: task.Decisions, Approvals: task.Approvals, Paths: task.Paths, Constraints: task.Constraints})
+	s.Task.Goal, s.Scratchpad = joinText(s.Task.Goal, task.Goal, "; "), joinText(s.Scratchpad, scratchpad, "\n")
+}
+
+func joinText(held, added, between string) string {
+	if held == "" || added == "" || strings.Contains(between+held+between, between+added+between) {
+		return cmp.Or(held, added)
+	}
+	return held + between + added
 }
 
 // Resume adds a checkpoint's task state and scratchpad. What s holds already stays, but for its goal.

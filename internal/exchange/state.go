@@ -14,6 +14,7 @@ import (
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/internal/wire"
@@ -92,6 +93,9 @@ type restoring struct {
 	ctx     context.Context
 	w       *journal.Write
 	orphans int
+	// joining is set if the state was another user's, and so is not what this one holds already.
+	joining bool
+	warn    func(format string, args ...any)
 	// fades are noted until the line ends, since the archive takes many texts at a time.
 	fades map[memory.Key]episodic.Fade
 }
@@ -127,7 +131,7 @@ func (p *importPass) restore(ctx context.Context, record importer.Record) error 
 		return err
 	}
 	p.restored = true
-	r := &restoring{Store: p.Store, ctx: ctx, fades: map[memory.Key]episodic.Fade{}}
+	r := &restoring{Store: p.Store, ctx: ctx, joining: !p.named[name], warn: p.warn, fades: map[memory.Key]episodic.Fade{}}
 	err = journal.StepNamed(ctx, p.DB, p.Tenant, name, func(w *journal.Write) error {
 		r.w = w
 		return save(r)
@@ -317,9 +321,11 @@ func checkLiveSession(e *Store, s *liveSession) error {
 func restoreSession(r *restoring, live liveSession) error {
 	session := r.Sessions.Session(r.Sessions.Within(r.w.Tx), r.w.User.ID, live.Session)
 	session.TTL = min(session.TTL, live.Expires.Sub(session.Now))
-	if present, err := session.Load(r.ctx); err != nil || session.TTL <= 0 || !present.Expires.IsZero() {
+	present, err := session.Load(r.ctx)
+	if err != nil || session.TTL <= 0 || !present.Expires.IsZero() && !r.joining {
 		return err
 	}
+	session.TTL = max(session.TTL, present.Expires.Sub(session.Now))
 	turns := map[memory.Key]memory.Episode{}
 	for _, id := range live.Turns {
 		turn, err := episodic.Find(r.w.Tx, r.w.User, id)
@@ -329,11 +335,20 @@ func restoreSession(r *restoring, live liveSession) error {
 			return err
 		}
 	}
-	_, err := session.Update(r.ctx, func(s *working.State) {
-		*s = working.State{Task: live.Task, Scratchpad: live.Scratchpad}
-		s.AddTurns(r.Sessions.Turns, slices.Collect(maps.Values(turns))...)
+	addTurns := func(s *working.State) { s.AddTurns(r.Sessions.Turns, slices.Collect(maps.Values(turns))...) }
+	_, err = session.Update(r.ctx, func(s *working.State) {
+		s.Join(live.Task, live.Scratchpad)
+		addTurns(s)
 	})
-	return err
+	if !errors.Is(err, memory.ErrTooLarge) || present.Expires.IsZero() {
+		return err
+	}
+	id := ids.Derive("c", live.Session, fmt.Sprint(live.Task), live.Scratchpad)
+	r.warn("session %.80q cannot hold both users' task state and scratchpad, so what came with it is in checkpoint %s", live.Session, id)
+	if _, err := session.Update(r.ctx, addTurns); err != nil {
+		return err
+	}
+	return restoreCheckpoint(r, memory.Checkpoint{ID: id, Session: live.Session, Time: session.Now, Task: live.Task, Scratchpad: live.Scratchpad})
 }
 
 // exportSwitch says so if the user's memory is off. A copy leaves the other user's switch as it is.
