@@ -24,7 +24,7 @@ type Access struct {
 	ReadOnly bool
 }
 
-// As returns a view of the same store with the given access. It is cheap.
+// As returns a view of the same store with the given access, in place of e's own. It is cheap.
 func (e *Engine) As(access Access) *Engine {
 	return &Engine{core: e.core, access: access, trial: e.trial}
 }
@@ -49,6 +49,27 @@ func (e *Engine) mayWrite(name string) error {
 		return memory.Errorf(memory.ErrForbidden, "key", "it is read-only; use one that may write")
 	}
 	return e.mayRead(name)
+}
+
+// mayKeepKeys checks that this view has all of its tenant, as one that makes or sees keys must.
+func (e *Engine) mayKeepKeys() error {
+	if e.access.ReadOnly || e.access.User != "" {
+		return memory.Errorf(memory.ErrForbidden, "key", "it is read-only or bound to a user, and this call is the operator's; use the engine that Open returned")
+	}
+	return nil
+}
+
+// mayOperate checks that this view has the whole store, as one must whose call reaches every tenant.
+func (e *Engine) mayOperate() error {
+	if e.access.Tenant != "" {
+		return memory.Errorf(memory.ErrForbidden, "tenant", "this view is of %q alone, and the call reaches others; use the engine that Open returned", e.access.Tenant)
+	}
+	return e.mayKeepKeys()
+}
+
+// keepsKeysOf reports whether a tenant's keys are this view's. The default tenant is the operator's, and has everyone's.
+func (e *Engine) keepsKeysOf(tenant string) bool {
+	return e.access.Tenant == "" || e.access.Tenant == tenant
 }
 
 // owners selects the named user or, for a blank name, all that this view can reach.
@@ -141,9 +162,13 @@ func withIndex[T any](ctx context.Context, e *Engine, name string, part *mind.Pa
 }
 
 // CreateKey makes an API key. Its secret cannot be seen again. Like the other
-// calls about keys it is the operator's, and reaches every tenant.
+// calls about keys it is refused to a read-only or bound view. A named tenant's
+// view reaches only that tenant's keys.
 func (e *Engine) CreateKey(ctx context.Context, grant memory.Grant) (key memory.APIKey, err error) {
-	err = cmp.Or(valid.Name("name", grant.Name, false), valid.Name("tenant", grant.Tenant, false), valid.Name("user", grant.User, grant.User != ""))
+	if !e.keepsKeysOf(grant.Tenant) {
+		return key, e.mayOperate()
+	}
+	err = cmp.Or(e.mayKeepKeys(), valid.Name("name", grant.Name, false), valid.Name("tenant", grant.Tenant, false), valid.Name("user", grant.User, grant.User != ""))
 	if err != nil {
 		return key, err
 	}
@@ -155,13 +180,25 @@ func (e *Engine) CreateKey(ctx context.Context, grant memory.Grant) (key memory.
 
 // Keys lists every API key, revoked ones too, without their secrets.
 func (e *Engine) Keys(ctx context.Context) (memory.Page[memory.APIKey], error) {
+	if err := e.mayKeepKeys(); err != nil {
+		return pageOf[memory.APIKey](nil), err
+	}
 	keys, err := sqldb.Read(ctx, e.db, apikey.List)
-	return pageOf(keys), err
+	return pageOf(each.Where(keys, func(key memory.APIKey) bool { return e.keepsKeysOf(key.Tenant) })), err
 }
 
 // RevokeKey ends an API key at once, on every replica.
 func (e *Engine) RevokeKey(ctx context.Context, id string) (key memory.APIKey, err error) {
-	key, err = sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (memory.APIKey, error) { return apikey.Revoke(tx, id, e.now()) })
+	if err := e.mayKeepKeys(); err != nil {
+		return key, err
+	}
+	key, err = sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (memory.APIKey, error) {
+		revoked, err := apikey.Revoke(tx, id, e.now())
+		if err == nil && !e.keepsKeysOf(revoked.Tenant) {
+			return memory.APIKey{}, memory.ErrNotFound // which rolls it back
+		}
+		return revoked, err
+	})
 	if errors.Is(err, memory.ErrNotFound) {
 		err = memory.Errorf(memory.ErrNotFound, "id", "there is no such key; `remrag keys list` shows their ids")
 	}

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -142,6 +143,41 @@ func TestReadOnlyViewChangesNothing(t *testing.T) {
 	refused(view.Checkpoint(ctx, ref))
 	if block := enginetest.Ask(t, view, memory.Query{User: "u", Text: "van"}).Prompt; !strings.Contains(block, "green") {
 		t.Errorf("block:\n%s", block)
+	}
+}
+
+func TestANarrowedViewCannotAdminister(t *testing.T) {
+	e, ctx := enginetest.New(t), t.Context()
+	others := must(e.CreateKey(ctx, memory.Grant{Tenant: "other"}))(t)
+	errorOf := func(_ any, err error) error { return err }
+	for _, access := range []engine.Access{{ReadOnly: true}, {User: "u"}, {Tenant: "acme"}, {Tenant: "other", User: "u"}} {
+		view := e.As(access)
+		calls := map[string]error{
+			"CreateKey": errorOf(view.CreateKey(ctx, memory.Grant{Tenant: "other"})), "Backup": errorOf(view.Backup(ctx, t.TempDir())),
+			"Check": errorOf(view.Check(ctx)), "Rebuild": errorOf(view.Rebuild(ctx)), "Compact": view.Compact(ctx),
+		}
+		if access.Tenant != "acme" {
+			calls["Keys"], calls["RevokeKey"] = errorOf(view.Keys(ctx)), errorOf(view.RevokeKey(ctx, others.ID))
+		}
+		if access.ReadOnly {
+			calls["Flush"] = view.Flush(ctx)
+		}
+		for name, err := range calls {
+			if !errors.Is(err, memory.ErrForbidden) {
+				t.Errorf("%s as %+v: %v", name, access, err)
+			}
+		}
+	}
+
+	acme := e.As(engine.Access{Tenant: "acme"})
+	own := must(acme.CreateKey(ctx, memory.Grant{Tenant: "acme"}))(t)
+	if keys := must(acme.Keys(ctx))(t).Items; len(keys) != 1 || keys[0].ID != own.ID {
+		t.Errorf("a tenant sees %+v", keys)
+	}
+	wantFieldError(t, errorOf(acme.RevokeKey(ctx, others.ID)), memory.ErrNotFound, "id")
+	must(acme.RevokeKey(ctx, own.ID))(t)
+	if key, _, err := e.Authenticate(ctx, others.Secret); key == nil {
+		t.Errorf("another tenant's key has ended: %v", err)
 	}
 }
 

@@ -139,7 +139,12 @@ func eraseCheckpoint(w *journal.Write, id string) (bool, []memory.Key, error) {
 
 // Compact rewrites the embedded store, which gives free space back and clears
 // the last traces of what was erased. Writers wait meanwhile.
-func (e *Engine) Compact(ctx context.Context) error { return e.db.Compact(ctx) }
+func (e *Engine) Compact(ctx context.Context) error {
+	if err := e.mayOperate(); err != nil {
+		return err
+	}
+	return e.db.Compact(ctx)
+}
 
 // Erase is [Engine.Forget] for one memory, which must exist.
 func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, error) {

@@ -201,7 +201,12 @@ func (e *Engine) deliverIntake(ctx context.Context, in *intake) {
 // sends all that to the servers, and tells Config.Progress.
 // If the embedder fails it does all that can be done without, and returns an error
 // that is a [memory.ErrUnavailable].
-func (e *Engine) Flush(ctx context.Context) error { return e.encoder.Flush(ctx) }
+func (e *Engine) Flush(ctx context.Context) error {
+	if e.access.ReadOnly {
+		return e.mayWrite("")
+	}
+	return e.encoder.Flush(ctx)
+}
 
 // TakeNote stores an agent's note, and waits until it is in every index. A note
 // counts, rules too, but never overrides what the person said.

@@ -70,12 +70,20 @@ func Reindex(ctx context.Context, cfg Config) (err error) {
 // Rebuild empties the indexes that are on servers, for every tenant, and fills
 // them again from the record. It embeds nothing. Queries stay right meanwhile,
 // and after an interruption it goes on from where it was.
-func (e *Engine) Rebuild(ctx context.Context) (memory.Rebuilt, error) { return e.servers.Rebuild(ctx) }
+func (e *Engine) Rebuild(ctx context.Context) (memory.Rebuilt, error) {
+	if err := e.mayOperate(); err != nil {
+		return memory.Rebuilt{}, err
+	}
+	return e.servers.Rebuild(ctx)
+}
 
 // Backup copies the live embedded store, of every tenant, into a folder that
 // can then be opened as a store. A destination that ends in .db is the file
 // itself. It returns the file's path, and never overwrites one.
 func (e *Engine) Backup(ctx context.Context, destination string) (string, error) {
+	if err := e.mayOperate(); err != nil {
+		return "", err
+	}
 	if destination == "" {
 		return "", valid.Errorf("destination", "it is blank; name a folder")
 	}
@@ -91,6 +99,9 @@ type userCheck func(context.Context, journal.User) ([]string, error)
 // Check reads the whole store, of every tenant, and lists what is damaged or
 // inconsistent. It changes nothing.
 func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
+	if err := e.mayOperate(); err != nil {
+		return memory.Checkup{}, err
+	}
 	problems := []string{}
 	err := e.db.Read(ctx, func(tx *sqldb.Tx) error {
 		damage, err := sqldb.Damage(tx)

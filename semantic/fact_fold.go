@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -336,7 +337,7 @@ func (f *fact) export() memory.Fact {
 	out := memory.Fact{
 		ID: first.id(), Text: best.Text, Kind: f.shownKind(), Rule: f.rule, Subject: cmp.Or(first.speaker, "user"),
 		Negative: best.Is(claims.Negative), Basis: memory.BasisNoted, Quote: f.quote, Status: f.status(), Pinned: f.pinned && f.holds(),
-		Project: first.project, ValidFrom: first.begins(), ValidTo: cmp.Or(f.until, f.expires),
+		Project: first.project, ValidFrom: first.begins(), ValidTo: valid.Writable(cmp.Or(f.until, f.expires)),
 		Attribute: cmp.Or(best.Attribute, memory.AttributeOther), Value: cmp.Or(best.Value, first.Value), Asked: best.Asked,
 	}
 	if best.Is(claims.Corrects) && best.Is(claims.Leans) && f.replaces != nil {

@@ -76,12 +76,46 @@ func checkMetadata(metadata map[string]any) error {
 	return Text("metadata", string(b), false, maxMetadataBytes)
 }
 
-// Time refuses a time that RFC 3339 cannot write back.
+// Time accepts the zero time, which stands for none, and any that can be
+// written back both at its own offset and in UTC.
 func Time(field string, t time.Time) error {
+	if !t.IsZero() && (t.Before(time.Time{}.AddDate(0, 0, 1)) || t.UTC().Year() > 9999) {
+		return errTimeRange(field)
+	}
+	return TimeBound(field, t)
+}
+
+// TimeBound is [Time] for an end of a range, which is only compared, and so may lie just outside.
+func TimeBound(field string, t time.Time) error {
 	if _, err := t.MarshalText(); err != nil {
-		return Errorf(field, "its year or offset is out of range; check its unit")
+		return errTimeRange(field)
 	}
 	return nil
+}
+
+func errTimeRange(field string) error {
+	return Errorf(field, "it is out of range; give a time from 0001-01-02 to 9999-12-31 in UTC, or leave it out")
+}
+
+// Writable returns t, or the nearest time that RFC 3339 can write. One that is worked
+// out from a valid time may lie beyond, and so may one that an earlier release stored.
+func Writable(t time.Time) time.Time {
+	if t.Year() > 9999 {
+		return time.Date(9999, 12, 31, 23, 59, 59, 0, t.Location())
+	}
+	if t.Year() < 0 {
+		return time.Date(0, 1, 1, 0, 0, 0, 0, t.Location())
+	}
+	return t
+}
+
+// Given returns a time that someone wrote out. If that is the zero time it is moved by
+// a nanosecond, so that [Time] refuses it instead of taking it to be left out.
+func Given(t time.Time) time.Time {
+	if t.IsZero() {
+		return t.Add(time.Nanosecond)
+	}
+	return t
 }
 
 // Choice accepts a blank value, or one of choices.

@@ -19,6 +19,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -248,7 +249,7 @@ func ParseTime(s string, zone *time.Location) (time.Time, error) {
 	}
 	for _, layout := range timeLayouts {
 		if t, err := time.ParseInLocation(layout, clean, zone); err == nil {
-			return t, nil
+			return valid.Given(t), nil
 		}
 	}
 	return time.Time{}, fmt.Errorf("cannot read %.40q as a time; write it like 2025-03-01T09:30:00+01:00 or 2025-03-01", s)

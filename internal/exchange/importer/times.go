@@ -79,7 +79,7 @@ func (r *timeReader) read(at Place, field, value string) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	if t, err := time.Parse(time.RFC3339, value); err == nil {
-		return t, nil
+		return valid.Given(t), nil
 	}
 	if t, ok := r.number(value); ok {
 		return t, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/semantic"
@@ -34,8 +35,10 @@ func Of(ctx context.Context, db *sqldb.DB, minds *mind.Cache, user journal.User,
 	if err != nil {
 		return memory.Growth{}, err
 	}
-	return memory.Growth{Points: g.points(), Sleeps: each.Map(g.sleeps, func(at int64) time.Time { return time.UnixMicro(at).UTC() })}, nil
+	return memory.Growth{Points: g.points(), Sleeps: each.Map(g.sleeps, utc)}, nil
 }
+
+func utc(micros int64) time.Time { return valid.Writable(time.UnixMicro(micros).UTC()) }
 
 // A growth is the changes that made a user's memory. Its times are Unix microseconds.
 type growth struct {
@@ -158,7 +161,7 @@ func (g *growth) points() []memory.GrowthPoint {
 		keptN    int
 	)
 	keep := func(at int64, n int) {
-		p.Time, keptAt, keptN = time.UnixMicro(at).UTC(), at, n
+		p.Time, keptAt, keptN = utc(at), at, n
 		points = append(points, p)
 	}
 	for i, c := range g.changes {

@@ -60,10 +60,17 @@ func calls[In, Out any](a *app, m method[In, Out], in *In, show func(Out), verdi
 	return func(cmd *cobra.Command, _ []string) error { return call(a, cmd, m, *in, show, verdicts...) }
 }
 
-// callsBare is [calls] for a method that takes no request.
+// callsBare is [calls] for a method that takes no request. Such a one is about the whole store.
 func callsBare[Out any](a *app, m func(*engine.Engine, context.Context) (Out, error), show func(Out), verdicts ...func(Out) error) action {
 	bare := func(e *engine.Engine, ctx context.Context, _ struct{}) (Out, error) { return m(e, ctx) }
-	return calls(a, bare, &struct{}{}, show, verdicts...)
+	return calls(a, asOperator(bare), &struct{}{}, show, verdicts...)
+}
+
+// asOperator has m reach every tenant, whichever one the settings name.
+func asOperator[In, Out any](m method[In, Out]) method[In, Out] {
+	return func(e *engine.Engine, ctx context.Context, in In) (Out, error) {
+		return m(e.As(engine.Access{}), ctx, in)
+	}
 }
 
 // userCommand gives cmd the flag that names a user.

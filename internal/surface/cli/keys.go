@@ -20,7 +20,7 @@ func (a *app) keysCommand() *cobra.Command {
 		&cobra.Command{
 			Use: "revoke ID", Short: "End a key at once", Args: oneID,
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return call(a, cmd, (*engine.Engine).RevokeKey, args[0], func(key memory.APIKey) { a.say("Revoked %s.", key.ID) })
+				return call(a, cmd, asOperator((*engine.Engine).RevokeKey), args[0], func(key memory.APIKey) { a.say("Revoked %s.", key.ID) })
 			},
 		},
 	)

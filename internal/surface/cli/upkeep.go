@@ -98,7 +98,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Use: "backup FOLDER", Short: "Copy the live embedded store; to restore, use the folder as --data", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
-				path, err := e.Backup(cmd.Context(), args[0])
+				path, err := asOperator((*engine.Engine).Backup)(e, cmd.Context(), args[0])
 				if err != nil {
 					return err
 				}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/memory"
@@ -39,6 +40,15 @@ func newMetrics(e *engine.Engine) *metrics {
 	m.registry.MustRegister(m.requests, m.seconds, m.stored, m.degraded, healthCollector{e},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
+}
+
+// serveMetrics refuses a key that is bound to a user, since the figures are everyone's.
+func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	if EngineOf(r.Context()).Access().User != "" {
+		s.fail(w, r, memory.Errorf(memory.ErrForbidden, "key", "it is bound to a user, and these figures are the whole server's; use /stats, or a key that is not bound"))
+		return
+	}
+	promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
 func (m *metrics) observeReply(reply any) {

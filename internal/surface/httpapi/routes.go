@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/memory"
@@ -82,7 +81,7 @@ func (s *Server) addRoutes() {
 
 	s.answer(http.MethodPost, "/import", importFile)
 	s.handle(http.MethodGet, "/export", s.export)
-	s.handle(http.MethodGet, "/metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP)
+	s.handle(http.MethodGet, "/metrics", s.serveMetrics)
 	document := sync.OnceValue(s.describe)
 	s.answer(http.MethodGet, "/openapi.json", func(http.ResponseWriter, *http.Request) (any, error) { return document(), nil })
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -118,6 +119,49 @@ func TestBadRequestsNameTheirFieldAndStoreNothing(t *testing.T) {
 	}
 }
 
+func TestTimesAtTheEndsOfTheRange(t *testing.T) {
+	handler := httpapi.New(enginetest.New(t), httpapi.Config{})
+	ingest := func(at, text string) *httptest.ResponseRecorder {
+		return send(handler, "POST /ingest", fmt.Sprintf(`{"user": "u", "session": "s", "wait": true, "time": %q, "text": %q}`, at, text))
+	}
+	for _, at := range []string{"9999-12-31T23:59:59-12:00", "0001-01-01T00:00:00Z", "0001-01-01", "0001-01-02T00:00:00+14:00", "0000-06-01"} {
+		if reply := ingest(at, "x"); reply.Code != 400 || !strings.Contains(reply.Body.String(), "time: it is out of range") {
+			t.Errorf("%s got %d: %s", at, reply.Code, reply.Body)
+		}
+	}
+	ends := []string{"0001-01-02T00:00:00Z", "0001-01-01T12:00:00-12:00", "9999-12-31T23:59:59Z", "9999-12-31T23:59:59+14:00"}
+	for i, at := range ends {
+		for _, text := range []string{"I live in Tartu%d.", "I have a cold this week, and I fly to Oslo%d next year.", "I moved to Ghent%d five years ago.", "I'm staying in Porto%d until next month."} {
+			if reply := ingest(at, fmt.Sprintf(text, i)); reply.Code != 200 {
+				t.Errorf("%s got %d: %s", at, reply.Code, reply.Body)
+			}
+		}
+	}
+	for _, now := range ends {
+		for _, call := range [][2]string{
+			{"GET /graph?user=u"}, {"GET /growth?user=u"}, {"GET /facts?user=u&history=true"}, {"GET /messages?user=u"}, {"GET /export?user=u"}, {"GET /profile?user=u"},
+			{"POST /query", `{"user": "u", "text": "Where did I fly last year, or next week?", "now": "` + now + `"}`}, {"GET /traces?user=u"},
+			{"POST /search", `{"user": "u", "from": "0001-01-01", "to": "9999-12-31T23:59:59-12:00"}`},
+			{"POST /consolidate", `{"user": "u", "now": "` + now + `"}`}, {"GET /importance?user=u"}, {"GET /summaries?user=u"}, {"GET /sleeps?user=u"},
+		} {
+			if reply := send(handler, call[0], call[1]); reply.Code != 200 {
+				t.Errorf("%s at %s got %d: %.200s", call[0], now, reply.Code, reply.Body)
+			}
+		}
+	}
+	var page memory.Page[memory.Episode]
+	if err := json.Unmarshal(send(handler, "GET /messages?user=u", "").Body.Bytes(), &page); err != nil || len(page.Items) != 16 {
+		t.Fatalf("%d messages, %v", len(page.Items), err)
+	}
+	for _, m := range page.Items {
+		for _, path := range []string{"", "/importance"} {
+			if reply := send(handler, "GET /messages/"+m.ID+path+"?user=u", ""); reply.Code != 200 {
+				t.Errorf("%q%s at %s got %d: %.200s", m.Text, path, m.Time, reply.Code, reply.Body)
+			}
+		}
+	}
+}
+
 // documentedRoutes returns each route of the OpenAPI document, as a request line.
 func documentedRoutes(t *testing.T, handler http.Handler) (lines []string) {
 	t.Helper()
@@ -212,6 +256,16 @@ func TestKeys(t *testing.T) {
 	}
 	if got := send(handler, "GET /stats", "", "Authorization", "Bearer "+full.Secret).Code; got != http.StatusUnauthorized {
 		t.Errorf("with every key revoked got %d", got)
+	}
+}
+
+func TestMetricsAreRefusedToAKeyBoundToAUser(t *testing.T) {
+	e, handler := seeded(t, httpapi.Config{})
+	for grant, want := range map[memory.Grant]int{{User: "u"}: 403, {Tenant: "acme", User: "u"}: 403, {ReadOnly: true}: 200} {
+		reply := send(handler, "GET /metrics", "", "X-API-Key", createKey(t, e, grant).Secret)
+		if reply.Code != want || strings.Contains(reply.Body.String(), "remrag_up") != (want == 200) {
+			t.Errorf("%+v got %d: %.200s", grant, reply.Code, reply.Body)
+		}
 	}
 }
 

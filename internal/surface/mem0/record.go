@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -152,6 +153,6 @@ func (m *moment) UnmarshalJSON(data []byte) (err error) {
 	if json.Unmarshal(data, &seconds) != nil || math.Abs(seconds) >= year10000 {
 		return errors.New("want Unix seconds, not milliseconds, or a time such as 2025-03-01T09:30:00Z")
 	}
-	m.Time = time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
+	m.Time = valid.Given(time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC())
 	return nil
 }
