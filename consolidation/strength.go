@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -74,7 +75,7 @@ func curveOf(worth importance.Memory, said, now time.Time, history []memory.Rein
 				worth.Add(r.Kind, r.Time)
 			}
 		}
-		curve[i] = memory.CurvePoint{Time: at, Strength: rounded(worth.Strength(at))}
+		curve[i] = memory.CurvePoint{Time: valid.Writable(at), Strength: rounded(worth.Strength(at))}
 	}
 	return curve
 }

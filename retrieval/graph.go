@@ -10,6 +10,7 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
@@ -83,7 +84,7 @@ func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
 		for _, key := range edge.Keys {
 			if slices.Contains(stated[key], [3]string{edge.From, edge.Type, edge.To}) {
 				if len(edge.Sources) == 0 {
-					edge.Time = byKey[key].Time.UTC() // a newer source may be closed
+					edge.Time = valid.Writable(byKey[key].Time.UTC()) // a newer source may be closed
 				}
 				edge.Sources = append(edge.Sources, byKey[key].ID)
 			}
