@@ -103,6 +103,32 @@ func TestRevisedWhenBehaviourChanges(t *testing.T) {
 	}
 }
 
+func TestNoiseIsNoProcedure(t *testing.T) {
+	for _, sessions := range []int{40, 500} {
+		for _, actions := range []int{8, 12, 20, 40, 100} {
+			d, r := new(diary), rand.New(rand.NewPCG(uint64(sessions), uint64(actions)))
+			for range sessions {
+				var turns []string
+				for range 8 {
+					turns = append(turns, fmt.Sprintf("act%d", r.IntN(actions)))
+				}
+				d.session(turns...)
+			}
+			d.want(t)
+			d.repeat(3, "> Ship it", "test tag push")
+			d.want(t, "Ship it = test / tag / push")
+		}
+	}
+}
+
+func TestARoutineShowsThroughStrayActions(t *testing.T) {
+	d := new(diary)
+	for i := range 30 {
+		d.session("> Ship it", fmt.Sprintf("test a%d tag b%[1]d c%[1]d push", i))
+	}
+	d.want(t, "Ship it = test / tag / push")
+}
+
 func TestRunsWithinOneSession(t *testing.T) {
 	var d diary
 	d.session("pull test push", "pull test push", "pull test push")

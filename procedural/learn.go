@@ -27,6 +27,9 @@ const (
 	// their order, and reportedShare how much of a run they must make up.
 	reportedAgreement, reportedShare = 0.85, 0.3
 	maxSources                       = 20
+	// A run's order is compared with that of the comparedRuns before it. It is
+	// plainly theirs if the pairs of steps that agree outnumber the others by plainOrder of all.
+	comparedRuns, plainOrder = 8, 0.6
 )
 
 // idPrefix opens the id of every procedure.
@@ -54,7 +57,7 @@ func learn(runs []*run, all habits) *entry {
 		models = recent
 	}
 	steps, agreement := orderSteps(commonSteps(models, all, float64(len(runs))), models, all)
-	if !isRoutine(steps, models, agreement) {
+	if !isRoutine(steps, models, agreement) || !beyondChance(models, steps, all) {
 		return nil
 	}
 	e := &entry{runs: runs, terms: map[string]float64{}}
@@ -94,6 +97,33 @@ func isRoutine(steps []memory.Step, runs []*run, agreement float64) bool {
 	}
 	all := each.Sum(runs, func(r *run) float64 { return float64(len(r.steps)) / float64(len(runs)) })
 	return required >= leastReportedSteps && agreement >= reportedAgreement && shared >= reportedShare*all
+}
+
+// beyondChance reports whether runs keep an order from one to the next: in much of
+// what they do, or more surely than would some group picked from shuffled runs with those steps.
+// Clustering ignores order, so it cannot have brought that about.
+func beyondChance(runs []*run, steps []memory.Step, all habits) bool {
+	among := math.Inf(1)
+	for _, step := range steps {
+		if step.Share >= likelyShare {
+			among = min(among, max(all[step.Name].runs, float64(len(runs))))
+		}
+	}
+	var kept, pairs, variance float64 // of Kendall's score
+	for i, r := range runs {
+		for _, earlier := range runs[max(0, i-comparedRuns):i] {
+			var places []int
+			for _, step := range r.steps {
+				if place := slices.Index(earlier.steps, step); place >= 0 {
+					kept += each.Sum(places, func(before int) float64 { return float64(cmp.Compare(place, before)) })
+					places = append(places, place)
+				}
+			}
+			shared, shorter := float64(len(places)), float64(min(len(r.steps), len(earlier.steps)))
+			pairs, variance = pairs+shorter*(shorter-1)/2, variance+shared*(shared-1)*(2*shared+5)/18
+		}
+	}
+	return kept >= plainOrder*pairs || kept > (1+math.Log(among))*math.Sqrt(variance)
 }
 
 func successRate(runs []*run) *float64 {
