@@ -103,24 +103,7 @@ func (s *pass) switchOver(w *journal.Write) error {
 }
 
 func (s *pass) apply(w *journal.Write, number int64) error {
-	owner := s.user.Owner()
-	_, before, err := semantic.CountSummaries(w.Tx, owner)
-	if err != nil {
-		return err
-	}
-	err = cmp.Or(
-		applyStaged(w, number, s.now),
-		semantic.RetireSummaries(w, s.plan.Retired),
-		saveDrafts(w, s.plan.Summaries, number),
-	)
-	if err != nil {
-		return err
-	}
-	_, after, err := semantic.CountSummaries(w.Tx, owner)
-	if err != nil {
-		return err
-	}
-	s.report.Counts.CharsAfter += after - before
+	err := s.applyMemories(w, number)
 	for _, pair := range s.edges {
 		_, failure := graphmem.Associate(w, pair[0], pair[1])
 		err = cmp.Or(err, failure, markPromoted(w, pair, number))
@@ -133,6 +116,28 @@ func (s *pass) apply(w *journal.Write, number int64) error {
 	return cmp.Or(err, countRecalls(w, s.recalls, number))
 }
 
+// applyMemories changes messages and summaries, and measures what that does to their size.
+func (s *pass) applyMemories(w *journal.Write, number int64) error {
+	quoting, err := quotingStaged(w)
+	if err := cmp.Or(err, s.sizes.catchUp(w.Tx, w.User)); err != nil {
+		return err
+	}
+	before, err := semantic.SummaryChars(w.Tx, w.User.ID, s.sizes.through, slices.Concat(quoting, s.plan.Retired))
+	err = cmp.Or(
+		err,
+		applyStaged(w, number, s.now),
+		semantic.RetireSummaries(w, s.plan.Retired),
+		saveDrafts(w, s.plan.Summaries, number),
+	)
+	if err != nil {
+		return err
+	}
+	after, err := semantic.SummaryChars(w.Tx, w.User.ID, s.sizes.through, quoting)
+	s.report.Counts.CharsAfter += after - before
+	s.sizes.Active += s.report.Counts.CharsAfter - s.report.Counts.CharsBefore
+	return cmp.Or(err, s.sizes.save(w))
+}
+
 func saveDrafts(w *journal.Write, drafts []*Draft, number int64) error {
 	return each.Try(drafts, func(draft *Draft) error {
 		draft.Pass = number
@@ -143,7 +148,7 @@ func saveDrafts(w *journal.Write, drafts []*Draft, number int64) error {
 // record notes that the user has slept, and keeps the report if it has a number.
 func (s *pass) record(w *journal.Write) error {
 	s.sleeper.Through, s.sleeper.Now, s.sleeper.Ran = max(s.sleeper.Through, s.through), s.now, s.report.Ran
-	if err := s.sleeper.Save(w); err != nil || s.report.Pass == 0 {
+	if err := cmp.Or(s.sleeper.Save(w), saveDoubts(w, s.disputes)); err != nil || s.report.Pass == 0 {
 		return err
 	}
 	return s.report.Save(w)

@@ -88,7 +88,7 @@ func AllReinforcements(tx *sqldb.Tx, user int64) ([]Noted, error) {
 
 // pendingRecalls returns the recalls that no sleep has counted.
 func pendingRecalls(tx *sqldb.Tx, user int64) ([]Noted, error) {
-	return reinforcements(tx, `user_id = ? AND pass = ?`, user, notYet)
+	return reinforcements(tx, `user_id = ? AND pass = -1`, user) // notYet, as its index spells it
 }
 
 // countRecalls makes recalls count from a pass on.

@@ -236,7 +236,7 @@ func (c *Consolidator) showReport(ctx context.Context, user journal.User, r Repo
 		return report, err
 	}
 	defer m.Release()
-	for _, d := range r.Disputes {
+	for _, d := range r.Disputes[:min(len(r.Disputes), 2*MaxListed)] {
 		c := memory.Conflict{Score: d.Score, Resolved: d.Settled}
 		c.Earlier, c.Was = semantic.LedgerPart.Of(m).Words(d.Earlier)
 		if c.Later, c.Is = semantic.LedgerPart.Of(m).Words(d.Later); c.Was != "" && c.Is != "" {

@@ -22,13 +22,13 @@ const bulkLoad = 128
 // An activity is a user's last sleep, and what they have said since.
 type activity struct {
 	Sleeper
-	arrivals    int
+	arrivals    int // up to as many as start a pass
 	lastArrival time.Time
 }
 
-func loadActivity(tx *sqldb.Tx, user int64) (a activity, err error) {
+func (c *Consolidator) loadActivity(tx *sqldb.Tx, user int64) (a activity, err error) {
 	if a.Sleeper, err = LoadSleeper(tx, user); err == nil {
-		a.arrivals, a.lastArrival, err = arrivalsAfter(tx, user, a.Through)
+		a.arrivals, a.lastArrival, err = arrivalsAfter(tx, user, a.Through, max(1, c.Every))
 	}
 	return a, err
 }
@@ -101,7 +101,7 @@ func (c *Consolidator) overdue(a activity) bool {
 
 // Overdue reports whether [Consolidator.SleepIfOverdue] has a pass to run.
 func (c *Consolidator) Overdue(tx *sqldb.Tx, user int64) (bool, error) {
-	a, err := loadActivity(tx, user)
+	a, err := c.loadActivity(tx, user)
 	return c.overdue(a), err
 }
 
@@ -124,7 +124,7 @@ func (c *Consolidator) sleepIf(ctx context.Context, id int64, due func(activity)
 		if backlog, err = episodic.Newest(tx, id, episodic.Untouched, 0, bulkLoad); err != nil || len(backlog) == bulkLoad {
 			return err
 		}
-		a, err = loadActivity(tx, id)
+		a, err = c.loadActivity(tx, id)
 		return err
 	})
 	switch {

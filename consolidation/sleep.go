@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -119,9 +120,12 @@ type pass struct {
 	plan    *Plan
 	report  Report
 	// through is the last key that the pass has seen.
-	through  memory.Key
-	recalls  []Noted
-	edges    []Pair
+	through memory.Key
+	recalls []Noted
+	edges   []Pair
+	sizes   sizes
+	// doubted are the messages whose doubts the last pass left open.
+	doubted  []memory.Key
 	disputes []semantic.Dispute
 	// consultation is nil for a pass without the LLM.
 	consultation *consultation
@@ -183,6 +187,7 @@ const (
 	hindsightRestated = 2
 )
 
+// weighDisputes looks at the doubts that the messages under review bear on, and again at those that the last pass left.
 func (s *pass) weighDisputes(ctx context.Context) error {
 	m, err := s.Minds.Hold(ctx, s.user, semantic.LedgerPart, UsagePart)
 	if err != nil {
@@ -195,12 +200,13 @@ func (s *pass) weighDisputes(ctx context.Context) error {
 		return uses.Wrong > uses.Used
 	}
 	var settled, open []semantic.Dispute
-	for _, d := range semantic.LedgerPart.Of(m).Views().At(s.now).Disputes() {
+	keys := append(each.Map(s.input.Memories, func(m *Memory) memory.Key { return m.Key }), s.doubted...)
+	for _, d := range semantic.LedgerPart.Of(m).Views().At(s.now).DisputesOver(keys) {
 		d.Settled = d.Open && !refuted(d.Later) && !usage.Uses(d.Earlier.Key).Pinned &&
 			(refuted(d.Earlier) || d.Score >= hindsightScore && d.Restated >= hindsightRestated)
-		if d.Settled && len(settled) < MaxListed {
+		if d.Settled {
 			settled = append(settled, d)
-		} else if !d.Settled && len(open) < MaxListed {
+		} else if len(open) < MaxListed {
 			open = append(open, d)
 		}
 	}

@@ -28,42 +28,48 @@ type Review struct {
 	Print      int64
 }
 
-// maxLooseReviewed is how many of the messages without a topic get another chance in each pass.
-const maxLooseReviewed = 256
+const (
+	// maxLooseReviewed is how many of the messages without a topic get another chance in each pass.
+	maxLooseReviewed = 256
+	// maxAlikeReviewed is how many older messages of each print a pass looks at for duplicates.
+	maxAlikeReviewed = 4 * maxRivals
+)
 
 // agendaOf returns the messages that a pass must review: up to limit of those that
-// are new or due and, if any is new, its possible duplicates and the latest
+// are new or due and, if any is new, its latest possible duplicates and the latest
 // messages without a topic. If the limit left some out, last is the key at which it stopped.
 func agendaOf(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[memory.Key]Review, last memory.Key, err error) {
 	agenda = map[memory.Key]Review{}
-	prints := map[int64]bool{}
 	eachReview := func(query string, args []any, fn func(memory.Key, Review)) error {
 		return tx.Each(`SELECT key, due, loose, print FROM importance WHERE user_id = ? AND `+query, append([]any{user}, args...),
 			sqldb.Four(func(key memory.Key, due, loose, print int64) {
 				fn(key, Review{New: due == unseen, Loose: loose != 0, Print: print})
 			}))
 	}
-	err = eachReview(`due <= ? ORDER BY key LIMIT ?`, []any{now.UnixMicro(), limit}, func(key memory.Key, r Review) {
+	var newest memory.Key
+	// A plus sign keeps SQLite from walking all of the user's rows to spare itself a sort.
+	err = eachReview(`due <= ? ORDER BY +key LIMIT ?`, []any{now.UnixMicro(), limit}, func(key memory.Key, r Review) {
 		if agenda[key], last = r, key; r.New {
-			prints[r.Print] = true
+			newest = key
 		}
 	})
 	if len(agenda) < limit {
 		last = 0
 	}
-	if err != nil || len(prints) == 0 {
+	if err != nil || newest == 0 {
 		return agenda, last, err
 	}
-	loose := 0
-	err = eachReview(`due > ? AND (loose = 1 OR print <> 0) ORDER BY key DESC`, []any{unseen}, func(key memory.Key, r Review) {
-		if r.Loose {
-			loose++
-		}
-		if prints[r.Print] || r.Loose && loose <= maxLooseReviewed {
-			agenda[key] = r
-		}
-	})
-	return agenda, last, err
+	alike := map[int64]int{}
+	return agenda, last, cmp.Or(
+		eachReview(`print <> 0 AND due >= -9223372036854775807 AND print IN (
+			SELECT print FROM importance WHERE user_id = ? AND due = ? AND key <= ?) ORDER BY +key DESC`, []any{user, unseen, newest},
+			func(key memory.Key, r Review) {
+				if alike[r.Print]++; alike[r.Print] <= maxAlikeReviewed {
+					agenda[key] = r
+				}
+			}),
+		eachReview(`loose = 1 AND +due > ? ORDER BY key DESC LIMIT ?`, []any{unseen, maxLooseReviewed}, func(key memory.Key, r Review) { agenda[key] = r }),
+	)
 }
 
 // reviewAll makes all of a user's messages new to sleep.
@@ -111,9 +117,15 @@ func countUnarchived(w *journal.Write) (int, error) {
 		w.User.ID)
 }
 
+// quotingStaged returns the summaries that quote a staged message which would fade.
+func quotingStaged(w *journal.Write) ([]memory.Key, error) {
+	return sqldb.Column[memory.Key](w.Tx, `SELECT key FROM quotes WHERE user_id = ? AND source IN (SELECT key FROM staged WHERE user_id = ? AND fades = 1)`, w.User.ID, w.User.ID)
+}
+
 // forgetUndo drops what would undo the last pass, as the next one begins to change things.
 func forgetUndo(w *journal.Write) error {
-	return cmp.Or(w.Exec(`DELETE FROM fades WHERE user_id = ? AND prior = 1`, w.User.ID), semantic.DropRetiredSummaries(w))
+	err := w.Exec(`DELETE FROM fades WHERE user_id = ? AND prior = 1 AND key IN (SELECT key FROM fades WHERE user_id = ? AND prior = 1)`, w.User.ID, w.User.ID)
+	return cmp.Or(err, semantic.DropRetiredSummaries(w))
 }
 
 // applyStaged switches the user over to what is staged, in a few statements whatever its size.
@@ -130,7 +142,8 @@ func applyStaged(w *journal.Write, pass int64, now time.Time) error {
 			WHERE s.user_id = ? AND s.fades = 1 AND encodings.user_id = s.user_id AND encodings.key = s.key`, user),
 		w.Exec(`UPDATE changes SET seq = ? WHERE user_id = ? AND key IN (SELECT key`+fading+`)`, w.User.Seq, user, user),
 		w.Exec(`UPDATE importance SET due = s.due, loose = s.loose, print = CASE WHEN s.fades = 1 THEN 0 ELSE importance.print END FROM staged s
-			WHERE s.user_id = ? AND importance.user_id = s.user_id AND importance.key = s.key`, user),
+			WHERE s.user_id = ? AND importance.user_id = s.user_id AND importance.key = s.key
+			AND importance.key IN (SELECT key FROM staged WHERE user_id = ?)`, user, user),
 		unstage(w),
 	)
 }
@@ -163,10 +176,25 @@ func (s Sleeper) Save(w *journal.Write) error {
 		w.User.ID, s.Passes, s.Undoable, s.Through, s.Now.UnixMicro(), s.Ran.UnixMicro())
 }
 
-// arrivalsAfter returns how many messages came after the given key, and when the last of them did.
-func arrivalsAfter(tx *sqldb.Tx, user int64, after memory.Key) (n int, last time.Time, err error) {
+// lastDoubts returns the later message of each doubt that the last pass left open.
+func lastDoubts(tx *sqldb.Tx, user int64) ([]memory.Key, error) {
+	packed, err := sqldb.Optional[[]byte](tx, `SELECT doubted FROM sleepers WHERE user_id = ?`, user)
+	keys, damage := journal.UnpackNumbers[memory.Key](packed)
+	return keys, cmp.Or(err, damage)
+}
+
+// saveDoubts follows [Sleeper.Save].
+func saveDoubts(w *journal.Write, disputes []semantic.Dispute) error {
+	open := each.Where(disputes, func(d semantic.Dispute) bool { return !d.Settled })
+	keys := each.Map(open, func(d semantic.Dispute) memory.Key { return d.Later.Key })
+	return w.Exec(`UPDATE sleepers SET doubted = ? WHERE user_id = ?`, journal.PackNumbers(keys), w.User.ID)
+}
+
+// arrivalsAfter counts up to limit of the messages that came after the given key, and says when the last of them did.
+func arrivalsAfter(tx *sqldb.Tx, user int64, after memory.Key, limit int) (n int, last time.Time, err error) {
 	var stored int64
-	err = tx.Row(`SELECT COUNT(*), COALESCE(MAX(stored), 0) FROM messages WHERE user_id = ? AND key > ?`, user, after).Scan(&n, &stored)
+	err = tx.Row(`SELECT COUNT(*), COALESCE(MAX(stored), 0) FROM (
+		SELECT stored FROM messages WHERE user_id = ? AND key > ? ORDER BY key DESC LIMIT ?) AS latest`, user, after, limit).Scan(&n, &stored)
 	return n, sqldb.JoinTime(stored, 0), err
 }
 

@@ -21,9 +21,9 @@ import (
 // Importance explains how strong a message is, and how that will decay.
 func (c *Consolidator) Importance(ctx context.Context, user journal.User, episode memory.Episode, now time.Time) (memory.Importance, error) {
 	var noted []Noted
-	var sizes episodic.Sizes
+	var sizes sizes
 	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		if sizes, err = episodic.Measure(tx, user.ID); err != nil {
+		if sizes, err = measure(tx, user); err != nil {
 			return err
 		}
 		noted, err = reinforcementsOf(tx, user.ID, episode.Key)
@@ -48,7 +48,7 @@ func (c *Consolidator) Importance(ctx context.Context, user journal.User, episod
 
 func rounded(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 
-func showImportance(e memory.Episode, worth importance.Memory, sizes episodic.Sizes, now time.Time) memory.Importance {
+func showImportance(e memory.Episode, worth importance.Memory, sizes sizes, now time.Time) memory.Importance {
 	parts := worth.Parts(now)
 	shown := memory.Importance{
 		ID: e.ID, Text: excerpt(e.Text), Time: e.Time, Kind: string(worth.Kind), Archived: e.Archived, Pinned: worth.Pinned,
@@ -95,7 +95,7 @@ func (c *Consolidator) Strengths(ctx context.Context, user journal.User, now tim
 	}
 	keys := each.Map(ranked, func(r weighed) memory.Key { return r.key })
 	err = c.DB.Read(ctx, func(tx *sqldb.Tx) error {
-		sizes, err := episodic.Measure(tx, user.ID)
+		sizes, err := measure(tx, user)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
@@ -96,14 +95,11 @@ func (s *pass) readStanding(tx *sqldb.Tx) (err error) {
 			return err
 		}
 	}
-	sizes, err := episodic.Measure(tx, s.user.ID)
-	if err != nil {
+	if s.doubted, err = lastDoubts(tx, s.user.ID); err != nil {
 		return err
 	}
-	s.input.PeopleShare = sizes.PeopleShare()
-	stats := memory.Stats{ActiveChars: sizes.Active}
-	err = Count(tx, s.user.Owner(), &stats)
-	s.report.Counts.CharsBefore = stats.ActiveChars
+	s.sizes, err = measure(tx, s.user)
+	s.input.PeopleShare, s.report.Counts.CharsBefore = s.sizes.PeopleShare(), s.sizes.Active
 	return err
 }
 

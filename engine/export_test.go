@@ -52,6 +52,8 @@ var tables = map[string]string{
 	"task_notes":  "derived",
 
 	"staged":        "a log of this store's work",
+	"sizes":         "worked out from the rest",
+	"claim_pages":   "worked out from the rest",
 	"sleep_reports": "a log of this store's work",
 	"traces":        "a log of this store's work",
 	"llm_usage":     "a log of this store's work",

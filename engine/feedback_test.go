@@ -125,8 +125,10 @@ func TestSleepListsADoubtAndSettlesItOnceFeedbackHasSpoken(t *testing.T) {
 	enginetest.Remember(t, e,
 		memory.Message{User: "sam", ID: "old", Text: doubtful[0], Time: spring},
 		memory.Message{User: "sam", ID: "new", Text: doubtful[1], Time: yearOn})
-	if doubts := sleepAt(t, e, yearOn).Doubts; len(doubts) != 1 || doubts[0].Resolved || doubts[0].Was != doubtful[0] {
-		t.Fatalf("doubts = %+v", doubts)
+	for range 3 {
+		if doubts := sleepAt(t, e, yearOn).Doubts; len(doubts) != 1 || doubts[0].Resolved || doubts[0].Was != doubtful[0] {
+			t.Fatalf("doubts = %+v", doubts)
+		}
 	}
 	must(e.Feedback(t.Context(), memory.Feedback{User: "sam", Wrong: []string{"old"}}))(t)
 	outdated := func() bool { return strings.Contains(askSam(t, e, doubtful[0]).Prompt, "[outdated") }

@@ -159,20 +159,14 @@ func PriorFades(tx *sqldb.Tx, user int64) ([]Fade, error) {
 // returns the first duplicate of each, for the caller to restore, and makes
 // that the twin of the rest.
 func Inherit(w *journal.Write, lost []memory.Key) (successors []memory.Key, err error) {
-	merged, err := sqldb.All(w.Tx, scanFade, selectFades+` WHERE user_id = ? AND prior = 0 AND twin > 0 ORDER BY key`, w.User.ID)
-	if err != nil {
-		return nil, err
-	}
-	duplicates := map[memory.Key][]memory.Key{}
-	for _, f := range merged {
-		duplicates[f.Twin] = append(duplicates[f.Twin], f.Key)
-	}
 	for _, key := range lost {
-		if keys := duplicates[key]; len(keys) > 0 {
+		keys, err := sqldb.Column[memory.Key](w.Tx, `SELECT key FROM fades WHERE user_id = ? AND twin = ? AND twin > 0 AND prior = 0 ORDER BY key`, w.User.ID, key)
+		if len(keys) > 0 {
 			successors = append(successors, keys[0])
-			if err := cmp.Or(w.ExecOf(`UPDATE fades SET twin = ?`, keys[1:], keys[0]), w.Touch(keys[1:]...)); err != nil {
-				return nil, err
-			}
+			err = cmp.Or(w.ExecOf(`UPDATE fades SET twin = ?`, keys[1:], keys[0]), w.Touch(keys[1:]...))
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return successors, nil

@@ -183,11 +183,12 @@ type Sizes struct{ Active, Said, SaidByPeople int }
 // PeopleShare returns how much of what was said was said by people.
 func (s Sizes) PeopleShare() float64 { return float64(s.SaidByPeople+1) / float64(s.Said+1) }
 
-// Measure returns the sizes of a user's messages.
-func Measure(tx *sqldb.Tx, user int64) (s Sizes, err error) {
-	err = tx.Row(`SELECT COALESCE(SUM(active), 0), COALESCE(SUM(said), 0), COALESCE(SUM(said * person), 0) FROM (
+// Measure returns the sizes of a user's messages after a key. Gists count as active.
+func Measure(tx *sqldb.Tx, user int64, after memory.Key) (s Sizes, err error) {
+	err = tx.Row(`SELECT COALESCE(SUM(active), 0) + (SELECT COALESCE(SUM(LENGTH(gist)), 0) FROM fades WHERE user_id = ? AND key > ? AND prior = 0),
+		COALESCE(SUM(said), 0), COALESCE(SUM(said * person), 0) FROM (
 		SELECT chars AS active, CASE WHEN role = 'user' OR origin <> '' THEN 1 ELSE 0 END AS person,
 			CASE WHEN archived = 0 THEN chars ELSE (SELECT a.chars FROM archive a WHERE a.user_id = m.user_id AND a.key = m.key) END AS said
-		FROM messages m WHERE user_id = ?) AS sized`, user).Scan(&s.Active, &s.Said, &s.SaidByPeople)
+		FROM messages m WHERE user_id = ? AND key > ?) AS sized`, user, after, user, after).Scan(&s.Active, &s.Said, &s.SaidByPeople)
 	return s, err
 }

@@ -18,4 +18,4 @@ type Reader func(pairs [][2]string) []float32
 // Plan returns a plan that changes nothing. Only the engine could ever save one.
 //
 // Deprecated: use [Linker.Link].
-func (l *Linker) Plan([]Said, Reader) *FactPlan { return l.Link(nil) }
+func (l *Linker) Plan([]Said, Reader) *FactPlan { return new(FactPlan) }

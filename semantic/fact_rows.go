@@ -86,11 +86,16 @@ func scanSaid(row sqldb.Row, c *claim, rest ...any) error {
 
 // changedClaims calls fn for each claim in d, in order of arrival. Its meaning is read only if whole is set.
 func changedClaims(tx *sqldb.Tx, d journal.Delta, whole bool, fn func(*claim, reader.Meaning)) error {
-	links, err := changedLinks(tx, d)
+	where, args := d.Where()
+	return readClaims(tx, where, args, whole, fn)
+}
+
+// readClaims is changedClaims for any condition on user_id and key.
+func readClaims(tx *sqldb.Tx, where string, args []any, whole bool, fn func(*claim, reader.Meaning)) error {
+	links, err := readLinks(tx, where, args)
 	if err != nil {
 		return err
 	}
-	where, args := d.Where()
 	columns := ofMessage + `, n, kind, rule, flags, confidence, span_start, span_end, c.text, attribute, value, about, asked, rests_on, valid_from, valid_to`
 	if whole {
 		columns += `, topic, traits`
@@ -134,8 +139,7 @@ func micros(t time.Time) int64 {
 	return t.UnixMicro()
 }
 
-func changedLinks(tx *sqldb.Tx, d journal.Delta) (map[claimID][]link, error) {
-	where, args := d.Where()
+func readLinks(tx *sqldb.Tx, where string, args []any) (map[claimID][]link, error) {
 	links := map[claimID][]link{}
 	return links, tx.Each(`SELECT key, n, to_key, to_n, relation, score, crowd FROM claim_links WHERE `+where, args, func(row sqldb.Row) error {
 		var key, n, toKey, toN, relation, crowd int64

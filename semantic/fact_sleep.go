@@ -2,6 +2,7 @@ package semantic
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -151,8 +152,23 @@ type Dispute struct {
 
 // Disputes returns the doubts of every project, the likeliest first.
 func (v Views) Disputes() []Dispute {
+	return v.DisputesOver(slices.Collect(maps.Keys(v.ledger.claims)))
+}
+
+// DisputesOver is [Views.Disputes] for the facts that these messages state, or that others say may replace those.
+func (v Views) DisputesOver(keys []memory.Key) []Dispute {
+	concerned := map[memory.Key]bool{}
+	for _, key := range keys {
+		for _, c := range v.ledger.claims[key] {
+			concerned[v.of(c).factOf(c).sources[0].key] = true
+		}
+		for _, c := range v.ledger.incoming[key] {
+			concerned[c.key] = true
+		}
+	}
 	var disputes []Dispute
-	for _, all := range v.ledger.claims {
+	for key := range concerned {
+		all := v.ledger.claims[key]
 		for _, c := range all {
 			view := v.of(c)
 			to, verdict := view.bestLink(c)

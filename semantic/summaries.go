@@ -213,16 +213,25 @@ func blank(w *journal.Write, s Summary) error {
 	)
 }
 
-// CountSummaries returns how many summaries the users in o have, and the length
-// of their indexed text. A quoted sentence that is still active in its source
-// is counted there and not here.
+// indexedChars is the length of a summary's indexed text. A quoted sentence that
+// is still active in its source is counted there and not here.
+const indexedChars = `CASE WHEN session <> '' OR retired = 1 THEN 0 WHEN inferred = 1 THEN LENGTH(text) ELSE LENGTH(text) - (
+	SELECT COALESCE(SUM(LENGTH(q.text)), 0) FROM quotes q JOIN messages m ON m.user_id = q.user_id AND m.key = q.source
+	WHERE q.user_id = summaries.user_id AND q.key = summaries.key AND REPLACE(m.text, q.text, '') <> m.text) END`
+
+// CountSummaries returns how many summaries the users in o have, and the length of their indexed text.
 func CountSummaries(tx *sqldb.Tx, o journal.Owners) (summaries, chars int, err error) {
 	where, args := o.Where()
-	err = tx.Row(`SELECT COUNT(*), COALESCE(SUM(CASE WHEN session <> '' THEN 0 WHEN inferred = 1 THEN LENGTH(text) ELSE LENGTH(text) - (
-			SELECT COALESCE(SUM(LENGTH(q.text)), 0) FROM quotes q JOIN messages m ON m.user_id = q.user_id AND m.key = q.source
-			WHERE q.user_id = summaries.user_id AND q.key = summaries.key AND REPLACE(m.text, q.text, '') <> m.text
-		) END), 0) FROM summaries WHERE retired = 0 AND text <> '' AND `+where, args...).Scan(&summaries, &chars)
+	err = tx.Row(`SELECT COUNT(*), COALESCE(SUM(`+indexedChars+`), 0) FROM summaries WHERE retired = 0 AND text <> '' AND `+where, args...).Scan(&summaries, &chars)
 	return summaries, chars, err
+}
+
+// SummaryChars returns the indexed length of a user's summaries after a key, and of some others.
+func SummaryChars(tx *sqldb.Tx, user int64, after memory.Key, others []memory.Key) (chars int, err error) {
+	add := sqldb.Two(func(_ memory.Key, n int) { chars += n })
+	const query = `SELECT key, ` + indexedChars + ` FROM summaries`
+	err = cmp.Or(tx.Each(query+` WHERE user_id = ? AND key > ?`, []any{user, after}, add), journal.EachOf(tx, query, user, others, add))
+	return chars, err
 }
 
 // EachInference calls fn with each of a user's inferred facts, and the key of its source.

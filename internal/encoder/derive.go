@@ -11,6 +11,7 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/webhook"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/procedural"
@@ -26,7 +27,7 @@ type derived struct {
 	steps  []procedural.Note
 }
 
-// derive runs outside any transaction, which it would hold for too long.
+// derive runs outside the write transaction, which it would hold for too long.
 func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message, opinions *claims.Opinions) (d derived, err error) {
 	said := make([]semantic.Claimed, len(batch))
 	for i, m := range batch {
@@ -43,8 +44,10 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 		return d, err
 	}
 	defer m.Release()
-	d.facts = semantic.LinkerPart.Of(m).LinkWith(said, opinions)
-	return d, nil
+	d.facts, err = sqldb.Read(ctx, e.DB, func(tx *sqldb.Tx) (*semantic.FactPlan, error) {
+		return semantic.LinkerPart.Of(m).Link(tx, said, opinions)
+	})
+	return d, err
 }
 
 // saveDerived returns errStale if the user's facts have changed since d was derived.

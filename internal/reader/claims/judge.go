@@ -1,8 +1,6 @@
 package claims
 
 import (
-	"hash/crc32"
-	"math/bits"
 	"slices"
 	"strings"
 	"sync"
@@ -18,13 +16,11 @@ import (
 // A Prepared claim is ready to be compared with many others.
 type Prepared struct {
 	*Claim
-	key     memory.Key
+	Sketch
 	speaker string
 	// traits is nil unless the learned reader read it.
 	traits []int8
-	// signature has a bit for the start of each word.
-	signature uint64
-	terms     func() terms
+	terms  func() terms
 }
 
 // terms are a claim's stems, each list sorted and without repeats.
@@ -32,12 +28,8 @@ type terms struct{ all, value, about []string }
 
 // Prepare readies a claim that a speaker made in the message with this key.
 func Prepare(c *Claim, key memory.Key, speaker string, traits []int8) Prepared {
-	p := Prepared{Claim: c.comparable(), key: key, speaker: speaker, traits: traits}
-	text.EachWord(c.Text, func(word []byte) {
-		if !text.IsStopword(string(word)) {
-			p.signature |= 1 << (crc32.ChecksumIEEE(word[:min(len(word), 4)]) % 64)
-		}
-	})
+	p := Prepared{Claim: c.comparable(), speaker: speaker, traits: traits}
+	p.Sketch = sketchOf(p.Claim, key, traits != nil)
 	p.terms = sync.OnceValue(func() terms { return terms{stems(c.Asked + " " + c.Text), stems(p.Value), stems(p.About)} })
 	return p
 }
@@ -48,29 +40,6 @@ func stems(s string) []string {
 
 // Traits returns the traits that p was prepared with.
 func (p *Prepared) Traits() []int8 { return p.traits }
-
-// nearCosine is the least cosine of two topics that may be one matter, and changedCosine if one of them tells of a change.
-const nearCosine, changedCosine = 0.25, 0.15
-
-// Closeness ranks the claims that p could be judged against. It is quick, the
-// same both ways, and 0 for a pair that need not be judged.
-func (p *Prepared) Closeness(q *Prepared, cosine float32) float32 {
-	alike := p.Attribute == q.Attribute && p.Attribute != memory.AttributeOther
-	switch {
-	case (p.Kind == memory.FactCommitment) != (q.Kind == memory.FactCommitment):
-		return 0
-	case p.RestsOn == q.key || q.RestsOn == p.key:
-		return 2
-	case p.traits == nil || q.traits == nil:
-		cosine = float32(bits.OnesCount64(p.signature&q.signature)) / float32(1+bits.OnesCount64(p.signature|q.signature))
-	case cosine < changedCosine, cosine < nearCosine && !p.Is(Changes) && !q.Is(Changes):
-		cosine = 0
-	}
-	if alike && (p.Attribute.Single() || p.Is(Forgets) || q.Is(Forgets)) {
-		return cosine + 0.5
-	}
-	return cosine
-}
 
 // A pair is two claims that are being judged.
 type pair struct {
@@ -108,7 +77,7 @@ func (o *Opinions) Judge(old, later *Prepared, cosine float32) Verdict {
 		return Verdict{}
 	case later.Is(Forgets):
 		return p.judgeRequestToForget()
-	case later.Is(Corrects) && later.RestsOn == old.key && p.correctable():
+	case later.Is(Corrects) && later.RestsOn == old.Key && p.correctable():
 		return Verdict{Relation: Retracts, Score: 0.5 + p.Replaces/4 + float32(old.Confidence)/4}
 	case p.restates():
 		return Verdict{Relation: Restates, Score: (1 + overlap(p.a.all, p.b.all)) / 2}
@@ -317,10 +286,10 @@ func (p *pair) judgeCommitment() Verdict {
 // request for the claim that it describes best.
 func (p *pair) judgeRequestToForget() Verdict {
 	score := p.cosine/3 + overlap(p.b.value, p.a.all)/3
-	if p.sameAttribute() && p.sameSubject() || p.later.RestsOn == p.old.key {
+	if p.sameAttribute() && p.sameSubject() || p.later.RestsOn == p.old.Key {
 		score += 0.4
 	}
-	if score < 0.4 && p.later.RestsOn != p.old.key {
+	if score < 0.4 && p.later.RestsOn != p.old.Key {
 		return Verdict{}
 	}
 	return Verdict{Relation: Hides, Score: score}
