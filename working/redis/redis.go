@@ -3,7 +3,6 @@
 package redis
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -138,10 +137,12 @@ func (s *Store) Drop(ctx context.Context, user int64) error {
 		return explain(err)
 	}
 	unlisted := s.client.Scan(ctx, 0, s.prefix(user)+"*", scanPage).Iterator()
-	for err == nil && unlisted.Next(ctx) {
-		err = s.client.Del(ctx, unlisted.Val()).Err()
+	for key := range unlisted.Vals(ctx) {
+		if err := s.client.Del(ctx, key).Err(); err != nil {
+			return explain(err)
+		}
 	}
-	return explain(cmp.Or(err, unlisted.Err()))
+	return explain(unlisted.Err())
 }
 
 func explain(err error) error {
