@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
@@ -73,6 +74,44 @@ func TestScenarioSilentEmbedderFailureIsShownAndRetried(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestBatchesThatAreEmbeddedAheadFareLikeTheFirst(t *testing.T) {
+	const notes = 2*encoder.BatchSize + 10
+	last := numberedNotes(notes)[notes-1].Text
+	for name, c := range map[string]struct {
+		atLast  func() error
+		pending int
+	}{
+		"well":    {func() error { return nil }, 0},
+		"refused": {func() error { return errors.New("refused") }, 1},
+		"panic":   {func() error { panic("at the last note") }, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg, embedded := enginetest.Config(t), map[string]int{}
+			cfg.Reader = "plain"
+			cfg.Embedder = hookedEmbedder{cfg.Embedder, func(_ context.Context, texts []string) error {
+				if slices.Contains(texts, last) {
+					if err := c.atLast(); err != nil {
+						return err
+					}
+				}
+				for _, text := range texts {
+					embedded[text]++
+				}
+				return nil
+			}}
+			receipt := must(enginetest.Open(t, cfg).Remember(t.Context(), numberedNotes(notes)...))(t)
+			if receipt.Added != notes || receipt.Pending != c.pending {
+				t.Errorf("added %d with %d pending, want %d with %d", receipt.Added, receipt.Pending, notes, c.pending)
+			}
+			for _, note := range numberedNotes(notes - c.pending) {
+				if n := embedded[note.Text]; n != 1 {
+					t.Fatalf("%q was embedded %d times", note.Text, n)
+				}
+			}
+		})
+	}
 }
 
 func TestScenarioEmbeddingAnotherModelIsRefusedUntilReindexed(t *testing.T) {

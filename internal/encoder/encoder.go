@@ -194,7 +194,9 @@ func (e *Encoder) FlushExcept(ctx context.Context, total int, leave func(episodi
 
 func (r *run) encodeAll(ctx context.Context, total int, leave func(episodic.Job) bool) error {
 	for after, done := (episodic.Job{}), 0; ; {
-		jobs, err := sqldb.Read(ctx, r.DB, func(tx *sqldb.Tx) ([]episodic.Job, error) { return episodic.Waiting(tx, r.Stage(), after, BatchSize) })
+		jobs, err := sqldb.Read(ctx, r.DB, func(tx *sqldb.Tx) ([]episodic.Job, error) {
+			return episodic.Waiting(tx, r.Stage(), after, 4*BatchSize) // several batches, so that they overlap
+		})
 		if err != nil || len(jobs) == 0 {
 			return err
 		}

@@ -51,11 +51,17 @@ type run struct {
 	// faulty counts the messages that were set aside, and fault tells of the last.
 	faulty int
 	fault  error
+	ahead  lookahead
 }
 
 // encode takes jobs through to the indexes, skipping those already done.
 func (r *run) encode(ctx context.Context, jobs []episodic.Job) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer r.ahead.running.Wait()
+	defer cancel()
 	for chunk := range slices.Chunk(jobs, BatchSize) {
+		jobs = jobs[len(chunk):]
+		r.ahead.next = jobs[:min(len(jobs), BatchSize)]
 		if err := r.isolate(ctx, chunk, r.encodeBatch); err != nil {
 			return err
 		}
@@ -64,14 +70,11 @@ func (r *run) encode(ctx context.Context, jobs []episodic.Job) error {
 }
 
 func (r *run) encodeBatch(ctx context.Context, jobs []episodic.Job) error {
-	batch, err := r.load(ctx, jobs, true)
+	batch, err := r.embedded(ctx, jobs)
 	if err != nil {
 		return err
 	}
 	for part := range each.Runs(batch, BatchSize, batchBytes, func(m message) int { return len(m.Text) }) {
-		if r.Embedder != nil && r.down == nil {
-			r.embed(ctx, part)
-		}
 		if err := r.readAndSave(ctx, part); err != nil {
 			return err
 		}
@@ -86,6 +89,9 @@ func (r *run) readAndSave(ctx context.Context, batch []message) error {
 	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
+	}
+	if len(batch) >= BatchSize { // long messages come in smaller batches, and are not held two at a time
+		r.lookAhead(ctx)
 	}
 	for own := range byUser(batch, message.owner) {
 		err := r.save(ctx, own)
