@@ -5,6 +5,7 @@
 
 The two take turns, and each keeps its best round. remrag's time includes
 tokenizing and pooling. ONNX Runtime is given token ids, in batches that need no padding.
+The lone text is embedded as a query is.
 """
 
 import argparse
