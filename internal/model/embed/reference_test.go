@@ -113,6 +113,9 @@ func TestEveryKernelSetMatchesReference(t *testing.T) {
 				got, err := m.Embed(batch)
 				must(t, err)
 				wantVectors(t, got, want, least)
+				if shared, _, err := m.Query(batch[0], true); err != nil || !slices.Equal(shared, got[0]) {
+					t.Errorf("a text has another vector on two cores (error %v)", err)
+				}
 			})
 		}
 	}

@@ -26,7 +26,7 @@ type Set struct {
 
 	floatTile tile[func(dst *float32, dstStride int, src *float32, depth int, weights, bias *float32)]
 	// The int8 tiles also load later weights into the cache, from ahead bytes past their own. At each
-	// step they move aheadStep bytes on, once for every two panels. shortTile has fewer rows.
+	// step they move aheadStep bytes on, once for every two panels. Only AVX2's follows the plan.
 	int8Tile, shortTile              tile[func(dst *float32, dstStride int, src *uint8, depth int, weights *int8, ranges, columns *float32, plan *uint16, ahead, aheadStep int)]
 	product, wideProduct, rowProduct tile[func(dst *float32, dstStride int, a *float32, aRow, aStep int, b *float32, bStep, depth int)]
 
