@@ -74,6 +74,7 @@ func Open(ctx context.Context, cfg Config) (*Engine, error) {
 		e.retriever.SaveLog(ctx)
 		return nil
 	})
+	e.resume(ctx)
 	e.servers.Start()
 	e.lifetime.start()
 	return e, nil

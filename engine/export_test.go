@@ -60,6 +60,7 @@ var tables = map[string]string{
 	"llm_progress":  "a log of this store's work",
 	"warrants":      "a log of this store's work",
 	"deliveries":    "a log of this store's work",
+	"batch_parts":   "a log of this store's work",
 
 	"settings":        "no user's",
 	"api_keys":        "no user's",

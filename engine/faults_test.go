@@ -147,3 +147,25 @@ func TestTracesOutlastAFailureToSaveThem(t *testing.T) {
 	}
 	want(other, ids...)
 }
+
+func TestHealthSaysThatTheRecordCannotBeWritten(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	full := sqldb.WithFault(t.Context(), func(query string) error {
+		if strings.HasPrefix(query, "INSERT") {
+			return memory.Errorf(memory.ErrUnavailable, "store", "the disk is full")
+		}
+		return nil
+	})
+	if h := e.Health(t.Context()); h.Status != "ok" {
+		t.Errorf("at first, health = %+v", h)
+	}
+	if _, err := e.Remember(full, numberedNotes(1)...); !errors.Is(err, memory.ErrUnavailable) {
+		t.Errorf("a write gives %v", err)
+	}
+	if h := e.Health(full); h.Status != "degraded" || !strings.Contains(h.Parts["record"], "the disk is full") {
+		t.Errorf("health = %+v", h)
+	}
+	if h := e.Health(t.Context()); h.Status != "ok" {
+		t.Errorf("with room again, health = %+v", h)
+	}
+}

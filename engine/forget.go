@@ -26,8 +26,12 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 	if erasure.All == (len(erasure.IDs) > 0) {
 		return erased, valid.Errorf("ids", "give either some ids or all, and not both")
 	}
+	// An interrupted batch would bring messages back.
+	if err := e.finishBatches(ctx); err != nil {
+		return erased, err
+	}
 	user, err := sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, &erased) })
-	if err == nil && user.ID != 0 {
+	if err == nil {
 		e.finishErasing(ctx, user, erasure.All, &erased)
 	}
 	return erased, err
@@ -52,15 +56,16 @@ func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Eras
 	return user, e.eraseIDs(w, erasure.IDs, erased)
 }
 
-// finishErasing removes the copies outside the record, once an erasure is committed.
+// finishErasing removes the copies outside the record's tables, once an erasure is
+// committed. If that found nothing, an earlier one may have been cut short.
 func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool, erased *memory.Erased) {
 	if all {
 		e.minds.Drop(user.ID)
 	}
-	if all || erased.Erased > 0 {
+	if user.ID != 0 && (all || erased.Erased > 0) {
 		e.servers.DeliverErasure(ctx, user.ID, func(server string, err error) { e.notePending(ctx, erased, server, err) })
-		e.notePending(ctx, erased, "record", e.db.Scrub(ctx))
 	}
+	e.notePending(ctx, erased, "record", e.db.Scrub(ctx))
 }
 
 // notePending reports a place that still holds a copy of what was erased.
@@ -137,8 +142,7 @@ func eraseCheckpoint(w *journal.Write, id string) (bool, []memory.Key, error) {
 	return found, nil, err
 }
 
-// Compact rewrites the embedded store, which gives free space back and clears
-// the last traces of what was erased. Writers wait meanwhile.
+// Compact rewrites the embedded store, which gives free space back. Writers wait meanwhile.
 func (e *Engine) Compact(ctx context.Context) error {
 	if err := e.mayOperate(); err != nil {
 		return err

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,9 +26,9 @@ func (e *Engine) Remember(ctx context.Context, messages ...memory.Message) (memo
 	return e.Ingest(ctx, memory.Batch{Messages: messages, Wait: true})
 }
 
-// Ingest stores all of a batch or none of it. Once it returns without an
-// error the messages are durable and can be found by keyword. A failure to
-// encode them is no error: the receipt counts them as pending, and says why.
+// Ingest stores all of a batch or none of it, though a large one comes into view in parts.
+// Once it returns without an error the messages are durable and can be found by keyword.
+// A failure to encode them is no error: the receipt counts them as pending, and says why.
 func (e *Engine) Ingest(ctx context.Context, batch memory.Batch) (memory.Receipt, error) {
 	wait := batch.Wait || !e.encoder.HasRoom()
 	in, err := e.store(ctx, batch.Messages, storeOptions{lease: wait, turns: true})
@@ -67,6 +68,14 @@ type intake struct {
 	// jobs are the batch's messages that are in the backlog, resent ones too.
 	jobs  []episodic.Job
 	added map[int64][]memory.Episode // by user
+	// accepted is set if it is too late to refuse the batch.
+	accepted bool
+}
+
+func (e *Engine) newIntake(messages []memory.Message, options storeOptions) *intake {
+	in := &intake{storeOptions: options, now: e.now(), messages: slices.Clone(messages), added: map[int64][]memory.Episode{}}
+	in.receipt.IDs = make([]string, len(messages))
+	return in
 }
 
 func (in *intake) warn(format string, args ...any) {
@@ -86,9 +95,8 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 	if len(messages) == 0 {
 		return nil, valid.Errorf("messages", "the list is empty; give at least one")
 	}
-	in := &intake{storeOptions: options, now: e.now(), messages: slices.Clone(messages), added: map[int64][]memory.Episode{}}
-	in.receipt.IDs = make([]string, len(messages))
-	byUser, redacted := map[string][]int{}, memory.Redacted{}
+	in, redacted := e.newIntake(messages, options), memory.Redacted{}
+	var kept []int
 	for i := range in.messages {
 		m := &in.messages[i]
 		if err := cmp.Or(Validate(*m), e.mayWrite(m.User)); err != nil {
@@ -110,31 +118,43 @@ func (e *Engine) store(ctx context.Context, messages []memory.Message, options s
 			in.receipt.Skipped++
 			continue
 		}
-		byUser[m.User] = append(byUser[m.User], i)
+		kept = append(kept, i)
 	}
 	in.receipt.Redacted = reported(redacted)
-	if len(byUser) == 0 {
+	if len(kept) == 0 {
 		return in, nil
 	}
-	err := e.db.Write(ctx, func(tx *sqldb.Tx) error {
-		// A fixed order of users keeps two replicas from deadlocking.
-		return each.Try(slices.Sorted(maps.Keys(byUser)), func(name string) error { return e.storeUser(ctx, tx, in, name, byUser[name]) })
-	})
-	if err != nil {
+	if err := e.commit(ctx, in, kept); err != nil {
 		return nil, err
 	}
 	in.receipt.Pending = len(in.jobs)
-	if in.turns && e.cfg.Working != nil {
-		if failure, lost := e.servers.SendTurns(ctx, in.added); lost != nil {
-			in.warn("stored, but not added to working memory: %v", lost)
-		} else if failure != nil {
-			in.warn("stored, and added to working memory once its server is back: %v", failure)
-		}
-	}
+	e.sendTurns(ctx, in)
 	return in, nil
 }
 
-func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name string, positions []int) error {
+// sendTurns follows the commit where working memory is on a server.
+func (e *Engine) sendTurns(ctx context.Context, in *intake) {
+	if !in.turns || e.cfg.Working == nil {
+		return
+	}
+	if failure, lost := e.servers.SendTurns(ctx, in.added); lost != nil {
+		in.warn("stored, but not added to working memory: %v", lost)
+	} else if failure != nil {
+		in.warn("stored, and added to working memory once its server is back: %v", failure)
+	}
+}
+
+// storePart stores the messages at these positions within tx.
+func (e *Engine) storePart(tx *sqldb.Tx, in *intake, positions []int) error {
+	byUser := map[string][]int{}
+	for _, i := range positions {
+		byUser[in.messages[i].User] = append(byUser[in.messages[i].User], i)
+	}
+	// A fixed order of users keeps two replicas from deadlocking.
+	return each.Try(slices.Sorted(maps.Keys(byUser)), func(name string) error { return e.storeUser(tx, in, name, byUser[name]) })
+}
+
+func (e *Engine) storeUser(tx *sqldb.Tx, in *intake, name string, positions []int) error {
 	if off, err := journal.SwitchedOff(tx, e.access.Tenant, name); off || err != nil {
 		in.skipOff(len(positions))
 		return err
@@ -147,6 +167,11 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 	var fresh, resent []memory.Key
 	for _, i := range positions {
 		episode, isNew, err := episodic.Append(w, in.messages[i], in.now)
+		if in.accepted && errors.Is(err, memory.ErrConflict) {
+			in.receipt.Skipped++
+			in.warn("not stored, since another write took its id meanwhile: %v", in.blame(err, i))
+			continue
+		}
 		if err != nil {
 			return in.blame(err, i)
 		}
@@ -159,7 +184,7 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 	}
 	in.receipt.Added += len(fresh)
 	in.receipt.Duplicates += len(resent)
-	in.added[w.User.ID] = added
+	in.added[w.User.ID] = append(in.added[w.User.ID], added...)
 
 	waiting, err := episodic.Queued(tx, w.User.ID, e.encoder.Stage(), each.Distinct(resent))
 	if err != nil {
@@ -176,7 +201,7 @@ func (e *Engine) storeUser(ctx context.Context, tx *sqldb.Tx, in *intake, name s
 		return err
 	}
 	if in.turns && e.cfg.Working == nil {
-		return e.sessions().AddTurns(ctx, working.InRecord(tx), w.User.ID, added)
+		return e.sessions().AddTurns(tx.Context(), working.InRecord(tx), w.User.ID, added)
 	}
 	return nil
 }

@@ -93,3 +93,21 @@ func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
 	}
 	return errors.Join(err, e.sleeper.SleepIfOverdue(ctx, user.ID))
 }
+
+// resume finishes what processes that died have left, and erasures that
+// waited for a reader: now, unless the caller has a deadline, and then every two seconds.
+func (e *Engine) resume(ctx context.Context) {
+	const batch, erasure = "finish an interrupted batch", "finish erasing from record"
+	unlessRead := func(err error) error {
+		if errors.Is(err, sqldb.ErrBeingRead) {
+			return nil // health shows it
+		}
+		return err
+	}
+	if _, hurried := ctx.Deadline(); !hurried {
+		e.tasks.Warn(ctx, batch, e.finishBatches(ctx))
+		e.tasks.Warn(ctx, erasure, unlessRead(e.db.TryScrub(ctx)))
+	}
+	e.tasks.Every(2*time.Second, batch, e.finishBatches)
+	e.tasks.Every(2*time.Second, erasure, func(ctx context.Context) error { return unlessRead(e.db.Scrub(ctx)) })
+}

@@ -79,7 +79,10 @@ func storeHolds(t *testing.T, cfg engine.Config, text string) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, held := heldByServers(t, cfg)
+	var held string
+	if cfg.Graph != nil {
+		_, held = heldByServers(t, cfg)
+	}
 	for table := range strings.FieldsSeq(tables) {
 		var rows sql.NullString
 		if err := db.QueryRowContext(t.Context(), fmt.Sprintf(`SELECT string_agg(r::text, ' ') FROM %q r`, table)).Scan(&rows); err != nil {

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -258,4 +260,77 @@ func TestErasingOrCorrectingALinkedFactRunsNoModelInItsWrite(t *testing.T) {
 		t.Error(err)
 	}
 	wantHome(t, e, "Oslo")
+}
+
+// A slowClient stalls before it takes any of an export.
+type slowClient struct {
+	strings.Builder
+	*stall
+}
+
+func (c *slowClient) Write(p []byte) (int, error) {
+	c.at("client")
+	return c.Builder.Write(p)
+}
+
+func TestStalledExportsHoldNothing(t *testing.T) {
+	cfg := enginetest.Config(t)
+	cfg.Reader = "plain"
+	e := enginetest.Open(t, cfg)
+	enginetest.Remember(t, e, memory.Message{User: "u", ID: "shed", Text: "The kayak is in the Thornmere shed.", Metadata: map[string]any{"pad": strings.Repeat(".", 60_000)}})
+	enginetest.Remember(t, e, memory.Message{User: "u", Text: "So is the paddle.", Metadata: map[string]any{"pad": strings.Repeat(".", 60_000)}})
+	whole := exportOf(t, e, "u")
+	var export func(n int)
+	export = func(n int) {
+		if n == 0 {
+			if goOn(t, e); storeHolds(t, cfg, "Thornmere") {
+				t.Error("the store still holds what was erased")
+			}
+			return
+		}
+		client := &slowClient{stall: &stall{}}
+		var err error
+		client.during(t, "client", func() { err = e.Export(t.Context(), client, memory.Owner{User: "u"}) }, func() { export(n - 1) })
+		if err != nil || client.String() != whole {
+			t.Errorf("an export that waited has %d of %d bytes, %v", client.Len(), len(whole), err)
+		}
+	}
+	export(40) // more than there are connections
+}
+
+func TestAnErasureBesideAReaderShowsAsPendingUntilItIsFinished(t *testing.T) {
+	for name, finish := range map[string]func(*testing.T, *engine.Engine, engine.Config){
+		"by a rerun": func(t *testing.T, e *engine.Engine, _ engine.Config) {
+			if again := must(e.Forget(t.Context(), memory.Erasure{User: "u", All: true}))(t); again.Erased != 0 || len(again.Pending) > 0 {
+				t.Errorf("again = %+v", again)
+			}
+		},
+		"by the next process": func(t *testing.T, _ *engine.Engine, cfg engine.Config) { enginetest.Open(t, cfg) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cfg, ctx, s := enginetest.Embedded(t), t.Context(), &stall{}
+			cfg.Reader = "plain"
+			e, reader := enginetest.Open(t, cfg), recordOf(t, cfg)
+			enginetest.Remember(t, e, memory.Message{User: "u", Text: "I board at Thornmere Lodge."})
+			s.during(t, "reader", func() {
+				_ = reader.Read(ctx, func(tx *sqldb.Tx) error {
+					defer s.at("reader")
+					return tx.Exec(`SELECT COUNT(*) FROM messages`)
+				})
+			}, func() {
+				if erased := must(e.Forget(ctx, memory.Erasure{User: "u", All: true}))(t); erased.Erased != 1 || !slices.Equal(erased.Pending, []string{"record"}) {
+					t.Errorf("erased = %+v", erased)
+				}
+				enginetest.Remember(t, e, memory.Message{User: "v", Text: "Hello there."})
+				if h, checkup := e.Health(ctx), must(e.Check(ctx))(t); h.Backlogs["erasures"] != 1 || checkup.OK {
+					t.Errorf("health = %+v, check = %+v", h, checkup)
+				}
+			})
+			finish(t, e, cfg)
+			if h := e.Health(ctx); h.Backlogs["erasures"] != 0 || folderHolds(t, cfg.Dir, "Thornmere") {
+				t.Errorf("the erasure is not finished; health = %+v", h)
+			}
+		})
+	}
 }

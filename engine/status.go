@@ -7,6 +7,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/store/batches"
 	"github.com/rem-rag/remrag/internal/store/growth"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -91,12 +92,21 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		if h.Backlogs["rereading"], err = episodic.AllOutdated(tx, e.encoder.ReaderVersion()); err != nil {
 			return err
 		}
-		return cmp.Or(e.servers.CountWaiting(tx, h.Backlogs), reportAside(tx, &h), e.llmHealth(tx, &h), e.countWebhooks(tx, h.Backlogs))
+		return cmp.Or(e.servers.CountWaiting(tx, h.Backlogs), countUnfinished(tx, h.Backlogs), reportAside(tx, &h), e.llmHealth(tx, &h), e.countWebhooks(tx, h.Backlogs))
 	})
 	if err != nil {
 		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()
+	} else if err := e.db.Writable(ctx); err != nil {
+		h.Status, h.Parts["record"] = "degraded", "it can be read, but not written: "+err.Error()
 	}
 	return h
+}
+
+func countUnfinished(tx *sqldb.Tx, backlogs map[string]int) (err error) {
+	if backlogs["erasures"], err = sqldb.Unscrubbed(tx); err == nil {
+		backlogs["batches"], err = batches.Waiting(tx)
+	}
+	return err
 }
 
 func reportAside(tx *sqldb.Tx, h *memory.Health) error {

@@ -97,13 +97,16 @@ func (e *Engine) Backup(ctx context.Context, destination string) (string, error)
 type userCheck func(context.Context, journal.User) ([]string, error)
 
 // Check reads the whole store, of every tenant, and lists what is damaged or
-// inconsistent. It changes nothing.
+// inconsistent, and an erasure that it cannot finish. It changes no memory.
 func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 	if err := e.mayOperate(); err != nil {
 		return memory.Checkup{}, err
 	}
 	problems := []string{}
-	err := e.db.Read(ctx, func(tx *sqldb.Tx) error {
+	if err := e.db.Scrub(ctx); err != nil {
+		problems = append(problems, "what was erased is still in the store's files: "+err.Error())
+	}
+	err := e.db.ReadLong(ctx, func(tx *sqldb.Tx) error {
 		damage, err := sqldb.Damage(tx)
 		if problems = append(problems, damage...); err != nil || len(damage) > 0 {
 			return err

@@ -33,7 +33,7 @@ type Health struct {
 	Status   string            `json:"status" enum:"ok,degraded,unavailable"`
 	Ready    bool              `json:"ready" doc:"The store is open and the model loaded."`
 	Pending  int               `json:"pending" doc:"Messages in the encoding backlog."`
-	Backlogs map[string]int    `json:"backlogs" doc:"What waits in each queue: encoding, rereading, webhooks, and each index on a server."`
+	Backlogs map[string]int    `json:"backlogs" doc:"What waits in each queue: encoding, rereading, batches, erasures, webhooks, and each index on a server."`
 	Parts    map[string]string `json:"parts" doc:"For each back end: ok, or what is wrong."`
 }
 

@@ -277,5 +277,5 @@ func dropBorrowedEdges(w *journal.Write, keys []memory.Key) error {
 
 // EraseMessages removes messages, and everything that may quote them.
 func (e *Encoder) EraseMessages(w *journal.Write, keys []memory.Key) error {
-	return cmp.Or(e.DropDerived(w, keys...), traces.Drop(w), episodic.Erase(w, keys))
+	return cmp.Or(e.DropDerived(w, keys...), traces.Drop(w), episodic.Erase(w, keys), sqldb.NoteErasure(w.Tx))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/internal/exchange/spool"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/wire"
@@ -22,32 +23,45 @@ const (
 	exportPage = 100
 	// stateLineBytes is the size from which a list of state goes on in a new line.
 	stateLineBytes = 64 << 10
+	// exportInMemory is how much of an export waits for its reader without a temporary file.
+	exportInMemory = 4 << 20
 )
 
 // Export writes all that is stored of a user as JSON Lines, from one snapshot.
+// It has let go of that before it writes to w, which may be slow.
 func (s *Store) Export(ctx context.Context, w io.Writer, name string) error {
-	return s.read(ctx, name, func(tx *sqldb.Tx, user journal.User) error {
-		return (&exporting{Store: s, ctx: ctx, tx: tx, user: user}).write(w)
-	})
+	spooled := &spool.Buffer{InMemory: exportInMemory}
+	defer spooled.Close()
+	switch err := s.export(ctx, spooled, name, ""); {
+	case errors.Is(err, spool.ErrNoRoom): // memories must be able to leave a full disk
+		return s.export(ctx, w, name, "")
+	case err != nil:
+		return err
+	}
+	_, err := io.Copy(w, spooled.Reader())
+	return err
 }
 
 // Copy returns an export of one user whose ids are free for another to import.
 func (s *Store) Copy(ctx context.Context, from, to string) (*importer.Source, error) {
-	r, w := io.Pipe()
-	defer r.Close()
-	go func() {
-		w.CloseWithError(s.read(ctx, from, func(tx *sqldb.Tx, user journal.User) (err error) {
-			x := &exporting{Store: s, ctx: ctx, tx: tx, user: user}
-			if user.ID == 0 {
+	return importer.FromWriter(func(w io.Writer) error { return s.export(ctx, w, from, to) })
+}
+
+// export makes a copy for the user named to, unless that is blank.
+func (s *Store) export(ctx context.Context, w io.Writer, from, to string) error {
+	return s.DB.ReadLong(ctx, func(tx *sqldb.Tx) (err error) {
+		x := &exporting{Store: s, ctx: ctx, tx: tx}
+		if x.user, err = journal.Lookup(tx, s.Tenant, from); err == nil && to != "" {
+			if x.user.ID == 0 {
 				return memory.Errorf(memory.ErrNotFound, "user", "%q has no memories; check the name", from)
 			}
-			if x.into, err = journal.Lookup(tx, s.Tenant, to); err != nil {
-				return err
-			}
-			return x.write(w)
-		}))
-	}()
-	return importer.FromStream(r)
+			x.into, err = journal.Lookup(tx, s.Tenant, to)
+		}
+		if err != nil {
+			return err
+		}
+		return x.write(w)
+	})
 }
 
 // An exporting is one export under way.
@@ -68,7 +82,7 @@ type exporting struct {
 }
 
 func (x *exporting) write(w io.Writer) error {
-	x.out, x.ids, x.archivedBytes = bufio.NewWriter(w), map[memory.Key]string{}, map[memory.Key]int{}
+	x.out, x.ids, x.archivedBytes = bufio.NewWriterSize(w, stateLineBytes), map[memory.Key]string{}, map[memory.Key]int{}
 	if err := x.writeMessages(); err != nil {
 		return err
 	}
@@ -82,6 +96,9 @@ func (x *exporting) writeMessages() error {
 	for key := memory.Key(0); ; {
 		episodes, err := episodic.After(x.tx, x.user, key, exportPage)
 		if err != nil || len(episodes) == 0 {
+			return err
+		}
+		if err := x.ctx.Err(); err != nil {
 			return err
 		}
 		for _, episode := range episodes {

@@ -33,9 +33,10 @@ func main() {
 	loading := flag.Duration("load", time.Minute, "how long 32 clients keep up the load of -users")
 	cacheMB := flag.Int("cache-mb", 64, "each replica's cache under the load of -users; small, so that it fills")
 	filling := flag.Int("fill", 0, "instead, fill the store in the folder given as the argument with this many messages, with synthetic vectors")
+	beside := flag.Int("neighbour", 0, "instead, time a small user beside one who sends, imports, exports and forgets this many messages")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-users N [-load DURATION] [-cache-mb N]] BINARY, or speed -fill N FOLDER")
+		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-neighbour N] [-users N [-load DURATION] [-cache-mb N]] BINARY, or speed -fill N FOLDER")
 	}
 	if *filling > 0 {
 		set, err := bench.Generate(bench.Plan{Messages: *filling, Seed: 1})
@@ -43,6 +44,12 @@ func main() {
 			err = fill(flag.Arg(0), set)
 		}
 		if err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	if *beside > 0 {
+		if err := measureNeighbour(flag.Arg(0), *beside); err != nil {
 			log.Fatal(err)
 		}
 		return

@@ -1,11 +1,6 @@
 package importer
 
 import (
-	"bytes"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/exchange/spool"
 	"github.com/rem-rag/remrag/internal/valid"
 )
 
@@ -121,18 +117,19 @@ const streamInMemory = 32 << 20
 
 // FromStream reads all of r, and returns it as a source.
 func FromStream(r io.Reader) (*Source, error) {
-	head, err := io.ReadAll(io.LimitReader(r, streamInMemory+1))
-	if err != nil {
-		return nil, err
+	return FromWriter(func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	})
+}
+
+// FromWriter returns as a source all that write writes.
+func FromWriter(write func(io.Writer) error) (*Source, error) {
+	spooled := &spool.Buffer{InMemory: streamInMemory}
+	if err := write(spooled); err != nil {
+		return nil, errors.Join(err, spooled.Close())
 	}
-	if len(head) <= streamInMemory {
-		return &Source{files: []sourceFile{{size: int64(len(head)), content: bytes.NewReader(head)}}}, nil
-	}
-	spooled, size, err := newSpool(io.MultiReader(bytes.NewReader(head), r))
-	if err != nil {
-		return nil, fmt.Errorf("keep the input in a temporary file: %w", err)
-	}
-	return &Source{files: []sourceFile{{size: size, content: spooled}}, close: spooled.close}, nil
+	return &Source{files: []sourceFile{{size: spooled.Reader().Size(), content: spooled}}, close: spooled.Close}, nil
 }
 
 // Close releases what the source holds.
@@ -212,49 +209,3 @@ func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, 
 type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
-
-// A spool holds a stream in a temporary file. The stream has not been through
-// redaction yet, so the file is encrypted under a key that only this process has.
-type spool struct {
-	file     *os.File
-	block    cipher.Block
-	unlinked bool
-}
-
-func newSpool(r io.Reader) (_ *spool, size int64, err error) {
-	var key [32]byte
-	_, _ = rand.Read(key[:]) // never fails
-	s := &spool{}
-	if s.block, err = aes.NewCipher(key[:]); err != nil {
-		return nil, 0, err
-	}
-	if s.file, err = os.CreateTemp("", "remrag-import-"); err != nil {
-		return nil, 0, err
-	}
-	s.unlinked = os.Remove(s.file.Name()) == nil // Windows refuses while it is open
-	if size, err = io.Copy(cipher.StreamWriter{S: s.keystream(0), W: s.file}, r); err != nil {
-		return nil, 0, errors.Join(err, s.close())
-	}
-	return s, size, nil
-}
-
-func (s *spool) keystream(offset int64) cipher.Stream {
-	var counter, discard [aes.BlockSize]byte
-	binary.BigEndian.PutUint64(counter[8:], uint64(offset/aes.BlockSize))
-	stream := cipher.NewCTR(s.block, counter[:])
-	stream.XORKeyStream(discard[:], discard[:offset%aes.BlockSize])
-	return stream
-}
-
-func (s *spool) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := s.file.ReadAt(p, offset)
-	s.keystream(offset).XORKeyStream(p[:n], p[:n])
-	return n, err
-}
-
-func (s *spool) close() error {
-	if err := s.file.Close(); err != nil || s.unlinked {
-		return err
-	}
-	return os.Remove(s.file.Name())
-}

@@ -108,7 +108,7 @@ func LockOrder(a, b User) int {
 // Erase removes a user with all that belongs to them, and leaves a tombstone for each server.
 func Erase(tx *sqldb.Tx, id int64) error {
 	err := tx.Exec(`INSERT INTO tombstones (sink, erased) SELECT name, CAST(? AS BIGINT) FROM sinks WHERE true ON CONFLICT DO NOTHING`, id)
-	return cmp.Or(err, tx.Exec(`DELETE FROM users WHERE id = ?`, id))
+	return cmp.Or(err, sqldb.NoteErasure(tx), tx.Exec(`DELETE FROM users WHERE id = ?`, id))
 }
 
 // Owner selects u alone.

@@ -3,8 +3,13 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/rem-rag/remrag/memory"
 )
@@ -25,22 +30,69 @@ type backend interface {
 type DB struct {
 	backend backend
 	locks   sync.Map // the names that this process holds
+	// long has a place for each read that may take long.
+	long chan struct{}
+	// proven is set while no write has failed for the store's fault since one was tried for [DB.Writable].
+	proven atomic.Bool
 
 	mu     sync.Mutex
 	closed bool
 	active sync.WaitGroup
 }
 
-// Read runs fn on a consistent snapshot. It never waits for a writer.
+// newDB takes a back end that can run this many reads at once.
+func newDB(b backend, reads int) *DB {
+	return &DB{backend: b, long: make(chan struct{}, max(1, reads/2))}
+}
+
+// Read runs fn on a consistent snapshot. It never waits for a writer. Its
+// connection is shared, so fn must not wait for a model, a server or a client.
 func (db *DB) Read(ctx context.Context, fn func(*Tx) error) error {
 	return db.use(func() error { return db.backend.read(ctx, fn) })
+}
+
+// ReadLong is [DB.Read] for work that grows with the store. Such reads leave half of the connections to the rest.
+func (db *DB) ReadLong(ctx context.Context, fn func(*Tx) error) error {
+	select {
+	case db.long <- struct{}{}:
+		defer func() { <-db.long }()
+		return db.Read(ctx, fn)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Write runs fn in a transaction, and returns nil only once that is committed
 // and synced. If fn fails, nothing of it stays. Other writers wait meanwhile,
 // so fn must be short and must not call Read or Write.
 func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
-	return db.use(func() error { return db.backend.write(ctx, fn) })
+	err := db.use(func() error { return db.backend.write(ctx, fn) })
+	if errors.Is(err, memory.ErrUnavailable) {
+		db.proven.Store(false)
+	}
+	return err
+}
+
+// Writable returns the error that a write would now meet. It writes to the
+// database only at first and after a failure, and waits at most a second for that.
+func (db *DB) Writable(ctx context.Context) error {
+	if s, ok := db.backend.(*sqlite); ok {
+		if err := s.checkRoom(); err != nil {
+			return err
+		}
+	}
+	if db.proven.Load() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	err := db.Write(ctx, func(tx *Tx) error {
+		return cmp.Or(SetSetting(tx, "probe", strings.Repeat(".", 4*probeBytes)), dropSetting(tx, "probe"))
+	})
+	if db.proven.Store(err == nil); ctx.Err() != nil {
+		return nil // it is busy, which is no fault
+	}
+	return err
 }
 
 // Read is [DB.Read] for a function that has a result.
@@ -116,6 +168,10 @@ func Setting(tx *Tx, name string) (string, error) {
 func SetSetting(tx *Tx, name, value string) error {
 	return tx.Exec(`INSERT INTO settings (name, value) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
+}
+
+func dropSetting(tx *Tx, name string) error {
+	return tx.Exec(`DELETE FROM settings WHERE name = ?`, name)
 }
 
 // ModelSetting names the model that made the store's vectors.

@@ -1,21 +1,18 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/gofrs/flock"
-	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the cgo-free driver
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -24,13 +21,20 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// FileName is the database's name within its folder.
-const FileName = "remrag.db"
+// sqliteReaders is how many transactions may read at once. Their connections are opened as needed.
+const sqliteReaders = 16
 
 type sqlite struct {
 	dir     string
 	readDB  *sql.DB
-	readers chan *sqliteConn // nil entries are opened on first use
+	readers chan struct{} // one for each that is at work
+	idle    chan *sqliteConn
+
+	// unwritable says why the store was opened for reading only, and access holds the parameters for that.
+	// frozen is the stamp of its files if they are read without locks.
+	unwritable     error
+	access, frozen string
+
 	writeDB *sql.DB
 	writer  *sqliteConn
 	jobs    chan *writeJob
@@ -38,135 +42,63 @@ type sqlite struct {
 	// waiting counts the callers inside a write, and crowd is what it was after the last commit.
 	waiting atomic.Int64
 	crowd   int
-}
-
-// OpenSQLite opens the store in dir, creating or migrating it as needed.
-func OpenSQLite(ctx context.Context, dir string) (*DB, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	s := &sqlite{dir: dir, jobs: make(chan *writeJob), stopped: make(chan struct{})}
-	if err := s.open(ctx); err != nil {
-		return nil, explainSQLite(dir, err)
-	}
-	go s.commitLoop()
-	return &DB{backend: s}, nil
-}
-
-func (s *sqlite) open(ctx context.Context) (err error) {
-	if err := os.MkdirAll(filepath.Join(s.dir, "locks"), 0o700); err != nil {
-		return err
-	}
-	if err := s.prepareFile(ctx); err != nil {
-		return err
-	}
-	if s.writeDB, err = s.connect(writePragmas...); err != nil {
-		return err
-	}
-	if s.readDB, err = s.connect("query_only(1)", "cache_size(-1000)"); err == nil {
-		s.writer, err = newSQLiteConn(ctx, s.writeDB, s.dir)
-	}
-	if err != nil {
-		return errors.Join(err, s.writeDB.Close())
-	}
-	s.readers = make(chan *sqliteConn, max(4, runtime.NumCPU()))
-	for range cap(s.readers) {
-		s.readers <- nil
-	}
-	return nil
-}
-
-var writePragmas = []string{
-	"synchronous(FULL)", "foreign_keys(1)", "secure_delete(1)", "temp_store(MEMORY)",
-	"cache_size(-8000)", "wal_autocheckpoint(2000)", "journal_size_limit(8388608)",
-}
-
-func (s *sqlite) connect(pragmas ...string) (*sql.DB, error) {
-	path := filepath.ToSlash(filepath.Join(s.dir, FileName))
-	dsn := url.URL{
-		Scheme:   "file",
-		Path:     "/" + strings.TrimPrefix(path, "/"),
-		RawQuery: url.Values{"_pragma": append([]string{"busy_timeout(60000)"}, pragmas...)}.Encode(),
-	}
-	return sql.Open("sqlite", dsn.String())
-}
-
-// prepareFile brings the file to the current format, one process at a time.
-func (s *sqlite) prepareFile(ctx context.Context) error {
-	lock := flock.New(filepath.Join(s.dir, "locks", "open"))
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := createPrivate(filepath.Join(s.dir, FileName)); err != nil {
-		return err
-	}
-	db, err := s.connect(writePragmas...)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	db.SetMaxOpenConns(1)
-	applied, err := appliedMigrations(ctx, db, `SELECT COUNT(*) FROM sqlite_schema WHERE name = '`+versionTable+`'`)
-	if err != nil {
-		return err
-	}
-	if len(applied) == 0 {
-		// auto_vacuum can only be chosen before the first table exists.
-		if _, err := db.ExecContext(ctx, `PRAGMA auto_vacuum = INCREMENTAL`); err != nil {
-			return err
-		}
-	}
-	// A backup is written without a log, so this is not only for new files.
-	if _, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
-		return err
-	}
-	return migrate(ctx, db, goose.DialectSQLite3, applied)
-}
-
-// createPrivate makes an empty file that only its owner can read, if there is
-// none. It never opens an existing one: closing that would drop SQLite's locks.
-func createPrivate(path string) error {
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return f.Close()
+	// present is shared by all processes that have the store open. For the others, see [sqlite.lock].
+	present, queueLock, writeLock *flock.Flock
+	// wiped is how far this process has wiped the log's pages.
+	wiped logPlace
 }
 
 func (s *sqlite) read(ctx context.Context, fn func(*Tx) error) (err error) {
-	var conn *sqliteConn
 	select {
-	case conn = <-s.readers:
+	case s.readers <- struct{}{}:
+		defer func() { <-s.readers }()
 	case <-ctx.Done():
-		return ctx.Err()
 	}
-	defer func() { s.readers <- conn }()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if conn == nil {
-		if conn, err = newSQLiteConn(ctx, s.readDB, s.dir); err != nil {
+	var conn *sqliteConn
+	select {
+	case conn = <-s.idle:
+	default:
+		if conn, err = s.newConn(ctx, s.readDB); err != nil {
 			return explainSQLite(s.dir, err)
 		}
 	}
+	defer func() { s.idle <- conn }()
 	if err := conn.run("BEGIN"); err != nil {
 		return err
 	}
 	defer conn.rollback()
-	return fn(conn.tx(ctx))
+	err = fn(conn.tx(ctx))
+	return cmp.Or(s.checkFrozen(), err)
+}
+
+// probeBytes is about what a small write adds to the log.
+const probeBytes = 64 << 10
+
+// checkRoom tries the store's disk, without waiting for the writer.
+func (s *sqlite) checkRoom() error {
+	if s.unwritable != nil {
+		return s.unwritable
+	}
+	f, err := os.CreateTemp(s.lockFile(""), "probe-")
+	if err == nil {
+		_, err = f.Write(make([]byte, probeBytes))
+		err = errors.Join(err, f.Close(), os.Remove(f.Name()))
+	}
+	return explainSQLite(s.dir, err)
 }
 
 // lockFileNameLength bounds the number of lock files. Names that share one exclude each other.
 const lockFileNameLength = 2
 
 func (s *sqlite) tryLock(_ context.Context, name string) (func(), error) {
+	if s.unwritable != nil {
+		return nil, s.unwritable
+	}
 	file := strings.TrimPrefix(ids.Derive("", name), "_")[:lockFileNameLength]
-	lock := flock.New(filepath.Join(s.dir, "locks", file))
+	lock := flock.New(s.lockFile(file))
 	held, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("take a lock: %w", explainSQLite(s.dir, err))
@@ -178,15 +110,21 @@ func (s *sqlite) tryLock(_ context.Context, name string) (func(), error) {
 }
 
 func (s *sqlite) close() error {
+	var errs []error
+	for len(s.idle) > 0 {
+		errs = append(errs, (<-s.idle).close())
+	}
+	if errs = append(errs, s.readDB.Close()); s.unwritable != nil {
+		return errors.Join(errs...)
+	}
 	close(s.jobs)
 	<-s.stopped
-	var errs []error
-	for range cap(s.readers) {
-		if conn := <-s.readers; conn != nil {
-			errs = append(errs, conn.close())
-		}
+	// SQLite moves the log into the file when the last process leaves.
+	errs = append(errs, s.present.Unlock())
+	if last, _ := s.present.TryLock(); last && s.wipeLog() != nil {
+		s.distrustPages()
 	}
-	return errors.Join(append(errs, s.readDB.Close(), s.writer.close(), s.writeDB.Close())...)
+	return errors.Join(append(errs, s.writer.close(), s.writeDB.Close(), s.present.Close())...)
 }
 
 // maxPrepared bounds a connection's cache of compiled statements.
@@ -199,12 +137,19 @@ type sqliteConn struct {
 	prepared map[string]*sql.Stmt
 }
 
-func newSQLiteConn(ctx context.Context, db *sql.DB, dir string) (*sqliteConn, error) {
+func (s *sqlite) newConn(ctx context.Context, db *sql.DB) (*sqliteConn, error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &sqliteConn{dir: dir, conn: conn, prepared: map[string]*sql.Stmt{}}, nil
+	if s.frozen != "" {
+		// Without locks it would take itself for the last, and delete a log that another process has begun to use.
+		err = conn.Raw(func(raw any) error {
+			_, err := raw.(driver.FileControl).FileControlPersistWAL("main", 1)
+			return err
+		})
+	}
+	return &sqliteConn{dir: s.dir, conn: conn, prepared: map[string]*sql.Stmt{}}, err
 }
 
 // tx drops ctx's deadline: interrupting one statement would roll back the
@@ -269,28 +214,34 @@ func (c *sqliteConn) close() error {
 	return c.conn.Close()
 }
 
+var (
+	// errUnwritable marks the faults that may leave a store fit to be read.
+	errUnwritable = fmt.Errorf("%w", memory.ErrUnavailable)
+	errBusy       = errors.New("the write lock is taken")
+)
+
 // explainSQLite names the cause and the next step for faults of the machine.
 func explainSQLite(dir string, err error) error {
 	code := 0
 	if e, ok := errors.AsType[*driver.Error](err); ok {
 		code = e.Code() & 0xff
 	}
-	var advice string
+	kind, advice := memory.ErrUnavailable, ""
 	switch {
-	case code == codes.SQLITE_FULL || errors.Is(err, syscall.ENOSPC):
-		advice = "the disk is full; free some space and try again"
+	case code == codes.SQLITE_FULL || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG):
+		kind, advice = errUnwritable, "the disk is full; free some space and try again"
 	case code == codes.SQLITE_READONLY || code == codes.SQLITE_CANTOPEN || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):
-		advice = "the folder cannot be written; fix its permissions, or set REMRAG_DATA to another"
+		kind, advice = errUnwritable, "the folder cannot be written; fix its permissions, or set REMRAG_DATA to another"
 	case errors.Is(err, syscall.ENOTDIR):
 		advice = "this is not a folder; set REMRAG_DATA to one"
 	case code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB:
 		advice = "the database is damaged; restore a backup, or recover it with sqlite3's .recover"
 	case code == codes.SQLITE_IOERR:
-		advice = "the disk failed or is full; check it and try again"
-	case code == codes.SQLITE_BUSY:
+		kind, advice = errUnwritable, "the disk failed or is full; check it and try again"
+	case code == codes.SQLITE_BUSY || errors.Is(err, errBusy):
 		advice = "another process has been writing for over a minute; try again"
 	default:
 		return err
 	}
-	return fmt.Errorf("store %s is %w: %s (%w)", dir, memory.ErrUnavailable, advice, err)
+	return fmt.Errorf("store %s is %w: %s (%w)", dir, kind, advice, err)
 }

@@ -119,7 +119,11 @@ func TestAFullDiskLosesNothingMore(t *testing.T) {
 	if !errors.Is(err, memory.ErrUnavailable) || !strings.Contains(err.Error(), "the disk is full") {
 		t.Errorf("got %v", err)
 	}
+	if err := db.Writable(t.Context()); err == nil || !strings.Contains(err.Error(), "the disk is full") {
+		t.Errorf("Writable = %v", err)
+	}
 	limit(1 << 20)
+	ok(t, db.Writable(t.Context()))
 	mustWrite(t, db, `INSERT INTO settings VALUES ('later', 'x')`)
 	if n := countSettings(t, db); n != 2 {
 		t.Errorf("%d rows, want 2", n)

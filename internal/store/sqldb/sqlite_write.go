@@ -1,16 +1,31 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
+
+	"github.com/rem-rag/remrag/internal/background"
 )
 
-// maxGroup is how many writes may share one commit.
-const maxGroup = 128
+// Up to maxGroup writes share one commit, and no more join once they have taken groupTime.
+const (
+	maxGroup  = 128
+	groupTime = 50 * time.Millisecond
+)
+
+// writeWait is how long a write waits for those of other processes.
+const writeWait = time.Minute
+
+// checkpointFrames is the length from which the log is moved into the file.
+const checkpointFrames = 2000
+
+func busyTimeout(wait time.Duration) string {
+	return fmt.Sprintf("busy_timeout(%d)", wait.Milliseconds())
+}
 
 // linger is how long a commit waits for the next of the writers that were there for the last.
 const linger = time.Millisecond
@@ -30,7 +45,7 @@ func (s *sqlite) write(ctx context.Context, fn func(*Tx) error) error {
 }
 
 func (s *sqlite) submit(job *writeJob) error {
-	if err := job.ctx.Err(); err != nil {
+	if err := cmp.Or(job.ctx.Err(), s.unwritable); err != nil {
 		return err
 	}
 	job.done = make(chan error, 1)
@@ -56,13 +71,44 @@ func (s *sqlite) submit(job *writeJob) error {
 func (s *sqlite) commitLoop() {
 	defer close(s.stopped)
 	for job := range s.jobs {
-		if !job.alone {
-			job = s.commitGroup(job)
-		}
-		if job != nil && job.taken.CompareAndSwap(false, true) {
-			job.done <- s.call(job)
+		for job != nil {
+			job = s.takeTurn(job)
 		}
 	}
+}
+
+// takeTurn runs job under the write lock. It may return one that has to run next.
+func (s *sqlite) takeTurn(job *writeJob) (next *writeJob) {
+	if err := s.lock(job.ctx); err != nil {
+		job.done <- err
+		return nil
+	}
+	defer s.writeLock.Close()
+	if !job.alone {
+		next = s.commitGroup(job)
+	} else if job.taken.CompareAndSwap(false, true) {
+		job.done <- s.call(job)
+	}
+	if log, err := s.writer.checkpoint("NOOP"); err == nil && log.frames >= checkpointFrames {
+		_, _ = s.checkpoint("PASSIVE") // the next turn tries again
+	}
+	return next
+}
+
+// lock takes the write lock of all processes. One who waits for it holds the queue's lock,
+// and so comes before the holder's next turn; SQLite's own lock would let a busy writer starve the rest.
+func (s *sqlite) lock(ctx context.Context) error {
+	waiting, cancel := context.WithTimeout(ctx, writeWait)
+	defer cancel()
+	_, err := s.queueLock.TryLockContext(waiting, time.Millisecond)
+	if err == nil {
+		defer s.queueLock.Close()
+		_, err = s.writeLock.TryLockContext(waiting, time.Millisecond)
+	}
+	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		err = errBusy
+	}
+	return explainSQLite(s.dir, err)
 }
 
 // commitGroup commits job with those waiting behind it. If it meets one that
@@ -74,7 +120,7 @@ func (s *sqlite) commitGroup(job *writeJob) (alone *writeJob) {
 	}
 	var applied []*writeJob
 	var broken error
-	for n := 1; job != nil && !job.alone; n++ {
+	for n, start := 1, time.Now(); job != nil && !job.alone; n++ {
 		if job.taken.CompareAndSwap(false, true) {
 			var err error
 			if err, broken = s.apply(job); err != nil {
@@ -84,7 +130,7 @@ func (s *sqlite) commitGroup(job *writeJob) (alone *writeJob) {
 			}
 		}
 		job = nil
-		if n < maxGroup && broken == nil {
+		if n < maxGroup && broken == nil && time.Since(start) < groupTime {
 			job = s.next(n < s.crowd)
 		}
 	}
@@ -135,11 +181,6 @@ func (s *sqlite) apply(job *writeJob) (err, broken error) {
 }
 
 // call keeps a panic in one caller's function from taking down every writer.
-func (s *sqlite) call(job *writeJob) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("panic in a write: %v\n%s", r, debug.Stack())
-		}
-	}()
-	return job.fn(s.writer.tx(job.ctx))
+func (s *sqlite) call(job *writeJob) error {
+	return background.Guard(func() error { return job.fn(s.writer.tx(job.ctx)) })
 }

@@ -1,18 +1,17 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
+	"time"
 
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/memory"
 )
-
-// rewriteLimit is the size up to which [DB.Scrub] rewrites the whole file.
-const rewriteLimit = 64 << 20
 
 // Outside runs fn on SQLite's writer, outside any transaction, for statements
 // such as VACUUM. On PostgreSQL, which does its own upkeep, it does nothing.
@@ -30,42 +29,107 @@ func (db *DB) Embedded() bool {
 	return ok
 }
 
-// Scrub removes the last copies of deleted rows from SQLite's files, and gives
-// free space back. Deleted rows are zeroed at once, but older copies stay in
-// the log and, rarely, in the slack of pages that were reshuffled. Only a
-// rewrite clears those, so Scrub does one while the file is small.
-func (db *DB) Scrub(ctx context.Context) error { return db.compact(ctx, rewriteLimit) }
+// erasuresSetting counts the erasures whose rows may still be in SQLite's files.
+const erasuresSetting = "unscrubbed"
 
-// Compact is [DB.Scrub] with a rewrite at any size. Writers wait meanwhile.
+// NoteErasure records that tx deletes what must leave the disk, so that any process can finish that with [DB.Scrub].
+func NoteErasure(tx *Tx) error {
+	if tx.postgres {
+		return nil
+	}
+	n, err := Unscrubbed(tx)
+	return cmp.Or(err, SetSetting(tx, erasuresSetting, strconv.Itoa(n+1)))
+}
+
+// Unscrubbed counts the erasures that wait for [DB.Scrub].
+func Unscrubbed(tx *Tx) (int, error) {
+	if tx.postgres {
+		return 0, nil
+	}
+	return Optional[int](tx, `SELECT CAST(value AS INTEGER) FROM settings WHERE name = ?`, erasuresSetting)
+}
+
+// ErrBeingRead means that the log cannot be emptied yet.
+var ErrBeingRead = memory.Errorf(memory.ErrUnavailable, "store",
+	"a reader, such as a backup, still sees what was deleted; that goes once the reader has left, while remrag runs or when it next does")
+
+// readerWaits are how long each try at emptying the log waits for its readers. Writers wait meanwhile, and then get as long.
+var readerWaits = []time.Duration{20 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond, 200 * time.Millisecond}
+
+// Scrub removes the last copies of erased rows from SQLite's files, at a cost that
+// does not grow with the store. It returns [ErrBeingRead] in place of waiting long for a reader.
+func (db *DB) Scrub(ctx context.Context) error { return db.scrub(ctx, readerWaits) }
+
+// TryScrub is [DB.Scrub] for a caller who has other things to do, and hardly waits at all.
+func (db *DB) TryScrub(ctx context.Context) error { return db.scrub(ctx, readerWaits[:1]) }
+
+func (db *DB) scrub(ctx context.Context, waits []time.Duration) error {
+	if !db.Embedded() {
+		return nil
+	}
+	if n, err := Read(ctx, db, Unscrubbed); err != nil || n == 0 {
+		return err
+	}
+	if err := db.wipeAll(ctx); err != nil {
+		return err
+	}
+	if err := db.shrink(ctx); err != nil {
+		return err
+	}
+	return db.emptyLog(ctx, waits)
+}
+
+// shrink gives the free pages back, a few at a time, if they are an eighth of the file.
+func (db *DB) shrink(ctx context.Context) error {
+	free, err := Read(ctx, db, func(tx *Tx) (int, error) {
+		return Optional[int](tx, `SELECT freelist_count FROM pragma_freelist_count, pragma_page_count WHERE 8 * freelist_count >= page_count`)
+	})
+	for ; free > 0 && err == nil; free -= pagesPerTurn {
+		err = db.Outside(ctx, func(tx *Tx) error { return pragma(tx, fmt.Sprintf("incremental_vacuum(%d)", pagesPerTurn)) })
+	}
+	return err
+}
+
+func pragma(tx *Tx, setting string) error {
+	return tx.Each(`PRAGMA `+setting, nil, func(Row) error { return nil })
+}
+
+func (db *DB) emptyLog(ctx context.Context, waits []time.Duration) error {
+	s := db.backend.(*sqlite)
+	err := db.Outside(ctx, func(tx *Tx) error {
+		if err := pragma(tx, busyTimeout(waits[0])); err != nil {
+			return err
+		}
+		log, err := s.checkpoint("TRUNCATE")
+		if err = errors.Join(err, pragma(tx, busyTimeout(writeWait))); err != nil {
+			return err
+		}
+		if log.busy {
+			return ErrBeingRead
+		}
+		if _, err := os.Stat(s.lockFile(wipedMark)); err != nil {
+			return memory.Errorf(memory.ErrUnavailable, "store", "its pages could not be wiped; check that the disk has room")
+		}
+		return dropSetting(tx, erasuresSetting)
+	})
+	if !errors.Is(err, ErrBeingRead) || len(waits) == 1 || background.Pause(ctx, waits[0]) != nil {
+		return err
+	}
+	return db.emptyLog(ctx, waits[1:])
+}
+
+// Compact rewrites SQLite's file, which gives all free space back. Writers wait meanwhile.
 func (db *DB) Compact(ctx context.Context) error {
 	if !db.Embedded() {
 		return memory.Errorf(memory.ErrInvalid, "store", "its record is in PostgreSQL; to rewrite that, run VACUUM FULL there")
 	}
-	return db.compact(ctx, 1<<62)
-}
-
-func (db *DB) compact(ctx context.Context, limit int64) error {
-	return db.Outside(ctx, func(tx *Tx) error {
-		size, err := fileSize(tx)
-		if err != nil {
-			return err
-		}
-		statement := `PRAGMA incremental_vacuum`
-		if size <= limit {
-			statement = `VACUUM`
-		}
-		if err := tx.Each(statement, nil, func(Row) error { return nil }); err != nil {
-			return err
-		}
-		var busy, logged, moved int
-		if err := tx.Row(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &logged, &moved); err != nil {
-			return err
-		}
-		if busy != 0 {
-			return memory.Errorf(memory.ErrUnavailable, "store", "a reader kept old pages in the log; run `remrag compact` when it is done")
-		}
-		return nil
-	})
+	if err := db.wipeAll(ctx); err != nil {
+		return err
+	}
+	if err := db.Outside(ctx, func(tx *Tx) error { return tx.Exec(`VACUUM`) }); err != nil {
+		return err
+	}
+	return db.emptyLog(ctx, readerWaits)
 }
 
 // Damage lists what SQLite's own checks find wrong with the file.
@@ -84,8 +148,9 @@ func fileSize(tx *Tx) (int64, error) {
 // slackSetting counts the bytes by which rows have shrunk since the file was last rewritten for that.
 const slackSetting = "slack"
 
-// patientRewriteLimit is the size up to which [DB.Reclaim] rewrites the file for a caller who can wait.
-const patientRewriteLimit = 256 << 20
+// These are the sizes up to which [DB.Reclaim] rewrites the file: one that takes well under
+// a second, and one for a caller who can wait, if no other process has the store open.
+const quickRewriteLimit, patientRewriteLimit = 16 << 20, 256 << 20
 
 // Reclaim notes that rows have shrunk by some bytes. That leaves their pages
 // part empty, and only a rewrite gives the space back; Reclaim does one when a
@@ -96,13 +161,13 @@ func (db *DB) Reclaim(ctx context.Context, bytes int, quick bool) error {
 		return nil
 	}
 	due := false
+	var size int64
 	err := db.Write(ctx, func(tx *Tx) error {
 		noted, err := Setting(tx, slackSetting)
 		if err != nil {
 			return err
 		}
-		size, err := fileSize(tx)
-		if err != nil {
+		if size, err = fileSize(tx); err != nil {
 			return err
 		}
 		slack, _ := strconv.ParseInt(noted, 10, 64) // blank at first
@@ -115,47 +180,21 @@ func (db *DB) Reclaim(ctx context.Context, bytes int, quick bool) error {
 	switch {
 	case err != nil || !due:
 		return err
-	case quick:
-		return db.Scrub(ctx)
+	case size > patientRewriteLimit || size > quickRewriteLimit && (quick || !db.alone(ctx)):
+		return db.shrink(ctx)
 	}
-	return db.compact(ctx, patientRewriteLimit)
+	return db.Compact(ctx)
 }
 
-// Backup writes a consistent copy of the embedded store to a new file, while
-// reads and writes go on. The file appears whole or not at all.
-func (db *DB) Backup(ctx context.Context, path string) error {
-	s, ok := db.backend.(*sqlite)
-	if !ok {
-		return memory.Errorf(memory.ErrInvalid, "store", "its record is in PostgreSQL; back that up with pg_dump, or use `remrag migrate`")
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return memory.Errorf(memory.ErrConflict, "destination", "%s exists already; name a new one", path)
-	}
-	if err := db.use(func() error { return s.backup(ctx, path) }); err != nil {
-		return fmt.Errorf("back up to %s: %w", path, err)
-	}
-	return nil
-}
-
-func (s *sqlite) backup(ctx context.Context, path string) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	partial, err := os.CreateTemp(dir, ".backup-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(partial.Name())
-	source, err := s.connect()
-	if err == nil {
-		_, err = source.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
-		err = errors.Join(err, source.Close())
-	}
-	if err = errors.Join(err, partial.Sync(), partial.Close()); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), path)
+// alone reports whether no other process has SQLite's file open.
+func (db *DB) alone(ctx context.Context) (alone bool) {
+	present := db.backend.(*sqlite).present
+	err := db.Outside(ctx, func(*Tx) error {
+		err := present.Unlock()
+		alone, _ = present.TryLock() // false after a failure
+		return errors.Join(err, present.Unlock(), present.RLock())
+	})
+	return alone && err == nil
 }
 
 // An invariant counts the rows that break it.
