@@ -68,8 +68,8 @@ type Encoder interface {
 
 // An Index is the keyword index of each user.
 type Index interface {
-	// Frequencies says how many of the indexed memories hold each term.
-	Frequencies(context.Context, journal.User) (byTerm map[string]int, indexed int, err error)
+	// CountHolders gives each stem in a map the number of indexed memories that hold it, and returns the number of all.
+	CountHolders(context.Context, journal.User, map[string]int) (indexed int, err error)
 	// Messages returns all of a user's, each with its active text.
 	Messages(context.Context, journal.User) ([]memory.Episode, error)
 }

@@ -18,7 +18,7 @@ const minTaskItem = 4
 func taskItems(tasks map[string]memory.Task) []string {
 	var items []string
 	for task := range maps.Values(tasks) {
-		items = slices.Concat(items, []string{task.Goal}, task.Decisions, task.Approvals, task.Paths, task.Constraints)
+		items = append(items, slices.Concat([]string{task.Goal}, task.Decisions, task.Approvals, task.Paths, task.Constraints)...)
 	}
 	return slices.DeleteFunc(each.Distinct(items), func(item string) bool { return len(item) < minTaskItem })
 }

@@ -81,7 +81,7 @@ func (c *Consolidator) foldTurns(ctx context.Context, user journal.User, session
 	if err := c.completeInput(ctx, user, &in); err != nil {
 		return memory.Contract{}, err
 	}
-	if in.Tasks, err = c.liveTasks(ctx, user); err != nil {
+	if in.Tasks, err = c.Sessions.Tasks(ctx, user.ID); err != nil {
 		return memory.Contract{}, err
 	}
 	plan, err := NewFold(in, session)

@@ -45,7 +45,7 @@ type Input struct {
 	Load func([]memory.Key) ([]*Memory, error)
 	// Model names the store's vectors. It is empty if there are none.
 	Model string
-	// Frequencies says how many of the Indexed memories hold each term.
+	// Frequencies says how many of the Indexed memories hold each term of Memories, and of what Load has returned.
 	Frequencies map[string]int
 	Indexed     int
 	// PeopleShare is how much of the history's text people said.
@@ -92,7 +92,7 @@ type planner struct {
 	Input
 	*Plan
 	changes map[memory.Key]*Change
-	stems   map[string]string
+	stemmer
 	// speakers holds the terms of the speakers' names, which name no topic.
 	speakers map[string]bool
 }
@@ -121,7 +121,7 @@ func NewPlan(ctx context.Context, in Input) (*Plan, error) {
 }
 
 func newPlanner(in Input) *planner {
-	p := &planner{Input: in, Plan: &Plan{}, changes: map[memory.Key]*Change{}, stems: map[string]string{}, speakers: map[string]bool{}}
+	p := &planner{Input: in, Plan: &Plan{}, changes: map[memory.Key]*Change{}, stemmer: stemmer{}, speakers: map[string]bool{}}
 	p.meet(in.Memories)
 	for _, m := range in.Memories {
 		c := &Change{Memory: m, Next: never, Left: m.Kept}
@@ -130,15 +130,18 @@ func newPlanner(in Input) *planner {
 	return p
 }
 
+// A stemmer remembers the stem of each word that it has met, or "" for a stopword.
+type stemmer map[string]string
+
 // eachTerm calls fn with each word of s that is no stopword, and with its stem.
-func (p *planner) eachTerm(s string, fn func(word []byte, stem string)) {
+func (stems stemmer) eachTerm(s string, fn func(word []byte, stem string)) {
 	text.EachWord(s, func(word []byte) {
-		stem, known := p.stems[string(word)]
+		stem, known := stems[string(word)]
 		if !known {
 			if w := string(word); !text.IsStopword(w) {
 				stem = text.Stem(w)
 			}
-			p.stems[string(word)] = stem
+			stems[string(word)] = stem
 		}
 		if stem != "" {
 			fn(word, stem)

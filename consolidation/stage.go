@@ -46,30 +46,24 @@ func agendaOf(tx *sqldb.Tx, user int64, now time.Time, limit int) (agenda map[me
 				fn(key, Review{New: due == unseen, Loose: loose != 0, Print: print})
 			}))
 	}
-	var newest memory.Key
-	// A plus sign keeps SQLite from walking all of the user's rows to spare itself a sort.
+	prints := map[int64]bool{}
+	// A plus sign keeps SQLite from an index that would have it walk all of the user's rows.
 	err = eachReview(`due <= ? ORDER BY +key LIMIT ?`, []any{now.UnixMicro(), limit}, func(key memory.Key, r Review) {
 		if agenda[key], last = r, key; r.New {
-			newest = key
+			prints[r.Print] = true
 		}
 	})
 	if len(agenda) < limit {
 		last = 0
 	}
-	if err != nil || newest == 0 {
+	if err != nil || len(prints) == 0 {
 		return agenda, last, err
 	}
-	alike := map[int64]int{}
-	return agenda, last, cmp.Or(
-		eachReview(`print <> 0 AND due >= -9223372036854775807 AND print IN (
-			SELECT print FROM importance WHERE user_id = ? AND due = ? AND key <= ?) ORDER BY +key DESC`, []any{user, unseen, newest},
-			func(key memory.Key, r Review) {
-				if alike[r.Print]++; alike[r.Print] <= maxAlikeReviewed {
-					agenda[key] = r
-				}
-			}),
-		eachReview(`loose = 1 AND +due > ? ORDER BY key DESC LIMIT ?`, []any{unseen, maxLooseReviewed}, func(key memory.Key, r Review) { agenda[key] = r }),
-	)
+	add := func(key memory.Key, r Review) { agenda[key] = r }
+	for print := range prints {
+		err = cmp.Or(err, eachReview(`print = ? AND print <> 0 AND due <> -9223372036854775808 ORDER BY key DESC LIMIT ?`, []any{print, maxAlikeReviewed}, add))
+	}
+	return agenda, last, cmp.Or(err, eachReview(`loose = 1 AND +due > ? ORDER BY key DESC LIMIT ?`, []any{unseen, maxLooseReviewed}, add))
 }
 
 // reviewAll makes all of a user's messages new to sleep.

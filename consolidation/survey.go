@@ -12,7 +12,6 @@ import (
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
-	"github.com/rem-rag/remrag/working"
 )
 
 const (
@@ -60,7 +59,7 @@ func (s *pass) survey(ctx context.Context) error {
 			m.Worth.Add(r.Kind, r.Time)
 		}
 	}
-	s.input.Tasks, err = s.liveTasks(ctx, s.user)
+	s.input.Tasks, err = s.Sessions.Tasks(ctx, s.user.ID)
 	return err
 }
 
@@ -110,13 +109,25 @@ func (c *Consolidator) completeInput(ctx context.Context, user journal.User, in 
 		if err == nil && len(memories) < len(keys) {
 			return nil, c.whyMissing(ctx, user)
 		}
-		return memories, errors.Join(err, c.appraise(ctx, user, in.Now, memories))
+		return memories, errors.Join(err, c.appraise(ctx, user, in.Now, memories), c.countTerms(ctx, user, in, memories))
 	}
-	var err error
-	if in.Frequencies, in.Indexed, err = c.Index.Frequencies(ctx, user); err != nil {
-		return err
+	in.Frequencies = map[string]int{}
+	return errors.Join(c.appraise(ctx, user, in.Now, in.Memories), c.countTerms(ctx, user, in, in.Memories))
+}
+
+// countTerms adds the terms of memories to in.Frequencies.
+func (c *Consolidator) countTerms(ctx context.Context, user journal.User, in *Input, memories []*Memory) (err error) {
+	words, wanted := stemmer{}, map[string]int{}
+	for _, m := range memories {
+		words.eachTerm(m.Text, func(_ []byte, stem string) {
+			if _, known := in.Frequencies[stem]; !known {
+				wanted[stem] = 0
+			}
+		})
 	}
-	return c.appraise(ctx, user, in.Now, in.Memories)
+	in.Indexed, err = c.Index.CountHolders(ctx, user, wanted)
+	maps.Copy(in.Frequencies, wanted)
+	return err
 }
 
 // whyMissing tells a source that was erased during a pass from one that dangles.
@@ -145,17 +156,4 @@ func (c *Consolidator) appraise(ctx context.Context, user journal.User, now time
 		m.Release()
 	}
 	return nil
-}
-
-// liveTasks returns the task state of each session that has not expired.
-func (c *Consolidator) liveTasks(ctx context.Context, user journal.User) (map[string]memory.Task, error) {
-	tasks := map[string]memory.Task{}
-	err := c.Sessions.Read(ctx, func(store working.Store) error {
-		states, err := c.Sessions.Live(ctx, store, user.ID)
-		for name, state := range states {
-			tasks[name] = state.Task
-		}
-		return err
-	})
-	return tasks, err
 }

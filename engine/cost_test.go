@@ -78,7 +78,7 @@ func TestSleepKeepsItsSizesTrue(t *testing.T) {
 }
 
 // walksAll matches a step of a query plan that reads all of a user's rows in a table that has one for each message.
-var walksAll = regexp.MustCompile(`^(SCAN|SEARCH) (messages|m|importance|encodings|fades|changes|claims|c|claim_links|edges|archive|reinforcements)( USING .*(KEY|_1|_due|_seq|_session|_target) \(user_id=\?\))?$`)
+var walksAll = regexp.MustCompile(`^(SCAN|SEARCH) (messages|m|importance|encodings|fades|changes|claims|c|claim_links|edges|archive|reinforcements)( USING .*(KEY|_1|_due|_seq|_session|_target) \(user_id=\?( AND due>\?| AND key<\?)?\))?$`)
 
 func TestWritingAndSleepingWalkNoWholeHistory(t *testing.T) {
 	cfg := enginetest.Embedded(t)

@@ -299,6 +299,13 @@ func (e *entry) neighbour(offset int) *entry {
 	return nil
 }
 
+func (x *Index) frequency(stem string) int {
+	if term, known := x.vocab.terms[stem]; known && int(term) < len(x.postings) {
+		return len(x.postings[term])
+	}
+	return 0
+}
+
 // Frequencies returns how many memories hold each term, by its stem.
 func (x *Index) Frequencies() map[string]int {
 	frequencies := make(map[string]int, len(x.vocab.terms))

@@ -65,14 +65,17 @@ func (x *Index) putSummaries(tx *sqldb.Tx, d journal.Delta) error {
 	return err
 }
 
-// Frequencies says how many of a user's indexed memories hold each term.
-func (r *Retriever) Frequencies(ctx context.Context, user journal.User) (byTerm map[string]int, indexed int, err error) {
+// CountHolders gives each stem the number of a user's indexed memories that hold it, and returns the number of all.
+func (r *Retriever) CountHolders(ctx context.Context, user journal.User, byStem map[string]int) (indexed int, err error) {
 	m, err := r.Minds.Hold(ctx, user, IndexPart)
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	defer m.Release()
-	return IndexPart.Of(m).Frequencies(), IndexPart.Of(m).Len(), nil
+	for stem := range byStem {
+		byStem[stem] = IndexPart.Of(m).frequency(stem)
+	}
+	return IndexPart.Of(m).Len(), nil
 }
 
 // Messages returns the messages in a user's index.

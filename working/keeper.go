@@ -1,6 +1,8 @@
 package working
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"time"
 
@@ -51,6 +53,29 @@ func (k Keeper) Live(ctx context.Context, store Store, user int64) (map[string]S
 		}
 	}
 	return states, err
+}
+
+// Tasks returns the task state of each of a user's live sessions. Few have any, and the others are not decoded.
+func (k Keeper) Tasks(ctx context.Context, user int64) (map[string]memory.Task, error) {
+	tasks := map[string]memory.Task{}
+	if k.Server != nil {
+		states, err := k.Live(ctx, k.Server, user)
+		for name, state := range states {
+			tasks[name] = state.Task
+		}
+		return tasks, err
+	}
+	var damage error
+	err := k.DB.Read(ctx, func(tx *sqldb.Tx) error {
+		return tx.Each(`SELECT session, state FROM sessions WHERE user_id = ? AND expires > ?`, []any{user, k.Now().UnixMicro()}, sqldb.Two(func(name string, value []byte) {
+			if !bytes.Contains(value, []byte(`"task":`)) {
+				value = nil
+			}
+			state, err := decode(value)
+			tasks[name], damage = state.Task, cmp.Or(damage, err)
+		}))
+	})
+	return tasks, cmp.Or(err, damage)
 }
 
 // CopyTo gives a copy of the record a user's live sessions, each with the time that it has left.

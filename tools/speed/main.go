@@ -34,9 +34,11 @@ func main() {
 	cacheMB := flag.Int("cache-mb", 64, "each replica's cache under the load of -users; small, so that it fills")
 	filling := flag.Int("fill", 0, "instead, fill the store in the folder given as the argument with this many messages, with synthetic vectors")
 	beside := flag.Int("neighbour", 0, "instead, time a small user beside one who sends, imports, exports and forgets this many messages")
+	imports := flag.Int("imports", 0, "instead, compare importing this many statements with ten times as many")
+	sleeps := flag.Int("sleeps", 0, "instead, compare a small sleep and a write beside this many messages with the same beside 1,000")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-neighbour N] [-users N [-load DURATION] [-cache-mb N]] BINARY, or speed -fill N FOLDER")
+		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-neighbour N] [-imports N] [-sleeps N] [-users N [-load DURATION] [-cache-mb N]] BINARY, or speed -fill N FOLDER")
 	}
 	if *filling > 0 {
 		set, err := bench.Generate(bench.Plan{Messages: *filling, Seed: 1})
@@ -50,6 +52,12 @@ func main() {
 	}
 	if *beside > 0 {
 		if err := measureNeighbour(flag.Arg(0), *beside); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	if *imports > 0 || *sleeps > 0 {
+		if err := measureCosts(flag.Arg(0), *imports, *sleeps); err != nil {
 			log.Fatal(err)
 		}
 		return

@@ -1,7 +1,7 @@
 -- These let a pass find its work without reading all of a user's rows.
 -- A query that wants a partial index must repeat its condition word for word.
 CREATE INDEX importance_by_due ON importance (user_id, due);
-CREATE INDEX importance_by_print ON importance (user_id, print) WHERE print <> 0 AND due >= -9223372036854775807; -- seen by a pass
+CREATE INDEX importance_by_print ON importance (user_id, print, key, due, loose) WHERE print <> 0 AND due <> -9223372036854775808; -- seen by a pass
 CREATE INDEX importance_loose ON importance (user_id, loose, key, due, print) WHERE loose = 1;
 CREATE INDEX fades_by_twin ON fades (user_id, twin) WHERE twin > 0;
 CREATE INDEX fades_prior ON fades (user_id, prior) WHERE prior = 1;
