@@ -26,7 +26,7 @@ type Linker struct {
 }
 
 // maxWhole is how many messages' claims a linker keeps whole.
-const maxWhole = 2 * horizon
+const maxWhole = 4 * horizon
 
 // A linkable claim is ready to be judged.
 type linkable struct {

@@ -259,8 +259,7 @@ func (p *importPass) sortOut(tx *sqldb.Tx) (fresh, changed []memory.Message, err
 // importSleepBytes is the most text that an import ends by sleeping on.
 const importSleepBytes = 16 << 20
 
-// Encoding holds all of a user's statements in memory, and compares each new one
-// with them. Past either size, an import encodes a user's messages only if told to wait.
+// Past either size, encoding takes many minutes, and an import encodes a user's messages only if told to wait.
 const (
 	importEncodeMessages = 120_000
 	importEncodeOwnBytes = 16 << 20
@@ -313,7 +312,7 @@ func (p *importPass) encodeUsers(ctx context.Context, users []journal.User) (enc
 			return nil, err
 		}
 		if !p.request.Wait && n > 0 && (n > importEncodeMessages || p.users[user.Name] > importEncodeOwnBytes) {
-			p.warn("%q has so much text that encoding it takes much time and memory, so it is only stored; "+
+			p.warn("%q has so much text that encoding it takes a long time, so it is only stored; "+
 				"`remrag serve` encodes it in the background, and this import with --wait does so now", user.Name)
 			continue
 		}
