@@ -22,14 +22,16 @@ func largeBatch() memory.Batch {
 	return memory.Batch{Messages: notes}
 }
 
-// openIdle opens an engine that leaves its backlog alone.
-func openIdle(t *testing.T, cfg engine.Config) *engine.Engine {
+func openIdle(t *testing.T, cfg engine.Config) *engine.Engine { return enginetest.Open(t, idle(cfg)) }
+
+// idle returns the settings of an engine that leaves its backlog alone.
+func idle(cfg engine.Config) engine.Config {
 	cfg.ShortLived, cfg.Reader = false, "plain"
 	cfg.Embedder = hookedEmbedder{cfg.Embedder, func(ctx context.Context, _ []string) error {
 		<-ctx.Done()
 		return ctx.Err()
 	}}
-	return enginetest.Open(t, cfg)
+	return cfg
 }
 
 // atStatement calls fault before the nth statement that starts so.
@@ -123,5 +125,42 @@ func TestForgetReachesAnInterruptedBatch(t *testing.T) {
 	must(e.Forget(t.Context(), memory.Erasure{User: "u", All: true}))(t)
 	if wantMessages(t, e, 0); storeHolds(t, cfg, "Crate 1001 ") {
 		t.Error("the store still holds the batch")
+	}
+}
+
+func TestALongHistoryIsForgottenAtOnceAndDeletedInShortCommits(t *testing.T) {
+	forget := memory.Erasure{User: "u", All: true}
+	for name, finish := range map[string]func(*testing.T, *engine.Engine, engine.Config){
+		"by a rerun":          func(t *testing.T, e *engine.Engine, _ engine.Config) { must(e.Forget(t.Context(), forget))(t) },
+		"by the next process": func(t *testing.T, _ *engine.Engine, cfg engine.Config) { openIdle(t, cfg) },
+		"by the user's return": func(t *testing.T, e *engine.Engine, _ engine.Config) {
+			must(e.Ingest(t.Context(), memory.Batch{Messages: []memory.Message{{User: "u", ID: "1000", Text: "Hello again."}}}))(t)
+			must(e.Erase(t.Context(), memory.Item{User: "u", ID: "1000"}))(t)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg := enginetest.Config(t)
+			// The engine's own tasks run under this context too, so that they cannot finish it first.
+			killed := sqldb.WithFault(t.Context(), func(query string) error {
+				if strings.HasPrefix(query, "DELETE FROM users WHERE id") {
+					return errors.New("killed")
+				}
+				return nil
+			})
+			e := must(engine.Open(killed, idle(cfg)))(t)
+			defer e.Close()
+			must(e.Ingest(t.Context(), largeBatch()))(t)
+			if erased := must(e.Forget(killed, forget))(t); erased.Erased != 1002 || !slices.Equal(erased.Pending, []string{"record"}) {
+				t.Errorf("erased = %+v", erased)
+			}
+			if stats, h := statsOf(t, e), e.Health(t.Context()); stats.Users != 0 || stats.Messages != 0 || h.Backlogs["erasures"] != 1 || h.Pending != 2 {
+				t.Errorf("stats = %+v, health = %+v", stats, h)
+			}
+			finish(t, e, cfg)
+			if h := e.Health(t.Context()); h.Backlogs["erasures"] != 0 || storeHolds(t, cfg, "holds spare parts") {
+				t.Errorf("the erasure is not finished; health = %+v", h)
+			}
+			wantHealthy(t, e)
+		})
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -101,20 +100,47 @@ func (e *Engine) Timeline(ctx context.Context, item memory.Item) (page memory.Pa
 	return page, err
 }
 
-// findFact looks a fact up within a transaction.
-func findFact(tx *sqldb.Tx, user journal.User, id string, allowed []memory.RuleKind, now time.Time) (semantic.Found, error) {
+// A factFinder looks up facts within one write of a user. It loads their ledger
+// there, while other writers wait, only if it has none that is current.
+type factFinder struct {
+	ledger *semantic.Ledger
+	// user and seq are those of the write that ledger is current for.
+	user, seq int64
+}
+
+// withFacts runs write with a finder that has the ledger of the user's mind, if an id may be a fact's.
+func (e *Engine) withFacts(ctx context.Context, name string, ids []string, write func(*factFinder) error) error {
+	user, err := e.writer(ctx, name)
+	if err != nil {
+		return err
+	}
+	if user.ID == 0 || !slices.ContainsFunc(ids, func(id string) bool { return strings.HasPrefix(id, "m_") && strings.Contains(id, ".") }) {
+		return write(&factFinder{})
+	}
+	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart)
+	if err != nil {
+		return err
+	}
+	defer m.Release()
+	return write(&factFinder{semantic.LedgerPart.Of(m), user.ID, user.Seq + 1})
+}
+
+func (f *factFinder) find(w *journal.Write, id string, allowed []memory.RuleKind, now time.Time) (semantic.Found, error) {
 	ref, _, ok := strings.Cut(id, ".")
 	if !ok {
 		return semantic.Found{}, memory.ErrNotFound
 	}
-	if _, err := episodic.Find(tx, user, ref); err != nil {
+	if _, err := episodic.Find(w.Tx, w.User, ref); err != nil {
 		return semantic.Found{}, err
 	}
-	ledger, err := semantic.LoadLedger(tx, user)
-	if err != nil {
-		return semantic.Found{}, err
+	if f.user != w.User.ID || f.seq != w.User.Seq {
+		ledger, err := semantic.LoadLedger(w.Tx, w.User)
+		if err != nil {
+			return semantic.Found{}, err
+		}
+		*f = factFinder{ledger, w.User.ID, w.User.Seq}
 	}
-	return ledger.FindAt(id, allowed, now)
+	return f.ledger.FindAt(id, allowed, now)
 }
 
 // AssertFact stores a fact entered by hand, as a message whose origin is manual.
@@ -264,12 +290,14 @@ func (e *Engine) markFact(ctx context.Context, item memory.Item, change func(*jo
 	if err := valid.Name("id", item.ID, true); err != nil {
 		return memory.Fact{}, err
 	}
-	err := e.write(ctx, item.User, func(w *journal.Write) error {
-		found, err := findFact(w.Tx, w.User, item.ID, e.cfg.Rules, e.now())
-		if err != nil {
-			return valid.NotFound(err, "fact", item.ID)
-		}
-		return change(w, found)
+	err := e.withFacts(ctx, item.User, []string{item.ID}, func(facts *factFinder) error {
+		return e.write(ctx, item.User, func(w *journal.Write) error {
+			found, err := facts.find(w, item.ID, e.cfg.Rules, e.now())
+			if err != nil {
+				return valid.NotFound(err, "fact", item.ID)
+			}
+			return change(w, found)
+		})
 	})
 	if err != nil {
 		return memory.Fact{}, err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -30,7 +31,11 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 	if err := e.finishBatches(ctx); err != nil {
 		return erased, err
 	}
-	user, err := sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, &erased) })
+	var user journal.User
+	err := e.withFacts(ctx, erasure.User, erasure.IDs, func(facts *factFinder) (err error) {
+		user, err = sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, facts, &erased) })
+		return err
+	})
 	if err == nil {
 		e.finishErasing(ctx, user, erasure.All, &erased)
 	}
@@ -38,7 +43,7 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 }
 
 // erase carries out an erasure in the record, and returns its user.
-func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Erased) (journal.User, error) {
+func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, facts *factFinder, erased *memory.Erased) (journal.User, error) {
 	user, err := journal.Lookup(tx, e.access.Tenant, erasure.User)
 	if err != nil {
 		return user, err
@@ -53,7 +58,7 @@ func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, erased *memory.Eras
 	case erasure.All:
 		return user, e.eraseUser(w, erased)
 	}
-	return user, e.eraseIDs(w, erasure.IDs, erased)
+	return user, e.eraseIDs(w, erasure.IDs, facts, erased)
 }
 
 // finishErasing removes the copies outside the record's tables, once an erasure is
@@ -65,7 +70,7 @@ func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool,
 	if user.ID != 0 && (all || erased.Erased > 0) {
 		e.servers.DeliverErasure(ctx, user.ID, func(server string, err error) { e.notePending(ctx, erased, server, err) })
 	}
-	e.notePending(ctx, erased, "record", e.db.Scrub(ctx))
+	e.notePending(ctx, erased, "record", cmp.Or(journal.Purge(ctx, e.db, user.Tenant, user.Name), e.db.Scrub(ctx)))
 }
 
 // notePending reports a place that still holds a copy of what was erased.
@@ -82,14 +87,14 @@ func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
 		return err
 	}
 	erased.Erased = totals.Messages
-	return journal.Erase(w.Tx, w.User.ID)
+	return w.Retire()
 }
 
 // An eraser erases the memory with this id, if it is of its kind. One that
 // stands on messages returns their keys instead, to be erased.
 type eraser func(w *journal.Write, id string) (found bool, messages []memory.Key, err error)
 
-func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased) error {
+func (e *Engine) eraseIDs(w *journal.Write, ids []string, facts *factFinder, erased *memory.Erased) error {
 	var keys []memory.Key
 	seen := map[string]bool{}
 	for _, id := range ids {
@@ -97,7 +102,7 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased)
 			continue
 		}
 		seen[id] = true
-		found, messages, err := e.eraseOne(w, id)
+		found, messages, err := eraseOne(w, id, facts)
 		if err != nil {
 			return err
 		}
@@ -114,11 +119,11 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, erased *memory.Erased)
 	return e.encoder.EraseMessages(w, slices.Compact(keys))
 }
 
-func (e *Engine) eraseOne(w *journal.Write, id string) (found bool, messages []memory.Key, err error) {
+func eraseOne(w *journal.Write, id string, facts *factFinder) (found bool, messages []memory.Key, err error) {
 	if err := valid.Name("ids", id, false); err != nil {
 		return false, nil, err
 	}
-	for _, erase := range []eraser{eraseMessage, eraseFact, eraseProcedure, eraseSummary, eraseCheckpoint} {
+	for _, erase := range []eraser{eraseMessage, facts.erase, eraseProcedure, eraseSummary, eraseCheckpoint} {
 		if found, messages, err = erase(w, id); found || err != nil {
 			break
 		}
@@ -159,9 +164,9 @@ func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, er
 	return erased, err
 }
 
-// eraseFact stands for the messages that state a fact, since they hold its words.
-func eraseFact(w *journal.Write, id string) (bool, []memory.Key, error) {
-	found, err := findFact(w.Tx, w.User, id, nil, time.Time{})
+// erase stands for the messages that state a fact, since they hold its words.
+func (f *factFinder) erase(w *journal.Write, id string) (bool, []memory.Key, error) {
+	found, err := f.find(w, id, nil, time.Time{})
 	if err != nil {
 		return false, nil, sqldb.IgnoreMissing(err)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -98,16 +99,16 @@ func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
 // waited for a reader: now, unless the caller has a deadline, and then every two seconds.
 func (e *Engine) resume(ctx context.Context) {
 	const batch, erasure = "finish an interrupted batch", "finish erasing from record"
-	unlessRead := func(err error) error {
-		if errors.Is(err, sqldb.ErrBeingRead) {
-			return nil // health shows it
+	finishErasing := func(ctx context.Context, scrub func(context.Context) error) error {
+		if err := cmp.Or(journal.PurgeAbandoned(ctx, e.db), scrub(ctx)); !errors.Is(err, sqldb.ErrBeingRead) {
+			return err
 		}
-		return err
+		return nil // health shows it
 	}
 	if _, hurried := ctx.Deadline(); !hurried {
 		e.tasks.Warn(ctx, batch, e.finishBatches(ctx))
-		e.tasks.Warn(ctx, erasure, unlessRead(e.db.TryScrub(ctx)))
+		e.tasks.Warn(ctx, erasure, finishErasing(ctx, e.db.TryScrub))
 	}
 	e.tasks.Every(2*time.Second, batch, e.finishBatches)
-	e.tasks.Every(2*time.Second, erasure, func(ctx context.Context) error { return unlessRead(e.db.Scrub(ctx)) })
+	e.tasks.Every(2*time.Second, erasure, func(ctx context.Context) error { return finishErasing(ctx, e.db.Scrub) })
 }

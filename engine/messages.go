@@ -271,7 +271,7 @@ func (e *Engine) EraseAll(ctx context.Context, items []memory.Item) (memory.Eras
 	users, erased := make([]journal.User, len(names)), make([]memory.Erased, len(names))
 	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
 		for i, name := range names {
-			if users[i], err = e.erase(tx, memory.Erasure{User: name, IDs: byUser[name]}, &erased[i]); err != nil {
+			if users[i], err = e.erase(tx, memory.Erasure{User: name, IDs: byUser[name]}, &factFinder{}, &erased[i]); err != nil {
 				return err
 			}
 			if missing := erased[i].Missing; len(missing) > 0 {

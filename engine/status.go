@@ -102,11 +102,12 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 	return h
 }
 
-func countUnfinished(tx *sqldb.Tx, backlogs map[string]int) (err error) {
-	if backlogs["erasures"], err = sqldb.Unscrubbed(tx); err == nil {
-		backlogs["batches"], err = batches.Waiting(tx)
-	}
-	return err
+func countUnfinished(tx *sqldb.Tx, backlogs map[string]int) error {
+	unscrubbed, scrubErr := sqldb.Unscrubbed(tx)
+	leaving, leavingErr := journal.Leaving(tx)
+	parts, err := batches.Waiting(tx)
+	backlogs["erasures"], backlogs["batches"] = unscrubbed+leaving, parts
+	return cmp.Or(scrubErr, leavingErr, err)
 }
 
 func reportAside(tx *sqldb.Tx, h *memory.Health) error {

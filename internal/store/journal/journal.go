@@ -53,7 +53,7 @@ func Lookup(tx *sqldb.Tx, tenant, name string) (User, error) {
 
 // Get returns the user with an id, or [memory.ErrNotFound].
 func Get(tx *sqldb.Tx, id int64) (User, error) {
-	return scan(tx.Row(`SELECT `+columns+` FROM users WHERE id = ?`, id))
+	return scan(tx.Row(`SELECT `+columns+` FROM users WHERE id = ? AND tenant <> ?`, id, leaving))
 }
 
 // List returns up to limit users of a tenant whose names sort after the given one.
@@ -65,7 +65,7 @@ func List(tx *sqldb.Tx, tenant, after string, limit int) ([]User, error) {
 func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 	for after := int64(0); ; {
 		users, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) ([]User, error) {
-			return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? ORDER BY id LIMIT 1000`, after)
+			return sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE id > ? AND tenant <> ? ORDER BY id LIMIT 1000`, after, leaving)
 		})
 		if err != nil || len(users) == 0 {
 			return err
@@ -79,7 +79,7 @@ func Walk(ctx context.Context, db *sqldb.DB, fn func(User) error) error {
 
 // All returns every user of every tenant, by id.
 func All(tx *sqldb.Tx) (map[int64]User, error) {
-	users, err := sqldb.All(tx, scan, `SELECT `+columns+` FROM users`)
+	users, err := sqldb.All(tx, scan, `SELECT `+columns+` FROM users WHERE tenant <> ?`, leaving)
 	return each.By(users, func(user User) int64 { return user.ID }), err
 }
 
@@ -93,7 +93,8 @@ func Ensure(tx *sqldb.Tx, tenant, name string) (User, error) {
 		// A random id keeps its meaning when a store moves to another database.
 		// 47 bits take six bytes in SQLite, and are exact as a float.
 		id := 1 + rand.Int64N(1<<47-1)
-		if err := tx.Exec(`INSERT INTO users (id, tenant, name) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, id, tenant, name); err != nil {
+		err = cmp.Or(makeWay(tx, tenant, name), tx.Exec(`INSERT INTO users (id, tenant, name) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, id, tenant, name))
+		if err != nil {
 			return User{}, err
 		}
 	}
@@ -107,8 +108,11 @@ func LockOrder(a, b User) int {
 
 // Erase removes a user with all that belongs to them, and leaves a tombstone for each server.
 func Erase(tx *sqldb.Tx, id int64) error {
-	err := tx.Exec(`INSERT INTO tombstones (sink, erased) SELECT name, CAST(? AS BIGINT) FROM sinks WHERE true ON CONFLICT DO NOTHING`, id)
-	return cmp.Or(err, sqldb.NoteErasure(tx), tx.Exec(`DELETE FROM users WHERE id = ?`, id))
+	return cmp.Or(leaveTombstones(tx, id), sqldb.NoteErasure(tx), tx.Exec(`DELETE FROM users WHERE id = ?`, id))
+}
+
+func leaveTombstones(tx *sqldb.Tx, id int64) error {
+	return tx.Exec(`INSERT INTO tombstones (sink, erased) SELECT name, CAST(? AS BIGINT) FROM sinks WHERE true ON CONFLICT DO NOTHING`, id)
 }
 
 // Owner selects u alone.
@@ -123,7 +127,7 @@ type Write struct {
 
 // Begin starts a Write. It returns [memory.ErrNotFound] if the user is gone.
 func Begin(tx *sqldb.Tx, id int64) (*Write, error) {
-	user, err := scan(tx.Row(`UPDATE users SET seq = seq + 1 WHERE id = ? RETURNING `+columns, id))
+	user, err := scan(tx.Row(`UPDATE users SET seq = seq + 1 WHERE id = ? AND tenant <> ? RETURNING `+columns, id, leaving))
 	if err != nil {
 		return nil, err
 	}

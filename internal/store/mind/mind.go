@@ -198,13 +198,16 @@ func (m *Memo[V, T]) Drop(user int64) {
 // Get returns a user's figure at a version, and calls work if it does not know it.
 func (m *Memo[V, T]) Get(user int64, version V, work func() (T, error)) (figure T, err error) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	if known := m.byUser[user]; known.version == version {
+	known := m.byUser[user]
+	m.mu.Unlock()
+	if known.version == version {
 		return known.figure, nil
 	}
 	if figure, err = work(); err != nil {
 		return figure, err
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.byUser == nil || len(m.byUser) > maxMemos {
 		m.byUser = map[int64]memo[V, T]{}
 	}

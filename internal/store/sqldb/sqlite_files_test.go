@@ -57,7 +57,9 @@ func markersIn(t *testing.T, dir string) map[string]bool {
 // shuffled returns a statement that makes SQLite move rows from page to page, and the rows' markers in another order.
 func shuffled(r *rand.Rand, from, n int) (statement string, markers []string) {
 	markers = each.Map(r.Perm(n), func(i int) string { return fmt.Sprintf("<%d>", 1_000_000+from+i) })
-	rows := each.Map(markers, func(m string) string { return fmt.Sprintf(`('%s', '%s')`, m, strings.Repeat(m, 1+r.IntN(1<<r.IntN(9)))) })
+	rows := each.Map(markers, func(m string) string {
+		return fmt.Sprintf(`('%s', '%s')`, m, strings.Repeat(m, 1+r.IntN(1<<r.IntN(9))))
+	})
 	r.Shuffle(n, func(i, j int) { markers[i], markers[j] = markers[j], markers[i] })
 	return `INSERT INTO settings VALUES ` + strings.Join(rows, ", "), markers
 }
