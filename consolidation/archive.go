@@ -268,6 +268,7 @@ func (c *Consolidator) purge(ctx context.Context, user journal.User, o options) 
 			}
 		}
 	}
+	c.Tasks.Warn(ctx, "finish erasing from indexes", c.Minds.Scrub(ctx))
 	c.Tasks.Warn(ctx, "finish erasing from record", c.DB.Scrub(ctx))
 	return len(old) + len(faded), nil
 }

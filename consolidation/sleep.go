@@ -169,6 +169,7 @@ func (s *pass) run(ctx context.Context) (err error) {
 func (s *pass) finish(ctx context.Context) (memory.SleepReport, error) {
 	if !s.dryRun {
 		s.Tasks.Warn(ctx, "embed summaries, which are found by keyword meanwhile", s.EmbedSummaries(ctx, s.user))
+		s.Minds.Note(s.user)
 		s.Tasks.Warn(ctx, "give free space back after sleep", s.DB.Reclaim(ctx, s.plan.FreedBytes(), s.quick || s.started))
 	}
 	titles := map[string]string{}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/consolidation"
+	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/encoder"
 	"github.com/rem-rag/remrag/internal/model/embed"
@@ -74,6 +75,7 @@ func Open(ctx context.Context, cfg Config) (*Engine, error) {
 		e.retriever.SaveLog(ctx)
 		return nil
 	})
+	e.tasks.Every(2*time.Second, updateIndexes, e.minds.Keep)
 	e.resume(ctx)
 	e.servers.Start()
 	e.lifetime.start()
@@ -105,6 +107,7 @@ func open(ctx context.Context, cfg Config) (*Engine, error) {
 func (e *Engine) assemble(ctx context.Context) (err error) {
 	cfg := e.cfg
 	e.lifetime, e.tasks, e.minds = lifetimeOf(e), background.New(ctx, cfg.Logger), mind.NewCache(e.db, cfg.CacheBytes)
+	e.minds.UseFiles(e.tasks.Warn, retrieval.IndexPart, semantic.ScanPart, semantic.LedgerPart, graphmem.IndexPart, consolidation.UsagePart)
 	e.servers, err = feed.Attach(ctx, e.db, e.tasks, feed.Config{
 		Vectors: cfg.Vectors, Graph: cfg.Graph, Timeout: cfg.ServerTimeout, Progress: cfg.Progress,
 		Sessions: working.Keeper{DB: e.db, Server: cfg.Working, Turns: cfg.SessionTurns, TTL: cfg.SessionTTL, Now: e.now},

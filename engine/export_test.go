@@ -53,6 +53,7 @@ var tables = map[string]string{
 
 	"staged":        "a log of this store's work",
 	"sizes":         "worked out from the rest",
+	"index_files":   "worked out from the rest",
 	"claim_pages":   "worked out from the rest",
 	"sleep_reports": "a log of this store's work",
 	"traces":        "a log of this store's work",

@@ -70,6 +70,7 @@ func (e *Engine) finishErasing(ctx context.Context, user journal.User, all bool,
 	if user.ID != 0 && (all || erased.Erased > 0) {
 		e.servers.DeliverErasure(ctx, user.ID, func(server string, err error) { e.notePending(ctx, erased, server, err) })
 	}
+	e.notePending(ctx, erased, "indexes", e.minds.Scrub(ctx))
 	e.notePending(ctx, erased, "record", cmp.Or(journal.Purge(ctx, e.db, user.Tenant, user.Name), e.db.Scrub(ctx)))
 }
 

@@ -41,7 +41,10 @@ func (e longLived) start() {
 }
 
 func (longLived) feedServers(context.Context) {}
-func (longLived) finish(context.Context)      {}
+
+func (e longLived) finish(ctx context.Context) { e.tasks.Warn(ctx, updateIndexes, e.minds.Keep(ctx)) }
+
+const updateIndexes = "update the index files"
 
 type shortLived struct{ *Engine }
 
@@ -56,7 +59,10 @@ func (e shortLived) finish(ctx context.Context) {
 	for _, r := range e.receivers {
 		e.tasks.Warn(ctx, "deliver a webhook", r.Deliver(ctx, e.db, e.now))
 	}
-	e.feedServers(context.WithoutCancel(ctx))
+	ctx = context.WithoutCancel(ctx)
+	e.feedServers(ctx)
+	// It takes the time that its own writes call for, which would else fall on the next process.
+	e.tasks.Warn(ctx, updateIndexes, e.minds.Keep(ctx))
 }
 
 // Behind reports whether [Engine.CatchUp] has work to do for a user: messages
@@ -89,6 +95,7 @@ func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
 	if err != nil {
 		return err
 	}
+	e.minds.Note(user)
 	if err = e.Flush(ctx); err == nil {
 		err = e.sleeper.EmbedSummaries(ctx, user)
 	}
@@ -98,9 +105,9 @@ func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
 // resume finishes what processes that died have left, and erasures that
 // waited for a reader: now, unless the caller has a deadline, and then every two seconds.
 func (e *Engine) resume(ctx context.Context) {
-	const batch, erasure = "finish an interrupted batch", "finish erasing from record"
+	const batch, erasure = "finish an interrupted batch", "finish erasing"
 	finishErasing := func(ctx context.Context, scrub func(context.Context) error) error {
-		if err := cmp.Or(journal.PurgeAbandoned(ctx, e.db), scrub(ctx)); !errors.Is(err, sqldb.ErrBeingRead) {
+		if err := cmp.Or(journal.PurgeAbandoned(ctx, e.db), e.minds.Scrub(ctx), scrub(ctx)); !errors.Is(err, sqldb.ErrBeingRead) {
 			return err
 		}
 		return nil // health shows it

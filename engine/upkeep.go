@@ -104,7 +104,7 @@ func (e *Engine) Check(ctx context.Context) (memory.Checkup, error) {
 		return memory.Checkup{}, err
 	}
 	problems := []string{}
-	if err := cmp.Or(journal.PurgeAbandoned(ctx, e.db), e.db.Scrub(ctx)); err != nil {
+	if err := cmp.Or(journal.PurgeAbandoned(ctx, e.db), e.minds.Scrub(ctx), e.db.Scrub(ctx)); err != nil {
 		problems = append(problems, "what was erased is still in the store's files: "+err.Error())
 	}
 	err := e.db.ReadLong(ctx, func(tx *sqldb.Tx) error {

@@ -84,7 +84,7 @@ func (s *search) near(c *candidate, offset int) nearTurn {
 	if n := s.bySlot[e.slot]; n != nil {
 		return nearTurn{n.hit, n.cosine, n.traits.asks > 0, &n.traits.sketch}
 	}
-	return nearTurn{hit: s.hits[e.slot], asks: e.traits.asks > 0, sketch: &e.traits.sketch}
+	return nearTurn{hit: s.hitOf(e), asks: e.traits.asks > 0, sketch: &e.traits.sketch}
 }
 
 func (s *search) measure(c *candidate) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/rem-rag/remrag/internal/each"
 )
 
 const (
@@ -22,32 +24,24 @@ func (s *search) gatherFeedback(seeds []offer) {
 	if len(s.keywords.terms) == 0 {
 		return
 	}
-	shared := s.shared
+	shared := map[place]float32{} // by the rare words in common with the best matches
 	for _, seed := range seeds[:min(len(seeds), feedbackSeeds)] {
 		// Equals share a place. Otherwise the second would gain more from the first than it gives, and overtake it.
 		place := slices.IndexFunc(seeds, func(o offer) bool { return o.score == seed.score })
 		weight := 1 / float32(2+place) / float32(math.Sqrt(float64(1+seed.traits.terms)))
 		for _, term := range s.rareTerms(seed.Text) {
-			rarity := idf(len(s.postings[term]), s.Len())
-			for _, p := range s.postings[term] {
-				if p.slot() == seed.slot {
-					continue
+			for p := range s.table.Posted(term.stem) {
+				if p != seed.place {
+					shared[p] += weight * term.idf * term.idf
 				}
-				if shared[p.slot()] == 0 {
-					s.sharing = append(s.sharing, p.slot())
-				}
-				shared[p.slot()] += weight * rarity * rarity
 			}
 		}
 	}
-	best := shortlist{size: feedbackCandidates}
-	for _, slot := range s.sharing {
-		shared[slot] /= float32(math.Sqrt(float64(5 + s.rows[slot].terms)))
-		if e := s.entries[slot]; shared[slot] >= best.bar && s.visible(e) {
-			best.offer(e, shared[slot])
-		}
+	for p := range shared {
+		shared[p] /= float32(math.Sqrt(float64(5 + p.Row().terms)))
+		s.follow(p, shared[p])
 	}
-	top := best.finish()
+	top := s.bestLeads(feedbackCandidates, s.visible)
 	if len(top) == 0 {
 		return
 	}
@@ -55,20 +49,24 @@ func (s *search) gatherFeedback(seeds []offer) {
 		s.consider(o.entry)
 	}
 	for _, c := range s.candidates {
-		c.feedback = ratio(shared[c.slot], top[0].score)
+		c.feedback = ratio(shared[c.place], top[0].score)
 	}
 }
 
 // rareTerms returns the rarest terms of a text that other memories share and
 // the query lacks.
-func (s *search) rareTerms(said string) []termID {
-	var terms []termID
-	s.vocab.eachTerm(firstBytes(said, maxQueryBytes), func(term termID) {
-		if n := len(s.postings[term]); n > 1 && n <= feedbackFrequency && !slices.Contains(terms, term) &&
-			!slices.ContainsFunc(s.keywords.terms, func(t queryTerm) bool { return t.id == term }) {
-			terms = append(terms, term)
+func (s *search) rareTerms(said string) []queryTerm {
+	var terms []queryTerm
+	seen := each.Set(each.Map(s.keywords.terms, func(t queryTerm) string { return t.stem }))
+	eachTerm(firstBytes(said, maxQueryBytes), func(w *word) {
+		if seen[w.stem] {
+			return
+		}
+		seen[w.stem] = true
+		if n := s.table.Count(w.stem, feedbackFrequency); n > 1 && n <= feedbackFrequency {
+			terms = append(terms, queryTerm{w.stem, idf(n, s.Len())})
 		}
 	})
-	slices.SortStableFunc(terms, func(a, b termID) int { return cmp.Compare(len(s.postings[a]), len(s.postings[b])) })
+	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(b.idf, a.idf) })
 	return terms[:min(len(terms), feedbackTerms)]
 }

@@ -126,29 +126,30 @@ type original struct {
 
 // openOriginals matches the criteria's originals as if the index held them.
 func (f *finder) openOriginals() {
-	f.opened = make(map[*entry]original, len(f.c.Originals))
+	f.opened = make(map[memory.Key]original, len(f.c.Originals))
+	active := len(f.matched)
 	for key, whole := range f.c.Originals {
 		e := f.entry(key)
 		if e == nil || !e.Archived {
 			continue
 		}
 		h, traits := f.keywords.match(f.Index, whole)
-		if h.terms != 0 {
-			if f.hits[e.slot].terms == 0 {
-				f.matched = append(f.matched, e.slot)
-			}
-			f.hits[e.slot] = h
+		if i, found := findMatch(f.matched[:active], e.slot); found && h.terms != 0 {
+			f.matched[i].hit = h
+		} else if h.terms != 0 {
+			f.matched = append(f.matched, match{e.place, h})
 		}
-		f.opened[e] = original{whole, traits}
+		f.opened[key] = original{whole, traits}
 		if len(f.c.Names) > 0 {
 			words := phrase(whole)
 			f.named[e.slot] = slices.ContainsFunc(f.c.Names, func(name string) bool { return strings.Contains(words, phrase(name)) })
 		}
 	}
+	slices.SortFunc(f.matched, func(a, b match) int { return cmp.Compare(a.Slot(), b.Slot()) })
 }
 
 // said returns the text of e that the criteria are held to.
-func (f *finder) said(e *entry) string { return f.showable(e, cmp.Or(f.opened[e].text, e.Text)) }
+func (f *finder) said(e *entry) string { return f.showable(e, cmp.Or(f.opened[e.Key].text, e.Text)) }
 
 func phrase(s string) string { return " " + strings.Join(text.Words(s), " ") + " " }
 
@@ -157,13 +158,13 @@ func (x *Index) holding(names []string) map[int32]bool {
 	slots := map[int32]bool{}
 	for _, name := range names {
 		terms := x.queryTerms(name, nil)
-		if len(terms) == 0 || terms[0].id == noTerm {
+		if len(terms) == 0 {
 			continue
 		}
 		want := phrase(name)
-		for _, p := range x.postings[terms[0].id] {
-			if !slots[p.slot()] && strings.Contains(phrase(x.entries[p.slot()].Text), want) {
-				slots[p.slot()] = true
+		for p := range x.table.Posted(terms[0].stem) {
+			if !slots[p.Slot()] && strings.Contains(phrase(entryAt(p).Text), want) {
+				slots[p.Slot()] = true
 			}
 		}
 	}
@@ -201,7 +202,7 @@ func (f *finder) within(at time.Time) bool {
 // tellsOfRange reports whether a person's message names days of which most are
 // in the range, or which are not much more than the range.
 func (f *finder) tellsOfRange(e *entry) bool {
-	if !e.byPerson() || (e.traits.cues|f.opened[e].traits.cues)&(cueTime|cueNumber) == 0 {
+	if !e.byPerson() || (e.traits.cues|f.opened[e.Key].traits.cues)&(cueTime|cueNumber) == 0 {
 		return false
 	}
 	return slices.ContainsFunc(dates.Find(f.said(e), e.Time), func(m dates.Mention) bool {
@@ -242,12 +243,12 @@ func (f *finder) warrantOf(e *entry) int {
 		warrant = memory.WarrantWorking
 	case f.rules[e.Key]:
 		warrant = memory.WarrantRule
-	case f.Standing != nil && len(f.Standing(e.Key)) > 0 && (c.Query.Text == "" || f.warrant(&item{candidate: f.consider(e)}) == memory.WarrantFact):
+	case f.Standing != nil && len(f.Standing(e.Key)) > 0 && (c.Query.Text == "" || f.warrant(&item{candidate: f.consider(f.keep(e))}) == memory.WarrantFact):
 		warrant = memory.WarrantFact
 	case c.Edges[e.Key] != nil:
 		warrant = memory.WarrantEdge
 	case c.Locate != nil || f.named[e.slot]:
-	case c.Query.Text != "" && f.hits[e.slot].terms == 0:
+	case c.Query.Text != "" && f.hitOf(e).terms == 0:
 		warrant = memory.WarrantSimilarity
 	case c.Query.Text == "" && (!c.From.IsZero() || !c.To.IsZero()):
 		warrant = memory.WarrantTime
@@ -265,16 +266,24 @@ func (f *finder) results(ctx context.Context, ranked []result) ([]result, error)
 			results, listed[r.key] = append(results, r), true
 		}
 	}
-	for slot, e := range f.entries {
-		if slot%1024 == 0 && ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		matched := bits.OnesCount64(uint64(f.hits[slot].terms))
-		if (f.Query.Text == "" || matched == max(len(f.keywords.terms), 1)) && f.visible(e) && !listed[e.Key] {
-			results = append(results, result{e.Key, f.warrantOf(e), rankedResults, e.Time.UnixMicro()})
+	add := func(p place) {
+		if ctx.Err() == nil && !listed[p.Key()] && p.Admitted(&f.filter) {
+			if e := f.peek(p); f.visible(e) {
+				results = append(results, result{e.Key, f.warrantOf(e), rankedResults, p.Time()})
+			}
 		}
 	}
-	return results, nil
+	if f.Query.Text == "" {
+		for p := range f.table.All() {
+			add(p)
+		}
+	}
+	for _, m := range f.matched {
+		if bits.OnesCount64(uint64(m.terms)) == len(f.keywords.terms) {
+			add(m.place)
+		}
+	}
+	return results, ctx.Err()
 }
 
 func (f *finder) show(r result) memory.Hit {

@@ -76,8 +76,8 @@ func (s *search) consider(e *entry) *candidate {
 		return c
 	}
 	c := s.newCandidate(e)
-	c.text, c.traits, c.hit = e.Text, e.traits, s.hits[e.slot]
-	if o, isOpen := s.opened[e]; isOpen {
+	c.text, c.traits, c.hit = e.Text, e.traits, s.hitOf(e)
+	if o, isOpen := s.opened[e.Key]; isOpen {
 		c.text, c.traits = o.text, o.traits
 	}
 	c.text = s.showable(e, c.text)
@@ -116,39 +116,32 @@ func (s *search) mayGloss(e *entry, gloss string) bool {
 
 // prior favours what a person said, and the speaker and dates that the query
 // names, when choosing which matches to look at.
-func (s *search) prior(e *entry) float32 {
+func (s *search) prior(r *row) float32 {
 	prior := float32(1)
-	if e.byPerson() || s.asked.Reply {
+	if r.byPerson || s.asked.Reply {
 		prior *= 1.5
 	}
-	if slices.Contains(s.question.speakers, e.Speaker) {
+	if r.speaker != 0 && slices.Contains(s.speakerHashes, r.speaker) {
 		prior *= 1.3
 	}
-	if at := e.Time.Unix(); len(s.periods) > 0 && s.gap(at) == 0 {
+	if len(s.periods) > 0 && s.gap(r.time) == 0 {
 		prior *= 1.5
 	}
 	return prior
 }
 
-const maxPrior = 1.5 * 1.3 * 1.5
-
 func (s *search) gatherKeywords() {
-	best := shortlist{size: max(keywordCandidates, s.Query.K)}
-	for _, slot := range s.matched {
-		if score := s.hits[slot].score; score*maxPrior >= best.bar {
-			if e := s.entries[slot]; s.visible(e) {
-				best.offer(e, score*s.prior(e))
-			}
-		}
+	for _, m := range s.matched {
+		s.follow(m.place, m.score*s.prior(m.Row()))
 	}
-	for _, o := range best.finish() {
+	for _, o := range s.bestLeads(max(keywordCandidates, s.Query.K), s.visible) {
 		s.consider(o.entry)
 	}
 }
 
 func (s *search) candidate(key memory.Key) *candidate {
-	if slot, ok := s.slots[key]; ok {
-		return s.bySlot[slot]
+	if e := s.entries[key]; e != nil {
+		return s.bySlot[e.slot]
 	}
 	return nil
 }
@@ -159,7 +152,7 @@ func (s *search) seeds() []offer {
 	best := shortlist{size: seedCandidates}
 	for _, c := range s.candidates {
 		if score := s.vectorOf(c) + s.keywordOf(c.hit); score > 0 {
-			best.offer(c.entry, score*s.prior(c.entry))
+			best.offer(c.entry, score*s.prior(c.place.Row()))
 		}
 	}
 	return best.finish()

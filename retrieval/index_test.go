@@ -1,12 +1,17 @@
 package retrieval
 
 import (
+	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -75,4 +80,17 @@ func TestConcurrentQueriesAgree(t *testing.T) {
 		})
 	}
 	wg.Wait()
+}
+
+// Stores keep these records in files. If this fails, raise mind.Format, and note the new pair here.
+func TestTheRecordsAreThoseOfTheFormat(t *testing.T) {
+	const format, checksum = 1, 0x3961ca65
+	e := entry{Doc: Doc{Gist: "faded words"}}
+	e.Time, e.Session = time.Date(2025, 3, 3, 9, 0, 0, 0, time.UTC), "s"
+	e.Text = `I don't think Ana's café in São Paulo was running C++, .NET or AT&T v1.2 on_call e-mails last Tuesday, 3 March. ` +
+		`Would you prefer the two children's favourite 東京タワー, 서울, Москва or https://example.com/a?b=1 tomorrow?`
+	r := e.record()
+	if sum := crc32.ChecksumIEEE(fmt.Append(nil, r.Row, r.Terms, e.traits, e.told, len(r.Body))); mind.Format != format || sum != checksum {
+		t.Errorf("format %d has the checksum %#x", mind.Format, sum)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/internal/store/table"
 )
 
 // BM25's parameters. Length counts for less than is usual, since a short turn
@@ -25,7 +26,6 @@ type termSet uint64
 
 type queryTerm struct {
 	stem string
-	id   termID // noTerm if the index has never seen it
 	idf  float32
 }
 
@@ -45,34 +45,60 @@ type keywords struct {
 // matchKeywords scores every memory and session by BM25.
 func (s *search) matchKeywords(terms []queryTerm) {
 	s.keywords.terms = terms
-	average := s.averageTerms()
-	var threads []int32
 	for i, term := range terms {
-		if isIdentifier(term.stem) {
+		if s.keywords.totalIDF += term.idf; isIdentifier(term.stem) {
 			s.keywords.identifiers |= 1 << i
 		}
-		if s.keywords.totalIDF += term.idf; term.id == noTerm {
-			continue
-		}
-		threads = threads[:0]
-		for _, p := range s.postings[term.id] {
-			row, h := &s.rows[p.slot()], &s.hits[p.slot()]
-			if h.terms == 0 {
-				s.matched = append(s.matched, p.slot())
-			}
+		s.matchThreads(term)
+	}
+	for _, segment := range s.table.Segments() {
+		s.matchSegment(segment)
+	}
+}
+
+func (s *search) matchSegment(segment *table.Segment[row]) {
+	rows, average := segment.Rows(), s.averageTerms()
+	s.hits, s.hitSet = extend(s.hits, len(rows)), extend(s.hitSet, len(rows)/64+1)
+	for i, term := range s.keywords.terms {
+		for _, p := range segment.Postings(term.stem).List {
+			h := &s.hits[p.Place()]
 			h.terms |= 1 << i
-			h.score += term.idf * saturate(p.count(), float32(row.terms)/average)
-			if t := &s.byThread[row.thread]; row.thread != noThread {
-				if t.count++; t.count == 1 {
-					threads = append(threads, row.thread)
-				}
+			h.score += term.idf * saturate(float32(p.Count()), float32(rows[p.Place()].terms)/average)
+			s.hitSet[p.Place()/64] |= 1 << (p.Place() % 64)
+		}
+	}
+	for n, set := range s.hitSet {
+		for ; set != 0; set &= set - 1 {
+			i := n*64 + bits.TrailingZeros64(set)
+			if p := segment.At(i); p.Live() {
+				s.matched = append(s.matched, match{p, s.hits[i]})
 			}
+			s.hits[i] = hit{}
 		}
-		rarity := idf(len(threads), len(s.threads))
-		for _, id := range threads {
-			t := &s.byThread[id]
-			t.keyword, t.count = t.keyword+rarity*saturate(t.count, 1), 0
+	}
+	clear(s.hitSet)
+}
+
+func (s *search) matchThreads(term queryTerm) {
+	var threads []*threadMatch
+	var t *threadMatch
+	name := uint64(noThread)
+	for p := range s.table.Posted(term.stem) {
+		switch p.Row().thread {
+		case noThread:
+			continue
+		case name:
+		default:
+			name = p.Row().thread
+			t = &s.byThread[s.threads[name].id]
 		}
+		if t.count++; t.count == 1 {
+			threads = append(threads, t)
+		}
+	}
+	rarity := idf(len(threads), len(s.threads))
+	for _, t := range threads {
+		t.keyword, t.count = t.keyword+rarity*saturate(t.count, 1), 0
 	}
 }
 
@@ -103,20 +129,12 @@ func (k *keywords) coverage(set termSet) float32 {
 // match scores a text that need not be in the index, and returns its traits.
 func (k *keywords) match(x *Index, s string) (hit, traits) {
 	var counts [maxQueryTerms]float32
-	t := traitsOf(s, func(spelling []byte) word {
-		w, known := x.vocab.words[string(spelling)]
-		stem := ""
-		if !known { // only in an original from the archive
-			if stem, w = describe(string(spelling)); stem != "" {
-				w.term = unnumbered
-			}
-		}
-		for i := 0; w.term != noTerm && i < len(k.terms); i++ {
-			if k.terms[i].id == w.term || !known && k.terms[i].stem == stem {
+	t := traitsOf(s, func(w *word) {
+		for i := range k.terms {
+			if k.terms[i].stem == w.stem {
 				counts[i]++
 			}
 		}
-		return w
 	})
 	var h hit
 	for i, term := range k.terms {
@@ -140,12 +158,10 @@ func (x *Index) queryTerms(query string, speakers []string) []queryTerm {
 	}
 	var terms, unseen []queryTerm
 	for _, stem := range stems {
-		if id, ok := x.vocab.terms[stem]; ok && len(x.postings[id]) > 0 {
-			terms = append(terms, queryTerm{stem, id, idf(len(x.postings[id]), x.Len())})
-		} else if ok {
-			unseen = append(unseen, queryTerm{stem, id, idf(1, max(x.Len(), 1))})
+		if n := x.frequency(stem); n > 0 {
+			terms = append(terms, queryTerm{stem, idf(n, x.Len())})
 		} else {
-			unseen = append(unseen, queryTerm{stem, noTerm, idf(1, max(x.Len(), 1))})
+			unseen = append(unseen, queryTerm{stem, idf(1, max(x.Len(), 1))})
 		}
 	}
 	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(b.idf, a.idf) })

@@ -7,62 +7,50 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
 )
 
-// IndexPart holds a user's [Index] in memory.
-var IndexPart = &mind.Part[Index]{New: NewIndex, CatchUp: (*Index).catchUp, Bytes: (*Index).Bytes}
-
-// loadChunk is how many messages are analysed together while an index loads.
-const loadChunk = 4096
-
-func (x *Index) catchUp(tx *sqldb.Tx, d journal.Delta) error {
-	x.Remove(d.Keys...)
-	gists, err := episodic.ChangedGists(tx, d)
-	if err != nil {
-		return err
-	}
-	var docs []Doc
-	err = episodic.Changed(tx, d, func(e memory.Episode) {
-		e.Metadata = nil
-		if docs = append(docs, Doc{Episode: e, Layer: memory.LayerEpisodic, Gist: gists[e.Key]}); len(docs) == loadChunk {
-			x.Put(docs...)
-			docs = docs[:0]
-		}
-	})
-	if x.Put(docs...); err != nil {
-		return err
-	}
-	return x.putSummaries(tx, d)
+// IndexPart holds a user's [Index].
+var IndexPart = &mind.Part[Index]{
+	New: NewIndex, CatchUp: (*Index).catchUp, Bytes: (*Index).Bytes,
+	File: "text", Table: func(x *Index) table.Stored { return &x.table }, Opened: (*Index).recount,
 }
 
 // shownSources is how many of a summary's sources the index holds by id.
 const shownSources = 5
 
-// putSummaries adds the summaries in d to the keyword index, which holds their sources already.
-func (x *Index) putSummaries(tx *sqldb.Tx, d journal.Delta) error {
-	for _, key := range d.Keys {
-		delete(x.summaries, key)
+func (x *Index) catchUp(tx *sqldb.Tx, d journal.Delta) error {
+	gists, err := episodic.ChangedGists(tx, d)
+	if err != nil {
+		return err
+	}
+	var records []table.Record[row]
+	err = episodic.Changed(tx, d, func(e memory.Episode) {
+		e.Metadata = nil
+		records = append(records, (&entry{Doc: Doc{Episode: e, Gist: gists[e.Key]}}).record())
+	})
+	if err != nil {
+		return err
 	}
 	summaries, err := semantic.ChangedSummaries(tx, d)
-	var docs []Doc
+	if err != nil {
+		return err
+	}
 	for _, s := range summaries {
 		if !s.Indexed() {
 			continue
 		}
-		doc := Doc{Layer: memory.LayerSemantic, SourceKeys: s.Sources}
-		doc.Key, doc.Ref, doc.ID, doc.Text, doc.Time, doc.Project, doc.Tags = s.Key, s.ID, s.ID, s.Text, s.Time, s.Project, s.Tags
-		for _, key := range s.Sources[:min(len(s.Sources), shownSources)] {
-			if source, found := x.Doc(key); found {
-				doc.Sources = append(doc.Sources, source.ID)
-			}
+		e := entry{Doc: Doc{Layer: memory.LayerSemantic, SourceKeys: s.Sources}, quotes: s.Quotes, inferred: s.Inferred}
+		e.Key, e.Ref, e.ID, e.Text, e.Time, e.Project, e.Tags = s.Key, s.ID, s.ID, s.Text, s.Time, s.Project, s.Tags
+		if e.Sources, err = episodic.IDs(tx, d.User.ID, s.Sources[:min(len(s.Sources), shownSources)]); err != nil {
+			return err
 		}
-		s.Centroid = nil
-		docs, x.summaries[s.Key] = append(docs, doc), s
+		records = append(records, e.record())
 	}
-	x.Put(docs...)
-	return err
+	x.put(d.Keys, records)
+	return nil
 }
 
 // CountHolders gives each stem the number of a user's indexed memories that hold it, and returns the number of all.

@@ -1,13 +1,16 @@
 package retrieval
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/dates"
+	"github.com/rem-rag/remrag/memory"
 )
 
 const (
@@ -61,12 +64,16 @@ func (q *question) gap(at int64) float32 {
 
 // eventInRange measures how well a date that a person's message mentions fits one
 // in the query. A mention much longer than the query's period says little.
-func (s *search) eventInRange(e *entry, said string) (best float32) {
-	if !e.byPerson() {
-		return 0
+func (s *search) eventInRange(e *entry, said string) float32 {
+	if said == e.Text || !e.byPerson() {
+		return s.fit(e.told)
 	}
-	for _, told := range e.toldOf(said) {
-		for _, p := range s.periods {
+	return s.fit(periodsToldIn(said, e.Time))
+}
+
+func (q *question) fit(mentions []period) (best float32) {
+	for _, told := range mentions {
+		for _, p := range q.periods {
 			if told.from < p.to && p.from < told.to {
 				best = max(best, min(1, 7*float32(p.to-p.from)/float32(told.to-told.from)))
 			}
@@ -75,19 +82,10 @@ func (s *search) eventInRange(e *entry, said string) (best float32) {
 	return best
 }
 
-// toldOf returns the dates in a text of e. Those of its active text are worked out once.
-func (e *entry) toldOf(said string) (periods []period) {
-	if said == e.Text && e.traits.cues&(cueTime|cueNumber) == 0 {
-		return nil
-	}
-	if known := e.told.Load(); known != nil && said == e.Text {
-		return *known
-	}
-	for _, m := range dates.Find(firstBytes(said, maxQueryBytes), e.Time) {
+// periodsToldIn returns the dates in a text that was said at some time.
+func periodsToldIn(said string, at time.Time) (periods []period) {
+	for _, m := range dates.Find(firstBytes(said, maxQueryBytes), at) {
 		periods = append(periods, period{m.From.Unix(), m.To.Unix()})
-	}
-	if said == e.Text {
-		e.told.Store(&periods)
 	}
 	return periods
 }
@@ -104,35 +102,42 @@ var (
 // keepToTime narrows a query that names only a time to that time. What was said
 // goes by when it was said, and what is on by when it happens.
 func (s *search) keepToTime() {
-	var within func(*entry) bool
 	switch {
 	case s.is(reader.Agenda):
-		s.timeWeights, within = &happenings, func(e *entry) bool { return s.eventInRange(e, e.Text) == 1 || s.recursThen(e) }
+		recurring := each.Set(each.Where(s.routines, func(key memory.Key) bool { return s.recursThen(s.entry(key)) }))
+		s.timeWeights, s.inTime = &happenings, func(p place) bool { return s.fit(toldAt(p)) == 1 || recurring[p.Key()] }
 	case !s.is(reader.Recap):
 		return
 	case len(s.periods) > 0:
-		if counted := strings.Contains(strings.ToLower(s.Query.Text), " ago"); counted && !slices.ContainsFunc(s.rows, func(r row) bool { return s.gap(r.time) == 0 }) {
+		if counted := strings.Contains(strings.ToLower(s.Query.Text), " ago"); counted && !s.holdsAny(func(p place) bool { return s.gap(p.Row().time) == 0 }) {
 			s.periods[0].from, s.periods[0].to = s.periods[0].from-secondsPerDay, s.periods[0].to+secondsPerDay // a count of days is often one off
 		}
-		s.timeWeights, within = &mainPoints, func(e *entry) bool {
-			return s.gap(e.Time.Unix()) == 0 || s.asked.Former && s.eventInRange(e, e.Text) == 1
-		}
+		s.timeWeights, s.inTime = &mainPoints, func(p place) bool { return s.gap(p.Row().time) == 0 || s.asked.Former && s.fit(toldAt(p)) == 1 }
 	default:
 		talk := s.talkBefore(max(dates.TalksAgo(firstBytes(s.Query.Text, maxQueryBytes)), 1))
-		s.timeWeights, within = &mainPoints, func(e *entry) bool { return e.thread == talk }
+		s.timeWeights, s.inTime = &mainPoints, func(p place) bool { return p.Row().thread == talk }
 	}
-	if s.is(reader.Agenda) && s.topic == s.Query.Text && !slices.ContainsFunc(s.entries, func(e *entry) bool { return s.visible(e) && within(e) }) {
+	if s.is(reader.Agenda) && s.topic == s.Query.Text && !s.holdsAny(func(p place) bool { return s.inTime(p) && s.visible(s.peek(p)) }) {
 		s.timeWeights = nil // it names no date and nothing is coming up, so its words may mean more
 		return
 	}
 	s.narrow(func(e *entry) bool {
-		return !e.isSummary() && (e.Action == "" || s.asked.Which) && within(e) && !strings.EqualFold(e.Text, s.Query.Text)
+		return !e.isSummary() && (e.Action == "" || s.asked.Which) && e.place != (place{}) && s.inTime(e.place) && !strings.EqualFold(e.Text, s.Query.Text)
 	})
+}
+
+func (x *Index) holdsAny(is func(place) bool) bool {
+	for p := range x.table.All() {
+		if is(p) {
+			return true
+		}
+	}
+	return false
 }
 
 // recursThen reports whether e states a birthday in the query's period, or a routine on one of its weekdays.
 func (s *search) recursThen(e *entry) bool {
-	if s.Standing == nil || !e.byPerson() || !slices.Contains(s.routines, e.Key) {
+	if s.Standing == nil || e == nil || !e.byPerson() {
 		return false
 	}
 	p, said := s.periods[0], strings.ToLower(e.Text)
@@ -147,20 +152,24 @@ func (s *search) recursThen(e *entry) bool {
 	return false
 }
 
-// talkBefore returns the n-th last conversation other than the query's own, or nil.
-func (s *search) talkBefore(n int) *thread {
-	var talks []*thread
-	for _, t := range s.threads {
-		own := s.Query.Session != "" && t.name.session == s.Query.Session || len(t.turns) == 1 && strings.EqualFold(t.turns[0].Text, s.Query.Text)
-		if !own && !t.turns[0].Time.After(s.Query.Now) && slices.ContainsFunc(t.turns, s.visible) {
-			talks = append(talks, t)
+// talkBefore returns the n-th last conversation other than the query's own, or noThread.
+func (s *search) talkBefore(n int) uint64 {
+	at := func(t turn) place {
+		p, _ := s.table.Find(t.key)
+		return p
+	}
+	talks := slices.SortedFunc(maps.Values(s.threads), func(a, b *thread) int { return b.turns[len(b.turns)-1].compare(a.turns[len(a.turns)-1]) })
+	for _, t := range talks {
+		first := s.peek(at(t.turns[0]))
+		own := s.Query.Session != "" && first.Session == s.Query.Session || len(t.turns) == 1 && strings.EqualFold(first.Text, s.Query.Text)
+		if own || first.Time.After(s.Query.Now) || !slices.ContainsFunc(t.turns, func(t turn) bool { return at(t).Admitted(&s.filter) && s.visible(s.peek(at(t))) }) {
+			continue
+		}
+		if n--; n == 0 {
+			return first.place.Row().thread
 		}
 	}
-	if n > len(talks) {
-		return nil
-	}
-	slices.SortFunc(talks, func(a, b *thread) int { return compareTurns(b.turns[len(b.turns)-1], a.turns[len(a.turns)-1]) })
-	return talks[n-1]
+	return noThread
 }
 
 const (
@@ -176,25 +185,25 @@ func (s *search) gatherPeriods() {
 	if len(s.periods) == 0 && s.timeWeights == nil {
 		return
 	}
-	best := shortlist{size: periodCandidates}
+	size := periodCandidates
 	if s.timeWeights != nil {
-		best.size = timeCandidates
+		size = timeCandidates
 	}
-	for _, e := range s.entries {
-		if e == nil {
-			continue
-		}
-		var told float32
+	for p := range s.table.All() {
+		r, told := p.Row(), float32(0)
 		if s.timeWeights == nil {
-			if told = s.eventInRange(e, e.Text); told == 0 && s.gap(e.Time.Unix()) != 0 {
+			if r.tells {
+				told = s.fit(toldAt(p))
+			}
+			if told == 0 && s.gap(r.time) != 0 {
 				continue
 			}
+		} else if r.acts && !s.asked.Which || !s.inTime(p) {
+			continue
 		}
-		if s.visible(e) && s.recallable(e) {
-			best.offer(e, s.prior(e)*(1+2*told+e.traits.has(cueFirstPerson)+e.traits.has(cueTime)+lengthOf(e.traits.terms)))
-		}
+		s.follow(p, s.prior(r)*(1+2*told+r.cues.has(cueFirstPerson)+r.cues.has(cueTime)+lengthOf(r.terms)))
 	}
-	for _, o := range best.finish() {
+	for _, o := range s.bestLeads(size, func(e *entry) bool { return s.visible(e) && s.recallable(e) }) {
 		s.consider(o.entry)
 	}
 }

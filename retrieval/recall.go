@@ -9,6 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/rank"
+	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -19,13 +20,17 @@ type search struct {
 	Request
 	question
 	filter   memory.Filter
-	only     func(*entry) bool   // a search's further criteria, or nil
-	opened   map[*entry]original // a search's faded messages, or nil
+	only     func(*entry) bool       // a search's further criteria, or nil
+	opened   map[memory.Key]original // a search's faded messages, or nil
 	keywords keywords
+	// speakerHashes are those whom the query names, as rows hold them.
+	speakerHashes []uint64
 	// wanted, unless nil, says which visible memories may be recalled. The others may still be rules, or complete an exchange.
 	wanted func(*entry) bool
 	// timeWeights rank a query that names only a time. They are nil for any other.
 	timeWeights *rank.Values
+	// inTime, if they are set, says which memories belong to that time.
+	inTime func(place) bool
 	calibration
 
 	candidates []*candidate // best first, once scored
@@ -138,6 +143,7 @@ func (x *Index) newSearch(r Request) *search {
 		Index: x, Request: r, question: x.readQuestion(&r), filter: r.Query.Filter(),
 		scratch: x.newScratch(), candidates: make([]*candidate, 0, 2*SimilarPassages),
 	}
+	s.speakerHashes = each.Map(s.question.speakers, func(name string) uint64 { return table.Hash(name) })
 	var terms []queryTerm
 	if !slices.Contains(r.Query.Without, memory.SignalKeywords) {
 		terms = x.queryTerms(s.topic, s.question.speakers)

@@ -1,24 +1,36 @@
 package retrieval
 
 import (
+	"cmp"
+	"container/heap"
 	"slices"
 	"sync"
+
+	"github.com/rem-rag/remrag/internal/store/table"
+	"github.com/rem-rag/remrag/memory"
 )
 
-// scratch is the tables that a query fills. They are as long as the index, so
-// they are reused, and only what a query touched is cleared.
+// scratch is the tables that a query fills. They are reused.
 type scratch struct {
-	hits    []hit   // by slot
-	matched []int32 // the slots with a hit
+	matched []match // in order of slot
+	leads   leads
 
-	shared  []float32 // by slot: rare words in common with the best matches
-	sharing []int32
+	// These are for the segment being scored, by place: its hits, and a bit for each.
+	hits   []hit
+	hitSet []uint64
 
-	bySlot []*candidate
-	arena  [][]candidate
-	made   int // candidates
+	entries map[memory.Key]*entry
+	bySlot  map[int32]*candidate
+	arena   [][]candidate
+	made    int // candidates
 
 	byThread []threadMatch
+}
+
+// A match is a memory that holds a term of the query.
+type match struct {
+	place
+	hit
 }
 
 // A threadMatch is how a whole session matches the query.
@@ -30,11 +42,12 @@ type threadMatch struct {
 
 const arenaChunk = 64
 
-var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+var scratchPool = sync.Pool{New: func() any {
+	return &scratch{entries: map[memory.Key]*entry{}, bySlot: map[int32]*candidate{}}
+}}
 
 func (x *Index) newScratch() *scratch {
 	s := scratchPool.Get().(*scratch)
-	s.hits, s.shared, s.bySlot = extend(s.hits, len(x.rows)), extend(s.shared, len(x.rows)), extend(s.bySlot, len(x.rows))
 	s.byThread = extend(s.byThread, int(x.lastThread)+1)
 	return s
 }
@@ -53,17 +66,69 @@ func (s *scratch) newCandidate(e *entry) *candidate {
 }
 
 func (s *scratch) release() {
-	for _, slot := range s.matched {
-		s.hits[slot] = hit{}
-	}
-	for _, slot := range s.sharing {
-		s.shared[slot] = 0
-	}
 	for i := range s.made {
-		c := &s.arena[i/arenaChunk][i%arenaChunk]
-		s.bySlot[c.slot], *c = nil, candidate{}
+		s.arena[i/arenaChunk][i%arenaChunk] = candidate{}
 	}
+	clear(s.matched)
+	clear(s.entries)
+	clear(s.bySlot)
 	clear(s.byThread)
-	s.matched, s.sharing, s.made = s.matched[:0], s.sharing[:0], 0
+	s.matched, s.made = s.matched[:0], 0
 	scratchPool.Put(s)
+}
+
+func findMatch(matched []match, slot int32) (int, bool) {
+	return slices.BinarySearchFunc(matched, slot, func(m match, slot int32) int { return cmp.Compare(m.Slot(), slot) })
+}
+
+func (s *scratch) hitOf(e *entry) hit {
+	if i, found := findMatch(s.matched, e.slot); found {
+		return s.matched[i].hit
+	}
+	return hit{}
+}
+
+// A lead is a memory with a score that was worked out without reading it.
+type lead struct {
+	place
+	score float32
+}
+
+// leads is a heap, with the best and then the newest on top.
+type leads []lead
+
+func (l leads) Len() int      { return len(l) }
+func (l leads) Swap(i, j int) { l[i], l[j] = l[j], l[i] }
+func (l leads) Less(i, j int) bool {
+	return l[i].score > l[j].score || l[i].score == l[j].score && table.NewerFirst(l[i].place, l[j].place) < 0
+}
+func (l *leads) Push(x any) { *l = append(*l, x.(lead)) }
+func (l *leads) Pop() any {
+	*l = (*l)[:len(*l)-1]
+	return nil
+}
+
+// follow notes a lead for bestLeads.
+func (s *search) follow(p place, score float32) {
+	if p.Admitted(&s.filter) {
+		s.leads = append(s.leads, lead{p, score})
+	}
+}
+
+// bestLeads returns the best few of the leads that pass a test, and reads no more of them than that takes.
+func (s *search) bestLeads(size int, passes func(*entry) bool) []offer {
+	best, all := shortlist{size: size}, s.leads
+	var last lead
+	for heap.Init(&s.leads); len(s.leads) > 0; heap.Pop(&s.leads) {
+		next := s.leads[0]
+		if len(best.offers) >= size && (next.score != last.score || next.Time() != last.Time()) {
+			break
+		}
+		if e := s.peek(next.place); passes(e) {
+			best.offers, last = append(best.offers, offer{s.keep(e), next.score}), next
+		}
+	}
+	clear(all)
+	s.leads = all[:0]
+	return best.finish()
 }

@@ -154,10 +154,11 @@ func (q *query) addProcedures(ctx context.Context) error {
 
 // addSummaries keeps a summary from presenting as current what has been replaced since it was written.
 func (q *query) addSummaries(context.Context) error {
-	if ofMessage := q.Standing; ofMessage != nil && len(q.index.summaries) > 0 {
+	if ofMessage := q.Standing; ofMessage != nil {
 		q.Standing = func(key memory.Key) []Statement {
-			if s, isSummary := q.index.summaries[key]; isSummary {
-				return outdatedIn(s, ofMessage)
+			if p, found := q.index.table.Find(key); found && p.Row().thread == noThread {
+				e := entryAt(p)
+				return outdatedIn(semantic.Summary{Text: e.Text, Quotes: e.quotes, Inferred: e.inferred}, ofMessage)
 			}
 			return ofMessage(key)
 		}

@@ -11,6 +11,7 @@ import (
 
 // A speaker is someone whose messages are in the index.
 type speaker struct {
+	name     string
 	words    []string // of the name
 	messages int
 }
@@ -31,12 +32,12 @@ func (x *Index) namings(query string) []naming {
 	tokens := tokensOf(query)
 	// Capitals tell Bill from a bill, if the query or the name has any to go by.
 	cased := strings.ContainsFunc(query[min(1, len(query)):], func(r rune) bool { return r != 'I' && unicode.IsUpper(r) })
-	names := slices.Sorted(maps.Keys(x.speakers))
+	speakers := slices.SortedFunc(maps.Values(x.speakers), func(a, b *speaker) int { return strings.Compare(a.name, b.name) })
 	for i := 0; i < len(tokens); i++ {
 		first, longest := len(found), 1
-		for _, name := range names {
-			n := 0
-			for i+n < len(tokens) && slices.Contains(x.speakers[name].words, tokens[i+n].word) {
+		for _, speaker := range speakers {
+			name, n := speaker.name, 0
+			for i+n < len(tokens) && slices.Contains(speaker.words, tokens[i+n].word) {
 				n++
 			}
 			lower := !tokens[i].capital && name != strings.ToLower(name)

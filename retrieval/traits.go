@@ -90,12 +90,14 @@ func (k *sketch) overlap(other *sketch) float32 {
 	return float32(both) / float32(max(either, 1))
 }
 
-func traitsOf(s string, lookup func([]byte) word) traits {
+// traitsOf also yields the words of s that are no stopwords.
+func traitsOf(s string, yield func(*word)) traits {
 	var t traits
 	var first, second int
 	text.EachWord(s, func(spelling []byte) {
-		w := lookup(spelling)
-		if w.term != noTerm {
+		w := wordOf(spelling)
+		if w.stem != "" {
+			yield(w)
 			t.terms++
 			t.sketch[w.hash/64%sketchWords] |= 1 << (w.hash % 64)
 		}
@@ -138,4 +140,6 @@ func scanPunctuation(s string) (names, asked int) {
 func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 
 // has returns 1 if the text holds a word with this cue, and 0 if not.
-func (t *traits) has(cue cues) float32 { return vec.Bit[float32](t.cues&cue != 0) }
+func (t *traits) has(cue cues) float32 { return t.cues.has(cue) }
+
+func (c cues) has(cue cues) float32 { return vec.Bit[float32](c&cue != 0) }

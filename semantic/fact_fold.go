@@ -142,9 +142,9 @@ func (v *View) allows(rule memory.RuleKind) bool {
 
 // bestLink returns the earlier claim that c bears on most, if any. A correction by hand comes first.
 func (v *View) bestLink(c *claim) (to *claim, verdict claims.Verdict) {
-	for _, key := range v.ledger.corrects[c.key] {
-		for _, old := range v.ledger.claims[key] {
-			corrected := slices.ContainsFunc(v.ledger.marks[key], func(m mark) bool { return m.by == c.key && slices.Contains(m.on, old) })
+	for _, a := range v.ledger.with(correctedBy, c.key) {
+		for _, old := range a.claims {
+			corrected := slices.ContainsFunc(a.marks, func(m mark) bool { return m.by == c.key && slices.Contains(m.on, old.n) })
 			if corrected && v.sees(old) && old.at.Before(c.at) && (to == nil || compareClaims(old, to) > 0) {
 				to, verdict = old, claims.Verdict{Relation: claims.Replaces, Score: 1}
 			}
@@ -180,9 +180,9 @@ func (v *View) thread(c *claim) []*claim {
 	thread := []*claim{c}
 	for i := 0; i < len(thread); i++ {
 		c, start := thread[i], len(thread)
-		later := v.ledger.incoming[c.key]
-		for _, m := range v.ledger.marks[c.key] {
-			later = slices.Concat(later, v.ledger.claims[m.by])
+		later := v.ledger.incoming(c.key)
+		for _, m := range v.ledger.of(c.key).marks {
+			later = slices.Concat(later, v.ledger.of(m.by).claims)
 		}
 		for _, child := range later {
 			if up, _ := v.parent(child); up == c && v.sees(child) && !slices.Contains(thread[start:], child) {

@@ -24,8 +24,8 @@ type secret struct {
 // A view of an earlier day must not bring back what was hidden since.
 func (v *View) eachHidden(fn func(c, request *claim)) {
 	present := v.ledger.View(v.filter.Project, time.Time{}, nil)
-	for key := range v.ledger.hiding {
-		for _, request := range v.ledger.claims[key] {
+	for _, a := range v.ledger.with(hides, 0) {
+		for _, request := range a.claims {
 			if !request.Is(claims.Forgets) || !present.sees(request) {
 				continue
 			}

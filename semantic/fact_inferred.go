@@ -1,7 +1,6 @@
 package semantic
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -71,9 +70,9 @@ func (f Found) DropInference(w *journal.Write) error {
 	return touchFacts(w, c.key)
 }
 
-func (l *Ledger) loadInferences(tx *sqldb.Tx, d journal.Delta) error {
+func (all accounts) loadInferences(tx *sqldb.Tx, d journal.Delta) error {
 	where, args := d.Where()
-	query := `SELECT ` + ofMessage + `, i.digest, kind, i.text, quote FROM inferences i JOIN messages m USING (user_id, key) WHERE ` + where
+	query := `SELECT ` + ofMessage + `, i.digest, kind, i.text, quote FROM inferences i JOIN messages m USING (user_id, key) WHERE ` + where + ` ORDER BY key, i.digest`
 	return tx.Each(query, args, func(row sqldb.Row) error {
 		in := inference{claim: &claim{Claim: claims.Claim{Confidence: inferredConfidence}}}
 		var digest int64
@@ -81,7 +80,7 @@ func (l *Ledger) loadInferences(tx *sqldb.Tx, d journal.Delta) error {
 			return err
 		}
 		in.n = inferenceNumber(digest)
-		l.inferences[in.key] = append(l.inferences[in.key], in)
+		all.of(in.key).inferences = append(all.of(in.key).inferences, in)
 		return nil
 	})
 }
@@ -89,7 +88,7 @@ func (l *Ledger) loadInferences(tx *sqldb.Tx, d journal.Delta) error {
 // inferred returns an inference's fact, which ends when the words that it rests on do.
 func (v *View) inferred(in inference) *fact {
 	f := &fact{sources: []*claim{in.claim}, kind: in.Kind, quote: in.quote}
-	for _, c := range v.ledger.claims[in.key] {
+	for _, c := range v.ledger.of(in.key).claims {
 		if stated := v.factOf(c); stated.closed && overlap(c.Text, in.quote) {
 			f.closed, f.retracted, f.hidden, f.until, f.replacedBy = true, stated.retracted, stated.hidden, stated.until, stated.replacedBy
 		}
@@ -106,13 +105,10 @@ const leastImplied = 0.5
 // Implied calls fn, in order, for each message with a current inferred fact in
 // the words of a query, and gives the share of those words that the fact has.
 func (v *View) Implied(query string, fn func(key memory.Key, share float64)) {
-	if len(v.ledger.inferences) == 0 {
-		return
-	}
 	asked := each.Distinct(text.ContentTerms(query))
-	for _, key := range slices.Sorted(maps.Keys(v.ledger.inferences)) {
+	for _, a := range v.ledger.with(infers, 0) {
 		best := 0.0
-		for _, in := range v.ledger.inferences[key] {
+		for _, in := range a.inferences {
 			found := each.Count(each.Distinct(text.ContentTerms(in.Text)), func(term string) bool { return slices.Contains(asked, term) })
 			share := float64(found) / float64(max(len(asked), 1))
 			if share >= leastImplied && v.sees(in.claim) && v.inferred(in).holds() {
@@ -120,7 +116,7 @@ func (v *View) Implied(query string, fn func(key memory.Key, share float64)) {
 			}
 		}
 		if best > 0 {
-			fn(key, best)
+			fn(a.key, best)
 		}
 	}
 }

@@ -9,122 +9,11 @@ import (
 
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
-	"github.com/rem-rag/remrag/internal/store/journal"
-	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
 )
 
-// A Ledger holds one user's claims with their links and marks, from which a
-// [View] works out the facts. The zero value is empty. Any number of goroutines
-// may read it, but none while CatchUp runs.
-type Ledger struct {
-	epoch      int64
-	claims     map[memory.Key][]*claim
-	incoming   map[memory.Key][]*claim // the claims with a link into each message
-	marks      map[memory.Key][]mark
-	corrects   map[memory.Key][]memory.Key // from a correction to the messages that it marks
-	inferences map[memory.Key][]inference
-	ruled      map[memory.Key]bool                  // the messages with a rule or a pin
-	hiding     map[memory.Key]bool                  // those with a request to forget
-	stating    map[memory.Attribute]map[*claim]bool // all but remarks
-	times      []int64                              // of every claim, in order
-	bytes      int
-}
-
-// LoadLedger reads a user's whole ledger.
-func LoadLedger(tx *sqldb.Tx, user journal.User) (*Ledger, error) {
-	l := new(Ledger)
-	return l, l.CatchUp(tx, journal.Delta{User: user})
-}
-
-// CatchUp drops the delta's keys and loads its rows.
-func (l *Ledger) CatchUp(tx *sqldb.Tx, d journal.Delta) error {
-	epoch, err := readEpoch(tx, d.User.ID)
-	if err != nil || epoch == l.epoch {
-		return err
-	}
-	if l.claims == nil {
-		l.claims, l.incoming, l.marks = map[memory.Key][]*claim{}, map[memory.Key][]*claim{}, map[memory.Key][]mark{}
-		l.corrects, l.inferences, l.ruled = map[memory.Key][]memory.Key{}, map[memory.Key][]inference{}, map[memory.Key]bool{}
-		l.hiding, l.stating = map[memory.Key]bool{}, map[memory.Attribute]map[*claim]bool{}
-	}
-	for _, key := range d.Keys {
-		l.remove(key)
-	}
-	err = changedClaims(tx, d, false, func(c *claim, _ reader.Meaning) { l.add(c) })
-	if err == nil {
-		err = l.loadInferences(tx, d)
-	}
-	if err == nil {
-		err = l.loadMarks(tx, d)
-	}
-	slices.Sort(l.times)
-	if err == nil {
-		l.epoch = epoch
-	}
-	return err
-}
-
-// claimBytes is what a claim is reckoned to cost, besides its text.
-const claimBytes = 520
-
-func (l *Ledger) add(c *claim) {
-	l.claims[c.key] = append(l.claims[c.key], c)
-	l.times = append(l.times, c.at.UnixMicro())
-	l.bytes += claimBytes + len(c.Text)
-	for _, link := range c.links {
-		l.incoming[link.to.key] = append(l.incoming[link.to.key], c)
-	}
-	if c.Kind != claims.Remark {
-		if l.stating[c.topic()] == nil {
-			l.stating[c.topic()] = map[*claim]bool{}
-		}
-		l.stating[c.topic()][c] = true
-	}
-	if c.Kind == memory.FactRule {
-		l.ruled[c.key] = true
-	}
-	if c.Is(claims.Forgets) {
-		l.hiding[c.key] = true
-	}
-}
-
-func (l *Ledger) remove(key memory.Key) {
-	for _, c := range l.claims[key] {
-		i := l.before(c)
-		l.times = slices.Delete(l.times, i, i+1)
-		l.bytes -= claimBytes + len(c.Text)
-		delete(l.stating[c.topic()], c)
-		for _, link := range c.links {
-			l.incoming[link.to.key] = slices.DeleteFunc(l.incoming[link.to.key], func(other *claim) bool { return other == c })
-			if len(l.incoming[link.to.key]) == 0 {
-				delete(l.incoming, link.to.key)
-			}
-		}
-	}
-	for _, m := range l.marks[key] {
-		if m.by != 0 {
-			l.corrects[m.by] = slices.DeleteFunc(l.corrects[m.by], func(other memory.Key) bool { return other == key })
-		}
-	}
-	delete(l.claims, key)
-	delete(l.marks, key)
-	delete(l.inferences, key)
-	delete(l.ruled, key)
-	delete(l.hiding, key)
-}
-
-// before counts the claims that are earlier than c.
-func (l *Ledger) before(c *claim) int {
-	n, _ := slices.BinarySearch(l.times, c.at.UnixMicro())
-	return n
-}
-
-// Bytes estimates the memory that l takes.
-func (l *Ledger) Bytes() int { return l.bytes }
-
 func (l *Ledger) find(id claimID) *claim {
-	if all := l.claims[id.key]; id.n < len(all) && all[id.n].n == id.n {
+	if all := l.of(id.key).claims; id.n < len(all) && all[id.n].n == id.n {
 		return all[id.n]
 	}
 	return nil
@@ -133,11 +22,8 @@ func (l *Ledger) find(id claimID) *claim {
 // projects returns "" and every project that has claims or inferences.
 func (l *Ledger) projects() []string {
 	set := map[string]bool{"": true}
-	for _, all := range l.claims {
-		set[all[0].project] = true
-	}
-	for _, all := range l.inferences {
-		set[all[0].project] = true
+	for _, a := range l.all() {
+		set[a.first().project] = true
 	}
 	return slices.Sorted(maps.Keys(set))
 }
@@ -160,17 +46,13 @@ func (c *claim) id() string { return c.ref + "." + strconv.Itoa(c.n) }
 // resolve returns the claim or inference that a fact's id names, or nil.
 func (l *Ledger) resolve(id string) *claim {
 	ref, _, _ := strings.Cut(id, ".")
-	for _, all := range l.claims {
-		if all[0].ref != ref {
-			continue
+	for r := range l.table.Posted(refTerm(ref)) {
+		a := l.of(r.Key())
+		if i := slices.IndexFunc(a.claims, func(c *claim) bool { return c.id() == id }); i >= 0 {
+			return a.claims[i]
 		}
-		if i := slices.IndexFunc(all, func(c *claim) bool { return c.id() == id }); i >= 0 {
-			return all[i]
-		}
-	}
-	for _, all := range l.inferences {
-		if i := slices.IndexFunc(all, func(in inference) bool { return in.id() == id }); i >= 0 {
-			return all[i].claim
+		if i := slices.IndexFunc(a.inferences, func(in inference) bool { return in.id() == id }); i >= 0 {
+			return a.inferences[i].claim
 		}
 	}
 	return nil
@@ -196,16 +78,13 @@ func (v Views) Count() (facts, open int) {
 
 // eachOwn calls fn for every fact once, as seen from the project that it was first said in.
 func (v Views) eachOwn(fn func(*fact)) {
-	l := v.ledger
-	for _, all := range l.claims {
-		for _, c := range all {
+	for _, a := range v.ledger.all() {
+		for _, c := range a.claims {
 			if f := v.of(c).factOf(c); f.sources[0] == c {
 				fn(f)
 			}
 		}
-	}
-	for _, all := range l.inferences {
-		for _, in := range all {
+		for _, in := range a.inferences {
 			fn(v.of(in.claim).inferred(in))
 		}
 	}

@@ -18,11 +18,11 @@ type mark struct {
 	quote string
 	by    memory.Key
 	at    time.Time
-	// on is the claims that it marks.
-	on []*claim
+	// on is the claims and inferences that it marks, by their n.
+	on []int
 }
 
-func (l *Ledger) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
+func (all accounts) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
 	where, args := d.Where()
 	query := `SELECT ` + ofMessage + `, m.archived, m.text, mark, quote, by_key, f.at FROM fact_marks f JOIN messages m USING (user_id, key)
 		WHERE ` + where + ` ORDER BY key, f.at, by_key`
@@ -36,42 +36,35 @@ func (l *Ledger) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
 		if err := scanSaid(row, &said, &archived, &text, &m.kind, &m.quote, &m.by, &at); err != nil {
 			return err
 		}
-		key := said.key
-		m.at, m.on = sqldb.JoinTime(at, 0), l.claimsIn(key, m.quote)
+		a := all.of(said.key)
+		m.at, m.on = sqldb.JoinTime(at, 0), a.claimsIn(m.quote)
 		// What a person marked stays a fact, even if a later reader makes nothing of it.
 		if start := strings.Index(text, m.quote); len(m.on) == 0 && (start >= 0 || archived != 0) {
-			said.n, said.Claim = len(l.claims[key]), claims.Claim{Text: m.quote, Kind: memory.FactProfile, Attribute: memory.AttributeOther, Confidence: 1}
+			said.n, said.Claim = len(a.claims), claims.Claim{Text: m.quote, Kind: memory.FactProfile, Attribute: memory.AttributeOther, Confidence: 1}
 			if start >= 0 {
 				said.Sentence = memory.Span{Start: start, End: start + len(m.quote)}
 			}
-			l.add(&said)
-			m.on = []*claim{&said}
+			a.claims, m.on = append(a.claims, &said), []int{said.n}
 		}
-		l.marks[key] = append(l.marks[key], m)
-		if m.by != 0 {
-			l.corrects[m.by] = append(l.corrects[m.by], key)
-		}
-		if m.kind == memory.MarkPinned {
-			l.ruled[key] = true
-		}
+		a.marks = append(a.marks, m)
 		return nil
 	})
 }
 
 // claimsIn returns the claims or inferences of a message that have these very
 // words or, since readers cut sentences differently, those that overlap them.
-func (l *Ledger) claimsIn(key memory.Key, quote string) []*claim {
-	var exact, overlapping []*claim
-	for _, in := range l.inferences[key] {
+func (a *account) claimsIn(quote string) []int {
+	var exact, overlapping []int
+	for _, in := range a.inferences {
 		if in.Text == quote {
-			exact = append(exact, in.claim)
+			exact = append(exact, in.n)
 		}
 	}
-	for _, c := range l.claims[key] {
+	for _, c := range a.claims {
 		if c.Text == quote {
-			exact = append(exact, c)
+			exact = append(exact, c.n)
 		} else if overlap(c.Text, quote) {
-			overlapping = append(overlapping, c)
+			overlapping = append(overlapping, c.n)
 		}
 	}
 	if exact != nil {
@@ -84,9 +77,10 @@ func overlap(a, b string) bool { return strings.Contains(a, b) || strings.Contai
 
 // marked returns the mark of this kind on c, or nil.
 func (l *Ledger) marked(c *claim, kind memory.MarkKind) *mark {
-	for i, m := range l.marks[c.key] {
-		if m.kind == kind && slices.Contains(m.on, c) {
-			return &l.marks[c.key][i]
+	marks := l.of(c.key).marks
+	for i, m := range marks {
+		if m.kind == kind && slices.Contains(m.on, c.n) {
+			return &marks[i]
 		}
 	}
 	return nil

@@ -2,11 +2,11 @@ package semantic
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -55,8 +55,8 @@ func (l *Ledger) Views() Views {
 
 func (l *Ledger) withholds() (all []withhold) {
 	projects := map[string]bool{}
-	for key := range l.hiding {
-		for _, c := range l.claims[key] {
+	for _, a := range l.with(hides, 0) {
+		for _, c := range a.claims {
 			projects[c.project] = true
 			for _, link := range c.links {
 				if old := l.find(link.to); old != nil {
@@ -89,7 +89,7 @@ func (v Views) of(c *claim) *View {
 // Footings returns the sentences of a message that state a fact, or once did.
 func (v Views) Footings(key memory.Key) []Footing {
 	var footings []Footing
-	for _, c := range v.ledger.claims[key] {
+	for _, c := range v.ledger.of(key).claims {
 		if f := v.of(c).factOf(c); f.listed() || f.replaces != nil || f.closed {
 			footings = append(footings, Footing{
 				Span: c.Sentence, Fact: f.sources[0].id(), Kind: f.shownKind(), Status: f.status(), Pinned: f.pinned, Remark: !f.listed(), Expires: f.expires,
@@ -152,23 +152,23 @@ type Dispute struct {
 
 // Disputes returns the doubts of every project, the likeliest first.
 func (v Views) Disputes() []Dispute {
-	return v.DisputesOver(slices.Collect(maps.Keys(v.ledger.claims)))
+	return v.DisputesOver(each.Map(v.ledger.all(), func(a *account) memory.Key { return a.key }))
 }
 
 // DisputesOver is [Views.Disputes] for the facts that these messages state, or that others say may replace those.
 func (v Views) DisputesOver(keys []memory.Key) []Dispute {
 	concerned := map[memory.Key]bool{}
 	for _, key := range keys {
-		for _, c := range v.ledger.claims[key] {
+		for _, c := range v.ledger.of(key).claims {
 			concerned[v.of(c).factOf(c).sources[0].key] = true
 		}
-		for _, c := range v.ledger.incoming[key] {
+		for _, c := range v.ledger.incoming(key) {
 			concerned[c.key] = true
 		}
 	}
 	var disputes []Dispute
 	for key := range concerned {
-		all := v.ledger.claims[key]
+		all := v.ledger.of(key).claims
 		for _, c := range all {
 			view := v.of(c)
 			to, verdict := view.bestLink(c)

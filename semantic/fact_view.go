@@ -9,6 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
+	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -30,7 +31,7 @@ type Statement struct {
 // Standing returns the statements of one message.
 func (v *View) Standing(key memory.Key) []Statement {
 	var statements []Statement
-	for _, c := range v.ledger.claims[key] {
+	for _, c := range v.ledger.of(key).claims {
 		if !v.sees(c) {
 			return nil
 		}
@@ -60,9 +61,19 @@ func (v *View) Standing(key memory.Key) []Statement {
 func (v *View) Stating(attributes []memory.Attribute, limit int) []memory.Key {
 	var found []*claim
 	for _, attribute := range attributes {
-		for c := range v.ledger.stating[attribute] {
-			if v.sees(c) {
-				found = append(found, c)
+		// A message has one time, so the newest limit of them, with their equals, hold all that can count.
+		records := each.Where(slices.Collect(v.ledger.table.Posted(statesTerm(attribute))), func(r table.Ref[int32]) bool {
+			return r.Admitted(&v.filter) && (v.newest == 0 || r.Key() <= v.newest)
+		})
+		slices.SortFunc(records, table.NewerFirst)
+		for i, r := range records {
+			if i >= limit && (i == 0 || r.Time() < records[i-1].Time()) {
+				break
+			}
+			for _, c := range v.ledger.of(r.Key()).claims {
+				if c.Kind != claims.Remark && c.topic() == attribute {
+					found = append(found, c)
+				}
 			}
 		}
 	}
@@ -74,10 +85,10 @@ func (v *View) Stating(attributes []memory.Attribute, limit int) []memory.Key {
 // one that came nearest to replacing it.
 func (v *View) Doubted(key memory.Key) []Statement {
 	var statements []Statement
-	for _, c := range v.ledger.claims[key] {
+	for _, c := range v.ledger.of(key).claims {
 		var by *claim
 		var best claims.Verdict
-		for _, later := range v.ledger.incoming[key] {
+		for _, later := range v.ledger.incoming(key) {
 			to, verdict := v.bestLink(later)
 			if to == c && verdict.Relation == claims.Doubts && v.sees(later) && (by == nil || prefer(verdict, later, best, by)) {
 				by, best = later, verdict
@@ -104,8 +115,8 @@ type Rule struct {
 func (v *View) Rules() []Rule {
 	var rules []Rule
 	seen, hidden := map[*fact]bool{}, v.hiddenToday()
-	for key := range v.ledger.ruled {
-		for _, c := range v.ledger.claims[key] {
+	for _, a := range v.ledger.with(hasRule, 0) {
+		for _, c := range a.claims {
 			if !v.sees(c) {
 				break
 			}
@@ -133,15 +144,13 @@ func (f *fact) gloss() string {
 }
 
 func (v *View) each(fn func(*fact)) {
-	for _, all := range v.ledger.claims {
-		for _, c := range all {
+	for _, a := range v.ledger.all() {
+		for _, c := range a.claims {
 			if v.sees(c) && v.factOf(c).sources[0] == c {
 				fn(v.factOf(c))
 			}
 		}
-	}
-	for _, all := range v.ledger.inferences {
-		for _, in := range all {
+		for _, in := range a.inferences {
 			if v.sees(in.claim) {
 				fn(v.inferred(in))
 			}
@@ -210,7 +219,7 @@ func (l *Ledger) FindAt(id string, allowed []memory.RuleKind, now time.Time) (Fo
 		return Found{}, memory.ErrNotFound
 	}
 	v := l.View(c.project, time.Time{}, allowed).At(now, "")
-	for _, in := range l.inferences[c.key] {
+	for _, in := range l.of(c.key).inferences {
 		if in.claim == c {
 			return Found{v, v.inferred(in)}, nil
 		}

@@ -6,19 +6,29 @@ import (
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/memory"
 )
 
-// The indexes that are held in memory for a user. The linker is loaded only to encode.
+// The indexes that are held for a user. The linker is loaded only to encode.
 var (
-	LedgerPart = &mind.Part[Ledger]{CatchUp: (*Ledger).CatchUp, Bytes: (*Ledger).Bytes}
+	LedgerPart = &mind.Part[Ledger]{
+		CatchUp: (*Ledger).CatchUp, Bytes: (*Ledger).Bytes,
+		File: "facts", Table: func(l *Ledger) table.Stored { return &l.table }, Opened: (*Ledger).forgetReadings,
+	}
 	LinkerPart = &mind.Part[Linker]{CatchUp: (*Linker).CatchUp, Bytes: (*Linker).Bytes}
-	ScanPart   = &mind.Part[Scan]{CatchUp: (*Scan).catchUp, Bytes: (*Scan).Bytes}
+	ScanPart   = &mind.Part[Scan]{
+		CatchUp: (*Scan).catchUp, Bytes: (*Scan).Bytes, File: "vectors", Table: func(s *Scan) table.Stored { return &s.table },
+	}
 )
 
 func (s *Scan) catchUp(tx *sqldb.Tx, d journal.Delta) error {
-	s.Remove(d.Keys...)
-	return ChangedEncodings(tx, d, s.Put)
+	var records []table.Record[scanRow]
+	err := ChangedEncodings(tx, d, func(e Encoding) { records = appendRecords(records, e) })
+	if err == nil {
+		s.table.Put(d.Keys, records)
+	}
+	return err
 }
 
 // A FactCounter remembers each user's counts until their facts change, since counting takes their whole ledger.
@@ -60,8 +70,8 @@ func (c *FactCounter) Count(tx *sqldb.Tx, owners journal.Owners, now time.Time, 
 
 // nextDue returns the first time after now at which a claim begins or lapses, or zero.
 func (l *Ledger) nextDue(now time.Time) (next time.Time) {
-	for _, all := range l.claims {
-		for _, c := range all {
+	for _, a := range l.all() {
+		for _, c := range a.claims {
 			for _, due := range [...]time.Time{c.begins().Add(-clockSkew), c.Until} {
 				if due.After(now) && (next.IsZero() || due.Before(next)) {
 					next = due

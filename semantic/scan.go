@@ -3,104 +3,61 @@ package semantic
 import (
 	"cmp"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/memory"
 )
 
-// A Scan is the embedded vector index of one user: an exact search over all
-// their passages. The zero value is empty. Readers may run together, but not
-// beside Put or Remove.
+// A Scan is the embedded vector index of one user. Up to 131,072 passages its
+// search is exact. Beyond that it compares those whose sketches are nearest.
+// The zero value is empty. Readers may run together, but not beside Put or Remove.
 type Scan struct {
-	matrix  vec.Matrix
-	rows    []scanRow
-	entries map[memory.Key]*scanEntry
-	dead    int // rows of removed memories
+	table table.Table[scanRow] // a record for each passage, whose body is its vector
 }
 
 type scanRow struct {
-	entry      *scanEntry // nil once removed
+	sketch     vec.Sketch
+	inverse    float64
 	start, end int32
 }
 
-type scanEntry struct {
-	key          memory.Key
-	at           int64
-	project      string
-	tags         []string
-	first, count int32
+func (r *scanRow) span() memory.Span { return memory.Span{Start: int(r.start), End: int(r.end)} }
+
+type passageRef = table.Ref[scanRow]
+
+const (
+	exactPassages = 1 << 17
+	// sketchedPerMatch is how many passages the sketches put forward for each that is wanted.
+	sketchedPerMatch = 16
+)
+
+func appendRecords(records []table.Record[scanRow], e Encoding) []table.Record[scanRow] {
+	for _, p := range e.Passages {
+		row := scanRow{start: int32(p.Start), end: int32(p.End)}
+		row.sketch, row.inverse = vec.SketchOf(p.Vector)
+		records = append(records, table.Record[scanRow]{Key: e.Key, Time: e.Time.UnixMicro(), Project: e.Project, Tags: e.Tags, Row: row, Body: vec.Bytes(p.Vector)})
+	}
+	return records
 }
 
 // Put adds e, replacing what its key held.
-func (s *Scan) Put(e Encoding) {
-	s.Remove(e.Key)
-	if len(e.Passages) == 0 {
-		return
-	}
-	if s.entries == nil {
-		s.entries = map[memory.Key]*scanEntry{}
-	}
-	entry := &scanEntry{e.Key, e.Time.UnixMicro(), e.Project, e.Tags, int32(len(s.rows)), int32(len(e.Passages))}
-	s.entries[e.Key] = entry
-	for _, p := range e.Passages {
-		s.matrix.Append(p.Vector)
-		s.rows = append(s.rows, scanRow{entry, int32(p.Start), int32(p.End)})
-	}
-}
+func (s *Scan) Put(e Encoding) { s.table.Put([]memory.Key{e.Key}, appendRecords(nil, e)) }
 
 // Remove drops the passages of these keys.
-func (s *Scan) Remove(keys ...memory.Key) {
-	for _, key := range keys {
-		if entry, ok := s.entries[key]; ok {
-			clear(s.rows[entry.first:][:entry.count])
-			s.dead += int(entry.count)
-			delete(s.entries, key)
-		}
-	}
-	if s.dead > len(s.rows)/2 {
-		s.compact()
-	}
-}
+func (s *Scan) Remove(keys ...memory.Key) { s.table.Put(keys, nil) }
 
-func (s *Scan) compact() {
-	var matrix vec.Matrix
-	var rows []scanRow
-	for i, row := range s.rows {
-		if row.entry == nil {
-			continue
-		}
-		if len(rows) == 0 || rows[len(rows)-1].entry != row.entry {
-			row.entry.first = int32(len(rows))
-		}
-		matrix.Append(s.matrix.Row(i))
-		rows = append(rows, row)
-	}
-	s.matrix, s.rows, s.dead = matrix, rows, 0
-}
-
-// Passages returns a memory's passages. The caller must not change their vectors.
-func (s *Scan) Passages(key memory.Key) []memory.Passage {
-	entry, ok := s.entries[key]
-	if !ok {
-		return nil
-	}
-	passages := make([]memory.Passage, entry.count)
-	for i := range passages {
-		row := int(entry.first) + i
-		passages[i] = memory.Passage{Span: s.rows[row].span(), Vector: s.matrix.Row(row)}
+// Passages returns a memory's passages.
+func (s *Scan) Passages(key memory.Key) (passages []memory.Passage) {
+	for _, r := range s.table.Of(key) {
+		passages = append(passages, memory.Passage{Span: r.Row().span(), Vector: vec.FromBytes(r.Body())})
 	}
 	return passages
 }
 
-func (r scanRow) span() memory.Span { return memory.Span{Start: int(r.start), End: int(r.end)} }
-
 // Bytes estimates the memory that s holds.
-func (s *Scan) Bytes() int { return s.matrix.Bytes() + cap(s.rows)*16 + len(s.entries)*100 }
-
-var scoreBuffers = sync.Pool{New: func() any { return new([]float32) }}
+func (s *Scan) Bytes() int { return s.table.Bytes() }
 
 // Search returns the limit passages closest to query, best first.
 func (s *Scan) Search(query []int8, filter memory.Filter, limit int) []memory.Match {
@@ -109,39 +66,107 @@ func (s *Scan) Search(query []int8, filter memory.Filter, limit int) []memory.Ma
 
 // SearchAmong is Search over the memories in keys, or over all if that is nil.
 func (s *Scan) SearchAmong(keys map[memory.Key]bool, query []int8, filter memory.Filter, limit int) []memory.Match {
-	buffer := scoreBuffers.Get().(*[]float32)
-	defer scoreBuffers.Put(buffer)
-	*buffer = s.matrix.Cosines(query, *buffer)
-	scores := *buffer
+	c := nearestPassages{probe: vec.NewProbe(query), keys: keys, filter: filter, limit: limit, floor: -2}
+	switch {
+	case limit <= 0:
+	case s.table.Len() > exactPassages:
+		c.bySketch(s.table.Segments(), sketchedPerMatch*limit)
+	default:
+		c.exactly(s.table.Segments(), len(query))
+	}
+	c.trim()
+	return each.Map(c.best, func(p scored) memory.Match { return memory.Match{Key: p.Key(), Span: p.Row().span(), Score: p.score} })
+}
 
-	// Among equals the later statement wins, so that arrival order does not decide.
-	better := func(a, b int32) int {
-		if scores[a] != scores[b] {
-			return cmp.Compare(scores[b], scores[a])
-		}
-		return cmp.Or(cmp.Compare(s.rows[b].entry.at, s.rows[a].entry.at), cmp.Compare(a, b))
+// nearestPassages keeps the best passages of a search.
+type nearestPassages struct {
+	probe  *vec.Probe
+	keys   map[memory.Key]bool
+	filter memory.Filter
+	limit  int
+
+	best  []scored
+	floor float32 // no lower score can enter
+}
+
+type scored struct {
+	passageRef
+	score float32
+}
+
+func (c *nearestPassages) admits(r passageRef) bool {
+	return r.Live() && (c.keys == nil || c.keys[r.Key()]) && r.Admitted(&c.filter)
+}
+
+func (c *nearestPassages) offer(r passageRef, score float32) {
+	if score < c.floor || !c.admits(r) {
+		return
 	}
-	best := make([]int32, 0, 2*limit)
-	floor := float32(-2)
-	trim := func() {
-		slices.SortFunc(best, better)
-		best = best[:min(limit, len(best))]
+	if c.best = append(c.best, scored{r, score}); len(c.best) == 2*c.limit {
+		c.trim()
+		c.floor = c.best[c.limit-1].score
 	}
-	for i, score := range scores {
-		if score < floor {
-			continue
+}
+
+// trim lets the later statement win among equals, so that arrival order does not decide.
+func (c *nearestPassages) trim() {
+	slices.SortFunc(c.best, func(a, b scored) int {
+		if a.score != b.score {
+			return cmp.Compare(b.score, a.score)
 		}
-		e := s.rows[i].entry
-		if e == nil || keys != nil && !keys[e.key] || !filter.Admits(e.project, e.tags, time.UnixMicro(e.at)) {
-			continue
-		}
-		if best = append(best, int32(i)); len(best) == 2*limit {
-			trim()
-			floor = scores[best[limit-1]]
-		}
-	}
-	trim()
-	return each.Map(best, func(row int32) memory.Match {
-		return memory.Match{Key: s.rows[row].entry.key, Span: s.rows[row].span(), Score: scores[row]}
+		return cmp.Or(cmp.Compare(b.Time(), a.Time()), cmp.Compare(a.Key(), b.Key()), cmp.Compare(a.Slot(), b.Slot()))
 	})
+	c.best = c.best[:min(max(c.limit, 0), len(c.best))]
+}
+
+func (c *nearestPassages) compare(r passageRef) {
+	var dot [1]int32
+	c.probe.Dots(r.Body(), dot[:])
+	c.offer(r, c.probe.Cosine(dot[0], r.Row().inverse))
+}
+
+func (c *nearestPassages) exactly(segments []*table.Segment[scanRow], width int) {
+	var dots []int32
+	for _, segment := range segments {
+		rows := segment.Rows()
+		vectors, alike := segment.Bodies(width)
+		if !alike {
+			for i := range rows {
+				c.compare(segment.At(i))
+			}
+			continue
+		}
+		dots = slices.Grow(dots[:0], len(rows))[:len(rows)]
+		c.probe.Dots(vectors, dots)
+		for i, dot := range dots {
+			if score := c.probe.Cosine(dot, rows[i].inverse); score >= c.floor {
+				c.offer(segment.At(i), score)
+			}
+		}
+	}
+}
+
+// bySketch compares the passages up to the least distance that gives enough of
+// them. So which they are does not depend on how the table is laid out.
+func (c *nearestPassages) bySketch(segments []*table.Segment[scanRow], enough int) {
+	var byDistance [vec.MaxDistance + 1][]passageRef
+	farthest, within := vec.MaxDistance, 0
+	for _, segment := range segments {
+		rows := segment.Rows()
+		for i := range rows {
+			distance := c.probe.Distance(&rows[i].sketch)
+			if distance > farthest || !c.admits(segment.At(i)) {
+				continue
+			}
+			byDistance[distance] = append(byDistance[distance], segment.At(i))
+			for within++; within-len(byDistance[farthest]) >= enough; farthest-- {
+				within -= len(byDistance[farthest])
+			}
+		}
+	}
+	for _, passages := range byDistance[:farthest+1] {
+		for _, r := range passages {
+			c.compare(r)
+		}
+	}
 }

@@ -15,7 +15,7 @@ func Borrowers(w *journal.Write, key memory.Key) ([]memory.Key, error) {
 // EachClaim calls fn for each claim of a message that the view sees, and says whether
 // it is a fact that holds. A plan for what one has only one of does not hold before its day.
 func (v *View) EachClaim(key memory.Key, fn func(c claims.Claim, holds bool)) {
-	for _, c := range v.ledger.claims[key] {
+	for _, c := range v.ledger.of(key).claims {
 		if v.sees(c) {
 			f := v.factOf(c)
 			early := c.Is(claims.Planned) && c.Attribute.Single() && (c.From.IsZero() || !v.begun(c))

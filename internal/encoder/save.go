@@ -90,6 +90,7 @@ func (r *run) saveInTurn(ctx context.Context, batch []message, opinions *claims.
 			return errUnweighed
 		}
 		err = r.DB.Write(ctx, func(tx *sqldb.Tx) error { return r.commit(tx, current, d) })
+		r.Minds.Note(user)
 		if !errors.Is(err, errStale) {
 			return err
 		}

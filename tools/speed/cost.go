@@ -126,7 +126,7 @@ func smallWork(s store, messages int) ([]figure, error) {
 	const rounds, plain = 5, "REMRAG_READER=plain" // as the store was read
 	set, err := history(messages, 1)
 	if err == nil {
-		err = fill(s.dir, set)
+		err = fill(s.dir, set, len(set.Messages))
 	}
 	if err == nil {
 		_, err = s.cost(plain, "consolidate", "--user", "u1")

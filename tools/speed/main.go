@@ -21,8 +21,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/rem-rag/remrag/bench"
 )
 
 func main() {
@@ -41,9 +39,9 @@ func main() {
 		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-neighbour N] [-imports N] [-sleeps N] [-users N [-load DURATION] [-cache-mb N]] BINARY, or speed -fill N FOLDER")
 	}
 	if *filling > 0 {
-		set, err := bench.Generate(bench.Plan{Messages: *filling, Seed: 1})
+		set, err := generate(*filling)
 		if err == nil {
-			err = fill(flag.Arg(0), set)
+			err = fill(flag.Arg(0), set, *filling)
 		}
 		if err != nil {
 			log.Fatal(err)

@@ -5,6 +5,7 @@ package journal
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
 
@@ -211,6 +212,9 @@ type Delta struct {
 	// Until, unless 0, leaves out later changes. Keys is then filled even from the start.
 	Until int64
 	Keys  []memory.Key
+	// Listed, if set, selects the rows of Keys whenever they changed. Keys is then in order,
+	// and may have gaps only on SQLite.
+	Listed bool
 }
 
 // Since returns the changes after seq.
@@ -224,6 +228,13 @@ func Since(tx *sqldb.Tx, user User, seq int64) (d Delta, err error) {
 
 // Where returns a condition on the columns user_id and key, and its arguments.
 func (d Delta) Where() (string, []any) {
+	if n := len(d.Keys); d.Listed && n > 0 && d.Keys[n-1]-d.Keys[0] == memory.Key(n-1) {
+		return `user_id = ? AND key BETWEEN ? AND ?`, []any{d.User.ID, d.Keys[0], d.Keys[n-1]}
+	}
+	if d.Listed {
+		keys, _ := json.Marshal(d.Keys) // numbers cannot fail
+		return `user_id = ? AND key IN (SELECT value FROM json_each(?))`, []any{d.User.ID, string(keys)}
+	}
 	if d.Until > 0 {
 		return `user_id = ? AND key IN (SELECT key FROM changes WHERE user_id = ? AND seq > ? AND seq <= ?)`, []any{d.User.ID, d.User.ID, d.Since, d.Until}
 	}

@@ -1,9 +1,10 @@
-// Package mind holds the indexes of recent users in memory. A package declares
-// each of its indexes as a [Part], which is loaded when first asked for, and
-// then catches up from the user's sequence of changes.
+// Package mind holds the indexes of recent users. A package declares each of its
+// indexes as a [Part], which is opened from its files or loaded from the record
+// when first asked for, and then catches up from the user's sequence of changes.
 package mind
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
+	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -23,6 +25,12 @@ type Part[T any] struct {
 	// CatchUp drops the delta's keys and loads its rows. It may be repeated after a failure.
 	CatchUp func(*T, *sqldb.Tx, journal.Delta) error
 	Bytes   func(*T) int
+
+	// A part that can be kept in files has a name for them, and its whole content in
+	// one Table. Opened, unless nil, follows when that has been replaced.
+	File   string
+	Table  func(*T) table.Stored
+	Opened func(*T)
 }
 
 // Of returns the index in a mind that is held with p.
@@ -33,6 +41,9 @@ type AnyPart interface {
 	empty() any
 	catchUp(index any, tx *sqldb.Tx, d journal.Delta) error
 	bytes(index any) int
+	file() string
+	table(index any) table.Stored
+	open(index any, dir string, sums map[int64]table.Sum) (lost []int64)
 }
 
 func (p *Part[T]) empty() any {
@@ -48,11 +59,24 @@ func (p *Part[T]) catchUp(index any, tx *sqldb.Tx, d journal.Delta) error {
 
 func (p *Part[T]) bytes(index any) int { return p.Bytes(index.(*T)) }
 
+func (p *Part[T]) file() string { return p.File }
+
+func (p *Part[T]) table(index any) table.Stored { return p.Table(index.(*T)) }
+
+func (p *Part[T]) open(index any, dir string, sums map[int64]table.Sum) (lost []int64) {
+	lost = p.table(index).Open(dir, p.File, sums)
+	if p.Opened != nil {
+		p.Opened(index.(*T))
+	}
+	return lost
+}
+
 // A Mind is one user's indexes.
 type Mind struct {
 	mu      sync.RWMutex
 	indexes map[AnyPart]any
 	seen    map[AnyPart]int64 // the sequence number that each loaded part has reached
+	opened  map[AnyPart]int64 // and that of the files which it stands on
 	changes int               // counts the times that mu was locked to change an index
 }
 
@@ -80,26 +104,67 @@ func (m *Mind) behind(user journal.User, parts []AnyPart) bool {
 	})
 }
 
-func (m *Mind) catchUp(tx *sqldb.Tx, user int64, parts []AnyPart) error {
-	latest, err := journal.Get(tx, user)
-	gone := errors.Is(err, memory.ErrNotFound)
-	if err != nil && !gone {
+// errSlow says that updating the files would be quicker than loading what they lack.
+var errSlow = errors.New("the index files are far behind")
+
+// catchUp returns errSlow only if mayRefuse is set, and never leaves a loaded part half changed for that.
+func (c *Cache) catchUp(tx *sqldb.Tx, m *Mind, id int64, parts []AnyPart, mayRefuse bool) error {
+	user, err := journal.Get(tx, id)
+	if errors.Is(err, memory.ErrNotFound) {
+		for _, p := range parts {
+			m.indexes[p], m.seen[p] = p.empty(), 0
+		}
+		return nil
+	}
+	var files manifest
+	if err == nil && c.hasFiles(user) {
+		files, err = readManifest(tx, id)
+	}
+	if err != nil {
 		return err
 	}
+	deltas := map[int64]journal.Delta{} // by where they start, which most parts share
 	for _, p := range parts {
-		if gone || m.seen[p] == 0 {
-			m.indexes[p] = p.empty()
+		filed, loaded, from := c.hasFiles(user) && slices.Contains(c.filed, p), m.seen[p] > 0, m.seen[p]
+		missing := files.unlisted(user, p)
+		whole := files.seq > 0 && (len(missing) == 0 || missing[0] == table.ShardOf(user.LastKey))
+		// Newer files take the place of what has been loaded on top of the old ones.
+		opens := filed && (!loaded || whole && files.seq > m.opened[p])
+		if opens {
+			from = cmp.Or(files.seq, user.Seq)
 		}
-		if !gone && m.seen[p] < latest.Seq {
-			delta, err := journal.Since(tx, latest, m.seen[p])
-			if err == nil {
-				err = p.catchUp(m.indexes[p], tx, delta)
-			}
-			if err != nil {
+		d, known := deltas[from]
+		if !known {
+			if d, err = journal.Since(tx, user, from); err != nil {
 				return err
 			}
+			deltas[from] = d
 		}
-		m.seen[p] = latest.Seq
+		if filed && mayRefuse && (opens && !whole || len(d.Keys) > slowLag) {
+			return errSlow
+		}
+		if m.indexes[p] == nil || !loaded && !opens {
+			m.indexes[p] = p.empty()
+		}
+		if opens {
+			delete(m.seen, p) // until it is whole again
+			lost := p.open(m.indexes[p], c.dirOf(id), files.sums[p.file()])
+			if lost != nil && mayRefuse && !loaded {
+				return errSlow
+			}
+			for _, shard := range append(missing, lost...) {
+				err = cmp.Or(err, p.catchUp(m.indexes[p], tx, wholeShard(user, shard)))
+			}
+			m.opened[p] = files.seq
+		}
+		if err == nil && from < user.Seq {
+			c.Note(user)
+			err = p.catchUp(m.indexes[p], tx, d)
+		}
+		if err != nil {
+			return err
+		}
+		m.seen[p] = user.Seq
 	}
 	return nil
 }
@@ -113,6 +178,12 @@ type Cache struct {
 	// mu keeps a mind that is being weighed from coming back after a Drop.
 	mu     sync.Mutex
 	byUser *ttlcache.Cache[int64, weighed]
+
+	// These are set by UseFiles.
+	dir   string
+	filed []AnyPart
+	warn  func(ctx context.Context, task string, err error)
+	noted sync.Map // the ids of the users whom Keep is to look at
 }
 
 type weighed struct {
@@ -131,7 +202,7 @@ func NewCache(db *sqldb.DB, limit int) *Cache {
 // transaction, nor hold a mind already, and waits for nothing slow but by [Mind.Aside].
 func (c *Cache) Hold(ctx context.Context, user journal.User, parts ...AnyPart) (*Mind, error) {
 	item, _ := c.byUser.GetOrSetFunc(user.ID, func() weighed {
-		return weighed{mind: &Mind{indexes: map[AnyPart]any{}, seen: map[AnyPart]int64{}}}
+		return weighed{mind: &Mind{indexes: map[AnyPart]any{}, seen: map[AnyPart]int64{}, opened: map[AnyPart]int64{}}}
 	})
 	m := item.Value().mind
 	m.mu.RLock()
@@ -153,7 +224,11 @@ func (c *Cache) load(ctx context.Context, m *Mind, user journal.User, parts []An
 		return nil
 	}
 	m.changes++
-	err := c.db.Read(ctx, func(tx *sqldb.Tx) error { return m.catchUp(tx, user.ID, parts) })
+	err := c.db.Read(ctx, func(tx *sqldb.Tx) error { return c.catchUp(tx, m, user.ID, parts, true) })
+	if errors.Is(err, errSlow) {
+		c.warn(ctx, "update a user's index files, so the record was read", c.update(ctx, user.ID, checking))
+		err = c.db.Read(ctx, func(tx *sqldb.Tx) error { return c.catchUp(tx, m, user.ID, parts, false) })
+	}
 	bytes := overhead
 	for p, index := range m.indexes {
 		bytes += p.bytes(index)

@@ -23,6 +23,14 @@ func (db *DB) Outside(ctx context.Context, fn func(*Tx) error) error {
 	return db.use(func() error { return s.submit(&writeJob{ctx: ctx, fn: fn, alone: true}) })
 }
 
+// Dir returns the folder of the embedded store, or "" if the record is on a server.
+func (db *DB) Dir() string {
+	if s, ok := db.backend.(*sqlite); ok {
+		return s.dir
+	}
+	return ""
+}
+
 // Embedded reports whether the record is a SQLite file.
 func (db *DB) Embedded() bool {
 	_, ok := db.backend.(*sqlite)
