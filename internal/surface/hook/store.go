@@ -1,0 +1,86 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// viaField marks, in its metadata, a turn that a hook stored.
+const viaField = "via"
+
+// Store keeps what was said or done in an event, unless an import has brought it already.
+func (h Handler) Store(ctx context.Context, event Event) error {
+	shared := memory.Message{User: h.User, Session: event.Session, Project: h.project(event)}
+	switch event.Name {
+	case promptSubmit:
+		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleUser, event.Prompt), event.PromptID)
+	case stop:
+		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleAssistant, event.Reply), event.PromptID)
+	case toolSuccess, toolFailure:
+		return h.storeAction(ctx, shared, event)
+	}
+	return nil
+}
+
+// find returns a stored message's metadata, and whether there is such a message.
+func (h Handler) find(ctx context.Context, id string) (metadata map[string]any, found bool, err error) {
+	stored, err := h.Engine.Message(ctx, memory.Item{User: h.User, ID: id})
+	if errors.Is(err, memory.ErrNotFound) {
+		return nil, false, nil
+	}
+	return stored.Metadata, err == nil, err
+}
+
+// storeTurn numbers a turn after the earlier ones of its session that have the
+// same words. Prompt ids tell a repetition from the same turn. Without them, one
+// that a hook stored is an earlier turn, and one that was imported is this one.
+func (h Handler) storeTurn(ctx context.Context, turn memory.Message, promptID string) error {
+	if turn.Text == "" {
+		return nil
+	}
+	for base, n := turn.ID, 0; ; n++ {
+		turn.ID = importer.Numbered(base, n)
+		earlier, found, err := h.find(ctx, turn.ID)
+		if err != nil {
+			return err
+		}
+		if !found {
+			break
+		}
+		earlierID, _ := earlier[importer.PromptIDField].(string)
+		if bothKnown := promptID != "" && earlierID != ""; bothKnown && earlierID == promptID || !bothKnown && earlier[viaField] == nil {
+			return nil
+		}
+	}
+	turn.Metadata = map[string]any{viaField: "hook"}
+	if promptID != "" {
+		turn.Metadata[importer.PromptIDField] = promptID
+	}
+	return h.ingest(ctx, importer.Split(turn, engine.MaxTextBytes))
+}
+
+func (h Handler) storeAction(ctx context.Context, shared memory.Message, event Event) error {
+	if event.Tool == "" {
+		return errors.New("tool_name: it is missing; want a Claude Code hook event")
+	}
+	callID := cmp.Or(event.CallID, time.Now().String()) // early releases send none
+	action, output := importer.Finish(importer.Action(shared, callID, event.Tool, event.Input), event.output(), event.Name == toolFailure)
+	if _, found, err := h.find(ctx, action.ID); found || err != nil || action.Text == "" {
+		return err
+	}
+	if output.Text == "" {
+		return h.ingest(ctx, []memory.Message{action})
+	}
+	return h.ingest(ctx, []memory.Message{action, output})
+}
+
+func (h Handler) ingest(ctx context.Context, messages []memory.Message) error {
+	_, err := h.Engine.Ingest(ctx, memory.Batch{Messages: messages})
+	return err
+}
