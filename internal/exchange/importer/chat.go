@@ -89,6 +89,9 @@ func describeCall(name string, input json.RawMessage) string {
 	if subject == "" && len(arguments) > 0 {
 		subject = compact.String()
 	}
+	if begins(arguments.get("todos", "plan"), '[') { // what is still open comes last
+		return name + ": " + opening(subject, maxTodoText)
+	}
 	return strings.TrimSuffix(name+": "+clipped(subject), ": ")
 }
 

@@ -68,6 +68,7 @@ func (f *file) readTranscriptLine(o object) error {
 		if id := o.text("promptId"); id != "" {
 			turn.Metadata = map[string]any{PromptIDField: id}
 		}
+		turn = Placed(turn, o.text("cwd"), o.text("gitBranch"))
 		if err := f.addTurn(f.Place, turn); err != nil {
 			return err
 		}
@@ -162,7 +163,7 @@ func Finish(action memory.Message, text string, failed bool) (finished, output m
 	output = action
 	output.ID, output.Role, output.Action, output.Text = action.ID+"/output", memory.RoleTool, "", ""
 	if action.Text != "" && (failed || !slices.Contains(fileTools, action.Action)) {
-		output.Text = clipped(withoutInjected(text))
+		output.Text = shortOutput(withoutInjected(text))
 	}
 	if action.Outcome = "success"; failed {
 		action.Outcome = "failure"

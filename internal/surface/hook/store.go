@@ -8,6 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/internal/exchange/project"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -19,9 +20,9 @@ func (h Handler) Store(ctx context.Context, event Event) error {
 	shared := memory.Message{User: h.User, Session: event.Session, Project: h.project(event)}
 	switch event.Name {
 	case promptSubmit:
-		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleUser, event.Prompt), event.PromptID)
+		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleUser, event.Prompt), event)
 	case stop:
-		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleAssistant, event.Reply), event.PromptID)
+		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleAssistant, event.Reply), event)
 	case toolSuccess, toolFailure:
 		return h.storeAction(ctx, shared, event)
 	}
@@ -40,7 +41,8 @@ func (h Handler) find(ctx context.Context, id string) (metadata map[string]any, 
 // storeTurn numbers a turn after the earlier ones of its session that have the
 // same words. Prompt ids tell a repetition from the same turn. Without them, one
 // that a hook stored is an earlier turn, and one that was imported is this one.
-func (h Handler) storeTurn(ctx context.Context, turn memory.Message, promptID string) error {
+func (h Handler) storeTurn(ctx context.Context, turn memory.Message, event Event) error {
+	promptID := event.PromptID
 	if turn.Text == "" {
 		return nil
 	}
@@ -62,7 +64,7 @@ func (h Handler) storeTurn(ctx context.Context, turn memory.Message, promptID st
 	if promptID != "" {
 		turn.Metadata[importer.PromptIDField] = promptID
 	}
-	return h.ingest(ctx, importer.Split(turn, engine.MaxTextBytes))
+	return h.ingest(ctx, importer.Split(importer.Placed(turn, event.Folder, project.Branch(event.Folder)), engine.MaxTextBytes))
 }
 
 func (h Handler) storeAction(ctx context.Context, shared memory.Message, event Event) error {

@@ -1,0 +1,78 @@
+package work
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/reader/text"
+)
+
+// sentencesOf returns those of a text in Markdown, without its code, tables and marks.
+func sentencesOf(said string) (sentences []string) {
+	inCode := false
+	for line := range strings.Lines(said) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "```") {
+			inCode = !inCode
+		} else if !inCode && !strings.HasPrefix(line, "|") {
+			heading := strings.HasPrefix(line, "#")
+			line = strings.TrimLeft(strings.ReplaceAll(line, "**", ""), "#>-*• ")
+			if heading && !strings.HasSuffix(line, ":") {
+				line += ":"
+			}
+			for _, span := range text.Sentences(line) {
+				if sentence := line[span.Start:span.End]; text.CountWords(sentence) > 0 {
+					sentences = append(sentences, sentence)
+				}
+			}
+		}
+	}
+	return sentences
+}
+
+// gist returns the sentences of a text that fit in limit and say most of a matter.
+func gist(said, about string, limit int) string {
+	wanted := each.Set(text.ContentTerms(about))
+	return excerpt(sentencesOf(said), limit, func(_ int, sentence string) float64 {
+		terms := each.Distinct(text.ContentTerms(sentence))
+		return float64(each.Count(terms, func(term string) bool { return wanted[term] })) + min(float64(len(terms)), 12)/4
+	})
+}
+
+// ends returns how a text starts and ends. A reply leads with its result, and closes with what is left.
+func ends(said string, limit int) string {
+	sentences := sentencesOf(said)
+	return excerpt(sentences, limit, func(i int, _ string) float64 { return -min(float64(i), 2.5*float64(len(sentences)-1-i)+0.5) })
+}
+
+// start returns how a text starts.
+func start(said string, limit int) string {
+	return text.Clip(strings.Join(sentencesOf(said), " "), limit)
+}
+
+// excerpt takes the worthiest sentences until one does not fit, and gives them in their own order.
+func excerpt(sentences []string, limit int, worth func(int, string) float64) string {
+	worths, places := make([]float64, len(sentences)), make([]int, len(sentences))
+	for i, sentence := range sentences {
+		worths[i], places[i], sentences[i] = worth(i, sentence), i, text.Clip(sentence, limit*2/3)
+	}
+	slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(worths[b], worths[a]) })
+	for n, i := range places {
+		if limit -= utf8.RuneCountInString(sentences[i]) + len(" … "); limit < 0 {
+			places = places[:n]
+			break
+		}
+	}
+	slices.Sort(places)
+	var out strings.Builder
+	for n, i := range places {
+		if n > 0 && places[n-1] != i-1 {
+			out.WriteString(" …")
+		}
+		out.WriteString(" " + sentences[i])
+	}
+	return strings.TrimSpace(out.String())
+}
