@@ -190,11 +190,17 @@ func (e *Engine) Messages(ctx context.Context, user string) iter.Seq2[memory.Epi
 
 // detailOf reads a message again, since its events are not stored.
 func (e *Engine) detailOf(ctx context.Context, episode memory.Episode) (memory.Detail, error) {
-	readings, err := e.encoder.Read(ctx, reader.Turn{Message: episode.Message})
+	events, err := e.Events(ctx, episode.Message)
+	return memory.Detail{Episode: episode, Events: events}, err
+}
+
+// Events reads a message by itself, and stores nothing.
+func (e *Engine) Events(ctx context.Context, m memory.Message) ([]memory.Event, error) {
+	readings, err := e.encoder.Read(ctx, reader.Turn{Message: m})
 	if err != nil {
-		return memory.Detail{}, err
+		return nil, err
 	}
-	return memory.Detail{Episode: episode, Events: episodic.Events(episode.Message, readings[0])}, nil
+	return episodic.Events(m, readings[0]), nil
 }
 
 // Locate finds whose message has remrag's own id ref. One that this view cannot

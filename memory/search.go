@@ -54,11 +54,17 @@ type Selection struct {
 	Where func(Episode) bool
 	// Current leaves out what a later statement replaced.
 	Current bool
+	// Skip, unless nil, leaves out matches. Unlike Where it sees only those.
+	Skip func(Episode) bool
+	// Rules asks for [Selected.Rules].
+	Rules bool
 }
 
 // Selected is the reply to a [Selection].
 type Selected struct {
 	Messages []ScoredMessage // best first
+	// Rules holds up to K messages that state a rule in force, whatever the query: needs of the body first, then the newest.
+	Rules    []ScoredMessage
 	Degraded []string
 }
 
@@ -67,4 +73,8 @@ type ScoredMessage struct {
 	Episode
 	Score    float64 // from 0 to 1
 	Outdated bool
+	// Replaced holds those of its statements that no longer hold.
+	Replaced []string
+	// Vital is set on a rule that is a need of the body.
+	Vital bool
 }

@@ -71,6 +71,8 @@ type query struct {
 	newest memory.Key
 	// searching is set if the text is something to look for, and no turn of a conversation.
 	searching bool
+	// inspect, unless nil, sees the evidence while the user's mind is still held.
+	inspect func([]memory.Evidence)
 
 	user                    journal.User
 	mind                    *mind.Mind
@@ -109,7 +111,9 @@ func (q *query) answer(ctx context.Context) (memory.Answer, error) {
 	var result Result
 	err := q.gather(ctx, func(ctx context.Context) (err error) {
 		result, err = q.index.Recall(ctx, q.Request)
-		q.addMergedSources(result.Evidence)
+		if q.addMergedSources(result.Evidence); q.inspect != nil {
+			q.inspect(result.Evidence)
+		}
 		return err
 	})
 	if err != nil {

@@ -24,19 +24,62 @@ func (r *Retriever) Select(ctx context.Context, caller Caller, s memory.Selectio
 	for k := want; ; k = min(4*k, valid.MaxEvidence) {
 		q := r.newQuery(caller, s.Query)
 		q.Query.K, q.Only = k, only
+		var matches, rules []memory.ScoredMessage
+		q.inspect = func(evidence []memory.Evidence) {
+			if matches = q.matchesIn(evidence, s.Current); s.Rules {
+				rules = q.rulesInForce()
+			}
+		}
 		answer, err := q.answer(ctx)
 		if err != nil {
 			return memory.Selected{}, err
 		}
-		exhausted := len(answer.Evidence) < k || k == valid.MaxEvidence
-		matches := slices.DeleteFunc(answer.Evidence, func(item memory.Evidence) bool {
-			return item.Layer != memory.LayerEpisodic || item.Score == 0 || s.Current && item.Outdated
-		})
-		if len(matches) >= want || exhausted {
-			messages, err := q.messagesOf(ctx, matches[:min(want, len(matches))], standsFor)
-			return memory.Selected{Messages: messages, Degraded: answer.Degraded}, err
+		selected := memory.Selected{Degraded: answer.Degraded}
+		if selected.Messages, err = q.fetch(ctx, matches, want, standsFor, s.Skip); err != nil {
+			return selected, err
+		}
+		if len(selected.Messages) == want || len(answer.Evidence) < k || k == valid.MaxEvidence {
+			selected.Rules, err = q.fetch(ctx, rules, want, standsFor, s.Skip)
+			return selected, err
 		}
 	}
+}
+
+// matchesIn returns the ranked messages among the evidence, each with only the key of its episode.
+func (q *query) matchesIn(evidence []memory.Evidence, current bool) (matches []memory.ScoredMessage) {
+	for _, item := range evidence {
+		if item.Layer == memory.LayerEpisodic && item.Score > 0 && (!current || !item.Outdated) {
+			matches = append(matches, memory.ScoredMessage{Episode: memory.Episode{Key: item.Key}, Score: item.Score, Outdated: item.Outdated, Replaced: q.replacedIn(item.Key)})
+		}
+	}
+	return matches
+}
+
+func (q *query) replacedIn(key memory.Key) (texts []string) {
+	if q.Standing == nil {
+		return nil
+	}
+	for _, statement := range q.Standing(key) {
+		if !statement.Until.IsZero() {
+			texts = append(texts, statement.Text)
+		}
+	}
+	return texts
+}
+
+// rulesInForce is [query.matchesIn] for the messages that state rules.
+func (q *query) rulesInForce() (rules []memory.ScoredMessage) {
+	newest := slices.SortedFunc(slices.Values(q.Rules), func(a, b Rule) int { return cmp.Compare(b.Key, a.Key) })
+	listed := map[memory.Key]bool{}
+	for _, vital := range []bool{true, false} {
+		for _, rule := range newest {
+			if rule.Safety == vital && !listed[rule.Key] && (q.Only == nil || q.Only[rule.Key]) {
+				listed[rule.Key] = true
+				rules = append(rules, memory.ScoredMessage{Episode: memory.Episode{Key: rule.Key}, Vital: vital, Replaced: q.replacedIn(rule.Key)})
+			}
+		}
+	}
+	return rules
 }
 
 // addTwins adds to only each message that one of archived was merged into.
@@ -62,19 +105,25 @@ func (r *Retriever) addTwins(ctx context.Context, caller Caller, name string, on
 	return standsFor, err
 }
 
-func (q *query) messagesOf(ctx context.Context, evidence []memory.Evidence, standsFor map[memory.Key]memory.Key) (messages []memory.ScoredMessage, err error) {
+// fetch returns the first of wanted that are not skipped, up to limit, with their whole episodes.
+func (q *query) fetch(ctx context.Context, wanted []memory.ScoredMessage, limit int, standsFor map[memory.Key]memory.Key, skip func(memory.Episode) bool) (messages []memory.ScoredMessage, err error) {
 	err = q.DB.Read(ctx, func(tx *sqldb.Tx) error {
-		for _, item := range evidence {
+		for _, m := range wanted {
+			if len(messages) == limit {
+				break
+			}
 			// There is none if it was erased since the query.
-			episodes, err := episodic.Get(tx, q.user, cmp.Or(standsFor[item.Key], item.Key))
+			episodes, err := episodic.Get(tx, q.user, cmp.Or(standsFor[m.Key], m.Key))
 			if err != nil {
 				return err
 			}
-			for _, episode := range episodes {
+			for _, m.Episode = range episodes {
 				if q.Withhold != nil {
-					episode.Text = q.Withhold(episode.Key, episode.Time, episode.Text)
+					m.Text = q.Withhold(m.Key, m.Time, m.Text)
 				}
-				messages = append(messages, memory.ScoredMessage{Episode: episode, Score: item.Score, Outdated: item.Outdated})
+				if skip == nil || !skip(m.Episode) {
+					messages = append(messages, m)
+				}
 			}
 		}
 		return nil

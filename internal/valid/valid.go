@@ -144,7 +144,7 @@ func Role(role memory.Role) error {
 func Message(m memory.Message) error {
 	return cmp.Or(
 		Name("user", m.User, true),
-		Text("text", m.Text, true, MaxTextBytes),
+		Text("text", m.Text, !m.Ephemeral, MaxTextBytes),
 		Name("id", m.ID, false),
 		Name("session", m.Session, false),
 		Role(m.Role),

@@ -42,11 +42,11 @@ func invalid(path, format string, args ...any) error {
 func decode(data []byte, v reflect.Value, path string) error {
 	t := v.Type()
 	switch {
+	case t != timeType && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()): // it decides what null means
 	case path != "" && string(data) == "null":
 		return nil
 	case t == timeType:
 		return decodeTime(data, v, path)
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 	case t.Kind() == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
 		return decode(data, v.Elem(), path)

@@ -86,22 +86,6 @@ func (s *Server) addRoutes() {
 	s.answer(http.MethodGet, "/openapi.json", func(http.ResponseWriter, *http.Request) (any, error) { return document(), nil })
 }
 
-func ingest(w http.ResponseWriter, r *http.Request) (any, error) {
-	var in struct {
-		memory.Message
-		memory.Batch
-	}
-	switch err := bind(w, r, &in); {
-	case err != nil:
-		return nil, err
-	case in.Messages == nil:
-		in.Messages = []memory.Message{in.Message}
-	case !reflect.ValueOf(in.Message).IsZero():
-		return nil, memory.Errorf(memory.ErrInvalid, "messages", "it comes beside a message's own fields; put user, session and the rest in each message")
-	}
-	return EngineOf(r.Context()).Ingest(r.Context(), in.Batch)
-}
-
 func (s *Server) addHealthRoutes() {
 	add := func(path, summary string, well func(memory.Health) bool) {
 		s.operations = append(s.operations, operation{method: http.MethodGet, path: path, summary: summary, out: reflect.TypeFor[memory.Health]()})

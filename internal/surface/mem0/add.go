@@ -13,6 +13,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/valid"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -26,9 +27,9 @@ type addition struct {
 	Metadata  map[string]any  `json:"metadata"`
 	Infer     *bool           `json:"infer"`
 	Timestamp moment          `json:"timestamp"`
+	Expiry    expiry          `json:"expiration_date"`
 	hints
 
-	ExpirationDate          any `json:"expiration_date"`
 	CustomCategories        any `json:"custom_categories"`
 	CustomInstructions      any `json:"custom_instructions"`
 	AgentCustomInstructions any `json:"agent_custom_instructions"`
@@ -43,10 +44,9 @@ type hints struct {
 	AsyncMode    any `json:"async_mode"`
 }
 
-const (
-	noExpiry     = "memories have no end date; delete one when it is due"
-	noExtraction = "messages are stored as they were said, so there is no extraction to steer"
-)
+const noExtraction = "messages are stored as they were said, so there is no extraction to steer"
+
+func (a *addition) infers() bool { return a.Infer == nil || *a.Infer }
 
 func (a *addition) check() error {
 	for _, kind := range kinds() {
@@ -62,7 +62,6 @@ func (a *addition) check() error {
 		return valid.Errorf("user_id", "it is missing; give user_id, agent_id, app_id or run_id")
 	}
 	return cmp.Or(
-		refuseIf(a.ExpirationDate != nil, "expiration_date", noExpiry),
 		refuseIf(a.CustomCategories != nil, "custom_categories", noCategories),
 		refuseIf(a.CustomInstructions != nil, "custom_instructions", noExtraction),
 		refuseIf(a.AgentCustomInstructions != nil, "agent_custom_instructions", noExtraction),
@@ -82,12 +81,15 @@ func (c call) add(ctx context.Context, in addition) (any, error) {
 	}
 	// A key that is bound to a user can store nowhere else.
 	in.User = cmp.Or(in.User, name(c.engine.Access().User))
-	messages, err := in.messages()
+	messages, warnings, err := in.messages()
 	if err != nil {
 		return nil, err
 	}
-	out := added{Results: []record{}}
-	if (in.Infer == nil || *in.Infer) && in.Timestamp.IsZero() && !c.engine.Access().ReadOnly {
+	out := added{Results: []record{}, Warnings: warnings}
+	if len(messages) == 0 {
+		return out, nil
+	}
+	if in.infers() && in.Timestamp.IsZero() && !c.engine.Access().ReadOnly {
 		known, err := c.overlap(ctx, messages)
 		if err != nil {
 			return nil, err
@@ -97,11 +99,16 @@ func (c call) add(ctx context.Context, in addition) (any, error) {
 			return out, nil
 		}
 	}
+	if in.infers() {
+		if err := c.markPassing(ctx, messages, in.User != "", len(out.Results)+len(messages) > 1); err != nil {
+			return nil, err
+		}
+	}
 	receipt, err := c.engine.Remember(ctx, messages...)
 	if err != nil {
 		return nil, err
 	}
-	out.Redacted, out.Warnings = receipt.Redacted, receipt.Warnings
+	out.Redacted, out.Warnings = receipt.Redacted, append(out.Warnings, receipt.Warnings...)
 	for i, id := range receipt.IDs {
 		if id == "" {
 			continue
@@ -142,23 +149,23 @@ func (c call) overlap(ctx context.Context, messages []memory.Message) ([]memory.
 }
 
 func repeats(stored memory.Episode, m memory.Message) bool {
+	a, b := recordOf(stored), recordOf(memory.Episode{Message: m})
 	return stored.Text == m.Text && stored.Role == m.Role && stored.Speaker == m.Speaker && stored.Project == "" &&
-		stored.Session == m.Session && slices.Equal(stored.Tags, m.Tags) &&
-		(len(stored.Metadata)+len(m.Metadata) == 0 || equal(stored.Metadata, m.Metadata))
+		stored.Session == m.Session && slices.Equal(stored.Tags, m.Tags) && a.Expiry == b.Expiry && equal(a.Metadata, b.Metadata)
 }
 
 // A turn is a chat message. Whatever else a model's API put in it is of no use here.
 type turn struct {
-	Role    string `json:"role"`
-	Name    string `json:"name,omitempty"`
-	Content any    `json:"content"`
+	Role    string       `json:"role"`
+	Name    string       `json:"name,omitempty"`
+	Content wire.Content `json:"content"`
 }
 
 func (a *addition) turns() (turns []turn, err error) {
 	var text string
 	data := a.Messages
 	if json.Unmarshal(data, &text) == nil {
-		return []turn{{Content: text}}, nil
+		return []turn{{Content: wire.Content{Text: text}}}, nil
 	}
 	if bytes.HasPrefix(data, []byte("{")) {
 		data = slices.Concat([]byte("["), data, []byte("]"))
@@ -173,59 +180,32 @@ func (a *addition) turns() (turns []turn, err error) {
 }
 
 // messages returns what there is to store: neither a system prompt nor a turn without text.
-func (a *addition) messages() ([]memory.Message, error) {
+func (a *addition) messages() (messages []memory.Message, warnings []string, err error) {
 	turns, err := a.turns()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var messages []memory.Message
+	metadata, others := withExpiry(a.Metadata, a.Expiry.day), 0
 	for i, t := range turns {
 		m := a.message()
-		m.Role, m.Speaker, m.Metadata = memory.Role(cmp.Or(strings.ToLower(t.Role), "user")), t.Name, a.Metadata
+		m.Role, m.Speaker, m.Text, m.Metadata = memory.Role(cmp.Or(strings.ToLower(t.Role), "user")), t.Name, t.Content.Text, metadata
 		switch m.Role {
 		case memory.RoleUser, memory.RoleAssistant, memory.RoleTool:
 		case memory.RoleSystem, "developer":
 			continue
 		default:
-			return nil, valid.Errorf(fmt.Sprintf("messages[%d].role", i), "%.40q is unknown; use user, assistant, tool or system", t.Role)
-		}
-		var ok bool
-		if m.Text, ok = textOf(t.Content); !ok {
-			return nil, unsupported(fmt.Sprintf("messages[%d].content", i), "it stores only text, so describe an image or a document in words")
+			return nil, nil, valid.Errorf(fmt.Sprintf("messages[%d].role", i), "%.40q is unknown; use user, assistant, tool or system", t.Role)
 		}
 		if !a.Timestamp.IsZero() {
 			// A microsecond each keeps the turns in order.
 			m.Time = a.Timestamp.Add(time.Duration(len(messages)) * time.Microsecond)
 		}
-		if strings.TrimSpace(m.Text) != "" {
+		if others += t.Content.Others; strings.TrimSpace(m.Text) != "" {
 			messages = append(messages, m)
 		}
 	}
-	if len(messages) == 0 {
-		return nil, valid.Errorf("messages", "none has text from a user, an assistant or a tool; give at least one")
+	if len(messages)+others == 0 {
+		return nil, nil, valid.Errorf("messages", "none has text from a user, an assistant or a tool; give at least one")
 	}
-	return messages, nil
-}
-
-// textOf joins the text of a turn's content, unless it holds anything else.
-func textOf(content any) (string, bool) {
-	switch content := content.(type) {
-	case nil:
-		return "", true
-	case string:
-		return content, true
-	case map[string]any:
-		text, ok := content["text"].(string)
-		return text, ok
-	case []any:
-		texts := make([]string, len(content))
-		for i, part := range content {
-			var ok bool
-			if texts[i], ok = textOf(part); !ok {
-				return "", false
-			}
-		}
-		return strings.Join(texts, "\n"), true
-	}
-	return "", false
+	return messages, wire.WarnOfOthers(others), nil
 }

@@ -67,7 +67,7 @@ func (c call) deleteEntity(ctx context.Context) (any, error) {
 	}
 	// In a list, * is a name like any other.
 	f, err := parseFilter(map[string]any{kind + "_id": []any{c.PathValue("name")}})
-	if err = cmp.Or(err, c.bind(&struct{}{})); err != nil {
+	if err = cmp.Or(err, c.bind(&hints{})); err != nil {
 		return nil, err
 	}
 	return c.erase(ctx, f)
@@ -80,6 +80,7 @@ type deletion struct {
 	RunID    *string `json:"run_id"`
 	Filters  string  `json:"filters"`
 	Metadata string  `json:"metadata"`
+	hints
 }
 
 func (c call) deleteAll(ctx context.Context, in deletion) (any, error) {

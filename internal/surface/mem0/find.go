@@ -15,15 +15,14 @@ import (
 // criteria are the options that search and get_all share.
 type criteria struct {
 	owners
-	Filters    map[string]any `json:"filters"`
-	Metadata   map[string]any `json:"metadata"`
-	StartDate  any            `json:"start_date"`
-	EndDate    any            `json:"end_date"`
-	Fields     []string       `json:"fields"`
-	Categories []string       `json:"categories"`
-	LatestOnly bool           `json:"latest_only"`
-	// ShowExpired changes nothing, since no memory expires.
-	ShowExpired bool `json:"show_expired"`
+	Filters     map[string]any `json:"filters"`
+	Metadata    map[string]any `json:"metadata"`
+	StartDate   any            `json:"start_date"`
+	EndDate     any            `json:"end_date"`
+	Fields      []string       `json:"fields"`
+	Categories  []string       `json:"categories"`
+	LatestOnly  bool           `json:"latest_only"`
+	ShowExpired bool           `json:"show_expired"`
 	hints
 }
 
@@ -76,73 +75,6 @@ func (c call) walk(ctx context.Context, f filter, fn func(user string, r record)
 		}
 	}
 	return nil
-}
-
-type searching struct {
-	criteria
-	Query         string  `json:"query"`
-	TopK          *int    `json:"top_k"`
-	Limit         *int    `json:"limit"`
-	Threshold     float64 `json:"threshold"`
-	Rerank        bool    `json:"rerank"`
-	ReferenceDate moment  `json:"reference_date"`
-	// KeywordSearch changes nothing, since every search uses keywords and meaning.
-	KeywordSearch bool `json:"keyword_search"`
-}
-
-func (c call) search(ctx context.Context, in searching) (any, error) {
-	f, err := in.filter()
-	k := *cmp.Or(in.TopK, in.Limit, new(10))
-	switch {
-	case err != nil:
-		return nil, err
-	case in.Query == "":
-		return nil, valid.Errorf("query", "it is blank; give one")
-	case k < 1 || k > maxItems:
-		return nil, valid.Errorf("top_k", "it is %d; give 1 to %d", k, maxItems)
-	case in.Threshold < 0 || in.Threshold > 1:
-		return nil, valid.Errorf("threshold", "it is %v; give 0 to 1", in.Threshold)
-	}
-	selection := memory.Selection{Query: memory.Query{Text: in.Query, K: k, Now: in.ReferenceDate.Time}, Current: in.LatestOnly}
-	if in.Rerank {
-		selection.Query.Effort = memory.EffortDeep
-	}
-	if !f.whole {
-		selection.Where = func(e memory.Episode) bool { return f.admits(new(recordOf(e))) }
-	}
-	records, degraded, err := c.rank(ctx, f, selection)
-	if err != nil {
-		return nil, err
-	}
-	records = slices.DeleteFunc(records, func(r record) bool { return r.Score < in.Threshold })
-	results, err := onlyFields(records, in.Fields)
-	return struct {
-		Results  any      `json:"results"`
-		Degraded []string `json:"degraded,omitempty"`
-	}{results, degraded}, err
-}
-
-// rank returns the best matches among all the users that f reaches.
-func (c call) rank(ctx context.Context, f filter, selection memory.Selection) (records []record, degraded []string, err error) {
-	users, err := c.usersOf(ctx, f)
-	if err != nil {
-		return nil, nil, err
-	}
-	records = []record{}
-	for _, selection.Query.User = range users {
-		selected, err := c.engine.Select(ctx, selection)
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, m := range selected.Messages {
-			r := recordOf(m.Episode)
-			r.Score, r.Outdated = m.Score, m.Outdated
-			records = append(records, r)
-		}
-		slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(b.Score, a.Score) })
-		records, degraded = records[:min(len(records), selection.Query.K)], append(degraded, selected.Degraded...)
-	}
-	return records, each.Distinct(degraded), nil
 }
 
 type paging struct {
@@ -199,19 +131,47 @@ func (c call) list(ctx context.Context, in listing) (any, error) {
 	in.PageSize = cmp.Or(in.PageSize, in.TopK)
 	from, to, failure := in.bounds()
 	f, err := in.filter()
-	if err = cmp.Or(err, failure, refuseIf(in.LatestOnly, "latest_only", "only search takes it")); err != nil {
+	if err = cmp.Or(err, failure); err != nil {
 		return nil, err
 	}
-	records, count := []record{}, 0
-	err = c.walk(ctx, f, func(_ string, r record) {
-		if from <= count && count < to {
-			records = append(records, r)
-		}
-		count++
-	})
+	users, err := c.usersOf(ctx, f)
 	if err != nil {
 		return nil, err
 	}
+	records, count := []record{}, 0
+	for _, user := range users {
+		holds, err := c.factSources(ctx, user)
+		if err != nil {
+			return nil, err
+		}
+		f.users = []string{user}
+		err = c.walk(ctx, f, func(_ string, r record) {
+			current, states := holds[r.source]
+			if r.Outdated = states && !current; c.hides(in.criteria, r) || r.Outdated && in.LatestOnly || !states && r.passing {
+				return
+			}
+			if count++; from < count && count <= to {
+				records = append(records, r)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	results, err := onlyFields(records, in.Fields)
 	return c.pageOf(results, count, from, to), err
+}
+
+// factSources says, of each message that states a fact, whether any of its facts still holds.
+func (c call) factSources(ctx context.Context, user string) (map[string]bool, error) {
+	facts, err := each.Page(func(paging memory.Paging) (memory.Page[memory.Fact], error) {
+		return c.engine.Facts(ctx, memory.FactQuery{User: user, History: true, Paging: paging})
+	})
+	holds := map[string]bool{}
+	for _, fact := range facts {
+		for _, source := range fact.Sources {
+			holds[source] = holds[source] || fact.Status == memory.FactCurrent
+		}
+	}
+	return holds, err
 }

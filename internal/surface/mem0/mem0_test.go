@@ -58,7 +58,8 @@ func (c client) want(status int, part, route, body string) {
 
 type record struct {
 	ID, Memory, Event string
-	Outdated          bool
+	Outdated, Rule    bool
+	Score             float64
 }
 
 type reply struct {
@@ -180,9 +181,9 @@ func TestRefusalsNameTheCauseAndChangeNothing(t *testing.T) {
 		{add, `{"user_id": "a"}`, 400, "messages: want a list"},
 		{add, `{"messages": [{"role": "system", "content": "x"}], "user_id": "a"}`, 400, "none has text"},
 		{add, `{"messages": [{"content": "x"}, {"role": "robot", "content": "x"}], "user_id": "a"}`, 400, "messages[1].role"},
-		{add, `{"messages": [{"content": {"type": "image_url"}}], "user_id": "a"}`, 400, "only text"},
+		{add, `{"messages": [{"content": 7}], "user_id": "a"}`, 400, "messages: want a list"},
 		{add, `{"messages": "x", "user_id": "a", "timestamp": 1740830400000}`, 400, "not milliseconds"},
-		{add, `{"messages": "x", "user_id": "a", "expiration_date": "2030-01-01"}`, 400, "expiration_date: not supported"},
+		{add, `{"messages": "x", "user_id": "a", "expiration_date": "soon"}`, 400, "expiration_date: want a day"},
 		{add, `{"messages": "x", "user_id": "a", "enable_graph": true}`, 400, "enable_graph: unknown field"},
 		{add, `{"messages":`, 400, "broken JSON"},
 		{search, `{"query": "x"}`, 400, "whose memories"},
@@ -315,26 +316,12 @@ func TestAResentConversationIsStoredOnce(t *testing.T) {
 	}
 }
 
-func TestSearchMarksOrDropsWhatWasReplaced(t *testing.T) {
-	c := newClient(t)
-	c.add("My rent is 840.", `"user_id": "ana", "timestamp": "2025-03-01"`)
-	c.add("My rent is 890.", `"user_id": "ana", "timestamp": "2025-06-01"`)
-	c.add("I am allergic to peanuts.", `"user_id": "ana"`)
-	query := `{"query": "rent", "filters": {"user_id": "ana"}`
-	if got := c.ok(search, query+`}`).Results; len(got) != 2 || got[0].Outdated || !got[1].Outdated {
-		t.Errorf("got %+v, want the present rent and then the outdated one", got)
-	}
-	if got := c.ok(search, query+`, "latest_only": true}`).Results; len(got) != 1 || got[0].Memory != "My rent is 890." {
-		t.Errorf("with latest_only got %+v", got)
-	}
-}
-
 func TestSleepLosesNoMatch(t *testing.T) {
 	c := newClient(t)
 	agents := []string{"cook", "coach", "clerk"}
 	for _, agent := range agents {
 		for _, text := range []string{"The green tea is on the top shelf.", "ok thanks"} {
-			c.add(text, `"user_id": "ana", "timestamp": "2020-01-01", "metadata": {"by": "`+agent+`"}`)
+			c.add(text, `"user_id": "ana", "infer": false, "timestamp": "2020-01-01", "metadata": {"by": "`+agent+`"}`)
 		}
 	}
 	if _, err := c.engine.Consolidate(t.Context(), memory.SleepRequest{User: "ana"}); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rem-rag/remrag/internal/valid"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -20,7 +21,7 @@ func (c call) target(ctx context.Context, in any) (memory.Item, error) {
 }
 
 func (c call) get(ctx context.Context) (any, error) {
-	item, err := c.target(ctx, &struct{}{})
+	item, err := c.target(ctx, &hints{})
 	if err != nil {
 		return nil, err
 	}
@@ -29,22 +30,31 @@ func (c call) get(ctx context.Context) (any, error) {
 }
 
 type change struct {
-	Text           *string        `json:"text"`
-	Metadata       map[string]any `json:"metadata"`
-	Timestamp      any            `json:"timestamp"`
-	ExpirationDate any            `json:"expiration_date"`
+	Text      *string        `json:"text"`
+	Metadata  map[string]any `json:"metadata"`
+	Timestamp any            `json:"timestamp"`
+	Expiry    expiry         `json:"expiration_date"`
+	hints
 }
 
-// correction reads a change, whose fields are named with prefix in errors.
-func (c change) correction(item memory.Item, prefix string) (memory.Correction, error) {
-	correction := memory.Correction{Item: item, Text: *cmp.Or(c.Text, new("")), Metadata: c.Metadata}
-	err := cmp.Or(
-		refuseIf(c.Timestamp != nil, prefix+"timestamp", "a memory keeps its time, so delete it and add it again"),
-		refuseIf(c.ExpirationDate != nil, prefix+"expiration_date", noExpiry),
-	)
-	if err == nil && strings.TrimSpace(correction.Text) == "" && (c.Text != nil || c.Metadata == nil) {
-		err = valid.Errorf(prefix+"text", "it is blank; give the new text, or only metadata")
+// correction reads a change, whose fields are named with prefix in errors. A
+// turn that is changed is a memory from then on, whatever it says.
+func (c call) correction(ctx context.Context, in change, item memory.Item, prefix string) (memory.Correction, error) {
+	correction := memory.Correction{Item: item, Text: *cmp.Or(in.Text, new(""))}
+	if in.Timestamp != nil {
+		return correction, unsupported(prefix+"timestamp", "a memory keeps its time, so delete it and add it again")
 	}
+	if strings.TrimSpace(correction.Text) == "" && (in.Text != nil || in.Metadata == nil && !in.Expiry.given) {
+		return correction, valid.Errorf(prefix+"text", "it is blank; give the new text, or only metadata or expiration_date")
+	}
+	stored, err := c.engine.Message(ctx, item)
+	if in.Metadata == nil {
+		in.Metadata = stored.Metadata
+	}
+	if !in.Expiry.given {
+		in.Expiry.day = recordOf(stored).Expiry
+	}
+	correction.Metadata = withExpiry(in.Metadata, in.Expiry.day)
 	return correction, err
 }
 
@@ -54,7 +64,7 @@ func (c call) update(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	correction, err := in.correction(item, "")
+	correction, err := c.correction(ctx, in, item, "")
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +78,7 @@ func (c call) update(ctx context.Context) (any, error) {
 func (c call) delete(ctx context.Context) (any, error) {
 	var in struct {
 		DeleteLinked bool `json:"delete_linked"`
+		hints
 	}
 	item, err := c.target(ctx, &in)
 	if err = cmp.Or(err, refuseIf(in.DeleteLinked, "delete_linked", "find the earlier memories with search, and use batch_delete")); err != nil {
@@ -91,7 +102,7 @@ type revision struct {
 }
 
 func (c call) history(ctx context.Context) (any, error) {
-	item, err := c.target(ctx, &struct{}{})
+	item, err := c.target(ctx, &hints{})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +115,7 @@ func (c call) history(ctx context.Context) (any, error) {
 	for i, wording := range wordings.Items {
 		step := revision{
 			ID: fmt.Sprintf("%s.%d", r.ID, wording.Version), MemoryID: r.ID, NewMemory: wording.Text, Event: "ADD", owners: r.owners,
-			Input:      []turn{{Role: string(r.Role), Name: stored.Speaker, Content: wording.Text}},
+			Input:      []turn{{Role: string(r.Role), Name: stored.Speaker, Content: wire.Content{Text: wording.Text}}},
 			Categories: r.Categories, CreatedAt: r.CreatedAt, UpdatedAt: r.CreatedAt,
 		}
 		if i > 0 {
@@ -124,6 +135,7 @@ type batchEntry struct {
 func (c call) batch(ctx context.Context) ([]batchEntry, []memory.Item, error) {
 	var in struct {
 		Memories []batchEntry `json:"memories"`
+		hints
 	}
 	if err := c.bind(&in); err != nil {
 		return nil, nil, err
@@ -148,7 +160,7 @@ func (c call) batchUpdate(ctx context.Context) (any, error) {
 	}
 	corrections := make([]memory.Correction, len(entries))
 	for i, entry := range entries {
-		if corrections[i], err = entry.correction(items[i], fmt.Sprintf("memories[%d].", i)); err != nil {
+		if corrections[i], err = c.correction(ctx, entry.change, items[i], fmt.Sprintf("memories[%d].", i)); err != nil {
 			return nil, err
 		}
 	}
@@ -172,6 +184,7 @@ type verdict struct {
 	MemoryID string `json:"memory_id"`
 	Feedback string `json:"feedback"`
 	Reason   string `json:"feedback_reason"`
+	hints
 }
 
 func (c call) feedback(ctx context.Context, in verdict) (any, error) {

@@ -93,19 +93,24 @@ type record struct {
 	Categories []string       `json:"categories"`
 	CreatedAt  time.Time      `json:"created_at"`
 	UpdatedAt  time.Time      `json:"updated_at"`
+	Expiry     string         `json:"expiration_date,omitempty"`
 	Score      float64        `json:"score,omitempty"`
 	Outdated   bool           `json:"outdated,omitempty"`
 	Event      string         `json:"event,omitempty"`
+	Rule       bool           `json:"rule,omitempty"`
+
+	// source is the caller's id of the message. passing says that it is a turn that seemed to tell nothing.
+	source  string
+	passing bool
 }
 
 func recordOf(e memory.Episode) record {
-	r := record{ID: e.Ref, Memory: e.Text, Role: e.Role, Metadata: e.Metadata, Categories: []string{}, CreatedAt: e.Time, UpdatedAt: e.Time}
+	r := record{ID: e.Ref, Memory: e.Text, Role: e.Role, source: e.ID, Metadata: withExpiry(e.Metadata, ""), Categories: []string{}, CreatedAt: e.Time, UpdatedAt: e.Time}
 	if e.Version > 1 {
 		r.UpdatedAt = e.Updated
 	}
-	if r.Metadata == nil {
-		r.Metadata = map[string]any{}
-	}
+	r.passing, _ = e.Metadata[passingKey].(bool)
+	r.Expiry, _ = e.Metadata[expiryKey].(string)
 	r.Run = name(e.Session)
 	for _, tag := range e.Tags {
 		switch kind, id, _ := strings.Cut(tag, ":"); {
@@ -144,6 +149,9 @@ type moment struct{ time.Time }
 
 func (m *moment) UnmarshalJSON(data []byte) (err error) {
 	var written string
+	if string(data) == "null" {
+		return nil
+	}
 	if json.Unmarshal(data, &written) == nil {
 		m.Time, err = wire.ParseTime(written, time.UTC)
 		return err
