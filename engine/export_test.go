@@ -38,6 +38,8 @@ var tables = map[string]string{
 	"quotes":          "exported as summaries",
 	"reinforcements":  "exported as feedback",
 	"candidate_edges": "exported as candidates",
+	"folders":         "exported as folders",
+	"projects":        "exported as exclusions, and otherwise worked out from the rest",
 	"sleepers":        "exported as sleep",
 
 	"importance":  "derived",

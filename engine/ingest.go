@@ -79,7 +79,7 @@ func (e *Engine) newIntake(messages []memory.Message, options storeOptions) *int
 }
 
 func (in *intake) warn(format string, args ...any) {
-	in.receipt.Warnings = append(in.receipt.Warnings, fmt.Sprintf(format, args...))
+	in.receipt.Warnings = each.AppendNew(in.receipt.Warnings, fmt.Sprintf(format, args...))
 }
 
 // blame names the message that an error is about, where there are several.
@@ -160,6 +160,9 @@ func (e *Engine) storeUser(tx *sqldb.Tx, in *intake, name string, positions []in
 		return err
 	}
 	w, err := journal.BeginNamed(tx, e.access.Tenant, name)
+	if err == nil {
+		positions, err = in.admit(w, positions)
+	}
 	if err != nil {
 		return err
 	}
@@ -242,6 +245,13 @@ func (e *Engine) TakeNote(ctx context.Context, note memory.Note) (memory.NoteRec
 	m := memory.Message{User: note.User, Text: note.Text, Tags: note.Tags, Project: note.Project, Origin: memory.OriginNote}
 	if err := Validate(m); err != nil {
 		return memory.NoteReceipt{}, err
+	}
+	excluded, err := e.ProjectExcluded(ctx, memory.ProjectRef{User: m.User, Project: m.Project})
+	if err != nil {
+		return memory.NoteReceipt{}, err
+	}
+	if excluded {
+		note.Scope = memory.ReachProject // where it is dropped
 	}
 	if note.Scope == "" && m.Project != "" {
 		found, err := e.claimsOf(ctx, m)

@@ -144,7 +144,7 @@ func (e *Engine) correct(w *journal.Write, c memory.Correction, redacted memory.
 		return episode, err
 	}
 	if next, err = e.clean(next, redacted); err != nil || next.Text == "" {
-		return episode, cmp.Or(err, valid.Errorf("text", "it holds nothing but a block of ours; give the new wording"))
+		return episode, cmp.Or(err, valid.Errorf("text", "it holds nothing but a block of ours or private text; give the new wording"))
 	}
 	if err := e.encoder.DropDerived(w, old.Key); err != nil {
 		return episode, err

@@ -17,7 +17,7 @@ import (
 // Redaction sets what is taken out of text before it is stored or sent. The zero
 // value takes out secrets and card numbers.
 type Redaction struct {
-	// Off stores text as it was given.
+	// Off stores text as it was given, less what stands in <private> tags.
 	Off bool
 	// Patterns are RE2 regular expressions whose matches are taken out too.
 	Patterns []string
@@ -38,9 +38,9 @@ func (r Redaction) redactor() (*redact.Redactor, error) {
 }
 
 // clean returns a valid message without our own pasted blocks and without
-// secrets, which it counts. Its text is blank if it held nothing but blocks.
+// secrets, which it counts. Its text is blank if it held nothing but blocks and private text.
 func (e *Engine) clean(m memory.Message, redacted memory.Redacted) (memory.Message, error) {
-	if m.Text = retrieval.StripBlocks(m.Text); strings.TrimSpace(m.Text) == "" {
+	if m.Text = retrieval.StripBlocks(redact.WithoutPrivate(m.Text, redacted)); strings.TrimSpace(m.Text) == "" {
 		return memory.Message{}, nil
 	}
 	m, err := e.redactor.Message(m, redacted)

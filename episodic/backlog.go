@@ -81,19 +81,19 @@ func Queued(tx *sqldb.Tx, user int64, stage Stage, keys []memory.Key) ([]memory.
 }
 
 const unchanged = ` user_id = ? AND key = ? AND EXISTS (
-	SELECT 1 FROM messages m WHERE m.user_id = backlog.user_id AND m.key = backlog.key AND m.version = ?)`
+	SELECT 1 FROM messages m WHERE m.user_id = backlog.user_id AND m.key = backlog.key AND m.version = ? AND m.project = ?)`
 
 // Finish takes e out of the backlog. It reports false if e has changed since
 // it was read, or someone else has finished it: its encoding is then not wanted.
 func Finish(w *journal.Write, e memory.Episode) (bool, error) {
-	n, err := w.Affect(`DELETE FROM backlog WHERE`+unchanged, w.User.ID, e.Key, e.Version)
+	n, err := w.Affect(`DELETE FROM backlog WHERE`+unchanged, w.User.ID, e.Key, e.Version, e.Project)
 	return n == 1, err
 }
 
 // Postpone is [Finish] for a message that got no vectors. It stays, due again
 // at the given time.
 func Postpone(w *journal.Write, e memory.Episode, due time.Time) (bool, error) {
-	n, err := w.Affect(`UPDATE backlog SET stage = 1, due = ? WHERE`+unchanged, due.UnixMicro(), w.User.ID, e.Key, e.Version)
+	n, err := w.Affect(`UPDATE backlog SET stage = 1, due = ? WHERE`+unchanged, due.UnixMicro(), w.User.ID, e.Key, e.Version, e.Project)
 	return n == 1, err
 }
 
@@ -150,9 +150,9 @@ func SetReadBy(w *journal.Write, key memory.Key, version reader.Version) error {
 		ON CONFLICT (user_id, key) DO UPDATE SET version = excluded.version, due = 0`, w.User.ID, key, int(version))
 }
 
-// Unchanged reports whether e is still stored, and has not been corrected.
+// Unchanged reports whether e is still stored, and has not been corrected or moved.
 func Unchanged(w *journal.Write, e memory.Episode) (bool, error) {
-	return sqldb.Exists(w.Tx, `SELECT key FROM messages WHERE user_id = ? AND key = ? AND version = ?`, w.User.ID, e.Key, e.Version)
+	return sqldb.Exists(w.Tx, `SELECT key FROM messages WHERE user_id = ? AND key = ? AND version = ? AND project = ?`, w.User.ID, e.Key, e.Version, e.Project)
 }
 
 // The functions below are the backlog's, for the outdated messages: those that

@@ -28,15 +28,22 @@ type Match struct {
 type Filter struct {
 	// Project admits that project's memories beside those that have none.
 	Project string
+	// Also admits a second project's.
+	Also string
 	// Tags admits only memories that have all of them.
 	Tags []string
 	// AsOf, unless zero, hides what was said after it.
 	AsOf time.Time
 }
 
+// Sees reports whether the memories of a project may pass.
+func (f Filter) Sees(project string) bool {
+	return project == "" || project == f.Project || project == f.Also
+}
+
 // Admits reports whether a memory with this project, tags and time passes.
 func (f Filter) Admits(project string, tags []string, at time.Time) bool {
-	if project != "" && project != f.Project {
+	if !f.Sees(project) {
 		return false
 	}
 	for _, tag := range f.Tags {

@@ -3,7 +3,7 @@ package memory
 import "time"
 
 // Redacted counts, by kind, the secrets that were taken out of a request: token,
-// private_key, password, card and custom.
+// private_key, password, card, custom and private.
 type Redacted map[string]int
 
 // A Switch says whether a user's memory is on.

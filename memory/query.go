@@ -28,10 +28,14 @@ type Query struct {
 	Profile   bool      `json:"profile,omitempty" doc:"Lead the block with the user's profile."`
 	Fill      bool      `json:"fill,omitempty" doc:"Use the whole budget, and do not stop where the evidence stops mattering."`
 	Without   []Signal  `json:"without,omitempty" doc:"Signals to leave out: vectors, keywords, graph, facts, importance, archive."`
+	// Also is another project that the text asks about. The engine sets it.
+	Also string `json:"-"`
 }
 
 // Filter returns what the query may see.
-func (q Query) Filter() Filter { return Filter{Project: q.Project, Tags: q.Tags, AsOf: q.AsOf} }
+func (q Query) Filter() Filter {
+	return Filter{Project: q.Project, Also: q.Also, Tags: q.Tags, AsOf: q.AsOf}
+}
 
 // A Signal is one source that retrieval draws on.
 type Signal string

@@ -11,6 +11,8 @@ type Import struct {
 	Wait      bool     `json:"wait,omitempty" doc:"Reply only once the messages are in every index."`
 	// Defer leaves the encoding to a later process even where there are no workers.
 	Defer bool `json:"-"`
+	// Foreign says that the file comes from another machine, so that the folders it names are not looked at.
+	Foreign bool `json:"-"`
 }
 
 // Imported says what an [Import] did.

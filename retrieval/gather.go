@@ -54,7 +54,7 @@ func (s *search) gather() {
 }
 
 func (s *search) visible(e *entry) bool {
-	return e != nil && s.filter.Admits(e.Project, e.Tags, e.Time) && (s.only == nil || s.only(e)) &&
+	return e != nil && (!s.abroad(e) || s.carried[e.Key] != nil) && s.filter.Admits("", e.Tags, e.Time) && (s.only == nil || s.only(e)) &&
 		(s.Only == nil || s.Only[e.Key] || e.isSummary())
 }
 
@@ -81,6 +81,7 @@ func (s *search) consider(e *entry) *candidate {
 		c.text, c.traits = o.text, o.traits
 	}
 	c.text = s.showable(e, c.text)
+	s.labelProject(c)
 	if s.Standing != nil {
 		c.statements = s.Standing(e.Key)
 	}
@@ -97,7 +98,9 @@ func (s *search) consider(e *entry) *candidate {
 
 // showable returns a text of e less what is to be forgotten, and any block of ours that was pasted into it.
 func (s *search) showable(e *entry, said string) string {
-	said = reader.WithoutBlocks(said)
+	if said = reader.WithoutBlocks(said); s.abroad(e) {
+		said = s.carriedRules(e, said)
+	}
 	switch {
 	case strings.TrimSpace(said) == "":
 		return ""

@@ -16,6 +16,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/mind"
+	"github.com/rem-rag/remrag/internal/store/projects"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -87,7 +88,7 @@ type query struct {
 }
 
 func (r *Retriever) newQuery(caller Caller, q memory.Query) *query {
-	q.K = cmp.Or(q.K, defaultK)
+	q.K, q.Also = cmp.Or(q.K, defaultK), ""
 	q.Effort = cmp.Or(q.Effort, memory.EffortFast)
 	if q.MaxChars == 0 {
 		q.MaxChars = 2000
@@ -166,9 +167,16 @@ func (q *query) gather(ctx context.Context, use func(context.Context) error) err
 // findUser has the user's latest messages encoded, and reports whether anything can be recalled.
 func (q *query) findUser(ctx context.Context) (found bool, err error) {
 	defer q.timed("backlog", time.Now())
-	off, err := sqldb.Read(ctx, q.DB, func(tx *sqldb.Tx) (bool, error) { return journal.SwitchedOff(tx, q.caller.Tenant, q.Query.User) })
+	why := "memory_off"
+	off, err := sqldb.Read(ctx, q.DB, func(tx *sqldb.Tx) (bool, error) {
+		if off, err := journal.SwitchedOff(tx, q.caller.Tenant, q.Query.User); off || err != nil {
+			return off, err
+		}
+		why = "project_excluded"
+		return projects.Excluded(tx, journal.Owners{Tenant: q.caller.Tenant, Name: q.Query.User}, q.Query.Project)
+	})
 	if off || err != nil {
-		q.degraded = append(q.degraded, "memory_off")
+		q.degraded = append(q.degraded, why)
 		return false, err
 	}
 	var behind bool

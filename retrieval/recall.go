@@ -35,6 +35,7 @@ type search struct {
 
 	candidates []*candidate // best first, once scored
 	held       []heldRule
+	carried    map[memory.Key][]string // the rules in force that were said in other projects, by message
 	scale      scales
 
 	degraded []string

@@ -93,6 +93,8 @@ type Rule struct {
 	Gloss string
 	// Safety rules may take the whole budget. The others share a quarter of it.
 	Safety bool
+	// Everywhere is set if it holds in every project, whichever its message is of.
+	Everywhere bool
 	// Relevance, from 0 to 1, adds to what the ranking makes of the message
 	// when not all rules fit.
 	Relevance float64

@@ -10,6 +10,7 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/memory"
 )
 
 const (
@@ -39,7 +40,11 @@ func sortRules(rules []heldRule) {
 }
 
 func (s *search) gatherRules() {
+	s.carried = map[memory.Key][]string{}
 	for _, rule := range s.Rules {
+		if e := s.entry(rule.Key); rule.Everywhere && e != nil && s.abroad(e) {
+			s.carried[e.Key] = append(s.carried[e.Key], rule.Text)
+		}
 		// A need of the body stays, even if it names what was to be forgotten.
 		if e := s.entry(rule.Key); s.visible(e) && (rule.Safety || s.showable(e, rule.Text) == rule.Text) {
 			s.held = append(s.held, heldRule{rule, e, rule.Relevance})

@@ -42,6 +42,7 @@ var allSources = []source{
 	{name: "summaries", add: (*query).addSummaries},
 	{name: "working", add: (*query).addSession},
 	{name: "embed", degraded: "vectors", add: (*query).understand},
+	{name: "projects", add: (*query).addNamedProject},
 	{name: "vectors", signal: memory.SignalVectors, add: (*query).addSimilar},
 	{name: "attributes", signal: memory.SignalFacts, add: (*query).addStating},
 	{name: "profile", signal: memory.SignalFacts, add: (*query).addProfile},
@@ -102,7 +103,9 @@ func (q *query) addStating(context.Context) error {
 
 func (q *query) addFacts(context.Context) error {
 	view := q.facts()
-	q.Rules = each.Map(view.Rules(), func(r semantic.Rule) Rule { return Rule{Key: r.Key, Text: r.Text, Safety: r.Vital, Gloss: r.Gloss} })
+	q.Rules = each.Map(view.Rules(), func(r semantic.Rule) Rule {
+		return Rule{Key: r.Key, Text: r.Text, Safety: r.Vital, Gloss: r.Gloss, Everywhere: r.Everywhere}
+	})
 	view.Implied(q.Query.Text, func(key memory.Key, share float64) { q.Linked = append(q.Linked, Link{Key: key, Score: share}) })
 	q.Standing, q.Doubted = asStatements(view.Standing), asStatements(view.Doubted)
 	return nil
@@ -154,16 +157,20 @@ func (q *query) addProcedures(ctx context.Context) error {
 
 // addSummaries keeps a summary from presenting as current what has been replaced since it was written.
 func (q *query) addSummaries(context.Context) error {
-	if ofMessage := q.Standing; ofMessage != nil {
-		q.Standing = func(key memory.Key) []Statement {
-			if p, found := q.index.table.Find(key); found && p.Row().thread == noThread {
-				e := entryAt(p)
-				return outdatedIn(semantic.Summary{Text: e.Text, Quotes: e.quotes, Inferred: e.inferred}, ofMessage)
-			}
-			return ofMessage(key)
-		}
+	if q.Standing != nil {
+		q.Standing = q.withSummaries(q.Standing)
 	}
 	return nil
+}
+
+func (q *query) withSummaries(ofMessage func(memory.Key) []Statement) func(memory.Key) []Statement {
+	return func(key memory.Key) []Statement {
+		if p, found := q.index.table.Find(key); found && p.Row().thread == noThread {
+			e := entryAt(p)
+			return outdatedIn(semantic.Summary{Text: e.Text, Quotes: e.quotes, Inferred: e.inferred}, ofMessage)
+		}
+		return ofMessage(key)
+	}
 }
 
 // outdatedIn returns the replaced statements that a summary quotes. If a model

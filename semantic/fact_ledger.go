@@ -24,6 +24,9 @@ func (l *Ledger) projects() []string {
 	set := map[string]bool{"": true}
 	for _, a := range l.all() {
 		set[a.first().project] = true
+		for _, c := range a.claims {
+			set[c.project] = true
+		}
 	}
 	return slices.Sorted(maps.Keys(set))
 }

@@ -162,3 +162,12 @@ func relink(w *journal.Write, dropped map[memory.Key]bool) error {
 	}
 	return p.Save(w)
 }
+
+// MoveClaims goes with a change of these messages' project. It returns those that have claims.
+func MoveClaims(w *journal.Write, keys []memory.Key) (claimed []memory.Key, err error) {
+	err = journal.EachOf(w.Tx, `SELECT key, n FROM claims`, w.User.ID, keys, sqldb.Two(func(key memory.Key, _ int) { claimed = append(claimed, key) }))
+	if err == nil {
+		_, err = nextEpoch(w)
+	}
+	return each.Distinct(claimed), err
+}

@@ -46,9 +46,17 @@ type claim struct {
 func newClaim(e memory.Episode, n int, c claims.Claim) *claim {
 	c.Confidence = math.Round(100*c.Confidence) / 100 // as it is stored
 	return &claim{
-		claimID: claimID{e.Key, n}, at: e.Time, project: e.Project, speaker: e.Speaker, origin: e.Origin, ref: e.Ref, source: e.ID,
+		claimID: claimID{e.Key, n}, at: e.Time, project: reach(c, e.Project), speaker: e.Speaker, origin: e.Origin, ref: e.Ref, source: e.ID,
 		session: e.Session, Claim: c,
 	}
+}
+
+// reach returns the only project in which c holds, given the one that it was said in, or "" for all.
+func reach(c claims.Claim, project string) string {
+	if c.Is(claims.Everywhere) {
+		return ""
+	}
+	return project
 }
 
 // begins returns when c starts to hold: when it is said, unless it is a plan for a later day.
@@ -118,6 +126,7 @@ func readClaims(tx *sqldb.Tx, where string, args []any, whole bool, fn func(*cla
 		c.n, c.Kind, c.Rule, c.Attribute = int(n), memory.FactKind(kind), memory.RuleKind(rule), memory.Attribute(attribute)
 		c.Flags, c.Confidence, c.RestsOn = claims.Flags(flags), float64(confidence)/100, memory.Key(restsOn)
 		c.Sentence, c.From, c.Until, c.links = memory.Span{Start: int(start), End: int(end)}, c.timeAt(from), c.timeAt(until), links[c.claimID]
+		c.project = reach(c.Claim, c.project)
 		fn(&c, reader.Meaning{Topic: vec.FromBytes(topic), Traits: vec.FromBytes(traits)})
 		return nil
 	})

@@ -124,7 +124,9 @@ func (a *account) record() table.Record[int32] {
 			terms = append(terms, posting{role, key}.term())
 		}
 	}
+	project := a.first().project
 	for _, c := range a.claims {
+		project = reach(c.Claim, project)
 		for _, link := range c.links {
 			post(true, linksTo, link.to.key)
 		}
@@ -140,7 +142,7 @@ func (a *account) record() table.Record[int32] {
 	}
 	post(len(a.inferences) > 0, infers, 0)
 	return table.Record[int32]{
-		Key: a.key, Time: a.first().at.UnixMicro(), Project: a.first().project, Row: int32(len(a.claims)), Body: table.Encode(a.code), Terms: terms,
+		Key: a.key, Time: a.first().at.UnixMicro(), Project: project, Row: int32(len(a.claims)), Body: table.Encode(a.code), Terms: terms,
 	}
 }
 

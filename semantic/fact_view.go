@@ -33,7 +33,7 @@ func (v *View) Standing(key memory.Key) []Statement {
 	var statements []Statement
 	for _, c := range v.ledger.of(key).claims {
 		if !v.sees(c) {
-			return nil
+			continue
 		}
 		f := v.factOf(c)
 		s := Statement{Text: c.Text, Until: f.until, Attribute: c.topic(), Asked: c.Asked, Of: c.About}
@@ -71,7 +71,7 @@ func (v *View) Stating(attributes []memory.Attribute, limit int) []memory.Key {
 				break
 			}
 			for _, c := range v.ledger.of(r.Key()).claims {
-				if c.Kind != claims.Remark && c.topic() == attribute {
+				if c.Kind != claims.Remark && c.topic() == attribute && v.sees(c) {
 					found = append(found, c)
 				}
 			}
@@ -106,6 +106,8 @@ type Rule struct {
 	Key   memory.Key
 	Text  string
 	Vital bool
+	// Everywhere is set if it holds in every project.
+	Everywhere bool
 	// Gloss is what Text needs beside it to stand alone, or "".
 	Gloss string
 }
@@ -118,12 +120,12 @@ func (v *View) Rules() []Rule {
 	for _, a := range v.ledger.with(hasRule, 0) {
 		for _, c := range a.claims {
 			if !v.sees(c) {
-				break
+				continue
 			}
 			f := v.factOf(c).successor()
 			if f != nil && !seen[f] && !hidden[f.best()] && f.holds() && (f.best().From.IsZero() || v.begun(f.best())) && (f.kind == memory.FactRule || f.pinned && v.allows(memory.RuleInstruction)) {
 				seen[f] = true
-				rules = append(rules, Rule{Key: f.best().key, Text: f.best().Text, Vital: f.rule.Vital(), Gloss: f.gloss()})
+				rules = append(rules, Rule{Key: f.best().key, Text: f.best().Text, Vital: f.rule.Vital(), Everywhere: f.best().project == "", Gloss: f.gloss()})
 			}
 		}
 	}

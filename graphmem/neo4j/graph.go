@@ -132,7 +132,7 @@ func (g graph) Drop(ctx context.Context) error { return g.removeAll(ctx, g.prefi
 const admitted = `r.project IN $projects AND r.at <= $until AND all(tag IN $tags WHERE tag IN r.tags)`
 
 func filtered(filter memory.Filter, values params) params {
-	values["projects"], values["tags"] = []string{"", filter.Project}, append([]string{}, filter.Tags...)
+	values["projects"], values["tags"] = []string{"", filter.Project, filter.Also}, append([]string{}, filter.Tags...)
 	values["until"] = int64(math.MaxInt64)
 	if !filter.AsOf.IsZero() {
 		values["until"] = filter.AsOf.UnixMicro()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/background"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -268,4 +269,23 @@ func (e *Encoder) rereadAll(ctx context.Context) error {
 		e.Progress("reading again", int64(done), int64(max(done, total)))
 	}
 	return ctx.Err()
+}
+
+// Outdate has messages that the learned reader read count as an older reader's, so that their facts are linked anew.
+func (e *Encoder) Outdate(w *journal.Write, keys []memory.Key) error {
+	versions, err := episodic.ReadBy(w.Tx, w.User.ID, keys)
+	for key, version := range versions {
+		err = cmp.Or(err, episodic.SetReadBy(w, key, min(version, reader.LearnedVersion-1)))
+	}
+	return err
+}
+
+// RereadNow reads again those of a user's messages that are outdated.
+func (e *Encoder) RereadNow(ctx context.Context, user int64, keys []memory.Key) error {
+	for some := range slices.Chunk(keys, BatchSize) {
+		if err := (&run{Encoder: e}).reread(ctx, each.Map(some, func(key memory.Key) episodic.Job { return episodic.Job{User: user, Key: key} })); err != nil {
+			return err
+		}
+	}
+	return nil
 }

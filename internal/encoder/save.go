@@ -115,7 +115,7 @@ func (r *run) stillWanted(ctx context.Context, batch []message) (user journal.Us
 	}
 	for _, m := range batch {
 		at := slices.IndexFunc(stored, func(s message) bool { return s.Key == m.Key })
-		if at < 0 || stored[at].Version != m.Version || stored[at].Text != m.Text {
+		if at < 0 || stored[at].Version != m.Version || stored[at].Text != m.Text || stored[at].Project != m.Project {
 			continue
 		}
 		m.readBy, m.queued = stored[at].readBy, m.queued && slices.Contains(queued, m.Key)

@@ -14,7 +14,9 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/journal"
+	"github.com/rem-rag/remrag/internal/store/projects"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -29,7 +31,9 @@ const (
 // Import checks all of source and then, unless this is a dry run, stores it in
 // batches.
 func (s *Store) Import(ctx context.Context, source *importer.Source, request memory.Import) (memory.Imported, error) {
-	reader, err := importer.NewReader(source, importer.Options{Zone: request.Zone, DateOrder: request.DateOrder, MaxText: valid.MaxTextBytes})
+	reader, err := importer.NewReader(source, importer.Options{
+		Zone: request.Zone, DateOrder: request.DateOrder, MaxText: valid.MaxTextBytes, Foreign: request.Foreign,
+	})
 	if err != nil {
 		return memory.Imported{}, err
 	}
@@ -66,13 +70,14 @@ type importPass struct {
 	// users are those whom they are stored under, each with the length of their own words.
 	users map[string]int
 	// empty says of each user who has a Markdown page whether they had no memories before the first.
-	empty map[string]bool
+	empty    map[string]bool
+	projects map[visit]string
 }
 
 func (s *Store) newImportPass(request memory.Import, storing bool) *importPass {
 	return &importPass{
 		Store: s, request: request, storing: storing, untimed: s.Now(), named: map[string]bool{}, empty: map[string]bool{},
-		result: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}}, users: map[string]int{},
+		result: memory.Imported{Reasons: map[string]int{}, Redacted: memory.Redacted{}}, users: map[string]int{}, projects: map[visit]string{},
 	}
 }
 
@@ -127,7 +132,7 @@ func (p *importPass) add(ctx context.Context, r importer.Record) error {
 		}
 		return p.restore(ctx, r)
 	}
-	if wanted, err := p.prepare(&r); err != nil || !wanted {
+	if wanted, err := p.prepare(ctx, &r); err != nil || !wanted {
 		return err
 	}
 	p.batch, p.batchBytes = append(p.batch, r), p.batchBytes+len(m.Text)
@@ -146,8 +151,13 @@ func ownBytes(m memory.Message) int {
 }
 
 // prepare makes a record's message what the store would keep, and reports whether that is anything.
-func (p *importPass) prepare(r *importer.Record) (wanted bool, err error) {
+func (p *importPass) prepare(ctx context.Context, r *importer.Record) (wanted bool, err error) {
 	m := &r.Message
+	if r.Folder.Path != "" {
+		if m.Project, err = p.projectOf(ctx, visit{m.User, r.Folder}); err != nil {
+			return false, err
+		}
+	}
 	m.Project = cmp.Or(m.Project, p.request.Project)
 	m.Tags = each.AppendNew(slices.Clip(m.Tags), p.request.Tags...)
 	if m.Time.IsZero() {
@@ -160,11 +170,15 @@ func (p *importPass) prepare(r *importer.Record) (wanted bool, err error) {
 		p.skip("ephemeral message", 1)
 		return false, nil
 	}
+	reason, private := "pasted memory block", p.result.Redacted[redact.Private]
 	if *m, err = p.Clean(*m, p.result.Redacted); err != nil {
 		return false, err
 	}
+	if p.result.Redacted[redact.Private] > private {
+		reason = "private message"
+	}
 	if m.Text == "" {
-		p.skip("pasted memory block", 1)
+		p.skip(reason, 1)
 		return false, nil
 	}
 	if p.storing || r.Clash != importer.Refuse {
@@ -208,6 +222,7 @@ func (p *importPass) endBatch(ctx context.Context) error {
 		p.result.Added += receipt.Added
 		p.result.Duplicates += receipt.Duplicates
 		p.skip(skippedOff, receipt.Skipped)
+		p.result.Warnings = each.AppendNew(p.result.Warnings, receipt.Warnings...)
 	}
 	return each.Try(changed, func(m memory.Message) error {
 		_, err := p.Correct(ctx, memory.Correction{Item: memory.Item{User: m.User, ID: m.ID}, Text: m.Text, Tags: m.Tags, Metadata: m.Metadata})
@@ -221,6 +236,7 @@ const skippedOff = "user whose memory is switched off"
 func (p *importPass) sortOut(tx *sqldb.Tx) (fresh, changed []memory.Message, err error) {
 	var user journal.User
 	var off bool
+	var excluded []string
 	inBatch := map[memory.Item]bool{}
 	for _, r := range p.batch {
 		m := r.Message
@@ -228,12 +244,19 @@ func (p *importPass) sortOut(tx *sqldb.Tx) (fresh, changed []memory.Message, err
 			if user, err = journal.Lookup(tx, p.Tenant, m.User); err == nil {
 				off, err = journal.SwitchedOff(tx, p.Tenant, m.User)
 			}
+			if err == nil {
+				excluded, err = projects.Names(tx, user.ID, true)
+			}
 			if err != nil {
 				return nil, nil, err
 			}
 		}
 		if off {
 			p.skip(skippedOff, 1)
+			continue
+		}
+		if slices.Contains(excluded, m.Project) {
+			p.skip("message of an excluded project", 1)
 			continue
 		}
 		item := memory.Item{User: m.User, ID: m.ID}

@@ -47,6 +47,8 @@ func sections() []section {
 		sectionOf("sleep", exportLastSleep, checkLastSleep, restoreLastSleep),
 		sectionOf("checkpoints", exportCheckpoints, checkCheckpoint, restoreCheckpoint),
 		sectionOf("sessions", exportSessions, checkLiveSession, restoreSession),
+		sectionOf("folders", exportFolders, checkFolder, restoreFolder),
+		sectionOf("exclusions", exportExclusions, checkExclusion, restoreExclusion),
 		sectionOf("switch", exportSwitch, nil, restoreSwitch),
 	}
 }

@@ -69,6 +69,8 @@ type Statement struct {
 	// Rule is the kind of rule that it would be, and RuleConfidence the chance that it is one.
 	Rule           memory.RuleKind
 	RuleConfidence float32
+	// Everywhere is set for a rule that says it holds in every project.
+	Everywhere bool
 
 	Voice    Voice
 	Tense    Tense

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -69,7 +70,7 @@ func TextOf(content json.RawMessage) string {
 const maxToolText = 1000
 
 func clipped(s string) string {
-	if s = strings.TrimSpace(s); len(s) > maxToolText {
+	if s = strings.TrimSpace(redact.WithoutPrivate(s, nil)); len(s) > maxToolText {
 		return opening(s, maxToolText) + " …"
 	}
 	return s

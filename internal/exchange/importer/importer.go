@@ -91,6 +91,8 @@ type Record struct {
 	// is all that other state has.
 	Message memory.Message
 	Clash   Clash
+	// Folder is where the message was said, if the file tells. It decides the project.
+	Folder memory.Folder
 	// Kind is blank for a message. Otherwise it says what Data holds.
 	Kind string
 	Data json.RawMessage
@@ -102,6 +104,8 @@ type Options struct {
 	Zone, DateOrder string
 	// MaxText is the size at which another tool's message is split into several.
 	MaxText int
+	// Foreign is as in [memory.Import].
+	Foreign bool
 }
 
 // A Summary says what one reading met beside the records.
@@ -115,8 +119,11 @@ type Summary struct {
 type Reader struct {
 	source  *Source
 	maxText int
-	zone    *time.Location
-	order   dateOrder
+	foreign bool
+	// looked holds the folders that have been looked at.
+	looked map[whereabouts]memory.Folder
+	zone   *time.Location
+	order  dateOrder
 	// orders holds what each file's dates showed in an earlier reading.
 	orders map[string]dateOrder
 }
@@ -131,7 +138,7 @@ func NewReader(source *Source, o Options) (*Reader, error) {
 	if order != "" && order != dayFirst && order != monthFirst {
 		return nil, valid.Errorf("date_order", "%.20q is unknown; use dmy or mdy", o.DateOrder)
 	}
-	return &Reader{source: source, maxText: o.MaxText, zone: zone, order: order, orders: map[string]dateOrder{}}, nil
+	return &Reader{source: source, maxText: o.MaxText, foreign: o.Foreign, looked: map[whereabouts]memory.Folder{}, zone: zone, order: order, orders: map[string]dateOrder{}}, nil
 }
 
 // Read calls emit with every record in turn, and progress with the bytes read.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -102,11 +103,14 @@ func (n *notes) title() string {
 func (f *file) eachLine(text io.Reader, fn func(string) error) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxRow)
+	var curtain redact.Curtain
+	hidden := redact.Counts{}
+	defer func() { f.skip("private passage", hidden[redact.Private]) }()
 	for lines.Scan() {
 		f.Line++
 		line, err := f.utf8Of(lines.Text())
 		if err == nil {
-			err = fn(strings.TrimRight(line, " \t\x1a"))
+			err = fn(strings.TrimRight(curtain.Strip(line, hidden), " \t\x1a"))
 		}
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
@@ -73,6 +74,8 @@ type file struct {
 	times  timeReader
 	// repeats counts the messages that have each derived id.
 	repeats Tally
+	// folders holds the folder behind each name that [file.projectOf] gave.
+	folders map[string]memory.Folder
 	// chat and transcript hold messages that wait for a later one.
 	chat       chat
 	transcript transcript
@@ -147,7 +150,7 @@ func (f *file) add(at Place, m memory.Message, clash Clash) error {
 		base := ids.Derive("i", m.Session, string(cmp.Or(m.Role, memory.RoleUser)), m.Speaker, when, m.Project, m.Action, m.Text)
 		m.ID, clash = Numbered(base, f.repeats.Next(m.User, base)), Keep
 	}
-	return at.Blame(f.emit(Record{Place: at, Message: m, Clash: clash}))
+	return at.Blame(f.emit(Record{Place: at, Message: m, Clash: clash, Folder: f.folders[m.Project]}))
 }
 
 // addTurn emits a message that another tool wrote, whose faults a person
@@ -162,6 +165,9 @@ func (f *file) addTurn(at Place, m memory.Message) error {
 
 // Split returns m as messages whose texts have at most limit bytes.
 func Split(m memory.Message, limit int) (parts []memory.Message) {
+	if len(m.Text) > limit {
+		m.Text = redact.WithoutPrivate(m.Text, nil)
+	}
 	if len(m.Text) <= limit {
 		return []memory.Message{m}
 	}

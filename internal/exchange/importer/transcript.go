@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/each"
-	"github.com/rem-rag/remrag/internal/exchange/project"
+	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -15,8 +15,8 @@ import (
 // A transcript is the state of a Claude Code transcript that is being read.
 type transcript struct {
 	// actions wait for their results, which give their outcomes.
-	actions      []Record
-	cwd, project string
+	actions []Record
+	project string
 }
 
 // maxOpenActions bounds how many actions wait for a result.
@@ -53,8 +53,8 @@ func (f *file) readTranscriptLine(o object) error {
 	if err != nil {
 		return err
 	}
-	if cwd := o.text("cwd"); cwd != f.transcript.cwd && cwd != "" {
-		f.transcript.cwd, f.transcript.project = cwd, project.Of(cwd)
+	if cwd, branch := o.text("cwd"), o.text("gitBranch"); cwd != "" {
+		f.transcript.project = f.projectOf(whereabouts{dir: cwd, inGit: branch != "" && branch != "HEAD"})
 	}
 	shared := memory.Message{Session: o.text("sessionId"), Project: f.transcript.project}
 	if shared.Time, err = f.timeOf("timestamp", o.text("timestamp")); err != nil {
@@ -134,9 +134,9 @@ const PromptIDField = "prompt_id"
 // the turn's comes from its words, and is to be [Numbered] if they are repeated.
 func Turn(shared memory.Message, role memory.Role, text string) memory.Message {
 	m := shared
-	m.Role, m.Text = role, strings.TrimSpace(text)
+	m.Role, m.Text = role, strings.TrimSpace(redact.WithoutPrivate(text, nil))
 	if role == memory.RoleUser {
-		m.Text = withoutInjected(text)
+		m.Text = withoutInjected(m.Text)
 	}
 	m.ID = ids.Derive("cc", m.Session, string(role), strings.Join(strings.Fields(m.Text), " "))
 	return m

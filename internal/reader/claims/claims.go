@@ -42,6 +42,8 @@ const (
 	Forgets
 	Leans
 	ForThisChat
+	// Everywhere holds in every project, whichever it was said in.
+	Everywhere
 )
 
 // A Claim is one thing that a message asserts.
@@ -65,6 +67,8 @@ type Claim struct {
 
 // Is reports whether c has any of these flags.
 func (c *Claim) Is(flags Flags) bool { return c.Flags&flags != 0 }
+
+func (c *Claim) ofTheBody() bool { return c.Rule.Vital() || c.Rule == memory.RuleDiet }
 
 // A Read claim still has its statement's meaning, which only linking needs.
 type Read struct {
@@ -143,7 +147,8 @@ func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {
 		Changes:  s.Change == reader.Ends || s.Change == reader.Changes || corrects,
 		Past:     s.Tense == reader.Past, Planned: s.Tense == reader.Planned,
 		Adds: s.Change == reader.Adds, Corrects: corrects, Forgets: s.Change == reader.Forgets && s.Kept(),
-		Leans: s.Leans, ForThisChat: s.Lasting == reader.ForThisChat,
+		Everywhere: s.Everywhere && c.Kind != Remark || turn.Origin == "" && c.ofTheBody(),
+		Leans:      s.Leans, ForThisChat: s.Lasting == reader.ForThisChat,
 	} {
 		if set {
 			c.Flags |= flag
@@ -279,9 +284,9 @@ func AssertableKinds() []memory.FactKind {
 
 // AboutThePerson reports whether a note with these claims should follow its user into
 // other projects. An allergy that is missed costs more than a convention that
-// leaks, so one rule about the body decides. Otherwise all of the note must be personal.
+// leaks, so one rule about the body, or for all projects, decides. Otherwise all of the note must be personal.
 func AboutThePerson(found []Read) bool {
-	if slices.ContainsFunc(found, func(c Read) bool { return c.Rule.Vital() || c.Rule == memory.RuleDiet }) {
+	if slices.ContainsFunc(found, func(c Read) bool { return c.ofTheBody() || c.Is(Everywhere) }) {
 		return true
 	}
 	return len(found) > 0 && !slices.ContainsFunc(found, func(c Read) bool { return c.Kind == memory.FactRule || !c.Attribute.Personal() })

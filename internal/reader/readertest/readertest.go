@@ -116,7 +116,7 @@ func (k *mark) statement(plain string, sentence memory.Span) reader.Statement {
 		case choose(&s.Voice, flag, "quoted", "supposed", "joking"), choose(&s.Tense, flag, "past", "planned"):
 		case choose(&s.Lasting, flag, "while", "chat", "passing"):
 		case choose(&s.Change, flag, "ends", "changes", "corrects", "repeats", "adds", "forget"):
-		case set(&s.Denied, flag, "not"), set(&s.Leans, flag, "leans"), set(&s.Optional, flag, "optional"):
+		case set(&s.Denied, flag, "not"), set(&s.Leans, flag, "leans"), set(&s.Optional, flag, "optional"), set(&s.Everywhere, flag, "everywhere"):
 		default:
 			panic("readertest: a statement has no flag " + flag)
 		}

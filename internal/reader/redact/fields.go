@@ -14,9 +14,6 @@ import (
 // changed. The fields that name things (user, id, session and project) must stay
 // as they are to be of use, so one that holds a credential is refused.
 func (r *Redactor) Message(m memory.Message, counts Counts) (memory.Message, error) {
-	if r == nil {
-		return m, nil
-	}
 	for _, f := range [...][2]string{{"user", m.User}, {"id", m.ID}, {"session", m.Session}, {"project", m.Project}} {
 		if err := r.Name(f[0], f[1]); err != nil {
 			return m, err
@@ -132,6 +129,7 @@ func (r *Redactor) value(v any, under name, depth int, counts Counts) (any, erro
 // scalar returns v itself unless its text holds a secret.
 func (r *Redactor) scalar(v any, text string, under name, counts Counts) any {
 	switch {
+	case r == nil:
 	case under == passwordName && !placeholder(text):
 		return marker(Password, counts)
 	case under == keyName && !placeholder(text) && len(text) >= 8:

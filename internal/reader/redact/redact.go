@@ -26,7 +26,7 @@ const markerStart = "[redacted:"
 // Counts says how many of each kind were taken out. A nil Counts counts nothing.
 type Counts = memory.Redacted
 
-// A Redactor is safe for concurrent use. A nil Redactor changes nothing.
+// A Redactor is safe for concurrent use. A nil Redactor takes out only what is marked as private.
 type Redactor struct {
 	patterns []*regexp.Regexp
 }
@@ -57,7 +57,7 @@ type finding struct {
 // Text returns s with a marker in place of each secret. Markers are left alone,
 // so text that has been redacted can be stored again unchanged.
 func (r *Redactor) Text(s string, counts Counts) string {
-	if r == nil {
+	if s = WithoutPrivate(s, counts); r == nil {
 		return s
 	}
 	found := scan(s)

@@ -94,6 +94,7 @@ func (a *app) root() *cobra.Command {
 		a.proceduresCommand(),
 		a.traceCommand(),
 		a.usersCommand(),
+		a.projectsCommand(),
 		a.statsCommand(),
 	)
 	add("Sleep:",

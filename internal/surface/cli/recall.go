@@ -147,15 +147,19 @@ func (a *app) forgetCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if len(erased.Pending) > 0 {
-					a.note("warning: hidden, but a copy is still to be removed from: %s", strings.Join(erased.Pending, ", "))
-				}
+				a.notePending(erased)
 				return cmp.Or(a.print(erased, func() { a.say("Erased %d.", erased.Erased) }), errMissing(erased.Missing))
 			})
 		},
 	})
 	cmd.Flags().BoolVar(&erasure.All, "all", false, "erase everything of this user's")
 	return cmd
+}
+
+func (a *app) notePending(erased memory.Erased) {
+	if len(erased.Pending) > 0 {
+		a.note("warning: hidden, but a copy is still to be removed from: %s", strings.Join(erased.Pending, ", "))
+	}
 }
 
 // errMissing fails a command that was given ids that name nothing. It has acted on the others.

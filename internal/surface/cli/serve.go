@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/rem-rag/remrag/dashboard"
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/exchange/project"
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/internal/surface/mcp"
 	"github.com/rem-rag/remrag/internal/surface/mem0"
@@ -103,13 +103,9 @@ func (a *app) mcpCommand() *cobra.Command {
 			if strings.TrimSpace(caller.User) == "" {
 				return errors.New("user: it is blank; give one, or leave the flag out")
 			}
-			switch {
-			case cmd.Flags().Changed("project"):
-			case strings.Contains(folder, "${"): // the client had no open folder to put in its place
-			case folder != "":
-				caller.Project = project.Of(folder)
-			default:
-				caller.Project = project.Current()
+			// A client that has no folder open leaves its placeholder.
+			if !cmd.Flags().Changed("project") && !strings.Contains(folder, "${") {
+				caller.Folder = cmp.Or(folder, ".")
 			}
 			if term.IsTerminal(int(os.Stdin.Fd())) {
 				a.note("Waiting for an MCP client on stdin. To connect one, see `remrag setup --help`.")

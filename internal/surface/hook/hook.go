@@ -3,8 +3,9 @@
 package hook
 
 import (
+	"context"
+
 	"github.com/rem-rag/remrag/engine"
-	"github.com/rem-rag/remrag/internal/exchange/project"
 )
 
 // A Handler acts on events for one user.
@@ -17,12 +18,12 @@ type Handler struct {
 	MaxChars int
 }
 
-func (h Handler) project(event Event) string {
-	switch {
-	case h.Project != "":
-		return h.Project
-	case event.Folder == "":
-		return project.Current()
+// at returns h with the project of the event's folder, unless it has one. Only storing
+// notes the folder, so that recall waits for no write.
+func (h Handler) at(ctx context.Context, event Event, storing bool) (_ Handler, err error) {
+	access := h.Engine.Access()
+	if access.ReadOnly = !storing; h.Project == "" {
+		h.Project, err = h.Engine.As(access).ProjectAt(ctx, h.User, event.Folder)
 	}
-	return project.Of(event.Folder)
+	return h, err
 }

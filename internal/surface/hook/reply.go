@@ -31,7 +31,10 @@ func (e Event) WriteBlock(w io.Writer, block string) error {
 // Recall returns the block for an event, if it has one. Call it before
 // [Handler.Store], so that a prompt does not recall itself.
 func (h Handler) Recall(ctx context.Context, event Event) (block string, err error) {
-	q := memory.Query{User: h.User, Project: h.project(event), MaxChars: h.MaxChars}
+	if h, err = h.at(ctx, event, false); err != nil {
+		return "", err
+	}
+	q := memory.Query{User: h.User, Project: h.Project, MaxChars: h.MaxChars}
 	switch event.Name {
 	case sessionStart:
 		err = h.askForOpening(ctx, event, &q)

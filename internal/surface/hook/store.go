@@ -17,7 +17,11 @@ const viaField = "via"
 
 // Store keeps what was said or done in an event, unless an import has brought it already.
 func (h Handler) Store(ctx context.Context, event Event) error {
-	shared := memory.Message{User: h.User, Session: event.Session, Project: h.project(event)}
+	h, err := h.at(ctx, event, true)
+	if err != nil {
+		return err
+	}
+	shared := memory.Message{User: h.User, Session: event.Session, Project: h.Project}
 	switch event.Name {
 	case promptSubmit:
 		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleUser, event.Prompt), event)

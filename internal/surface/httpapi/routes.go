@@ -36,6 +36,12 @@ func (s *Server) addRoutes() {
 	route(s, http.MethodGet, "/traces", "List the traces of a user's latest queries", (*engine.Engine).Traces)
 	route(s, http.MethodGet, "/traces/:id", "See how a query was answered", (*engine.Engine).Trace)
 
+	route(s, http.MethodGet, "/projects", "List a user's projects", (*engine.Engine).Projects)
+	route(s, http.MethodPost, "/projects/rename", "Give a project another name", (*engine.Engine).RenameProject)
+	route(s, http.MethodPost, "/projects/merge", "Move a project's memories and folders into another", (*engine.Engine).MergeProject)
+	route(s, http.MethodPost, "/projects/exclude", "Switch memory off in a project, or on again", (*engine.Engine).ExcludeProject)
+	route(s, http.MethodPost, "/projects/forget", "Erase all of a project", (*engine.Engine).ForgetProject)
+
 	route(s, http.MethodGet, "/sessions/:session", "Get a session's working memory", (*engine.Engine).Session)
 	route(s, http.MethodPatch, "/sessions/:session", "Edit a session's task state and scratchpad", (*engine.Engine).UpdateSession)
 	route(s, http.MethodDelete, "/sessions/:session", "End a session's working memory", (*engine.Engine).ClearSession)
@@ -119,7 +125,7 @@ func describeTransfer(document *huma.OpenAPI, schemas huma.Registry) {
 }
 
 func importFile(w http.ResponseWriter, r *http.Request) (any, error) {
-	var request memory.Import
+	request := memory.Import{Foreign: true}
 	body, err := ReadBody(w, r)
 	if err := cmp.Or(err, bindURL(r, &request)); err != nil {
 		return nil, err

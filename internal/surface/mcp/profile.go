@@ -21,7 +21,11 @@ func (s server) addProfile() {
 	const mediaType = "text/markdown"
 	read := func(ctx context.Context, request *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
 		uri := request.Params.URI
-		profile, err := callerOf(ctx).profile(ctx)
+		caller, err := callerOf(ctx)
+		if err != nil {
+			return nil, s.shown(ctx, err)
+		}
+		profile, err := caller.profile(ctx)
 		if err != nil {
 			return nil, s.shown(ctx, err)
 		}

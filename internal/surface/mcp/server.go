@@ -21,6 +21,7 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/internal/wire"
+	"github.com/rem-rag/remrag/memory"
 )
 
 // DefaultUser owns the memories when neither a flag nor a key names anyone.
@@ -44,6 +45,8 @@ type Caller struct {
 	Engine  *engine.Engine
 	User    string
 	Project string
+	// Folder, if set, decides the project at each call, so that a change of its name is followed.
+	Folder string
 }
 
 type callerKey struct{}
@@ -52,7 +55,19 @@ func (c Caller) attach(ctx context.Context) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
-func callerOf(ctx context.Context) Caller { return ctx.Value(callerKey{}).(Caller) }
+func callerOf(ctx context.Context) (c Caller, err error) {
+	if c = ctx.Value(callerKey{}).(Caller); c.Folder != "" {
+		c.Project, err = c.Engine.ProjectAt(ctx, c.User, c.Folder)
+	}
+	if err != nil {
+		return c, err
+	}
+	excluded, err := c.Engine.ProjectExcluded(ctx, memory.ProjectRef{User: c.User, Project: c.Project})
+	if excluded {
+		err = memory.Errorf(memory.ErrForbidden, "project", "the user has excluded %.80q, so nothing is stored or recalled in it", c.Project)
+	}
+	return c, err
+}
 
 // A server holds no state of any caller's, so one serves them all.
 type server struct {
@@ -108,13 +123,13 @@ func addTool[In any](s server, tool sdk.Tool, run func(Caller, context.Context, 
 		var (
 			in    In
 			texts []string
-			err   error
 		)
-		if arguments := request.Params.Arguments; len(arguments) > 0 {
+		caller, err := callerOf(ctx)
+		if arguments := request.Params.Arguments; err == nil && len(arguments) > 0 {
 			err = wire.Decode(arguments, &in)
 		}
 		if err == nil {
-			texts, err = run(callerOf(ctx), ctx, in)
+			texts, err = run(caller, ctx, in)
 		}
 		if err != nil {
 			texts = []string{s.shown(ctx, err).Error()}

@@ -11,8 +11,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/exchange/project"
 	"github.com/rem-rag/remrag/internal/reader/text"
-	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -72,7 +72,7 @@ func (c Caller) remember(ctx context.Context, in rememberInput) ([]string, error
 		return nil, err
 	}
 	if receipt.Added == 0 {
-		return nil, valid.Errorf("text", "%s", cmp.Or(strings.Join(receipt.Warnings, "; "), "not stored: it holds nothing but a recalled block"))
+		return nil, valid.Errorf("text", "%s", cmp.Or(strings.Join(receipt.Warnings, "; "), "not stored: it holds nothing but a recalled block or private text"))
 	}
 	scope := memory.ReachEverywhere
 	if receipt.Project != "" {
@@ -194,7 +194,7 @@ func (c Caller) session(name string) string {
 	if c.Project == "" {
 		return cmp.Or(name, "mcp")
 	}
-	return cmp.Or(name, ids.Derive("mcp", c.Project))
+	return cmp.Or(name, project.Session(c.Project))
 }
 
 type taskInput struct {
