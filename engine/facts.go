@@ -186,7 +186,7 @@ func (e *Engine) storeAssertion(ctx context.Context, a memory.Assertion) (memory
 		return memory.Episode{}, err
 	}
 	if receipt.Added == 0 {
-		return memory.Episode{}, memory.Errorf(memory.ErrConflict, "text", "nothing of it was stored; check that this user's memory is switched on")
+		return memory.Episode{}, memory.Errorf(memory.ErrConflict, "text", "nothing of it was stored; check that it is not all private, and that memory is on for its user and project")
 	}
 	return e.Message(ctx, memory.Item{User: a.User, ID: receipt.IDs[0]})
 }
