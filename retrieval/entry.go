@@ -72,13 +72,9 @@ func (e *entry) record() table.Record[row] {
 }
 
 func (e *entry) code(c *table.Coder) {
-	table.List(c, &e.told, table.Raw) // first, for toldAt
-	table.Raw(c, &e.traits.sketch)
-	table.Int(c, &e.traits.terms)
-	table.Raw(c, &e.traits.asks)
-	for _, n := range [...]*uint8{(*uint8)(&e.traits.cues), &e.traits.firstPerson, &e.traits.secondPerson, &e.traits.names} {
-		table.Raw(c, n)
-	}
+	// These come first, so that they can be read alone.
+	table.List(c, &e.told, table.Raw)
+	e.traits.code(c)
 	table.Texts(c, &e.User, &e.Text, &e.Gist, &e.ID, &e.Ref, &e.Session, &e.Speaker, &e.Project, &e.Action, &e.Outcome,
 		(*string)(&e.Role), (*string)(&e.Origin), (*string)(&e.Layer))
 	table.List(c, &e.Tags, table.Text)
@@ -107,6 +103,23 @@ func (e *entry) code(c *table.Coder) {
 		_ = json.Unmarshal([]byte(encoded), &decoded)
 		e.Metadata = decoded
 	}
+}
+
+func (t *traits) code(c *table.Coder) {
+	table.Raw(c, &t.sketch)
+	table.Int(c, &t.terms)
+	table.Raw(c, &t.asks)
+	for _, n := range [...]*uint8{(*uint8)(&t.cues), &t.firstPerson, &t.secondPerson, &t.names} {
+		table.Raw(c, n)
+	}
+}
+
+// traitsAt returns an entry's traits, without reading the rest.
+func traitsAt(p place) (t traits) {
+	c, told := table.Reader(p.Body()), []period(nil)
+	table.List(c, &told, table.Raw)
+	t.code(c)
+	return t
 }
 
 func entryAt(p place) *entry {
@@ -153,14 +166,19 @@ func (s *search) keep(e *entry) *entry {
 	return e
 }
 
-// neighbour returns the turn offset places from e in its session, or nil.
+// beside returns the key of the turn offset places from e in its session.
 // Messages without a session are separate notes, and have no neighbours.
-func (e *entry) neighbour(offset int) *entry {
-	if e.thread == nil || e.Session == "" {
-		return nil
+func (e *entry) beside(offset int) (memory.Key, bool) {
+	if i := e.turn + offset; e.thread != nil && e.Session != "" && i >= 0 && i < len(e.thread.turns) {
+		return e.thread.turns[i].key, true
 	}
-	if i := e.turn + offset; i >= 0 && i < len(e.thread.turns) {
-		return e.search.entry(e.thread.turns[i].key)
+	return 0, false
+}
+
+// neighbour returns that turn, or nil.
+func (e *entry) neighbour(offset int) *entry {
+	if key, found := e.beside(offset); found {
+		return e.search.entry(key)
 	}
 	return nil
 }

@@ -73,18 +73,24 @@ type nearTurn struct {
 	hit    hit
 	cosine float32
 	asks   bool
-	sketch *sketch
+	sketch sketch
 }
 
+// near reads no more than the traits of a turn that is no candidate, if it can help it.
 func (s *search) near(c *candidate, offset int) nearTurn {
-	e := c.neighbour(offset)
-	if !s.visible(e) {
-		return nearTurn{sketch: &noSketch}
+	key, found := c.beside(offset)
+	if !found {
+		return nearTurn{}
 	}
-	if n := s.bySlot[e.slot]; n != nil {
-		return nearTurn{n.hit, n.cosine, n.traits.asks > 0, &n.traits.sketch}
+	p, _ := s.table.Find(key)
+	if n := s.bySlot[p.Slot()]; n != nil {
+		return nearTurn{n.hit, n.cosine, n.traits.asks > 0, n.traits.sketch}
 	}
-	return nearTurn{hit: s.hitOf(e), asks: e.traits.asks > 0, sketch: &e.traits.sketch}
+	if !p.Admitted(&s.filter) || (s.only != nil || s.Only != nil) && !s.visible(s.entry(key)) {
+		return nearTurn{}
+	}
+	traits := traitsAt(p)
+	return nearTurn{hit: s.hitAt(p), asks: traits.asks > 0, sketch: traits.sketch}
 }
 
 func (s *search) measure(c *candidate) {
@@ -126,7 +132,7 @@ func (s *search) measureContext(c *candidate) {
 	v[rank.KeywordPair] = s.keywords.coverage(before.hit.terms | c.hit.terms)
 	v[rank.NewCoverage] = s.keywords.coverage(c.hit.terms &^ before.hit.terms &^ before2.hit.terms)
 	if c.byPerson() || s.asked.Reply || slices.Contains(s.question.speakers, c.Speaker) {
-		v[rank.Fresh] = c.traits.sketch.freshAfter(before.sketch, before2.sketch)
+		v[rank.Fresh] = c.traits.sketch.freshAfter(&before.sketch, &before2.sketch)
 	}
 	if before.asks {
 		v[rank.VectorAsked], v[rank.KeywordAsked] = v[rank.VectorBefore], s.keywordOf(before.hit)
@@ -207,7 +213,19 @@ func (s *search) measureKind(c *candidate) {
 			v[rank.Outdated] = 1
 		}
 	}
-	if s.Strength != nil {
-		v[rank.Strength] = float32(s.Strength(c.Key)) - 0.5 // so that an ordinary memory scores the same without it
+	if c.strength == 0 {
+		c.strength = s.strengthOf(c)
 	}
+	v[rank.Strength] = c.strength
+}
+
+// strengthOf is centred, so that an ordinary memory scores the same without it.
+func (s *search) strengthOf(c *candidate) float32 {
+	switch {
+	case s.strength != nil:
+		return float32(s.strength(&c.Doc)) - 0.5
+	case s.Strength != nil:
+		return float32(s.Strength(c.Key)) - 0.5
+	}
+	return 0
 }

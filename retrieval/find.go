@@ -248,7 +248,7 @@ func (f *finder) warrantOf(e *entry) int {
 	case c.Edges[e.Key] != nil:
 		warrant = memory.WarrantEdge
 	case c.Locate != nil || f.named[e.slot]:
-	case c.Query.Text != "" && f.hitOf(e).terms == 0:
+	case c.Query.Text != "" && f.hitAt(e.place).terms == 0:
 		warrant = memory.WarrantSimilarity
 	case c.Query.Text == "" && (!c.From.IsZero() || !c.To.IsZero()):
 		warrant = memory.WarrantTime

@@ -76,7 +76,7 @@ func (s *search) consider(e *entry) *candidate {
 		return c
 	}
 	c := s.newCandidate(e)
-	c.text, c.traits, c.hit = e.Text, e.traits, s.hitOf(e)
+	c.text, c.traits, c.hit = e.Text, e.traits, s.hitAt(e.place)
 	if o, isOpen := s.opened[e.Key]; isOpen {
 		c.text, c.traits = o.text, o.traits
 	}

@@ -55,6 +55,7 @@ type candidate struct {
 	names      []string // the entities through which it is linked
 	linked     float32
 	feedback   float32
+	strength   float32
 	rule       bool
 	readWhole  bool // faded holds all passages of this reply
 	statements []Statement

@@ -81,8 +81,8 @@ func findMatch(matched []match, slot int32) (int, bool) {
 	return slices.BinarySearchFunc(matched, slot, func(m match, slot int32) int { return cmp.Compare(m.Slot(), slot) })
 }
 
-func (s *scratch) hitOf(e *entry) hit {
-	if i, found := findMatch(s.matched, e.slot); found {
+func (s *scratch) hitAt(p place) hit {
+	if i, found := findMatch(s.matched, p.Slot()); found {
 		return s.matched[i].hit
 	}
 	return hit{}

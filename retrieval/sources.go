@@ -192,8 +192,7 @@ func outdatedIn(s semantic.Summary, standing func(memory.Key) []Statement) (outd
 
 func (q *query) addStrength(context.Context) error {
 	usage, facts := consolidation.UsagePart.Of(q.mind), semantic.LedgerPart.Of(q.mind).Views().At(q.Query.Now)
-	q.Strength = func(key memory.Key) float64 {
-		doc, _ := q.index.Doc(key)
+	q.strength = func(doc *Doc) float64 {
 		if doc.isSummary() {
 			return 0.5 // it has no history of its own
 		}

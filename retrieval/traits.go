@@ -66,8 +66,6 @@ type sketch [sketchWords]uint64
 
 const sketchWords = 8
 
-var noSketch sketch
-
 // freshAfter estimates the share of a text's terms that two others lack: a turn
 // that brings something up is worth more than one that echoes it.
 func (k *sketch) freshAfter(a, b *sketch) float32 {

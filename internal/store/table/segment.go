@@ -65,6 +65,14 @@ func (s *Segment[R]) Bodies(size int) ([]byte, bool) {
 	return s.bodies.items, true
 }
 
+func (s *Segment[R]) find(key memory.Key) (int, bool) {
+	// Most segments have one record for each key.
+	if i := uint64(key - s.keys[0]); i < uint64(len(s.keys)) && s.keys[i] == key && (i == 0 || s.keys[i-1] != key) {
+		return int(i), true
+	}
+	return slices.BinarySearch(s.keys, key)
+}
+
 func (s *Segment[R]) seek(term string) int {
 	return sort.Search(s.terms.len(), func(i int) bool { return string(s.terms.at(i)) >= term })
 }

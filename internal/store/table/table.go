@@ -80,7 +80,7 @@ func (t *Table[R]) All() iter.Seq[Ref[R]] {
 // Find returns the first record of a key.
 func (t *Table[R]) Find(key memory.Key) (Ref[R], bool) {
 	for _, s := range t.shards[ShardOf(key)] {
-		if i, found := slices.BinarySearch(s.keys, key); found && s.At(i).Live() {
+		if i, found := s.find(key); found && s.At(i).Live() {
 			return s.At(i), true
 		}
 	}
