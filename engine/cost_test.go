@@ -80,7 +80,7 @@ func TestSleepKeepsItsSizesTrue(t *testing.T) {
 // walksAll matches a step of a query plan that reads all of a user's rows in a table that has one for each message.
 var walksAll = regexp.MustCompile(`^(SCAN|SEARCH) (messages|m|importance|encodings|fades|changes|claims|c|claim_links|edges|archive|reinforcements)( USING .*(KEY|_1|_due|_seq|_session|_target) \(user_id=\?( AND due>\?| AND key<\?)?\))?$`)
 
-func TestWritingAndSleepingWalkNoWholeHistory(t *testing.T) {
+func TestWritingSleepingAndErasingWalkNoWholeHistory(t *testing.T) {
 	cfg := enginetest.Embedded(t)
 	e := awakeSam(t, cfg)
 	sleepAt(t, e, yearOn)
@@ -99,6 +99,7 @@ func TestWritingAndSleepingWalkNoWholeHistory(t *testing.T) {
 	write(noting, "I have moved to Ghent.")
 	write(noting, "I watered the tomato seedlings in the garden beds again.")
 	must(e.Consolidate(noting, memory.SleepRequest{User: "sam", Now: yearOn.AddDate(0, 1, 0)}))(t)
+	must(e.Forget(noting, memory.Erasure{User: "sam", IDs: []string{"home", "garden2", "reply"}}))(t)
 
 	inRecord(t, cfg, func(tx *sqldb.Tx) error {
 		for _, query := range slices.Compact(slices.Sorted(slices.Values(queries))) {

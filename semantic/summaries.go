@@ -185,20 +185,19 @@ func ReviveSummaries(w *journal.Write, pass int64) error {
 // BlankSummaries takes messages out of every summary, retired ones too. Such a
 // summary loses all that was made from its sources, until a pass writes it anew.
 func BlankSummaries(w *journal.Write, messages []memory.Key) error {
-	summaries, err := readSummaries(w.Tx, `user_id = ?`, w.User.ID)
-	if err != nil {
-		return err
-	}
 	gone := each.Set(messages)
-	for _, s := range summaries {
-		before := len(s.Sources)
-		if s.Sources = slices.DeleteFunc(s.Sources, func(key memory.Key) bool { return gone[key] }); len(s.Sources) < before {
-			if err := blank(w, s); err != nil {
-				return err
-			}
+	var citing []Summary
+	err := w.Each(`SELECT key, sources FROM summaries WHERE user_id = ?`, []any{w.User.ID}, func(row sqldb.Row) error {
+		var s Summary
+		var packed []byte
+		err := row.Scan(&s.Key, &packed)
+		sources, damage := journal.UnpackNumbers[memory.Key](packed)
+		if s.Sources = slices.DeleteFunc(sources, func(key memory.Key) bool { return gone[key] }); len(s.Sources) < len(sources) {
+			citing = append(citing, s)
 		}
-	}
-	return nil
+		return cmp.Or(err, damage)
+	})
+	return cmp.Or(err, each.Try(citing, func(s Summary) error { return blank(w, s) }))
 }
 
 func blank(w *journal.Write, s Summary) error {
