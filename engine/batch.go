@@ -18,6 +18,9 @@ import (
 // One commit takes this much of a batch, which keeps other writers waiting for about a tenth of a second.
 const partMessages, partBytes = 1000, 4 << 20
 
+// bulkMessages is the size from which a batch lets smaller writes go first.
+const bulkMessages = 100
+
 // A part is the messages of one commit, valid and redacted. It is stored as JSON, so its fields keep their names.
 type part struct {
 	Tenant   string
@@ -34,7 +37,11 @@ func (e *Engine) commit(ctx context.Context, in *intake, positions []int) error 
 		parts = append(parts, part{e.access.Tenant, in.turns, each.Map(run, func(i int) memory.Message { return in.messages[i] }), run})
 	}
 	if len(parts) == 1 {
-		return e.db.Write(ctx, func(tx *sqldb.Tx) error { return e.storePart(tx, in, positions) })
+		write := e.db.Write
+		if len(positions) >= bulkMessages {
+			write = e.db.WriteLong
+		}
+		return write(ctx, func(tx *sqldb.Tx) error { return e.storePart(tx, in, positions) })
 	}
 	if err := e.db.ReadLong(ctx, func(tx *sqldb.Tx) error { return e.checkIDs(tx, in, positions) }); err != nil {
 		return err

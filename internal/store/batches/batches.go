@@ -50,7 +50,7 @@ func putAside[T any](ctx context.Context, db *sqldb.DB, id string, parts []T) er
 	for n, part := range parts {
 		body, err := sqldb.ToJSON(part)
 		if err == nil {
-			err = db.Write(ctx, func(tx *sqldb.Tx) error { return tx.Exec(insert, id, n, body) })
+			err = db.WriteLong(ctx, func(tx *sqldb.Tx) error { return tx.Exec(insert, id, n, body) })
 		}
 		if err != nil {
 			return err
@@ -70,7 +70,7 @@ func numbersOf(tx *sqldb.Tx, id string) ([]int, error) {
 
 // applyPart removes a part in the commit that applies it, and the seal with the last.
 func applyPart(ctx context.Context, db *sqldb.DB, id string, n int, apply func(*sqldb.Tx) error) error {
-	return db.Write(ctx, func(tx *sqldb.Tx) error {
+	return db.WriteLong(ctx, func(tx *sqldb.Tx) error {
 		if removed, err := tx.Affect(`DELETE FROM batch_parts WHERE batch = ? AND n = ?`, id, n); removed == 0 {
 			return cmp.Or(err, errTakenOver)
 		}

@@ -72,7 +72,10 @@ func purge(ctx context.Context, db *sqldb.DB, user User, help bool) error {
 		return err
 	}
 	for more := true; more && err == nil; {
-		more, err = sqldb.Write(ctx, db, func(tx *sqldb.Tx) (bool, error) { return purgeSome(tx, user.ID) })
+		err = db.WriteLong(ctx, func(tx *sqldb.Tx) (err error) {
+			more, err = purgeSome(tx, user.ID)
+			return err
+		})
 	}
 	return err
 }

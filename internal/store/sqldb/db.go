@@ -30,8 +30,8 @@ type backend interface {
 type DB struct {
 	backend backend
 	locks   sync.Map // the names that this process holds
-	// long has a place for each read that may take long.
-	long chan struct{}
+	// These have a place for each transaction that may take long.
+	longReads, longWrites chan struct{}
 	// proven is set while no write has failed for the store's fault since one was tried for [DB.Writable].
 	proven atomic.Bool
 
@@ -40,9 +40,9 @@ type DB struct {
 	active sync.WaitGroup
 }
 
-// newDB takes a back end that can run this many reads at once.
-func newDB(b backend, reads int) *DB {
-	return &DB{backend: b, long: make(chan struct{}, max(1, reads/2))}
+// newDB takes a back end that can run this many reads, and this many writes, at once.
+func newDB(b backend, reads, writes int) *DB {
+	return &DB{backend: b, longReads: make(chan struct{}, max(1, reads/2)), longWrites: make(chan struct{}, max(1, writes/4))}
 }
 
 // Read runs fn on a consistent snapshot. It never waits for a writer. Its
@@ -53,10 +53,19 @@ func (db *DB) Read(ctx context.Context, fn func(*Tx) error) error {
 
 // ReadLong is [DB.Read] for work that grows with the store. Such reads leave half of the connections to the rest.
 func (db *DB) ReadLong(ctx context.Context, fn func(*Tx) error) error {
+	return inPlace(ctx, db.longReads, func() error { return db.Read(ctx, fn) })
+}
+
+// WriteLong is [DB.Write] for a step of bulk work. Such steps queue apart, so another write waits for one of them at most.
+func (db *DB) WriteLong(ctx context.Context, fn func(*Tx) error) error {
+	return inPlace(ctx, db.longWrites, func() error { return db.Write(ctx, fn) })
+}
+
+func inPlace(ctx context.Context, places chan struct{}, fn func() error) error {
 	select {
-	case db.long <- struct{}{}:
-		defer func() { <-db.long }()
-		return db.Read(ctx, fn)
+	case places <- struct{}{}:
+		defer func() { <-places }()
+		return fn()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

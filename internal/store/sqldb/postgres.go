@@ -54,7 +54,7 @@ func OpenPostgres(ctx context.Context, connector driver.Connector, schema string
 	if err := p.watched(ctx, p.prepareSchema); err != nil {
 		return nil, errors.Join(err, p.close())
 	}
-	return newDB(p, connections), nil
+	return newDB(p, connections, connections), nil
 }
 
 // prepareSchema brings the schema to the current format, one process at a time.

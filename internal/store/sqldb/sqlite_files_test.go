@@ -208,7 +208,7 @@ func TestAnErasureBesideAReaderIsFinishedByAnyProcess(t *testing.T) {
 
 func TestLongReadsLeaveConnectionsToTheRest(t *testing.T) {
 	db := openIn(t, t.TempDir())
-	for range cap(db.long) {
+	for range cap(db.longReads) {
 		defer stallRead(t, db.ReadLong)()
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -219,6 +219,18 @@ func TestLongReadsLeaveConnectionsToTheRest(t *testing.T) {
 	mustWrite(t, db, `INSERT INTO settings VALUES ('a', 'x')`)
 	if n := countSettings(t, db); n != 1 {
 		t.Errorf("%d rows, want 1", n)
+	}
+}
+
+func TestBulkWritesQueueApartFromTheRest(t *testing.T) {
+	db := openIn(t, t.TempDir())
+	db.longWrites <- struct{}{} // one is under way
+	ctx, cancel := context.WithCancel(t.Context())
+	queued := make(chan error)
+	go func() { queued <- db.WriteLong(ctx, func(tx *Tx) error { return SetSetting(tx, "bulk", "x") }) }()
+	mustWrite(t, db, `INSERT INTO settings VALUES ('a', 'x')`)
+	if cancel(); !errors.Is(<-queued, context.Canceled) || countSettings(t, db) != 1 {
+		t.Error("a second bulk write went ahead")
 	}
 }
 

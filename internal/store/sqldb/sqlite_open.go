@@ -42,7 +42,7 @@ func OpenSQLite(ctx context.Context, dir string) (*DB, error) {
 		return nil, err
 	}
 	s := &sqlite{dir: dir, readers: make(chan struct{}, sqliteReaders), idle: make(chan *sqliteConn, sqliteReaders)}
-	db := newDB(s, sqliteReaders)
+	db := newDB(s, sqliteReaders, 1)
 	if err := explainSQLite(dir, s.open(ctx)); err != nil {
 		if !errors.Is(err, errUnwritable) || s.openForReading(ctx) != nil {
 			return nil, err

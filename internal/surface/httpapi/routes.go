@@ -156,7 +156,7 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// An impatientWriter gives up on a client that has stopped reading, which would hold a snapshot open.
+// An impatientWriter gives up on a client that has stopped reading, for whom a copy of the export is kept.
 type impatientWriter struct {
 	w     http.ResponseWriter
 	begun bool
