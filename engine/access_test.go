@@ -1,13 +1,9 @@
 package engine_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -182,18 +178,9 @@ func TestANarrowedViewCannotAdminister(t *testing.T) {
 }
 
 // folderHolds reports whether any file under dir contains text.
-func folderHolds(t *testing.T, dir, text string) (found bool) {
+func folderHolds(t *testing.T, dir, text string) bool {
 	t.Helper()
-	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			found = found || bytes.Contains(bytes.ToLower(must(os.ReadFile(path))(t)), []byte(strings.ToLower(text)))
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return found
+	return len(enginetest.FilesWith(t, dir, text)) > 0
 }
 
 func TestForgetLeavesNoByteBehind(t *testing.T) {

@@ -59,7 +59,9 @@ func (f *filed) add(e *engine.Engine, n int) {
 	f.stored, f.set.Messages = append(f.stored, next...), f.set.Messages[len(next):]
 }
 
-func (f *filed) files(holding string) []string { return enginetest.IndexFiles(f.T, f.cfg.Dir, holding) }
+func (f *filed) files(holding string) []string {
+	return enginetest.FilesWith(f.T, filepath.Join(f.cfg.Dir, mind.Folder), holding)
+}
 
 // readings returns what each of the indexes has to say.
 func (f *filed) readings(e *engine.Engine) (all []any) {
@@ -206,7 +208,7 @@ func TestForgettingReachesTheIndexFiles(t *testing.T) {
 	}
 	wantGone := func(after string) {
 		t.Helper()
-		if left := append(f.files("yxwold"), f.files(secret.ID)...); len(left) > 0 {
+		if left := append(f.files("Zyxwold"), f.files(secret.ID)...); len(left) > 0 {
 			t.Fatalf("after %s, %q still hold it", after, left)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/store/servers/servertest"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
@@ -260,6 +261,23 @@ func TestErasingOrCorrectingALinkedFactRunsNoModelInItsWrite(t *testing.T) {
 		t.Error(err)
 	}
 	wantHome(t, e, "Oslo")
+}
+
+func TestAnExportOrImportHoldsNothingWhileItWaitsForWorkingMemory(t *testing.T) {
+	cfg, s := onServers(t, enginetest.Embedded(t), enginetest.Servers(t, servertest.Redis)), &stall{}
+	cfg.Working, cfg.Reader = slowWorking{cfg.Working, s}, "plain"
+	e, ctx := enginetest.Open(t, cfg), t.Context()
+	enginetest.Remember(t, e, memory.Message{User: "w", Session: "s", Text: "The oars are in the loft."})
+	enginetest.Remember(t, e, memory.Message{User: "u", ID: "shed", Text: "The kayak is in the shed."})
+	var export strings.Builder
+	var exported, imported error
+	s.during(t, "working memory's server", func() { exported = e.Export(ctx, &export, memory.Owner{User: "w"}) }, func() { goOn(t, e) })
+	s.during(t, "working memory's server", func() {
+		_, imported = e.Import(ctx, strings.NewReader(export.String()), memory.Import{User: "x"})
+	}, func() { goOn(t, e) })
+	if session := must(e.Session(ctx, memory.SessionRef{User: "x", Session: "s"}))(t); exported != nil || imported != nil || len(session.Turns) != 1 {
+		t.Errorf("the export gives %v, the import %v, and the session is %+v", exported, imported, session)
+	}
 }
 
 // A slowClient stalls before it takes any of an export.

@@ -213,7 +213,7 @@ func (s *search) measureKind(c *candidate) {
 			v[rank.Outdated] = 1
 		}
 	}
-	if c.strength == 0 {
+	if c.strength == 0 { // a candidate is measured several times
 		c.strength = s.strengthOf(c)
 	}
 	v[rank.Strength] = c.strength

@@ -69,7 +69,9 @@ type Request struct {
 	stating, routines []memory.Key
 	// compare returns the cosine of each passage with the query.
 	compare func(ctx context.Context, passages []string) ([]float32, error)
-	trial   rank.Trial
+	// strength is Strength for a caller who would otherwise look the memory up.
+	strength func(*Doc) float64
+	trial    rank.Trial
 }
 
 // A Link is a memory that the graph ties to the query.

@@ -22,14 +22,6 @@ type Keeper struct {
 	Now   func() time.Time
 }
 
-// Within returns the store to use during a transaction of the record.
-func (k Keeper) Within(tx *sqldb.Tx) Store {
-	if k.Server != nil {
-		return k.Server
-	}
-	return InRecord(tx)
-}
-
 // Read runs fn on the store, and holds no transaction while it asks a server.
 func (k Keeper) Read(ctx context.Context, fn func(Store) error) error {
 	if k.Server != nil {
@@ -38,28 +30,38 @@ func (k Keeper) Read(ctx context.Context, fn func(Store) error) error {
 	return k.DB.Read(ctx, func(tx *sqldb.Tx) error { return fn(InRecord(tx)) })
 }
 
+// Write is [Keeper.Read] for changes.
+func (k Keeper) Write(ctx context.Context, fn func(Store) error) error {
+	if k.Server != nil {
+		return fn(k.Server)
+	}
+	return k.DB.Write(ctx, func(tx *sqldb.Tx) error { return fn(InRecord(tx)) })
+}
+
 // Session returns a session's place in store, as of now.
 func (k Keeper) Session(store Store, user int64, name string) Session {
 	return Session{Store: store, User: user, Name: name, Now: k.Now(), TTL: k.TTL}
 }
 
 // Live returns a user's sessions by name. One that expires meanwhile is empty.
-func (k Keeper) Live(ctx context.Context, store Store, user int64) (map[string]State, error) {
+func (k Keeper) Live(ctx context.Context, user int64) (map[string]State, error) {
 	states := map[string]State{}
-	names, err := store.Sessions(ctx, user, k.Now())
-	for _, name := range names {
-		if err == nil {
-			states[name], err = k.Session(store, user, name).Load(ctx)
+	return states, k.Read(ctx, func(store Store) error {
+		names, err := store.Sessions(ctx, user, k.Now())
+		for _, name := range names {
+			if err == nil {
+				states[name], err = k.Session(store, user, name).Load(ctx)
+			}
 		}
-	}
-	return states, err
+		return err
+	})
 }
 
 // Tasks returns the task state of each of a user's live sessions. Few have any, and the others are not decoded.
 func (k Keeper) Tasks(ctx context.Context, user int64) (map[string]memory.Task, error) {
 	tasks := map[string]memory.Task{}
 	if k.Server != nil {
-		states, err := k.Live(ctx, k.Server, user)
+		states, err := k.Live(ctx, user)
 		for name, state := range states {
 			tasks[name] = state.Task
 		}
@@ -83,20 +85,16 @@ func (k Keeper) CopyTo(ctx context.Context, to Keeper, user int64) error {
 	if k.Server == nil && to.Server == nil {
 		return nil // they came with the record
 	}
-	var states map[string]State
-	err := k.Read(ctx, func(store Store) (err error) {
-		states, err = k.Live(ctx, store, user)
-		return err
-	})
+	states, err := k.Live(ctx, user)
 	if err != nil || len(states) == 0 {
 		return err
 	}
-	return to.DB.Write(ctx, func(tx *sqldb.Tx) error {
-		if err := InRecord(tx).Drop(ctx, user); err != nil {
-			return err
-		}
+	if err := to.DB.Write(ctx, func(tx *sqldb.Tx) error { return InRecord(tx).Drop(ctx, user) }); err != nil {
+		return err
+	}
+	return to.Write(ctx, func(store Store) error {
 		for name, state := range states {
-			session := to.Session(to.Within(tx), user, name)
+			session := to.Session(store, user, name)
 			if session.TTL = state.Expires.Sub(session.Now); session.TTL <= 0 {
 				continue
 			}

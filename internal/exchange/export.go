@@ -16,6 +16,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/working"
 )
 
 const (
@@ -49,6 +50,15 @@ func (s *Store) Copy(ctx context.Context, from, to string) (*importer.Source, er
 
 // export makes a copy for the user named to, unless that is blank.
 func (s *Store) export(ctx context.Context, w io.Writer, from, to string) error {
+	owner, _, err := s.lookup(ctx, from)
+	if err != nil {
+		return err
+	}
+	// Working memory may be on a server, which no snapshot waits for.
+	sessions, err := s.Sessions.Live(ctx, owner.ID)
+	if err != nil {
+		return err
+	}
 	return s.DB.ReadLong(ctx, func(tx *sqldb.Tx) (err error) {
 		x := &exporting{Store: s, ctx: ctx, tx: tx}
 		if x.user, err = journal.Lookup(tx, s.Tenant, from); err == nil && to != "" {
@@ -60,6 +70,9 @@ func (s *Store) export(ctx context.Context, w io.Writer, from, to string) error 
 		if err != nil {
 			return err
 		}
+		if x.user.ID == owner.ID { // or else they were forgotten meanwhile
+			x.sessions = sessions
+		}
 		return x.write(w)
 	})
 }
@@ -67,9 +80,10 @@ func (s *Store) export(ctx context.Context, w io.Writer, from, to string) error 
 // An exporting is one export under way.
 type exporting struct {
 	*Store
-	ctx  context.Context
-	tx   *sqldb.Tx
-	user journal.User
+	ctx      context.Context
+	tx       *sqldb.Tx
+	user     journal.User
+	sessions map[string]working.State
 	// into is the user whom the export is made for, if it is a copy.
 	into journal.User
 	out  *bufio.Writer

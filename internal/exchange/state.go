@@ -92,14 +92,14 @@ func sectionOf[T any](kind string, list func(*exporting) ([]T, error), check fun
 // A restoring is the transaction that stores one line of state.
 type restoring struct {
 	*Store
-	ctx     context.Context
 	w       *journal.Write
 	orphans int
 	// joining is set if the state was another user's, and so is not what this one holds already.
 	joining bool
 	warn    func(format string, args ...any)
 	// fades are noted until the line ends, since the archive takes many texts at a time.
-	fades map[memory.Key]episodic.Fade
+	fades    map[memory.Key]episodic.Fade
+	sessions []liveSession
 }
 
 // keys returns the keys of messages, or [memory.ErrNotFound] if one is missing.
@@ -133,11 +133,14 @@ func (p *importPass) restore(ctx context.Context, record importer.Record) error 
 		return err
 	}
 	p.restored = true
-	r := &restoring{Store: p.Store, ctx: ctx, joining: !p.named[name], warn: p.warn, fades: map[memory.Key]episodic.Fade{}}
+	r := &restoring{Store: p.Store, joining: !p.named[name], warn: p.warn, fades: map[memory.Key]episodic.Fade{}}
 	err = journal.StepNamed(ctx, p.DB, p.Tenant, name, func(w *journal.Write) error {
 		r.w = w
 		return save(r)
 	})
+	if err == nil && len(r.sessions) > 0 {
+		err = r.saveSessions(ctx, r.w.User.ID)
+	}
 	p.skip("state of a message that is missing or changed", r.orphans)
 	return err
 }
@@ -301,56 +304,80 @@ type liveSession struct {
 	Task       memory.Task `json:"task,omitzero"`
 	Scratchpad string      `json:"scratchpad,omitempty"`
 	Expires    time.Time   `json:"expires"`
+
+	found []memory.Episode // the turns, in the store that it is restored to
 }
 
 func exportSessions(x *exporting) (sessions []liveSession, err error) {
-	states, err := x.Sessions.Live(x.ctx, x.Sessions.Within(x.tx), x.user.ID)
-	for _, name := range slices.Sorted(maps.Keys(states)) {
-		state := states[name]
+	for _, name := range slices.Sorted(maps.Keys(x.sessions)) {
+		state := x.sessions[name]
 		live := liveSession{Session: name, Task: state.Task, Scratchpad: state.Scratchpad, Expires: state.Expires}
 		live.Turns = each.Found(state.Keys(), x.ids)
 		if !live.Expires.IsZero() { // or else it expired just now
 			sessions = append(sessions, live)
 		}
 	}
-	return sessions, err
+	return sessions, nil
 }
 
 func checkLiveSession(e *Store, s *liveSession) error {
 	return cmp.Or(requireTime("expires", s.Expires), e.checkTask(s.Session, &s.Task, &s.Scratchpad))
 }
 
+// restoreSession only finds the turns. The rest follows the commit, since working memory may be on a server.
 func restoreSession(r *restoring, live liveSession) error {
-	session := r.Sessions.Session(r.Sessions.Within(r.w.Tx), r.w.User.ID, live.Session)
-	session.TTL = min(session.TTL, live.Expires.Sub(session.Now))
-	present, err := session.Load(r.ctx)
-	if err != nil || session.TTL <= 0 || !present.Expires.IsZero() && !r.joining {
-		return err
-	}
-	session.TTL = max(session.TTL, present.Expires.Sub(session.Now))
-	turns := map[memory.Key]memory.Episode{}
-	for _, id := range live.Turns {
+	for _, id := range each.Distinct(live.Turns) {
 		turn, err := episodic.Find(r.w.Tx, r.w.User, id)
 		if err == nil {
-			turns[turn.Key] = turn
+			live.found = append(live.found, turn)
 		} else if !errors.Is(err, memory.ErrNotFound) {
 			return err
 		}
 	}
-	addTurns := func(s *working.State) { s.AddTurns(r.Sessions.Turns, slices.Collect(maps.Values(turns))...) }
-	_, err = session.Update(r.ctx, func(s *working.State) {
+	r.sessions = append(r.sessions, live)
+	return nil
+}
+
+func (r *restoring) saveSessions(ctx context.Context, user int64) error {
+	var overflow []memory.Checkpoint
+	err := r.Sessions.Write(ctx, func(store working.Store) error {
+		return each.Try(r.sessions, func(live liveSession) error {
+			session := r.Sessions.Session(store, user, live.Session)
+			fits, err := r.join(ctx, session, live)
+			if !fits {
+				id := ids.Derive("c", live.Session, fmt.Sprint(live.Task), live.Scratchpad)
+				r.warn("session %.80q cannot hold both users' task state and scratchpad, so what came with it is in checkpoint %s", live.Session, id)
+				overflow = append(overflow, memory.Checkpoint{ID: id, Session: live.Session, Time: session.Now, Task: live.Task, Scratchpad: live.Scratchpad})
+			}
+			return err
+		})
+	})
+	if err != nil || len(overflow) == 0 {
+		return err
+	}
+	return journal.Step(ctx, r.DB, user, func(w *journal.Write) error {
+		return each.Try(overflow, func(c memory.Checkpoint) error { return working.SaveCheckpoint(w.Tx, user, c) })
+	})
+}
+
+// join adds live to a session. If its task state and scratchpad do not fit, it adds only the turns.
+func (r *restoring) join(ctx context.Context, session working.Session, live liveSession) (fits bool, err error) {
+	session.TTL = min(session.TTL, live.Expires.Sub(session.Now))
+	present, err := session.Load(ctx)
+	if err != nil || session.TTL <= 0 || !present.Expires.IsZero() && !r.joining {
+		return true, err
+	}
+	session.TTL = max(session.TTL, present.Expires.Sub(session.Now))
+	addTurns := func(s *working.State) { s.AddTurns(r.Sessions.Turns, live.found...) }
+	_, err = session.Update(ctx, func(s *working.State) {
 		s.Join(live.Task, live.Scratchpad)
 		addTurns(s)
 	})
 	if !errors.Is(err, memory.ErrTooLarge) || present.Expires.IsZero() {
-		return err
+		return true, err
 	}
-	id := ids.Derive("c", live.Session, fmt.Sprint(live.Task), live.Scratchpad)
-	r.warn("session %.80q cannot hold both users' task state and scratchpad, so what came with it is in checkpoint %s", live.Session, id)
-	if _, err := session.Update(r.ctx, addTurns); err != nil {
-		return err
-	}
-	return restoreCheckpoint(r, memory.Checkpoint{ID: id, Session: live.Session, Time: session.Now, Task: live.Task, Scratchpad: live.Scratchpad})
+	_, err = session.Update(ctx, addTurns)
+	return false, err
 }
 
 // exportSwitch says so if the user's memory is off. A copy leaves the other user's switch as it is.

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -24,45 +26,68 @@ import (
 // mostGenerated bounds the messages that go through the engine. A longer history repeats them in earlier years.
 const mostGenerated = 100_000
 
-func generate(messages int) (*bench.Set, error) {
-	if messages > mostGenerated && messages%mostGenerated != 0 {
-		return nil, fmt.Errorf("a history of over %d messages must be a multiple of that", mostGenerated)
+// generate returns a history in which every tenth message is a statement.
+func generate(n int, seed uint64) (*bench.Set, error) {
+	set, err := bench.Generate(bench.Plan{Messages: n, Seed: seed})
+	random := rand.New(rand.NewPCG(seed, 0))
+	for i := 0; err == nil && i < n; i += 10 {
+		set.Messages[i].Role, set.Messages[i].Action, set.Messages[i].Text = memory.RoleUser, "", statement(random, variedStatements)
 	}
-	return bench.Generate(bench.Plan{Messages: min(messages, mostGenerated), Seed: 1})
+	return set, err
 }
 
-// fill stores a history of some messages without running a model: its vectors are
-// synthetic, and it is read plainly. Filling a store again adds only what it lacks.
-func fill(dir string, set *bench.Set, messages int) (err error) {
+// filled returns the store within kept that holds a history of some messages, and makes it if need be.
+// No model runs: its vectors are synthetic, and it is read plainly.
+func filled(kept store, set *bench.Set, messages int) (store, error) {
+	s, partial := kept.in(messages), kept.in("partial")
+	if _, err := os.Stat(s.dir); err == nil {
+		return s, nil
+	}
+	if messages%len(set.Messages) != 0 {
+		return s, fmt.Errorf("a history of over %d messages must be a multiple of that", mostGenerated)
+	}
+	err := os.RemoveAll(partial.dir)
+	if err == nil && messages == len(set.Messages) {
+		err = remember(partial.dir, set.Messages)
+	} else if err == nil {
+		var first store
+		if first, err = filled(kept, set, len(set.Messages)); err == nil {
+			err = os.CopyFS(partial.dir, os.DirFS(first.dir))
+		}
+	}
+	if err == nil {
+		err = repeat(context.Background(), partial.dir, len(set.Messages), messages)
+	}
+	if err != nil {
+		return s, err
+	}
+	return s, os.Rename(partial.dir, s.dir)
+}
+
+func remember(dir string, messages []memory.Message) (err error) {
 	ctx := context.Background()
 	e, err := engine.Open(ctx, engine.Config{Dir: dir, Embedder: synthetic{}, Reader: "plain", ShortLived: true, Sleep: engine.Sleep{Every: -1}})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
-	stats, err := e.Stats(ctx, memory.Scope{})
-	if err != nil {
-		return err
-	}
-	for batch := range slices.Chunk(set.Messages[min(stats.Messages, len(set.Messages)):], 1000) {
+	for batch := range slices.Chunk(messages, 1000) {
 		if _, err := e.Remember(ctx, batch...); err != nil {
 			return err
 		}
 	}
-	if err := repeat(ctx, dir, len(set.Messages), messages); err != nil {
-		return err
-	}
-	_, err = e.Query(ctx, set.Questions[0].Query()) // it indexes the copies
-	return err
+	return nil
 }
 
 // repeat copies the rows of a user's first messages until they have the total.
+// It marks all as read by the best reader that there can be, so that no binary reads them again.
 func repeat(ctx context.Context, dir string, first, total int) error {
 	db, err := sqldb.OpenSQLite(ctx, dir)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+	err = db.Write(ctx, func(tx *sqldb.Tx) error { return tx.Exec(`UPDATE readings SET version = ?`, math.MaxInt32) })
 	for more := true; more && err == nil; {
 		err = journal.StepNamed(ctx, db, "", "u1", func(w *journal.Write) error {
 			if more = int(w.User.LastKey) < total; !more {

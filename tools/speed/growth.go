@@ -26,19 +26,7 @@ func (g *growth) note(name string, value float64) { g.figures = append(g.figures
 
 func milliseconds(start time.Time) float64 { return time.Since(start).Seconds() * 1000 }
 
-// median times n runs of fn, in milliseconds.
-func median(n int, fn func(i int) error) (float64, error) {
-	times := make([]float64, n)
-	for i := range times {
-		start := time.Now()
-		if err := fn(i); err != nil {
-			return 0, err
-		}
-		times[i] = milliseconds(start)
-	}
-	slices.Sort(times)
-	return times[n/2], nil
-}
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func measureGrowth(s store, messages int) ([]figure, error) {
 	set, err := bench.Generate(bench.Plan{Messages: messages, Seed: 1})
@@ -67,24 +55,54 @@ func (g *growth) ingestAndQuery() error {
 		}
 	}
 	g.note("ingest, fully encoded, ms a message", milliseconds(start)/float64(len(g.set.Messages)))
-	p50, err := median(300, func(i int) error {
-		return srv.call("/query", g.set.Questions[i%len(g.set.Questions)].Query(), nil)
-	})
-	g.note("query over HTTP, p50 ms", p50)
-	g.note("peak memory of serve, MB", srv.peakMB())
+	return g.warmQuery(srv)
+}
+
+func (g *growth) question(i int) memory.Query { return g.set.Questions[i%len(g.set.Questions)].Query() }
+
+func (g *growth) warmQuery(srv *server) error {
+	const queries, cpu = 300, "process_cpu_seconds_total"
+	var times latencies
+	err := srv.call("/query", g.question(0), nil)
+	before, _ := srv.metric(cpu) // not every system has it
+	for i := 0; i < queries && err == nil; i++ {
+		err = times.time(func() error { return srv.call("/query", g.question(i), nil) })
+	}
+	if err != nil {
+		return err
+	}
+	after, _ := srv.metric(cpu)
+	heap, err := srv.metric("go_memstats_heap_sys_bytes")
+	g.note("query over HTTP, p50 ms", median(times.times))
+	g.note("  mean ms of CPU", (after-before)*1000/queries)
+	g.note("peak heap of serve, MB", heap/1e6)
+	g.note("peak memory of serve, with mapped files, MB", srv.peakMB())
 	return err
 }
 
-func (g *growth) coldQuery() error {
-	p50, err := median(5, func(i int) error {
-		q := g.set.Questions[i%len(g.set.Questions)]
-		if out, err := g.command("query", "--user", q.User, "--text", q.Text).CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, out)
+// timeRuns notes the median time and CPU time of a command. Before each run, next prepares it and returns its arguments.
+func (g *growth) timeRuns(name string, runs int, next func(run int) ([]string, error)) error {
+	times, costs := make([]float64, runs), make([]float64, runs)
+	for i := range runs {
+		args, err := next(i)
+		if err != nil {
+			return err
 		}
-		return nil
+		start := time.Now()
+		if costs[i], err = g.cost(args...); err != nil {
+			return err
+		}
+		times[i] = milliseconds(start)
+	}
+	g.note(name+", p50 ms", median(times))
+	g.note("  p50 ms of CPU", median(costs))
+	return nil
+}
+
+func (g *growth) coldQuery() error {
+	return g.timeRuns("query in a new process", 9, func(i int) ([]string, error) {
+		return []string{"query", "--user", "u1", "--text", g.question(i).Text}, nil
 	})
-	g.note("query in a new process, p50 ms", p50)
-	return err
 }
 
 // sleep times a first pass half a year on, then a pass after 100 more messages.

@@ -8,6 +8,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -25,65 +26,57 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	sizes := flag.String("sizes", "1000,10000,100000", "messages of the one user; blank skips this part")
-	writing := flag.Duration("writes", 10*time.Second, "how long 16 clients write; 0 skips this part")
-	users := flag.Int("users", 0, "instead, load two replicas on the servers that the environment names with this many users")
-	loading := flag.Duration("load", time.Minute, "how long 32 clients keep up the load of -users")
-	cacheMB := flag.Int("cache-mb", 64, "each replica's cache under the load of -users; small, so that it fills")
-	filling := flag.Int("fill", 0, "instead, fill the store in the folder given as the argument with this many messages, with synthetic vectors")
-	beside := flag.Int("neighbour", 0, "instead, time a small user beside one who sends, imports, exports and forgets this many messages")
-	imports := flag.Int("imports", 0, "instead, compare importing this many statements with ten times as many")
-	sleeps := flag.Int("sleeps", 0, "instead, compare a small sleep and a write beside this many messages with the same beside 1,000")
-	flag.Parse()
-	if flag.NArg() != 1 {
-		log.Fatal("usage: speed [-sizes N,N] [-writes DURATION] [-neighbour N] [-imports N] [-sleeps N] [-users N [-load DURATION] [-cache-mb N]] BINARY, or speed -fill N FOLDER")
-	}
-	if *filling > 0 {
-		set, err := generate(*filling)
-		if err == nil {
-			err = fill(flag.Arg(0), set, *filling)
-		}
-		if err != nil {
-			log.Fatal(err)
-		}
-		return
-	}
-	if *beside > 0 {
-		if err := measureNeighbour(flag.Arg(0), *beside); err != nil {
-			log.Fatal(err)
-		}
-		return
-	}
-	if *imports > 0 || *sleeps > 0 {
-		if err := measureCosts(flag.Arg(0), *imports, *sleeps); err != nil {
-			log.Fatal(err)
-		}
-		return
-	}
-	if *users > 0 {
-		if err := measureLoad(store{binary: flag.Arg(0)}, *users, *cacheMB, *loading); err != nil {
-			log.Fatal(err)
-		}
-		return
-	}
-	if err := run(flag.Arg(0), *sizes, *writing); err != nil {
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(binary, sizes string, writing time.Duration) error {
-	scratch, err := os.MkdirTemp("", "remrag-speed")
+func run() error {
+	sizes := flag.String("sizes", "1000,10000,100000", "messages of the one user; blank skips this part")
+	writing := flag.Duration("writes", 10*time.Second, "how long 16 clients write; 0 skips this part")
+	histories := flag.String("histories", "", "instead, measure small work beside histories of these sizes, which are filled without a model")
+	imports := flag.Int("imports", 0, "instead, compare importing this many statements with ten times as many")
+	beside := flag.Int("neighbour", 0, "instead, time a small user beside one who sends, imports, exports and forgets this many messages")
+	users := flag.Int("users", 0, "instead, load two replicas on the servers that the environment names with this many users")
+	loading := flag.Duration("load", time.Minute, "how long 32 clients keep up the load of -users")
+	cacheMB := flag.Int("cache-mb", 64, "each replica's cache under the load of -users; small, so that it fills")
+	keep := flag.String("keep", "", "a folder in which -histories keeps its stores for the next run")
+	flag.Parse()
+	if flag.NArg() != 1 {
+		return errors.New("usage: speed [FLAGS] BINARY; -help lists the flags")
+	}
+	dir, err := os.MkdirTemp("", "remrag-speed")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer os.RemoveAll(dir)
+	scratch := store{flag.Arg(0), dir}
+	switch {
+	case *histories != "":
+		kept := store{scratch.binary, cmp.Or(*keep, dir)}
+		return compare(*histories, func(n int) ([]figure, error) { return measureHistory(kept, scratch, n) })
+	case *imports > 0:
+		return measureImports(scratch, *imports)
+	case *beside > 0:
+		return measureNeighbour(scratch.in("neighbour"), *beside)
+	case *users > 0:
+		return measureLoad(store{binary: scratch.binary}, *users, *cacheMB, *loading)
+	}
+	if err := compare(*sizes, func(n int) ([]figure, error) { return measureGrowth(scratch.in(n), n) }); err != nil || *writing == 0 {
+		return err
+	}
+	return measureWrites(scratch.in("writes"), *writing)
+}
+
+// compare prints the figures of each of a list of sizes, against those of the first.
+func compare(sizes string, measure func(messages int) ([]figure, error)) error {
 	var first []figure
 	for size := range strings.FieldsFuncSeq(sizes, func(r rune) bool { return r == ',' }) {
 		n, err := strconv.Atoi(size)
 		if err != nil {
-			return fmt.Errorf("-sizes: %w", err)
+			return fmt.Errorf("a list of sizes: %w", err)
 		}
-		figures, err := measureGrowth(store{binary, filepath.Join(scratch, size)}, n)
+		figures, err := measure(n)
 		if err != nil {
 			return err
 		}
@@ -91,18 +84,20 @@ func run(binary, sizes string, writing time.Duration) error {
 			first = figures
 		}
 		fmt.Printf("%d messages, and the ratio to the first size\n", n)
-		for i, f := range figures {
+		for i, f := range figures[:min(len(figures), len(first))] {
 			fmt.Printf("  %-44s %9.2f %7.2fx\n", f.name, f.value, f.value/first[i].value)
 		}
 	}
-	if writing == 0 {
-		return nil
-	}
-	return measureWrites(store{binary, filepath.Join(scratch, "writes")}, writing)
+	return nil
 }
 
 // A store is a scratch folder and the binary under test.
 type store struct{ binary, dir string }
+
+// in returns the store in a subfolder.
+func (s store) in(name ...any) store {
+	return store{s.binary, filepath.Join(s.dir, fmt.Sprint(name...))}
+}
 
 func (s store) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.binary, args...)
@@ -171,7 +166,21 @@ func (s *server) call(path string, in, out any) error {
 	if err != nil || out == nil {
 		return err
 	}
+	if text, isText := out.(*string); isText {
+		*text = string(data)
+		return nil
+	}
 	return json.Unmarshal(data, out)
+}
+
+// metric returns one of the server's figures that has no labels.
+func (s *server) metric(name string) (value float64, err error) {
+	var all string
+	if err = s.call("/metrics", nil, &all); err == nil {
+		_, rest, _ := strings.Cut(all, "\n"+name+" ")
+		_, err = fmt.Sscan(rest, &value)
+	}
+	return value, err
 }
 
 // peakMB is the most memory that the process has held. It is 0 outside Linux.

@@ -2,13 +2,10 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -29,13 +26,7 @@ type neighbour struct {
 }
 
 // measureNeighbour reports the small user's slowest request during each kind of the large one's work.
-func measureNeighbour(binary string, messages int) error {
-	scratch, err := os.MkdirTemp("", "remrag-speed")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	s := store{binary, scratch}
+func measureNeighbour(s store, messages int) error {
 	set, err := bench.Generate(bench.Plan{Messages: messages, Seed: 1})
 	if err != nil {
 		return err
@@ -112,16 +103,8 @@ func (n *neighbour) of(user string) []memory.Message {
 	})
 }
 
-func (n *neighbour) lines(user string) []byte {
-	var lines bytes.Buffer
-	for _, m := range n.of(user) {
-		_ = json.NewEncoder(&lines).Encode(m) // a generated message always encodes
-	}
-	return lines.Bytes()
-}
-
 func (n *neighbour) importOverHTTP() error {
-	return finish(n.srv.client.Post(n.srv.url+"/import", "application/x-ndjson", bytes.NewReader(n.lines("http"))))
+	return finish(n.srv.client.Post(n.srv.url+"/import", "application/x-ndjson", bytes.NewReader(jsonLines(n.of("http")))))
 }
 
 func finish(reply *http.Response, err error) error {
@@ -136,14 +119,8 @@ func finish(reply *http.Response, err error) error {
 }
 
 func (n *neighbour) importByCommand() error {
-	path := filepath.Join(n.dir, "import.jsonl")
-	if err := os.WriteFile(path, n.lines("command"), 0o600); err != nil {
-		return err
-	}
-	if out, err := n.command("import", "--defer", path).CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
+	_, err := n.importCost(n.of("command"), "--defer")
+	return err
 }
 
 // stallExports leaves each export unread for two seconds after the last has begun.

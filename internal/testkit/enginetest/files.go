@@ -45,21 +45,21 @@ func WithoutFiles(t testing.TB, e *engine.Engine, cfg engine.Config) *engine.Eng
 	return Open(t, cfg)
 }
 
-// IndexFiles returns the paths of the index files in dir that hold some text, which may be blank.
-func IndexFiles(t testing.TB, dir, text string) (paths []string) {
+// FilesWith returns the paths of the files within dir that hold some text, in any case. It may be blank.
+func FilesWith(t testing.TB, dir, text string) (paths []string) {
 	t.Helper()
-	all, err := fs.Glob(os.DirFS(dir), mind.Folder+"/*/*")
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		if bytes.Contains(bytes.ToLower(content), bytes.ToLower([]byte(text))) {
+			paths = append(paths, path)
+		}
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
-	}
-	for _, path := range all {
-		content, err := os.ReadFile(filepath.Join(dir, path))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if bytes.Contains(content, []byte(text)) {
-			paths = append(paths, filepath.Join(dir, path))
-		}
 	}
 	return paths
 }

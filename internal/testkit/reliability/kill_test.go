@@ -20,12 +20,14 @@ import (
 
 	"github.com/rem-rag/remrag/bench"
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/store/mind"
+	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
 )
 
 var (
-	kills = flag.Int("kills", 15, "how many times TestKills kills a process; TestKillsDuringMigrate kills a fifth as often")
+	kills = flag.Int("kills", 18, "how many times TestKills kills a process; TestKillsDuringMigrate kills a fifth as often")
 	seed  = flag.Uint64("seed", 1, "the seed of the random tests")
 )
 
@@ -39,13 +41,16 @@ type victim struct {
 	present map[string]string // text by id, of all that was acknowledged and not erased
 	// doubtful groups were cut off: each must be there whole or not at all.
 	doubtful [][]memory.Message
+	// forgotten are the ids that a forget has named since the last check.
+	forgotten []string
 	// usual is how long each command takes when left alone.
 	usual map[string]time.Duration
 }
 
 // newVictim returns an empty store. Victims that share usual need not each time a command anew.
 func newVictim(t *testing.T, random *rand.Rand, supply []memory.Message, usual map[string]time.Duration) *victim {
-	cfg := engine.Config{Dir: t.TempDir(), Embedding: fakeProvider(t), ShortLived: true}
+	// With no model to wait for, a process is mostly killed at work on the store.
+	cfg := engine.Config{Dir: t.TempDir(), Embedding: fakeProvider(t), Reader: "plain", ShortLived: true}
 	return &victim{T: t, random: random, cfg: cfg, supply: supply, present: map[string]string{}, usual: usual}
 }
 
@@ -61,13 +66,14 @@ func TestKills(t *testing.T) {
 		run  func(*victim) (killed bool)
 	}{
 		{"migration", (*victim).migrate}, {"ingest", (*victim).ingest}, {"import", (*victim).importFile},
-		{"sleep", (*victim).sleep}, {"forget", (*victim).forget},
+		{"sleep", (*victim).sleep}, {"forget", (*victim).forget}, {"indexing", (*victim).index},
 	}
 	done, usual := map[string]int{}, map[string]time.Duration{}
 	var v *victim
 	for n := range *kills {
-		if n%20 == 0 { // a new store keeps each check quick
+		if n%18 == 0 { // a new store keeps each check quick
 			v = newVictim(t, random, supply, usual)
+			enginetest.SkipKeys(t, v.cfg.Dir, "u1", table.ShardKeys-100) // so that it has index files, of two shards
 		}
 		work := works[n%len(works)]
 		for killed := false; !killed; {
@@ -81,7 +87,7 @@ func TestKills(t *testing.T) {
 
 func (v *victim) command(dir string, args ...string) *exec.Cmd {
 	cmd := exec.Command(os.Args[0], args...)
-	cmd.Env = append(os.Environ(), childVariable+"=1", "REMRAG_DATA="+dir, "REMRAG_SLEEP_EVERY=0", "REMRAG_LOG_FORMAT=json",
+	cmd.Env = append(os.Environ(), childVariable+"=1", "REMRAG_DATA="+dir, "REMRAG_SLEEP_EVERY=0", "REMRAG_LOG_FORMAT=json", "REMRAG_READER=plain",
 		"REMRAG_EMBEDDER=openai", "REMRAG_EMBEDDER_MODEL=hashed", "REMRAG_EMBEDDER_URL="+v.cfg.Embedding.URL, "REMRAG_EMBEDDER_KEY=none")
 	return cmd
 }
@@ -117,10 +123,14 @@ func (v *victim) take(n int) []memory.Message {
 	for i := range messages {
 		messages[i] = v.supply[v.next%len(v.supply)]
 		messages[i].ID = fmt.Sprint("n", v.next)
+		messages[i].Text += " " + markOf(messages[i].ID)
 		v.next++
 	}
 	return messages
 }
+
+// markOf is a word that only one message holds.
+func markOf(id string) string { return "qz" + id + "zq" }
 
 func (v *victim) acknowledged(messages []memory.Message) {
 	for _, m := range messages {
@@ -239,6 +249,7 @@ func (v *victim) forget() bool {
 	ids := slices.Sorted(maps.Keys(v.present))
 	v.random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 	ids = ids[:5]
+	v.forgotten = ids
 	killed := v.run(v.cfg.Dir, append([]string{"forget", "--user", "u1"}, ids...)...)
 	var group []memory.Message
 	for _, id := range ids {
@@ -249,6 +260,12 @@ func (v *victim) forget() bool {
 		v.doubtful = append(v.doubtful, group)
 	}
 	return killed
+}
+
+// index kills a query that has to make the index files anew.
+func (v *victim) index() bool {
+	must(0, os.RemoveAll(filepath.Join(v.cfg.Dir, mind.Folder)))(v)
+	return v.run(v.cfg.Dir, "query", "--user", "u1", "--text", "Where do I live?")
 }
 
 // verify checks that the store holds each acknowledged message once and whole, and no other.
@@ -274,5 +291,30 @@ func (v *victim) verify(work string) {
 	v.doubtful = nil
 	if listed != len(v.present) || !maps.Equal(stored, v.present) {
 		v.Fatalf("after %s the store lists %d messages, which are not the %d that it should hold", work, listed, len(v.present))
+	}
+	v.verifyErasure()
+	v.verifyIndexes(work, e)
+}
+
+func (v *victim) verifyErasure() {
+	for _, id := range v.forgotten {
+		if files := enginetest.FilesWith(v, v.cfg.Dir, markOf(id)); v.present[id] == "" && len(files) > 0 {
+			v.Fatalf("%s is erased, but still in %q", id, files)
+		}
+	}
+	v.forgotten = nil
+}
+
+// verifyIndexes checks that the index files answer as indexes do that are made from the record.
+func (v *victim) verifyIndexes(work string, e *engine.Engine) {
+	must(0, e.Flush(v.Context()))(v)
+	inMemory := enginetest.WithoutFiles(v, e, v.cfg)
+	defer inMemory.Close()
+	for range 3 {
+		q := memory.Query{User: "u1", Text: v.supply[v.random.IntN(v.next+1)%len(v.supply)].Text, Fill: true, Now: e.Now()}
+		ask := func(e *engine.Engine) string { return enginetest.Ask(v, e.As(engine.Access{ReadOnly: true}), q).Prompt }
+		if got, want := ask(e), ask(inMemory); got != want {
+			v.Fatalf("after %s the index files give\n%s\nand the record\n%s", work, got, want)
+		}
 	}
 }
