@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
@@ -49,8 +50,14 @@ func (s *search) matchKeywords(terms []queryTerm) {
 		if s.keywords.totalIDF += term.idf; isIdentifier(term.stem) {
 			s.keywords.identifiers |= 1 << i
 		}
-		s.matchThreads(term)
 	}
+	var sessions sync.WaitGroup
+	defer sessions.Wait()
+	sessions.Go(func() {
+		for _, term := range terms {
+			s.matchThreads(term)
+		}
+	})
 	for _, segment := range s.table.Segments() {
 		s.matchSegment(segment)
 	}

@@ -3,6 +3,7 @@ package semantic
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/vec"
@@ -149,7 +150,23 @@ func (c *nearestPassages) exactly(segments []*table.Segment[scanRow], width int)
 // bySketch compares the passages up to the least distance that gives enough of
 // them. So which they are does not depend on how the table is laid out.
 func (c *nearestPassages) bySketch(segments []*table.Segment[scanRow], enough int) {
-	var byDistance [vec.MaxDistance + 1][]passageRef
+	var halves [2]byDistance
+	var scanning sync.WaitGroup
+	scanning.Go(func() { c.sortOut(segments[:len(segments)/2], enough, &halves[0]) })
+	c.sortOut(segments[len(segments)/2:], enough, &halves[1])
+	scanning.Wait()
+	for distance := 0; distance <= vec.MaxDistance && enough > 0; distance++ {
+		for _, r := range slices.Concat(halves[0][distance], halves[1][distance]) {
+			c.compare(r)
+			enough--
+		}
+	}
+}
+
+type byDistance [vec.MaxDistance + 1][]passageRef
+
+// sortOut finds all passages up to the least distance that gives enough of them, and some beyond.
+func (c *nearestPassages) sortOut(segments []*table.Segment[scanRow], enough int, found *byDistance) {
 	farthest, within := vec.MaxDistance, 0
 	for _, segment := range segments {
 		rows := segment.Rows()
@@ -158,15 +175,10 @@ func (c *nearestPassages) bySketch(segments []*table.Segment[scanRow], enough in
 			if distance > farthest || !c.admits(segment.At(i)) {
 				continue
 			}
-			byDistance[distance] = append(byDistance[distance], segment.At(i))
-			for within++; within-len(byDistance[farthest]) >= enough; farthest-- {
-				within -= len(byDistance[farthest])
+			found[distance] = append(found[distance], segment.At(i))
+			for within++; within-len(found[farthest]) >= enough; farthest-- {
+				within -= len(found[farthest])
 			}
-		}
-	}
-	for _, passages := range byDistance[:farthest+1] {
-		for _, r := range passages {
-			c.compare(r)
 		}
 	}
 }

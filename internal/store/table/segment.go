@@ -150,17 +150,23 @@ func (r Ref[R]) Row() *R { return &r.s.rows[r.i] }
 // Body returns the record's.
 func (r Ref[R]) Body() []byte { return r.s.bodies.at(int(r.i)) }
 
-// Admitted reports whether the record passes a filter.
+// Admitted reports whether the record passes a filter. It reads only the columns that can matter, since a scan asks about many.
 func (r Ref[R]) Admitted(f *memory.Filter) bool {
 	var project string
 	var tags []string
-	if scope := r.s.scopes.at(int(r.i)); len(scope) > 0 {
-		c := Coder{reading: true, bytes: scope, text: unsafe.String(&scope[0], len(scope))}
-		if Text(&c, &project); len(f.Tags) > 0 {
-			tags = tagsIn(c)
+	var at time.Time
+	if len(r.s.scopes.items) > 0 {
+		if scope := r.s.scopes.at(int(r.i)); len(scope) > 0 {
+			c := Coder{reading: true, bytes: scope, text: unsafe.String(&scope[0], len(scope))}
+			if Text(&c, &project); len(f.Tags) > 0 {
+				tags = tagsIn(c)
+			}
 		}
 	}
-	return f.Admits(project, tags, time.UnixMicro(r.Time()))
+	if !f.AsOf.IsZero() {
+		at = time.UnixMicro(r.Time())
+	}
+	return f.Admits(project, tags, at)
 }
 
 func tagsIn(c Coder) (tags []string) {
