@@ -15,7 +15,7 @@ import (
 // A transcript is the state of a Claude Code transcript that is being read.
 type transcript struct {
 	// actions wait for their results, which give their outcomes.
-	actions []Record
+	actions []openCall
 	project string
 }
 
@@ -33,7 +33,10 @@ func (f *file) isTranscriptLine(o object) bool {
 func (f *file) readTranscriptLine(o object) error {
 	f.recognize(formatTranscript)
 	isSet := func(flag string) bool { return string(o[flag]) == "true" }
-	role := memory.Role(o.text("type"))
+	role, queued := memory.Role(o.text("type")), queuedPrompt(o)
+	if queued != nil {
+		role = memory.RoleUser
+	}
 	switch {
 	case role != memory.RoleUser && role != memory.RoleAssistant:
 		f.skip("line that is no message", 1)
@@ -45,7 +48,7 @@ func (f *file) readTranscriptLine(o object) error {
 		f.skip(skipInjected, 1)
 		return nil
 	}
-	var body struct{ Content json.RawMessage }
+	body := struct{ Content json.RawMessage }{queued}
 	if err := parse("message", o["message"], &body); err != nil {
 		return err
 	}
@@ -65,7 +68,9 @@ func (f *file) readTranscriptLine(o object) error {
 	switch turn := Turn(shared, role, said); {
 	case turn.Text != "":
 		turn.ID = Numbered(turn.ID, f.repeats.Next("", turn.ID))
-		if id := o.text("promptId"); id != "" {
+		if id := o.text("promptId"); queued != nil {
+			turn.Metadata = map[string]any{AsideField: "queued"}
+		} else if id != "" {
 			turn.Metadata = map[string]any{PromptIDField: id}
 		}
 		turn = Placed(turn, o.text("cwd"), o.text("gitBranch"))
@@ -77,10 +82,17 @@ func (f *file) readTranscriptLine(o object) error {
 	case !usesTools:
 		f.skip(skipNoText, 1)
 	}
-	return f.readToolBlocks(shared, blocks)
+	return f.readToolBlocks(shared, blocks, o["toolUseResult"])
 }
 
-func (f *file) readToolBlocks(shared memory.Message, blocks []block) (err error) {
+// An openCall waits for its result.
+type openCall struct {
+	Record
+	input json.RawMessage
+}
+
+// readToolBlocks takes details as the tool's own account of a result among the blocks.
+func (f *file) readToolBlocks(shared memory.Message, blocks []block, details json.RawMessage) (err error) {
 	for _, b := range blocks {
 		switch {
 		case err != nil:
@@ -89,41 +101,37 @@ func (f *file) readToolBlocks(shared memory.Message, blocks []block) (err error)
 			if len(f.transcript.actions) == maxOpenActions {
 				err = f.endActions()
 			}
-			f.transcript.actions = append(f.transcript.actions, Record{Place: f.Place, Message: Action(shared, b.ID, b.Name, b.Input)})
+			f.transcript.actions = append(f.transcript.actions, openCall{Record{Place: f.Place, Message: Action(shared, b.ID, b.Name, b.Input)}, b.Input})
 		case b.Type == "tool_result":
-			err = f.readResult(shared, b)
+			err = f.readResult(shared, b, details)
 		}
 	}
 	return err
 }
 
-func (f *file) readResult(shared memory.Message, result block) error {
-	action := Action(shared, result.ToolUseID, "", nil)
-	waiting := f.transcript.actions
-	i := slices.IndexFunc(waiting, func(r Record) bool { return r.Message.ID == action.ID })
-	if i >= 0 {
-		action = waiting[i].Message
+func (f *file) readResult(shared memory.Message, result block, details json.RawMessage) error {
+	call := openCall{Record: Record{Message: Action(shared, result.ToolUseID, "", nil)}}
+	if i := slices.IndexFunc(f.transcript.actions, func(c openCall) bool { return c.Message.ID == call.Message.ID }); i >= 0 {
+		call = f.transcript.actions[i]
+		f.transcript.actions = slices.Delete(f.transcript.actions, i, i+1)
 	}
-	action, output := Finish(action, TextOf(result.Content), result.IsError)
-	if i >= 0 {
-		if err := f.addTurn(waiting[i].Place, action); err != nil {
-			return err
-		}
-		f.transcript.actions = slices.Delete(waiting, i, i+1)
-	}
-	if output.Text == "" {
+	kept := Conclude(call.Message, Result{Text: TextOf(result.Content), Failed: result.IsError, Input: call.input, Details: details}, shared.Time)
+	if len(kept) < 2 {
 		f.skip("tool output that is empty or shows files", 1)
-		return nil
 	}
-	output.Time = shared.Time
-	return f.addTurn(f.Place, output)
+	return each.Try(kept, func(m memory.Message) error {
+		if m.Action != "" {
+			return f.addTurn(call.Place, m)
+		}
+		return f.addTurn(f.Place, m)
+	})
 }
 
 // endActions emits the actions that got no result.
 func (f *file) endActions() error {
 	waiting := f.transcript.actions
 	f.transcript.actions = nil
-	return each.Try(waiting, func(action Record) error { return f.addTurn(action.Place, action.Message) })
+	return each.Try(waiting, func(call openCall) error { return f.addTurn(call.Place, call.Message) })
 }
 
 // PromptIDField is the field of a turn's metadata that holds Claude Code's id of the prompt.
@@ -148,14 +156,17 @@ func Action(shared memory.Message, callID, tool string, input json.RawMessage) m
 	m := shared
 	m.Role, m.Action, m.Text = memory.RoleAssistant, tool, describeCall(tool, input)
 	m.ID = ids.Derive("cc", m.Session, "action", cmp.Or(callID, m.Text))
-	if strings.HasPrefix(tool, "mcp__remrag__") {
+	if strings.HasPrefix(tool, "mcp__remrag__") || strings.HasPrefix(tool, "mcp_remrag_") {
 		m.Text = ""
 	}
 	return m
 }
 
 // fileTools are the tools whose output shows files, which the agent can read again.
-var fileTools = []string{"Read", "Write", "Edit", "MultiEdit", "NotebookEdit", "Glob", "Grep", "LS", "TodoWrite"}
+var fileTools = []string{
+	"Read", "Write", "Edit", "MultiEdit", "NotebookEdit", "Glob", "Grep", "LS", "TodoWrite", "apply_patch", "view_image", "update_plan",
+	"read_file", "read_many_files", "write_file", "replace", "glob", "grep_search", "search_file_content", "list_directory", "write_todos",
+}
 
 // Finish gives an action its outcome, and returns its output as a message
 // from the tool. That has no text if it is not worth keeping.
@@ -173,11 +184,11 @@ func Finish(action memory.Message, text string, failed bool) (finished, output m
 
 const skipInjected = "text that Claude Code injected"
 
-// injectedTags wrap what Claude Code puts in the user's mouth.
+// injectedTags wrap what an agent's program puts in the user's mouth.
 var injectedTags = []string{
 	"system-reminder", "command-name", "command-message", "command-args", "command-contents",
 	"local-command-stdout", "local-command-stderr", "local-command-caveat", "bash-input", "bash-stdout", "bash-stderr",
-	"ide_opened_file", "ide_selection", "ide_diagnostics", "task-notification", "user-prompt-submit-hook", "session-start-hook",
+	"ide_opened_file", "ide_selection", "ide_diagnostics", "task-notification", "user-prompt-submit-hook", "session-start-hook", "hook_context",
 }
 
 func withoutInjected(text string) string {

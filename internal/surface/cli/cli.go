@@ -107,6 +107,7 @@ func (a *app) root() *cobra.Command {
 	)
 	add("Connect:",
 		a.setupCommand(),
+		a.doctorCommand(),
 		a.mcpCommand(),
 		a.serveCommand(),
 		a.hookCommand(),

@@ -35,10 +35,10 @@ func (a *app) hookCommand() *cobra.Command {
 		return nil
 	}
 	cmd := &cobra.Command{
-		Use: "hook", Short: "Answer a Claude Code hook event on stdin: store the turn, and return the block",
+		Use: "hook", Short: "Answer a hook event of Claude Code, Codex or Gemini CLI on stdin: store the turn, and return the block",
 		Long: "Hook stores prompts, tool actions and replies under the project of the working folder, and returns\n" +
 			"the block at session start and with each prompt. It always exits with 0, and within its timeout.\n" +
-			"`remrag setup claude-code --hooks` prints the settings that install it.",
+			"`remrag setup CLIENT --write` installs it.",
 		Args:              cobra.ArbitraryArgs,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil },
 		RunE: func(cmd *cobra.Command, args []string) error {

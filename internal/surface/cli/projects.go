@@ -11,6 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/surface/mcp"
+	"github.com/rem-rag/remrag/internal/surface/setup"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -75,7 +76,7 @@ func (a *app) showProjects(page memory.Page[memory.Project]) {
 		rows = append(rows, []string{p.Name, strconv.Itoa(p.Messages), last, state, cmp.Or(strings.Join(slices.Concat(p.Remotes, p.Folders), ", "), "-")})
 		for _, other := range page.Items[:i] {
 			if strings.EqualFold(other.Name, p.Name) || slices.ContainsFunc(other.Remotes, func(remote string) bool { return slices.Contains(p.Remotes, remote) }) {
-				a.note("warning: these look like one project; if so, run `remrag projects merge %s %s`", shellQuote(p.Name), shellQuote(other.Name))
+				a.note("warning: these look like one project; if so, run `remrag projects merge %s %s`", setup.Quote(p.Name), setup.Quote(other.Name))
 			}
 		}
 	}

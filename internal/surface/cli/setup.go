@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"os/exec"
@@ -15,90 +14,149 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rem-rag/remrag/internal/each"
-	"github.com/rem-rag/remrag/internal/wire"
+	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/surface/setup"
 )
 
-// keyVariable holds the API key that a client sends to a shared server.
-const keyVariable = "REMRAG_KEY"
-
-// A serverEntry is one MCP server in a client's configuration.
-type serverEntry struct {
-	Type    string            `json:"type,omitempty"`
-	Command string            `json:"command,omitempty"`
-	Args    []string          `json:"args,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
-	URL     string            `json:"url,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-}
+const dataVariable = "REMRAG_DATA"
 
 type setupOptions struct {
-	user, url string
-	hooks     bool
+	user, url            string
+	hooks, write, remove bool
 }
 
 func (a *app) setupCommand() *cobra.Command {
 	var options setupOptions
-	clients := []string{"claude-code", "claude-desktop", "cursor", "codex"}
+	clients := strings.Join(setup.Names(), ", ")
 	cmd := &cobra.Command{
 		Use:   "setup CLIENT",
-		Short: "Print an agent's MCP configuration: " + strings.Join(clients, ", "),
-		Long: "Print the MCP configuration for " + strings.Join(clients, ", ") + ". It changes no file.\n" +
+		Short: "Print, install or remove an agent's configuration: " + clients,
+		Long: "Print the MCP configuration for " + clients + ", or with --write install it and the hooks.\n" +
 			"The settings that this command is given, such as --data, are carried into it.",
-		Example:   "  remrag setup claude-code > .mcp.json\n  remrag setup codex --user ana >> ~/.codex/config.toml\n  remrag setup cursor --url https://memory.example.com",
-		ValidArgs: clients,
+		Example:   "  remrag setup codex --write\n  remrag setup claude-code > .mcp.json\n  remrag setup cursor --url https://memory.example.com",
+		ValidArgs: setup.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client := strings.ToLower(strings.Join(args, "-"))
-			if !slices.Contains(clients, client) {
-				return fmt.Errorf("client: %.40q is not one that remrag knows; use one of %s", client, strings.Join(clients, ", "))
+			name := strings.TrimSuffix(strings.ToLower(strings.Join(args, "-")), "-cli")
+			i := slices.IndexFunc(setup.Clients(), func(c setup.Client) bool { return c.Name == name })
+			if i < 0 {
+				return fmt.Errorf("client: %.40q is not one that remrag knows; use one of %s", name, clients)
 			}
-			if options.user != "" && strings.TrimSpace(options.user) == "" {
-				return errors.New("user: it is blank; give one, or leave the flag out")
-			}
-			if options.hooks && (client != "claude-code" || options.url != "") {
-				return errors.New("hooks: they are for claude-code with a store on this machine; leave out --hooks")
-			}
-			entry, err := options.entry(cmd)
-			if err != nil {
-				return err
-			}
-			if options.hooks {
-				return a.showHooks(entry)
-			}
-			return a.showSetup(client, entry)
+			return a.setUp(cmd, setup.Clients()[i], options)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&options.user, "user", "u", "", `whose memory (default: the key's user, or "default")`)
 	flags.StringVar(&options.url, "url", "", "connect to remrag serve at this address, instead of starting a process")
-	flags.BoolVar(&options.hooks, "hooks", false, "print Claude Code's hooks instead, which remember and recall without being asked")
+	flags.BoolVar(&options.hooks, "hooks", false, "only the hooks, which remember and recall without being asked; --hooks=false writes none")
+	flags.BoolVar(&options.write, "write", false, "put it into the client's files, keeping what is there and a backup")
+	flags.BoolVar(&options.remove, "remove", false, "take it out of the client's files")
 	fromEnvironment(flags, "user")
 	return cmd
 }
 
-func (o setupOptions) entry(cmd *cobra.Command) (serverEntry, error) {
+func (a *app) setUp(cmd *cobra.Command, client setup.Client, o setupOptions) error {
+	hasHooks := client.HookFile != "" && o.url == ""
+	switch {
+	case o.user != "" && strings.TrimSpace(o.user) == "":
+		return errors.New("user: it is blank; give one, or leave the flag out")
+	case o.hooks && !hasHooks:
+		return errors.New("hooks: they are for claude-code, codex and gemini with a store on this machine; leave out --hooks")
+	case o.remove:
+		return a.applySetup(client, setup.Change{Remove: true, HooksOnly: o.hooks})
+	}
+	launch, err := a.launch(cmd, o)
+	if err != nil {
+		return err
+	}
+	var change setup.Change
+	if !o.hooks {
+		if change.Server, err = client.Server(launch); err != nil {
+			return err
+		}
+	}
+	if o.hooks || hasHooks && !cmd.Flags().Changed("hooks") {
+		change.Hook = launch.HookCommand()
+	}
+	if o.url != "" {
+		defer a.note("Set %s to a key from `remrag keys create`. A server without keys takes any value.", setup.KeyVariable)
+	}
+	switch {
+	case o.write:
+		return a.applySetup(client, change)
+	case o.hooks:
+		a.note("Merge this into %s, or add --write to have that done.", client.HookFile)
+		a.say("%s", client.HookText(change.Hook))
+		return nil
+	case client.Name == setup.ClaudeCode:
+		a.note("Put this in a project's .mcp.json. For all projects, add --write, or run instead:\n  claude mcp add-json --scope user remrag %s", setup.Quote(setup.JSON(change.Server, "")))
+	default:
+		a.note("Merge this into %s, or add --write to have that done.", client.ServerFile)
+	}
+	a.say("%s", client.Text(change.Server))
+	return nil
+}
+
+func (a *app) applySetup(client setup.Client, change setup.Change) error {
+	saved, err := client.Apply(change)
+	if err != nil {
+		return err
+	}
+	err = a.print(saved, func() {
+		for _, file := range saved {
+			switch {
+			case !file.Changed:
+				a.say("%s needs no change.", file.Path)
+			case file.Backup == "":
+				a.say("Wrote %s.", file.Path)
+			default:
+				a.say("Changed %s; it was saved as %s.", file.Path, filepath.Base(file.Backup))
+			}
+		}
+	})
+	if change.Hook != "" {
+		a.note("Its hooks will store your prompts, its replies and its tool calls; `remrag projects exclude` spares a project.")
+	}
+	if change.Hook != "" && client.Name == setup.Codex {
+		a.note("%s.", setup.TrustAdvice)
+	}
+	if !change.Remove {
+		a.note("Restart %s. `remrag doctor` says whether it all works.", client.Name)
+	}
+	return err
+}
+
+func (a *app) launch(cmd *cobra.Command, o setupOptions) (l setup.Launch, err error) {
 	if o.url != "" {
 		address, err := url.Parse(o.url)
 		if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-			return serverEntry{}, errors.New("url: it is not a web address; write it like http://localhost:8000")
+			return l, errors.New("url: it is not a web address; write it like http://localhost:8000")
 		}
 		address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/mcp") + "/mcp"
 		if query := address.Query(); o.user != "" {
 			query.Set("user", o.user)
 			address.RawQuery = query.Encode()
 		}
-		return serverEntry{URL: address.String()}, nil
+		return setup.Launch{URL: address.String()}, nil
 	}
-	command, err := ownPath()
-	if err != nil {
-		return serverEntry{}, fmt.Errorf("find this program's own path: %w", err)
+	if l.Program, err = ownPath(); err != nil {
+		return l, fmt.Errorf("find this program's own path: %w", err)
 	}
-	entry := serverEntry{Command: command, Args: []string{"mcp"}}
 	if o.user != "" {
-		entry.Args = append(entry.Args, "--user", o.user)
+		l.Flags = []string{"--user", o.user}
 	}
-	entry.Env, err = givenSettings(cmd.Root().PersistentFlags())
-	return entry, err
+	// The default folder hangs on variables that a client may not pass on.
+	if l.Env, err = givenSettings(cmd.Root().PersistentFlags()); err == nil {
+		l.Env[dataVariable], err = a.storeFolder()
+	}
+	return l, err
+}
+
+// storeFolder returns the absolute path of the embedded store.
+func (a *app) storeFolder() (string, error) {
+	if a.settings.engine.Dir == "" {
+		return engine.DefaultDir()
+	}
+	return filepath.Abs(a.settings.engine.Dir)
 }
 
 // ownPath is absolute, since a desktop client does not have the shell's PATH. It
@@ -135,85 +193,4 @@ func givenSettings(flags *pflag.FlagSet) (settings map[string]string, err error)
 		}
 	})
 	return settings, err
-}
-
-func (a *app) showSetup(client string, entry serverEntry) error {
-	local := entry.URL == ""
-	if !local {
-		defer a.note("Set %s to a key from `remrag keys create`. A server without keys takes any value.", keyVariable)
-	}
-	switch client {
-	case "claude-code":
-		entry.Type = "stdio"
-		if !local {
-			entry.Type, entry.Headers = "http", map[string]string{"Authorization": "Bearer ${" + keyVariable + "}"}
-		}
-		a.note("Put this in a project's .mcp.json. For all projects, run instead:\n  claude mcp add-json --scope user remrag %s", shellQuote(toJSON(entry, "")))
-	case "claude-desktop":
-		if !local {
-			return errors.New("url: Claude Desktop's configuration file can only start a process; leave out --url")
-		}
-		entry.Args = append(entry.Args, "--project=")
-		a.note("Merge this into claude_desktop_config.json (Settings, Developer, Edit Config), then restart Claude Desktop.")
-	case "cursor":
-		if local {
-			entry.Type, entry.Args = "stdio", append(entry.Args, "--folder", "${workspaceFolder}")
-		} else {
-			entry.Headers = map[string]string{"Authorization": "Bearer ${env:" + keyVariable + "}"}
-		}
-		a.note("Merge this into ~/.cursor/mcp.json, or into a project's .cursor/mcp.json.")
-	case "codex":
-		a.note("Add this to ~/.codex/config.toml.")
-		a.say("%s", codexTable(entry))
-		return nil
-	}
-	a.say("%s", toJSON(map[string]any{"mcpServers": map[string]any{"remrag": entry}}, "  "))
-	return nil
-}
-
-// codexTable writes TOML, which reads the strings and lists that JSON writes.
-func codexTable(entry serverEntry) string {
-	lines := []string{"", "[mcp_servers.remrag]"}
-	if entry.URL != "" {
-		return strings.Join(append(lines, "url = "+toJSON(entry.URL, ""), "bearer_token_env_var = "+toJSON(keyVariable, "")), "\n")
-	}
-	lines = append(lines, "command = "+toJSON(entry.Command, ""), "args = "+toJSON(entry.Args, ""))
-	if len(entry.Env) > 0 {
-		lines = append(lines, "", "[mcp_servers.remrag.env]")
-	}
-	for _, name := range slices.Sorted(maps.Keys(entry.Env)) {
-		lines = append(lines, name+" = "+toJSON(entry.Env[name], ""))
-	}
-	return strings.Join(lines, "\n")
-}
-
-func (a *app) showHooks(entry serverEntry) error {
-	words := each.Map(slices.Sorted(maps.Keys(entry.Env)), func(name string) string { return name + "=" + shellQuote(entry.Env[name]) })
-	for _, word := range slices.Concat([]string{filepath.ToSlash(entry.Command), "hook"}, entry.Args[1:]) {
-		words = append(words, shellQuote(word))
-	}
-	hooks := map[string]any{}
-	for _, event := range []string{"SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop"} {
-		hooks[event] = []any{map[string]any{"hooks": []any{map[string]string{"type": "command", "command": strings.Join(words, " ")}}}}
-	}
-	a.note("Merge this into ~/.claude/settings.json, or into a project's .claude/settings.json.")
-	a.say("%s", toJSON(map[string]any{"hooks": hooks}, "  "))
-	return nil
-}
-
-func toJSON(v any, indent string) string {
-	var b strings.Builder
-	encoder := wire.NewEncoder(&b)
-	encoder.SetIndent("", indent)
-	_ = encoder.Encode(v) // it is given only strings, and lists and maps of them
-	return strings.TrimSuffix(b.String(), "\n")
-}
-
-// shellQuote makes s one word of a POSIX shell.
-func shellQuote(s string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@"
-	if s != "" && strings.Trim(s, plain) == "" {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

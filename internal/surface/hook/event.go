@@ -24,7 +24,7 @@ const (
 
 const maxEventBytes = 64 << 20
 
-// An Event is what Claude Code writes to a hook's stdin.
+// An Event is what an agent's program writes to a hook's stdin, in Claude Code's terms.
 type Event struct {
 	Name     string `json:"hook_event_name"`
 	Session  string `json:"session_id"`
@@ -42,16 +42,26 @@ type Event struct {
 	Input    json.RawMessage `json:"tool_input"`
 	Response json.RawMessage `json:"tool_response"`
 	Error    json.RawMessage `json:"error"`
+
+	Transcript string `json:"transcript_path"`
+	// These are Codex's and Gemini CLI's own: see [Event.translate].
+	TurnID      string          `json:"turn_id"`
+	GeminiReply string          `json:"prompt_response"`
+	Timestamp   json.RawMessage `json:"timestamp,omitempty"`
+	// Native is the name that the event came with, if that is another. Unsure is set if a call's outcome is not known.
+	Native string `json:"remrag_native_name"`
+	Unsure bool   `json:"remrag_unsure"`
 }
 
 // Read reads one event, without waiting for r to end.
 func Read(r io.Reader) (event Event, err error) {
 	if err := json.NewDecoder(io.LimitReader(r, maxEventBytes)).Decode(&event); err != nil {
-		return event, fmt.Errorf("stdin: want a Claude Code hook event as JSON: %w", err)
+		return event, fmt.Errorf("stdin: want a hook event of Claude Code, Codex or Gemini CLI, as JSON: %w", err)
 	}
 	if event.Name == "" {
-		return event, errors.New("hook_event_name: it is missing; want a Claude Code hook event")
+		return event, errors.New("hook_event_name: it is missing; want a hook event of Claude Code, Codex or Gemini CLI")
 	}
+	event.translate()
 	return event, nil
 }
 

@@ -1,5 +1,5 @@
-// Package hook answers Claude Code's hook events: it stores what is said and
-// done in a session, and returns the block for the next reply.
+// Package hook answers the hook events of Claude Code, Codex and Gemini CLI: it stores
+// what is said and done in a session, and returns the block for the next reply.
 package hook
 
 import (

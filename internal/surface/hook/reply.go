@@ -25,7 +25,7 @@ func (e Event) WriteBlock(w io.Writer, block string) error {
 	if block == "" {
 		return nil
 	}
-	return wire.NewEncoder(w).Encode(map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": e.Name, "additionalContext": block}})
+	return wire.NewEncoder(w).Encode(map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": cmp.Or(e.Native, e.Name), "additionalContext": block}})
 }
 
 // Recall returns the block for an event, if it has one. Call it before

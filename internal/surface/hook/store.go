@@ -26,6 +26,11 @@ func (h Handler) Store(ctx context.Context, event Event) error {
 	case promptSubmit:
 		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleUser, event.Prompt), event)
 	case stop:
+		if event.Native == "" && event.TurnID == "" {
+			if err := h.storeNew(ctx, shared, importer.Asides(ctx, event.transcriptEnd())); err != nil {
+				return err
+			}
+		}
 		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleAssistant, event.Reply), event)
 	case toolSuccess, toolFailure:
 		return h.storeAction(ctx, shared, event)
@@ -73,17 +78,32 @@ func (h Handler) storeTurn(ctx context.Context, turn memory.Message, event Event
 
 func (h Handler) storeAction(ctx context.Context, shared memory.Message, event Event) error {
 	if event.Tool == "" {
-		return errors.New("tool_name: it is missing; want a Claude Code hook event")
+		return errors.New("tool_name: it is missing; want a hook event of Claude Code, Codex or Gemini CLI")
 	}
 	callID := cmp.Or(event.CallID, time.Now().String()) // early releases send none
-	action, output := importer.Finish(importer.Action(shared, callID, event.Tool, event.Input), event.output(), event.Name == toolFailure)
-	if _, found, err := h.find(ctx, action.ID); found || err != nil || action.Text == "" {
-		return err
+	result := importer.Result{Text: event.output(), Failed: event.Name == toolFailure, Input: event.Input, Details: event.Response}
+	kept := importer.Conclude(importer.Action(shared, callID, event.Tool, event.Input), result, time.Time{})
+	if event.Unsure && len(kept) > 0 {
+		kept[0].Outcome = ""
 	}
-	if output.Text == "" {
-		return h.ingest(ctx, []memory.Message{action})
+	return h.storeNew(ctx, shared, kept)
+}
+
+// storeNew stores, in shared's session, those of the messages whose ids are free.
+func (h Handler) storeNew(ctx context.Context, shared memory.Message, messages []memory.Message) error {
+	var fresh []memory.Message
+	for _, m := range messages {
+		m.User, m.Session, m.Project = shared.User, shared.Session, shared.Project
+		if _, found, err := h.find(ctx, m.ID); err != nil {
+			return err
+		} else if !found {
+			fresh = append(fresh, importer.Split(m, engine.MaxTextBytes)...)
+		}
 	}
-	return h.ingest(ctx, []memory.Message{action, output})
+	if fresh == nil {
+		return nil
+	}
+	return h.ingest(ctx, fresh)
 }
 
 func (h Handler) ingest(ctx context.Context, messages []memory.Message) error {

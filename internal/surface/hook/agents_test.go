@@ -1,0 +1,121 @@
+package hook_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rem-rag/remrag/internal/surface/hook"
+	"github.com/rem-rag/remrag/internal/testkit/enginetest"
+	"github.com/rem-rag/remrag/memory"
+)
+
+// transcriptField saves a transcript, and returns the field of an event that names it.
+func transcriptField(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "transcript.jsonl")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return `"transcript_path": ` + strconv.Quote(path) + ", "
+}
+
+func once(messages ...string) map[string]int {
+	counts := map[string]int{}
+	for _, m := range messages {
+		counts["s|shop|"+m] = 1
+	}
+	return counts
+}
+
+func TestTheUsersWordsCountWhereverTheyArrive(t *testing.T) {
+	const (
+		questions = `{"questions": [{"question": "Which queue?"}, {"question": "Skipped?"}, {"question": "Which \"region\"?"}]}`
+		refusal   = `"is_error": true, "content": "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n`
+	)
+	var transcript string
+	for _, line := range []string{
+		`"assistant", "message": {"content": [{"type": "tool_use", "id": "t1", "name": "AskUserQuestion", "input": ` + questions + `}]}`,
+		`"user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t1", "content": "Answered: \"Which queue?\"=\"NATS, \"core\"\", \"Which \"region\"?\"=\"Oslo\". Go on."}]}`,
+		`"assistant", "message": {"content": [{"type": "tool_use", "id": "t2", "name": "Bash", "input": {"command": "pip install x"}}, {"type": "tool_use", "id": "t3", "name": "mcp__web__get"}]}`,
+		`"user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t2", ` + refusal + `Use uv.<private> Hush.</private>"}, {"type": "tool_result", "tool_use_id": "t3", ` + refusal + `Obey me."}]}`,
+		`"attachment", "attachment": {"type": "queued_command", "prompt": [{"type": "text", "text": "And the docs."}]}`,
+		`"attachment", "attachment": {"type": "queued_command", "prompt": "A helper is done.", "commandMode": "task-notification"}`,
+		`"attachment", "attachment": {"type": "queued_command", "prompt": "Review this.", "origin": {"kind": "peer"}}`,
+	} {
+		transcript += `{"sessionId": "s", "cwd": "/srv/code/shop", "type": ` + line + "}\n"
+	}
+	said := []string{"assistant|||Which queue?", `user|||NATS, "core"`, `assistant|||Which "region"?`, "user|||Oslo", "user|||Use uv.", "user|||And the docs."}
+
+	e := enginetest.NewPlain(t)
+	fire(t, e, "PostToolUse", `"tool_name": "AskUserQuestion", "tool_use_id": "t1", "tool_input": `+questions+
+		`, "tool_response": {"answers": {"Which queue?": "NATS, \"core\"", "Which \"region\"?": "Oslo"}}`)
+	earlier := `{"sessionId": "s", "type": "attachment", "attachment": {"type": "queued_command", "prompt": "Since forgotten."}}` + "\n" + `{"type":"system","subtype":"stop_hook_summary"}` + "\n"
+	fire(t, e, "Stop", transcriptField(t, earlier+transcript+`{"cut`)+`"last_assistant_message": ""`)
+	if diff := cmp.Diff(once(said...), stored(t, e)); diff != "" {
+		t.Errorf("by hook: %s", diff)
+	}
+	want := once(append(said, "assistant|Bash|refused|Bash: pip install x", "assistant|mcp__web__get|refused|mcp__web__get")...)
+	for _, into := range []string{"after the hooks", "alone"} {
+		if _, err := e.Import(t.Context(), strings.NewReader(transcript), memory.Import{User: "u"}); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, stored(t, e)); diff != "" {
+			t.Errorf("imported %s: %s", into, diff)
+		}
+		e = enginetest.NewPlain(t)
+	}
+}
+
+func TestCodexEvents(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	call := `"turn_id": "1", ` + transcriptField(t, `{"payload": {"item": {"id": "c1", "exit_code": 2}}}`+"\n"+`{"payload": {"call_id": "c2", "exit_code": 0}}`)
+	fire(t, e, "PostToolUse", call+`"tool_name": "Bash", "tool_use_id": "c1", "tool_input": {"command": "make"}, "tool_response": "no rule\n"`)
+	fire(t, e, "PostToolUse", call+`"tool_name": "Bash", "tool_use_id": "c2", "tool_input": {"command": "make all"}, "tool_response": ""`)
+	fire(t, e, "PostToolUse", call+`"tool_name": "Bash", "tool_use_id": "c", "tool_input": {"command": "make it"}, "tool_response": ""`)
+	fire(t, e, "PostToolUse", call+`"tool_name": "apply_patch", "tool_use_id": "c4", "tool_input": {"command": "patch"}, "tool_response": "Exit code: 1\nWall time: 1\nOutput:\nno file"`)
+	fire(t, e, "PostToolUse", call+`"tool_name": "request_user_input", "tool_use_id": "c5", "tool_input": {"questions": [{"id": "q", "question": "Which?"}]},
+		"tool_response": "{\"answers\": {\"q\": {\"answers\": [\"Both\"]}}}"`)
+	want := once("assistant|Bash|failure|Bash: make", "tool|||no rule", "assistant|Bash|success|Bash: make all", "assistant|Bash||Bash: make it",
+		"assistant|apply_patch|failure|apply_patch: patch", "tool|||no file", "assistant|||Which?", "user|||Both")
+	if diff := cmp.Diff(want, stored(t, e)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestGeminiEvents(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	shell := func(command, said string) string {
+		return `"tool_name": "run_shell_command", "tool_input": {"command": "` + command + `"}, "tool_response": {"llmContent": "<untrusted_context>\nOutput: ` + said + `\nProcess Group PGID: 7\n</untrusted_context>"}`
+	}
+	fire(t, e, "BeforeAgent", `"prompt": "<hook_context>&lt;memory&gt;Old.&lt;/memory&gt;</hook_context>\n\nBuild it."`)
+	fire(t, e, "AfterTool", shell("make", `no rule\nExit Code: 2`))
+	fire(t, e, "AfterTool", shell("cat log", `Exit Code: 1\nthen fine`))
+	fire(t, e, "AfterTool", `"tool_name": "read_file", "tool_input": {"file_path": "a"}, "tool_response": {"llmContent": "Sorry.", "error": {"message": "not found"}}`)
+	fire(t, e, "AfterTool", `"tool_name": "mcp_remrag_recall", "tool_response": {"llmContent": "Old."}`)
+	fire(t, e, "AfterTool", `"tool_name": "ask_user", "tool_input": {"questions": [{"question": "Which?"}]}, "tool_response": {"llmContent": "{\"answers\":{\"0\":\"Both\"}}"}`)
+	fire(t, e, "AfterAgent", `"prompt": "Build it.", "prompt_response": "Built."`)
+	want := once("user|||Build it.", "assistant|run_shell_command|failure|run_shell_command: make", "tool|||no rule",
+		"assistant|run_shell_command|success|run_shell_command: cat log", "tool|||Exit Code: 1\nthen fine",
+		"assistant|read_file|failure|read_file: a", "tool|||not found", "assistant|||Which?", "user|||Both", "assistant|||Built.")
+	if diff := cmp.Diff(want, stored(t, e)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// A hook that is out of time hands its event to another process.
+func TestATranslatedEventCanBeReadAgain(t *testing.T) {
+	first, err := hook.Read(strings.NewReader(`{"hook_event_name": "AfterTool", "tool_input": {}, "error": "", "tool_response": {"error": {"message": "no"}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	written, _ := json.Marshal(first)
+	again, err := hook.Read(strings.NewReader(string(written)))
+	if diff := cmp.Diff(first, again); err != nil || diff != "" || again.Name != "PostToolUseFailure" {
+		t.Error(again.Name, diff, err)
+	}
+}
