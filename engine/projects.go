@@ -13,6 +13,7 @@ import (
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
+	"github.com/rem-rag/remrag/working"
 )
 
 // ProjectAt returns the name of the project that a folder of this machine belongs to, or "" if it is none.
@@ -133,7 +134,7 @@ func (e *Engine) eachPart(ctx context.Context, ref memory.ProjectRef, fn func(*j
 }
 
 // ForgetProject is [Engine.Forget] for all of a project: its messages, its sessions'
-// working memory, and its name and folders unless it is excluded.
+// working memory and checkpoints, and its name and folders unless it is excluded.
 func (e *Engine) ForgetProject(ctx context.Context, ref memory.ProjectRef) (memory.Erased, error) {
 	erased := memory.Erased{IDs: []string{}, Pending: []string{}}
 	if _, err := e.findProject(ctx, ref.User, "project", ref.Project); err != nil {
@@ -142,9 +143,18 @@ func (e *Engine) ForgetProject(ctx context.Context, ref memory.ProjectRef) (memo
 	sessions, err := read(ctx, e, ref.User, func(tx *sqldb.Tx, user journal.User) ([]string, error) {
 		return projects.Sessions(tx, user.ID, ref.Project)
 	})
-	err = cmp.Or(err, each.Try(append(sessions, project.Session(ref.Project)), func(session string) error {
+	sessions = append(sessions, project.Session(ref.Project))
+	err = cmp.Or(err, each.Try(sessions, func(session string) error {
 		_, err := e.ClearSession(ctx, memory.SessionRef{User: ref.User, Session: session})
 		return err
+	}), e.write(ctx, ref.User, func(w *journal.Write) error {
+		checkpoints, err := working.Checkpoints(w.Tx, w.User.ID)
+		return cmp.Or(err, each.Try(checkpoints, func(c memory.Checkpoint) (err error) {
+			if slices.Contains(sessions, c.Session) {
+				_, err = working.EraseCheckpoint(w.Tx, w.User.ID, c.ID)
+			}
+			return err
+		}))
 	}))
 	if err != nil {
 		return erased, err

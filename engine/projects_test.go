@@ -96,6 +96,7 @@ func TestExcludingAndForgettingAProject(t *testing.T) {
 	ok(e.ProjectAt(ctx, "u", "/srv/no/kiln"))
 	enginetest.Remember(t, e, memory.Message{User: "u", Project: "kiln", Session: "s", Text: "The vault is in Ghent."}, memory.Message{User: "u", Project: "loom", Text: "Hello."})
 	ok(e.UpdateSession(ctx, memory.SessionChange{SessionRef: memory.SessionRef{User: "u", Session: "s"}, Note: "Go to Ghent."}))
+	ok(e.Checkpoint(ctx, memory.SessionRef{User: "u", Session: "s"}))
 	ok(e.ExcludeProject(ctx, memory.Exclusion{ProjectRef: projectRef("kiln"), Excluded: new(true)}))
 
 	receipt, err := e.Remember(ctx, memory.Message{User: "u", Project: "kiln", Text: "More."}, memory.Message{User: "u", Project: "Loom", Text: "More."})

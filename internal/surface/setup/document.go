@@ -148,7 +148,7 @@ func (d *document) setTable(server Server) error {
 			if ours && !ourHeader.MatchString(line) {
 				text += "\n"
 			}
-			if ours = ourHeader.MatchString(line); ours && strings.HasSuffix(text, "\n\n") {
+			if ours = ourHeader.MatchString(line); ours && strings.HasSuffix("\n"+text, "\n\n") {
 				text = text[:len(text)-1]
 			}
 		}
