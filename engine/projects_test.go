@@ -125,6 +125,27 @@ func TestExcludingAndForgettingAProject(t *testing.T) {
 	wantProjects(t, other, "Loom 1 false []", "loom 1 false []")
 }
 
+func TestDeletedFoldersGoByTheirNames(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	bring := func(folders ...string) []string {
+		var lines string
+		for _, folder := range folders {
+			lines += fmt.Sprintf(`{"type": "user", "sessionId": %q, "cwd": %[1]q, "gitBranch": "main", "message": {"content": "Hello."}}`+"\n", folder)
+		}
+		imported, err := e.Import(t.Context(), strings.NewReader(lines), memory.Import{User: "u"})
+		succeeds(t)(nil, err)
+		return imported.Warnings
+	}
+	if warnings := bring("/no/acme/api/.worktrees/1", "/no/acme/api/docs", "/no/copy/api"); len(warnings) != 1 {
+		t.Errorf("the warnings are %q", warnings)
+	}
+	succeeds(t)(e.RenameProject(t.Context(), memory.ProjectMove{ProjectRef: projectRef("api"), To: "acme"}))
+	if warnings := bring("/no/birch/api", "/no/copy/api/web"); warnings != nil {
+		t.Errorf("the warnings are %q", warnings)
+	}
+	wantProjects(t, e, "acme 4 false [/no/acme/api /no/copy/api]", "api 1 false [/no/birch/api]")
+}
+
 func TestPrivateTextIsNeverStored(t *testing.T) {
 	const hidden = "<Private>hush\n\n<private>hush</private> hush</private>"
 	for _, off := range []bool{false, true} {

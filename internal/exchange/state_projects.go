@@ -3,7 +3,11 @@ package exchange
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"path"
+	"strings"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/projects"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -38,6 +42,18 @@ func (p *importPass) projectOf(ctx context.Context, v visit) (name string, err e
 	if !known {
 		name, err = projects.Of(ctx, p.DB, journal.Owners{Tenant: p.Tenant, Name: v.user}, v.Folder, p.storing)
 		p.projects[v] = name
+		p.warnOfNamesake(v, name)
 	}
 	return name, err
+}
+
+// warnOfNamesake tells when a folder shares a project with another of the import's for its name alone.
+func (p *importPass) warnOfNamesake(v visit, name string) {
+	for other, project := range p.projects {
+		if project == name && other.user == v.user && (other.Gone || v.Gone) && other.Remote+v.Remote == "" &&
+			!strings.EqualFold(other.Path, v.Path) && strings.EqualFold(path.Base(other.Path), path.Base(v.Path)) {
+			p.result.Warnings = each.AppendNew(p.result.Warnings, fmt.Sprintf("several folders are named %q, and since not all still exist they count as one project; "+
+				"to keep one apart, import its history alone and rename its project before importing the rest", name))
+		}
+	}
 }

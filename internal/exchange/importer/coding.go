@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/reader/work"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -23,7 +24,7 @@ func Placed(turn memory.Message, folder, branch string) memory.Message {
 
 // shortOutput keeps the start of a long output, its end, and the errors between them.
 func shortOutput(output string) string {
-	if output = strings.TrimSpace(output); len(output) <= maxToolText {
+	if output = strings.TrimSpace(redact.WithoutPrivate(output, nil)); len(output) <= maxToolText {
 		return output
 	}
 	const gap = "\n…\n"

@@ -62,16 +62,16 @@ func (d directory) projectOf(f memory.Folder) string {
 		return p.Project
 	}
 	// What was stored under a folder's name, before any folder was noted, stays with the first that has it.
-	stored, isStored := d.spelling(name)
-	if isStored && !d.has(func(p Place) bool { return p.Project == stored }) {
-		return stored
+	namesake, exists := d.spelling(name)
+	if exists && !d.has(func(p Place) bool { return p.Project == namesake }) {
+		return namesake
+	}
+	if p, found := d.find(func(p Place) bool { return f.Remote != "" && p.Remote == f.Remote }); found {
+		return p.Project
 	}
 	// A folder that is gone can be told only by its name.
-	nameOnly := f.Gone && f.Remote == ""
-	if p, found := d.find(func(p Place) bool { return f.Remote != "" && p.Remote == f.Remote }, func(p Place) bool {
-		return strings.EqualFold(path.Base(p.Path), name) && (nameOnly || !d.has(func(q Place) bool { return q.Project == p.Project && !q.Gone }))
-	}); found {
-		return p.Project
+	if exists && (f.Gone && f.Remote == "" || !d.has(func(p Place) bool { return p.Project == namesake && !p.Gone })) {
+		return namesake
 	}
 	return d.freeName(f)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/surface/hook"
 	"github.com/rem-rag/remrag/internal/surface/mcp"
+	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -173,7 +173,7 @@ func startAgain(environment []string, event *hook.Event, flag string) error {
 		return fmt.Errorf("start `remrag hook %s`: %w", flag, err)
 	}
 	if event != nil {
-		err = json.NewEncoder(stdin).Encode(event)
+		err = wire.NewEncoder(stdin).Encode(event)
 	}
 	return errors.Join(err, stdin.Close(), child.Process.Release())
 }

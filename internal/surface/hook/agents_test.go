@@ -2,6 +2,7 @@ package hook_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -68,6 +69,15 @@ func TestTheUsersWordsCountWhereverTheyArrive(t *testing.T) {
 			t.Errorf("imported %s: %s", into, diff)
 		}
 		e = enginetest.NewPlain(t)
+	}
+}
+
+func TestPrivateTextIsTakenOutBeforeALongTextIsCut(t *testing.T) {
+	e, filler := enginetest.NewPlain(t), strings.Repeat("and so on ", 200)
+	long := strconv.Quote(filler + "<private>" + strings.Repeat("hush\n", 300) + "</private>")
+	fire(t, e, "PostToolUse", `"tool_name": "Bash", "tool_input": {"command": `+long+`}, "tool_response": `+long)
+	if all := stored(t, e); len(all) != 2 || strings.Contains(fmt.Sprint(all), "hush") {
+		t.Error(all)
 	}
 }
 
