@@ -30,6 +30,8 @@ type Query struct {
 	Without   []Signal  `json:"without,omitempty" doc:"Signals to leave out: vectors, keywords, graph, facts, importance, archive."`
 	// Also is another project that the text asks about. The engine sets it.
 	Also string `json:"-"`
+	// Ongoing names the session under way without adding its working memory, so that it is not taken for the last one.
+	Ongoing string `json:"-"`
 }
 
 // Filter returns what the query may see.

@@ -55,7 +55,7 @@ type Handoff struct {
 	Ended      time.Time `json:"ended"`
 	Branch     string    `json:"branch,omitempty"`
 	Asked      []string  `json:"asked,omitempty" doc:"The start of each prompt, in order."`
-	Outcome    string    `json:"outcome,omitempty" doc:"From the last full reply."`
+	Outcome    string    `json:"outcome,omitempty" doc:"From the reply that closed the main piece of work."`
 	LastWord   string    `json:"last_word,omitempty" doc:"From the last reply, if that is another."`
 	Unfinished bool      `json:"unfinished,omitempty" doc:"It stopped in the midst of a turn."`
 	Files      []string  `json:"files,omitempty" doc:"Those that were changed, the latest first."`
@@ -63,6 +63,7 @@ type Handoff struct {
 	Failing    string    `json:"failing,omitempty" doc:"The last check that failed and did not pass again, with its error."`
 	Todos      []string  `json:"todos,omitempty" doc:"What is open on the agent's own list, the next step first."`
 	Task       Task      `json:"task" doc:"The task state, or that of the session's last checkpoint."`
+	Scratchpad string    `json:"scratchpad,omitempty"`
 	Sources    []string  `json:"sources"`
 }
 

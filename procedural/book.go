@@ -34,6 +34,7 @@ const (
 type Book struct {
 	notes map[memory.Key]*Note
 	told  map[memory.Key]*Note
+	clues map[memory.Key]*Note // of edits and failures
 	bytes int
 
 	mu       sync.Mutex // guards what readers work out, from here on
@@ -80,6 +81,7 @@ func (b *Book) remove(keys []memory.Key) {
 		at := sessionKey{n.project, n.session}
 		delete(b.notes, key)
 		delete(b.told, key)
+		delete(b.clues, key)
 		delete(b.sessions[at].notes, key)
 		if b.sessions[at].runs = nil; len(b.sessions[at].notes) == 0 {
 			delete(b.sessions, at)
@@ -92,6 +94,7 @@ func (b *Book) remove(keys []memory.Key) {
 func (b *Book) put(notes []*Note) {
 	if b.notes == nil {
 		b.notes, b.told, b.sessions = map[memory.Key]*Note{}, map[memory.Key]*Note{}, map[sessionKey]*session{}
+		b.clues = map[memory.Key]*Note{}
 	}
 	for _, n := range notes {
 		b.remove([]memory.Key{n.key})
@@ -102,6 +105,11 @@ func (b *Book) put(notes []*Note) {
 		b.notes[n.key], b.sessions[at].notes[n.key], b.sessions[at].runs = n, n, nil
 		if n.kind == kindTold {
 			b.told[n.key] = n
+		} else if n.kind > kindTold {
+			b.clues[n.key] = n
+		}
+		if n.kind == kindFailure {
+			n.symptom = each.Set(n.steps)
 		}
 		b.bytes += n.size()
 		b.outdate()

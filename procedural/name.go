@@ -10,6 +10,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/memory"
 )
 
 const (
@@ -44,6 +45,18 @@ func (e *entry) name(runs []*run) {
 				}
 			}
 		}
+	}
+	// A coding agent ends the most diverse requests with the same commands, so no one of them names these.
+	coding := slices.ContainsFunc(runs, func(r *run) bool {
+		return slices.ContainsFunc(r.notes, func(n *Note) bool { return n.kind == kindEdit })
+	})
+	terms := taskTerms(e.Name)
+	if coding && (best == 0 || 2*each.Count(terms, func(term string) bool { return e.terms[term] >= requiredShare }) < len(terms)) {
+		var tasks []string
+		for _, step := range each.Where(e.Steps, func(s memory.Step) bool { return !s.Optional }) {
+			tasks = each.AppendNew(tasks, step.Name[strings.LastIndex(step.Name, " ")+1:])
+		}
+		e.Name, e.notes = cmp.Or(strings.Join(tasks, ", "), e.Steps[0].Name), nil
 	}
 }
 

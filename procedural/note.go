@@ -7,6 +7,7 @@
 package procedural
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/text"
+	"github.com/rem-rag/remrag/internal/reader/work"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -24,6 +26,9 @@ const (
 	kindReported
 	kindAction
 	kindTold
+	// The steps of these two are the files that were changed, and the words of the errors that are shown.
+	kindEdit
+	kindFailure
 )
 
 const (
@@ -55,16 +60,21 @@ type Note struct {
 	tags                      []string
 	time                      time.Time
 	byAgent                   bool
+	symptom                   work.Symptom
 }
 
 // Read is [NoteOf] for a message that no model has read.
 func Read(e memory.Episode) (Note, bool) { return NoteOf(e, reader.Plainly(e.Message)) }
 
 // NoteOf returns the note of a message, if it shows a step, an outcome or a whole
-// procedure. The text of a tool or of the system never counts.
+// procedure. Of the text of a tool only its errors count, and of the system nothing.
 func NoteOf(e memory.Episode, r reader.Reading) (Note, bool) {
 	n := Note{key: e.Key, outcome: verdict(e.Outcome)}
 	person, agent := e.Role == memory.RoleUser, e.Role == memory.RoleAssistant
+	if call := work.CallOf(e.Message); call.Kind != work.NoCall {
+		n.noteCall(call)
+		return n, true
+	}
 	if action := tidy(e.Action, maxStepBytes); action != "" {
 		if n.kind = kindAction; !isGreeting(action) {
 			n.steps = []string{action}
@@ -74,6 +84,12 @@ func NoteOf(e memory.Episode, r reader.Reading) (Note, bool) {
 	if person || agent && e.Origin != "" {
 		if n.told = recipesOf(e.Text, r); len(n.told) > 0 {
 			n.kind = kindTold
+			return n, true
+		}
+	}
+	if e.Project != "" && (person || e.Role == memory.RoleTool) {
+		if symptom := work.SymptomOf(work.Errors(e.Text)); len(symptom) > 0 {
+			n.kind, n.steps = kindFailure, slices.Sorted(maps.Keys(symptom))
 			return n, true
 		}
 	}

@@ -19,6 +19,12 @@ type section int
 const (
 	sectionProfile section = iota
 	sectionRules
+	sectionCommands
+	sectionDecisions
+	sectionHandoff
+	sectionSoFar
+	sectionFixes
+	sectionChanges
 	sectionProcedures
 	sectionRecalled
 	sectionSession
@@ -28,6 +34,12 @@ const (
 var headings = [numSections]string{
 	sectionProfile:    "# About the user",
 	sectionRules:      "# The user's needs and requests",
+	sectionCommands:   "# Commands that work in this project",
+	sectionDecisions:  "# Settled in this project",
+	sectionHandoff:    "# Previous session in this project",
+	sectionSoFar:      "# This session so far",
+	sectionFixes:      "# Past failures in this project",
+	sectionChanges:    "# Earlier changes in this project",
 	sectionProcedures: "# Steps that worked before",
 	sectionRecalled:   "# Recalled, newest first",
 	sectionSession:    "# This session",
@@ -59,11 +71,12 @@ type line struct {
 // characters, and a close estimate in tokens.
 type block struct {
 	meter
-	lines  []*line
-	used   size
-	said   map[string]bool  // fingerprints of the sentences in it
-	quoted map[string]bool  // ids of the memories in it
-	traits []semantic.Trait // the facts of its profile
+	lines   []*line
+	used    size
+	said    map[string]bool  // fingerprints of the sentences in it
+	quoted  map[string]bool  // ids of the memories in it
+	traits  []semantic.Trait // the facts of its profile
+	briefed []briefLine
 	// omittedRules is how many rules did not fit.
 	omittedRules int
 	// text is the finished block.
@@ -227,6 +240,8 @@ func (b *block) arrange(in section) []*line {
 		slices.SortStableFunc(lines, func(x, y *line) int {
 			return cmp.Or(strings.Compare(y.group, x.group), compareTurns(x.source.entry, y.source.entry), x.sentences[0].place-y.sentences[0].place)
 		})
+	case sectionCommands, sectionDecisions, sectionHandoff, sectionSoFar, sectionFixes, sectionChanges:
+		slices.SortStableFunc(lines, func(x, y *line) int { return x.sentences[0].place - y.sentences[0].place })
 	case sectionSession: // the task, then the turns as they were said
 		slices.SortStableFunc(lines, func(x, y *line) int {
 			if x.source == nil || y.source == nil {

@@ -1,6 +1,7 @@
 package retrieval
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -38,6 +39,10 @@ func (s *search) evidence(items []*item, b *block) []memory.Evidence {
 			at = min(at, s.limit()-1)
 		}
 		list = slices.Insert(list, at, describeProcedure(p))
+	}
+	list = append(list, s.briefEvidence(b)...)
+	if b.briefed != nil {
+		slices.SortStableFunc(list, func(x, y memory.Evidence) int { return cmp.Compare(math.Floor(y.Score), math.Floor(x.Score)) })
 	}
 	for _, t := range b.traits {
 		if c := s.consider(s.entry(t.Key)); !listed[t.Key] {

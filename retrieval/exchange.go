@@ -39,7 +39,7 @@ func (s *search) completeExchange(b *block, it *item, budget size) {
 // otherParty returns the turn next to c if someone else said it, and otherwise nil.
 func (s *search) otherParty(c *candidate, offset int) *candidate {
 	n := s.consider(c.neighbour(offset))
-	if n == nil || n.text == "" || n.label() == c.label() || n.Role == memory.RoleTool || n.Role == memory.RoleSystem {
+	if n == nil || n.text == "" || n.label() == c.label() || n.Role == memory.RoleTool || n.Role == memory.RoleSystem || isCall(n.entry) {
 		return nil
 	}
 	return n
@@ -59,7 +59,7 @@ func (s *search) lastQuestion(c *candidate) (last *sentence) {
 func (s *search) antecedent(c *candidate) (*candidate, *sentence) {
 	for back := 1; back <= pronounReach; back++ {
 		before := s.consider(c.neighbour(-back))
-		if before == nil || before.text == "" {
+		if before == nil || before.text == "" || isRaw(before.entry) {
 			continue
 		}
 		own := before.label() == c.label()

@@ -57,6 +57,7 @@ func (s *search) packWithin(items []*item, budget size) *block {
 			b.used = b.used.plus(heading)
 		}
 	}
+	s.packBrief(b, budget, essential)
 	s.packProfile(b, budget)
 	room := budget.minus(b.used)
 	turns := s.sessionTurns()
@@ -67,7 +68,9 @@ func (s *search) packWithin(items []*item, budget size) *block {
 			b.quoted[p.ID] = true
 		}
 	}
+	s.packBrief(b, budget, useful)
 	s.packRecalled(b, items, budget)
+	s.packBrief(b, budget, spare)
 	s.packTask(b, budget, turns)
 
 	b.omittedRules = s.countMissing(b, omitted)

@@ -74,6 +74,8 @@ type query struct {
 	searching bool
 	// inspect, unless nil, sees the evidence while the user's mind is still held.
 	inspect func([]memory.Evidence)
+	// briefing is set if nobody asked anything.
+	briefing *memory.BriefingQuery
 
 	user                    journal.User
 	mind                    *mind.Mind
@@ -114,6 +116,9 @@ func (q *query) answer(ctx context.Context) (memory.Answer, error) {
 		result, err = q.index.Recall(ctx, q.Request)
 		if q.addMergedSources(result.Evidence); q.inspect != nil {
 			q.inspect(result.Evidence)
+		}
+		if q.work != nil && q.work.log.err != nil {
+			q.degrade(ctx, "work", q.work.log.err)
 		}
 		return err
 	})
@@ -207,7 +212,7 @@ func (q *query) route(ctx context.Context, wanted []source) []mind.AnyPart {
 // loadModels starts to load those that have not been tried. Reading and embedding the query report any failure.
 func (q *query) loadModels(ctx context.Context) *sync.WaitGroup {
 	loading := new(sync.WaitGroup)
-	if tried, _ := q.AskerHealth.State(); q.Asker != nil && !tried {
+	if tried, _ := q.AskerHealth.State(); q.Asker != nil && !tried && q.briefing == nil {
 		loading.Go(func() { _ = q.AskerHealth.Observe(ctx, func() error { return q.Asker.Load(ctx) }) })
 	}
 	if q.embeds() && !q.asksLocally() {

@@ -39,7 +39,7 @@ func (x *Index) readQuestion(r *Request) question {
 	case len(q.speakers) > 0 && strings.Contains(said, "?") && !q.is(reader.List, reader.Overview, reader.Status),
 		slices.ContainsFunc(r.Linked, func(link Link) bool { return link.names(said) }):
 		q.asked.Kind, q.asked.Need = reader.Recall, 1 // no stranger could ask after them by name
-	case q.asked.Leans && len(r.context) == 0 && len(text.ContentTerms(said)) <= 1 && !strings.Contains(said, "?") && q.is(reader.Request):
+	case q.asked.Leans && len(r.context) == 0 && q.mayAssent(said), len(strings.TrimSpace(said)) == 1:
 		q.asked.Kind = reader.Chatter // a bare assent, with nothing to say to what
 	case q.is(reader.Recap) && q.asked.Reply && q.asked.Leans:
 		q.asked.Kind = reader.Recall
@@ -66,6 +66,11 @@ func (x *Index) readQuestion(r *Request) question {
 }
 
 func (q *question) is(kinds ...reader.Kind) bool { return slices.Contains(kinds, q.asked.Kind) }
+
+func (q *question) mayAssent(said string) bool {
+	terms := len(text.ContentTerms(said))
+	return !strings.Contains(said, "?") && (terms <= 3 && q.is(reader.Request) || terms <= 1 && q.is(reader.Status, reader.Recall))
+}
 
 func (q *question) wantsLatest() bool { return q.asked.Latest || q.is(reader.Status) }
 

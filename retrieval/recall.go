@@ -104,6 +104,7 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
+	s.keepToWords()
 	s.observe(s.stage(), s.candidates)
 	s.calibrate(s.stage())
 	if s.Rerank != nil && s.Query.Effort == memory.EffortDeep && s.timeWeights == nil {
@@ -115,7 +116,7 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 	}
 
 	s.leadWithLatest()
-	items := s.choose()
+	items := s.conclude(s.choose())
 	b := s.pack(items)
 	result := Result{Prompt: b.text, Evidence: s.evidence(items, b), Degraded: s.degraded}
 	lap("pack")

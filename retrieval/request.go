@@ -72,6 +72,8 @@ type Request struct {
 	// strength is Strength for a caller who would otherwise look the memory up.
 	strength func(*Doc) float64
 	trial    rank.Trial
+	// work, unless nil, is what the project's coding sessions add.
+	work *brief
 }
 
 // A Link is a memory that the graph ties to the query.

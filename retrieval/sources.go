@@ -47,6 +47,7 @@ var allSources = []source{
 	{name: "attributes", signal: memory.SignalFacts, add: (*query).addStating},
 	{name: "profile", signal: memory.SignalFacts, add: (*query).addProfile},
 	{name: "procedures", parts: []mind.AnyPart{procedural.BookPart}, add: (*query).addProcedures},
+	{name: "work", parts: []mind.AnyPart{procedural.BookPart, semantic.LedgerPart}, add: (*query).addWork},
 	{name: "importance", signal: memory.SignalImportance, parts: []mind.AnyPart{consolidation.UsagePart, semantic.LedgerPart}, add: (*query).addStrength},
 	{name: "archive", signal: memory.SignalArchive, add: (*query).addArchive},
 	{name: "reranker", add: (*query).addReranker},
@@ -139,7 +140,7 @@ func (q *query) describe(ctx context.Context, texts []string) ([][]int8, error) 
 }
 
 func (q *query) addProcedures(ctx context.Context) error {
-	if slices.Contains([]reader.Kind{reader.Chatter, reader.Profile, reader.Recap, reader.Agenda}, q.understood.Kind) && !q.Query.Fill {
+	if slices.Contains([]reader.Kind{reader.Chatter, reader.Profile, reader.Recap, reader.Agenda}, q.understood.Kind) && !q.Query.Fill || q.briefing != nil {
 		return nil
 	}
 	matches, err := procedural.BookPart.Of(q.mind).Match(procedural.Search{Query: q.Query, Vector: q.vector, Embed: func(texts []string) ([][]int8, error) {
@@ -255,6 +256,7 @@ func (q *query) addSession(ctx context.Context) error {
 	if err == nil {
 		filter := q.Query.Filter()
 		session.Turns = slices.DeleteFunc(session.Turns, func(t memory.Episode) bool { return !filter.Admits(t.Project, t.Tags, t.Time) })
+		session.Turns = withoutRawTurns(session.Turns)
 		q.Session = &session
 	}
 	return err

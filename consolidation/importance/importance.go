@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/reader/work"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -35,7 +36,7 @@ const (
 	Note   Kind = "note"   // was written down on purpose
 	Said   Kind = "said"   // a person's turn
 	Reply  Kind = "reply"  // an assistant's turn
-	Output Kind = "output" // from a tool, or a system prompt
+	Output Kind = "output" // from a tool, a coding agent's call of one, or a system prompt
 )
 
 // KindOf returns the kind of a message that states no fact.
@@ -43,10 +44,10 @@ func KindOf(m memory.Message) Kind {
 	switch {
 	case m.Origin != "":
 		return Note
+	case m.Role == memory.RoleTool || m.Role == memory.RoleSystem || work.CallOf(m).Kind != work.NoCall:
+		return Output
 	case m.Role == memory.RoleAssistant:
 		return Reply
-	case m.Role == memory.RoleTool || m.Role == memory.RoleSystem:
-		return Output
 	}
 	return Said
 }

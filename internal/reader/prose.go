@@ -54,12 +54,12 @@ func looksLikeCode(s string) bool {
 // ownBlock matches remrag's block, however it was wrapped or escaped: from tag to
 // tag, or else one of its headings with the lines that are in its form.
 var ownBlock = regexp.MustCompile(`(?s:(?:<|&lt;|\\u003[cC])memory(?:>|&gt;|\\u003[eE]).*?\\?/memory(?:>|&gt;|\\u003[eE]))|` +
-	`(?:The user\S{1,6}s needs and requests|Steps that worked before|Recalled, newest first|# This session|# About the user).*` +
+	`(?:The user\S{1,6}s needs and requests|Steps that worked before|Recalled, newest first|# This session|# About the user|# [A-Z][a-z ]+ in this project).*` +
 	`(?:\s*\n[^\pL\d\n]*(?:\d{4}-\d\d-\d\d|[-*•] .*:|\[outdated).*)*`)
 
 // WithoutBlocks blanks out every copy of the block, and leaves all else in its place.
 func WithoutBlocks(s string) string {
-	if !slices.ContainsFunc([]string{"/memory", "needs and requests", "worked before", "newest first", "# This session", "# About the user"}, func(sign string) bool {
+	if !slices.ContainsFunc([]string{"/memory", "needs and requests", "worked before", "newest first", "# This session", "# About the user", " in this project"}, func(sign string) bool {
 		return strings.Contains(s, sign)
 	}) {
 		return s

@@ -16,6 +16,9 @@ const (
 	FolderField = "folder"
 )
 
+// OutputSuffix, after the id of a call, is the id of its output.
+const OutputSuffix = "/output"
+
 // A Kind is what a coding agent's tool does.
 type Kind uint8
 
@@ -74,6 +77,14 @@ func CallOf(m memory.Message) Call {
 		return Call{tools[m.Action], m.Action, m.Text}
 	}
 	return Call{}
+}
+
+// Command returns the line that a shell was given, or "".
+func (c Call) Command() string {
+	if c.Kind != Runs {
+		return ""
+	}
+	return c.Subject
 }
 
 // Paths returns the files that an edit changes.

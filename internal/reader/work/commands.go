@@ -30,7 +30,8 @@ type habit struct {
 
 // UsualCommands returns those that passed in sessions, which are given the
 // latest first. Their purposes come in the order in which they are usually
-// served, and the most used of each first. One without a purpose needs two sessions.
+// served, and the most used of each first. One that was run in a single session
+// counts only if it has a purpose, for which there is no settled way.
 func UsualCommands(sessions []*Session) []memory.Command {
 	habits := map[string]*habit{}
 	for age, s := range sessions {
@@ -55,13 +56,13 @@ func UsualCommands(sessions []*Session) []memory.Command {
 			}
 		}
 	}
-	most := map[memory.Purpose]float64{}
+	most, recurs := map[memory.Purpose]float64{}, map[memory.Purpose]bool{"": true}
 	for _, h := range habits {
 		h.Line = slices.MaxFunc(slices.Sorted(maps.Keys(h.lines)), func(a, b string) int { return cmp.Compare(h.lines[a], h.lines[b]) })
-		most[h.Purpose] = max(most[h.Purpose], h.weight)
+		most[h.Purpose], recurs[h.Purpose] = max(most[h.Purpose], h.weight), recurs[h.Purpose] || h.Sessions > 2 && h.weight > 1
 	}
 	usual := each.Where(slices.Collect(maps.Values(habits)), func(h *habit) bool {
-		return h.Purpose == "" && h.Sessions > 1 || h.Purpose != "" && h.weight >= usualShare*most[h.Purpose]
+		return (h.Sessions > 1 || !recurs[h.Purpose]) && (h.Purpose == "" || h.weight >= usualShare*most[h.Purpose])
 	})
 	order := orderOf(sessions)
 	slices.SortFunc(usual, func(a, b *habit) int {

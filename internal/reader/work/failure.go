@@ -24,8 +24,8 @@ var (
 		`npm (?:ERR!|error) |ERR_\w+|Traceback \(|Exception in |thread '.*' .*panicked|g?make\S*: \*\*\* |[\w.:]+(?:Error|Exception)(?: \[\w+\])?: |` +
 		`[^\s:]+\.\w+(?::\d+:\d+: |(?::\d+)+:? (?:- )?error|\(\d+,\d+\): error)|\d+:\d+ +error |\S+:(?: \S+:| line \d+:)* (?:command )?not found|` +
 		`(?:=+ |Tests?: +|test result: FAILED.*; )?[1-9]\d* (?:(?:tests? )?failed|failing|issues:))`)
-	// testRemark is a line that a Go test printed. It tells of an error only beside one.
-	testRemark = regexp.MustCompile(`^\w+_test\.go:\d+: `)
+	// remark is about a line of a file. It tells of an error only beside one.
+	remark     = regexp.MustCompile(`^[\w./-]+\.\w+:\d+: `)
 	exitStatus = regexp.MustCompile(`^(?:Exit [cC]ode:?|Process exited with code) [1-9]`)
 )
 
@@ -35,8 +35,8 @@ func mayReport(line string) bool {
 		strings.Contains(line, "not ") || strings.Contains(line, "issues:") || strings.Contains(line, "panicked")
 }
 
-// Errors returns the lines of a program's output that report a failure, the
-// telling ones first. A pipe often hides the exit code, so it is not relied on.
+// Errors returns the lines of a program's output that report a failure, and only
+// the telling ones if there are any. A pipe often hides the exit code, so it is not relied on.
 func Errors(output string) []string {
 	var found, remarks, last []string
 	exited := false
@@ -50,7 +50,7 @@ func Errors(output string) []string {
 			exited = true
 		case mayReport(line) && errorLine.MatchString(line):
 			found = each.AppendNew(found[:min(len(found), 4*maxErrors)], line)
-		case testRemark.MatchString(line):
+		case remark.MatchString(line):
 			remarks = append(remarks[:min(len(remarks), maxErrors)], line)
 		default:
 			last = append(last[max(0, len(last)-1):], line)
@@ -64,7 +64,9 @@ func Errors(output string) []string {
 	if found == nil && exited {
 		found = each.Where(last, func(line string) bool { return telling(errorWords(line)) })
 	}
-	found = each.AppendNew(found, all...)
+	if found == nil {
+		found = all
+	}
 	return found[:min(len(found), maxErrors)]
 }
 
@@ -126,14 +128,20 @@ func SymptomIn(said string) Symptom {
 	return SymptomOf([]string{said})
 }
 
-// Likeness is 0 for another failure, and otherwise grows with what the two share.
-func (s Symptom) Likeness(other Symptom) float64 {
-	shared, sameTest := 0, false
+// Shared returns the words that two symptoms have in common, in no order.
+func (s Symptom) Shared(other Symptom) (words []string) {
 	for word := range s {
 		if other[word] {
-			shared, sameTest = shared+1, sameTest || isTestName(word)
+			words = append(words, word)
 		}
 	}
+	return words
+}
+
+// Likeness is 0 for another failure, and otherwise grows with what the two share.
+func (s Symptom) Likeness(other Symptom) float64 {
+	words := s.Shared(other)
+	shared, sameTest := len(words), slices.ContainsFunc(words, isTestName)
 	if !sameTest && (shared < leastErrorWords || float64(shared) < sameErrorShare*float64(min(len(s), len(other)))) {
 		return 0
 	}

@@ -3,6 +3,7 @@ package work
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/text"
@@ -11,17 +12,19 @@ import (
 
 const explanationChars = 280
 
-// Fixes returns the failures of s that were resolved, in it or in the session after it, which may be nil.
-func (s *Session) Fixes(next *Session) (fixes []memory.Fix) {
+// Fixes returns the failures of s that were resolved, in it or in the session after it, which next is asked for if need be.
+func (s *Session) Fixes(next func(ended time.Time) *Session) (fixes []memory.Fix) {
 	steps := s.steps
-	if next != nil {
-		steps = slices.Concat(steps, next.steps)
-	}
 	for i, failure := range s.steps {
-		if failure.errors == nil {
+		if failure.errors == nil || !failure.isPrompt() && !slices.ContainsFunc(failure.commands, Command.IsStep) {
 			continue
 		}
-		if n := failure.resolvedIn(steps[i+1:]); n >= 0 {
+		n := failure.resolvedIn(steps[i+1:])
+		if n < 0 && !failure.isPrompt() && len(steps) == len(s.steps) {
+			steps = slices.Concat(steps, next(steps[len(steps)-1].Time).steps)
+			n = failure.resolvedIn(steps[i+1:])
+		}
+		if n >= 0 {
 			fixes = append(fixes, s.fixOf(failure, steps[i+1:i+1+n], steps[i+1+n], steps[i+2+n:]))
 		}
 	}
@@ -81,18 +84,25 @@ func (s *Session) fixOf(failure *step, between []*step, passed *step, after []*s
 	}
 	for _, step := range between {
 		for _, c := range step.commands {
-			if !step.failed && (c.Purpose == "" || c.Purpose == memory.PurposeBuild && !slices.ContainsFunc(failure.commands, c.covers)) {
+			if !step.failed && (c.Purpose == "" || c.Purpose == memory.PurposeBuild && !failure.isPrompt() && !slices.ContainsFunc(failure.commands, c.covers)) {
 				fix.Ran = each.AppendNew(fix.Ran, shortly(s.line(c)))
 			}
 		}
 	}
-	// What was done is said on the way, or else in the reply that follows.
+	// What was done is said on the way, or in the reply that closes the turn. That may be about much else.
+	about := strings.Join(slices.Concat(slices.Concat(each.Map(fix.Errors, errorWords)...), fix.Ran), " ")
 	told := each.Where(between, (*step).isReply)
-	if end := slices.IndexFunc(after, func(s *step) bool { return s.isReply() || s.isPrompt() || s.failed }); end >= 0 && after[end].isReply() {
-		told = append(told, after[end])
+	sentences := sentencesOf(strings.Join(each.Map(told, func(s *step) string { return s.Text }), "\n"))
+	if end := slices.IndexFunc(after, (*step).isPrompt); end >= 0 {
+		after = after[:end]
 	}
-	about := strings.Join(slices.Concat(fix.Errors, fix.Ran, each.Map(fix.Files, baseName)), "\n")
-	fix.Explanation = gist(strings.Join(each.Map(told, func(s *step) string { return s.Text }), "\n"), about, explanationChars)
+	if len(after) > 0 && after[len(after)-1].isReply() {
+		wentOn, shared := slices.ContainsFunc(after, func(s *step) bool { return s.call.Kind == Edits }), sharing(about)
+		closing := after[len(after)-1]
+		sentences = append(sentences, each.Where(sentencesOf(closing.Text), func(sentence string) bool { return !wentOn && told == nil || shared(sentence) >= 2 })...)
+		told = append(told, closing)
+	}
+	fix.Explanation = gist(sentences, about+" "+strings.Join(each.Map(fix.Files, baseName), " "), explanationChars)
 	fix.Sources = append([]string{fix.Failure}, sources(append(told, passed)...)...)
 	return fix
 }

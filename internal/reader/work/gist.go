@@ -2,6 +2,7 @@ package work
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -10,21 +11,25 @@ import (
 	"github.com/rem-rag/remrag/internal/reader/text"
 )
 
-// sentencesOf returns those of a text in Markdown, without its code, tables and marks.
+// sentencesOf returns those of a text in Markdown, without its code and marks. A table's row is one.
 func sentencesOf(said string) (sentences []string) {
-	inCode := false
+	inCode, inTable := false, false
 	for line := range strings.Lines(said) {
 		line = strings.TrimSpace(line)
+		heads := !inTable && strings.HasPrefix(line, "|")
+		if inTable = strings.HasPrefix(line, "|"); inTable {
+			line = strings.ReplaceAll(strings.Trim(line, "| "), " | ", ": ") + ";"
+		}
 		if strings.HasPrefix(line, "```") {
 			inCode = !inCode
-		} else if !inCode && !strings.HasPrefix(line, "|") {
+		} else if !inCode && !heads {
 			heading := strings.HasPrefix(line, "#")
 			line = strings.TrimLeft(strings.ReplaceAll(line, "**", ""), "#>-*• ")
 			if heading && !strings.HasSuffix(line, ":") {
 				line += ":"
 			}
 			for _, span := range text.Sentences(line) {
-				if sentence := line[span.Start:span.End]; text.CountWords(sentence) > 0 {
+				if sentence := line[span.Start:span.End]; saysAnything(sentence) {
 					sentences = append(sentences, sentence)
 				}
 			}
@@ -33,12 +38,28 @@ func sentencesOf(said string) (sentences []string) {
 	return sentences
 }
 
-// gist returns the sentences of a text that fit in limit and say most of a matter.
-func gist(said, about string, limit int) string {
+// quotedPath is a file's path in Markdown.
+var quotedPath = regexp.MustCompile("`[^` ]+/[^` ]+`")
+
+// saysAnything reports whether a sentence has words, and more than a label if it lists files.
+func saysAnything(sentence string) bool {
+	rest := quotedPath.ReplaceAllString(sentence, "")
+	return text.CountWords(rest) > 2 || rest == sentence && text.CountWords(rest) > 0
+}
+
+// sharing returns a function that counts the words which a sentence shares with a text.
+func sharing(about string) func(sentence string) int {
 	wanted := each.Set(text.ContentTerms(about))
-	return excerpt(sentencesOf(said), limit, func(_ int, sentence string) float64 {
-		terms := each.Distinct(text.ContentTerms(sentence))
-		return float64(each.Count(terms, func(term string) bool { return wanted[term] })) + min(float64(len(terms)), 12)/4
+	return func(sentence string) int {
+		return each.Count(each.Distinct(text.ContentTerms(sentence)), func(term string) bool { return wanted[term] })
+	}
+}
+
+// gist returns the sentences that fit in limit and say most of a matter.
+func gist(sentences []string, about string, limit int) string {
+	shared := sharing(about)
+	return excerpt(sentences, limit, func(_ int, sentence string) float64 {
+		return float64(shared(sentence)) + float64(min(len(text.ContentTerms(sentence)), 12))/4
 	})
 }
 

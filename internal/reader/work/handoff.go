@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	askedChars, outcomeChars, todoChars = 180, 380, 120
-	// A reply of fewer words, such as "Pushed.", does not say what came of a session.
-	reportWords = 25
+	askedChars, outcomeChars, lastWordChars, todoChars = 160, 340, 220, 120
+	// A turn with less than mainShare of the edits of the busiest is a touch-up.
+	mainShare = 0.5
 )
 
 // Worked reports whether the session changed or ran anything.
@@ -25,9 +25,9 @@ func (s *Session) Worked() bool {
 	return slices.ContainsFunc(s.steps, func(s *step) bool { return s.call.Kind == Edits || s.commands != nil })
 }
 
-// Handoff returns what the next session needs to know of s, or false if it holds nothing.
+// Handoff returns what the next session needs to know of s, or false if it is no conversation, as an imported file is not.
 func (s *Session) Handoff() (memory.Handoff, bool) {
-	if len(s.steps) == 0 {
+	if len(s.steps) == 0 || s.folder == "" && !slices.ContainsFunc(s.steps, func(s *step) bool { return !s.isPrompt() }) {
 		return memory.Handoff{}, false
 	}
 	last := s.steps[len(s.steps)-1]
@@ -38,36 +38,48 @@ func (s *Session) Handoff() (memory.Handoff, bool) {
 	}
 	cited = cited[:min(1, len(cited))]
 
-	// The outcome is the last report that closed a turn. Whatever was said after it is the last word.
-	var report, lastWord *step
-	for _, turn := range s.turns() {
-		for i, step := range turn {
-			if step.isReply() {
-				lastWord = step
-			}
-			if step.isReply() && i == len(turn)-1 && (report == nil || text.CountWords(step.Text) >= min(reportWords, text.CountWords(report.Text))) {
-				report = step
-			}
-		}
+	var lastWord *step
+	if replies := each.Where(s.steps, (*step).isReply); replies != nil {
+		lastWord = replies[len(replies)-1]
 	}
-	if report = cmp.Or(report, lastWord); report != nil {
+	report := cmp.Or(s.report(), lastWord)
+	if report != nil {
 		h.Outcome = ends(report.Text, outcomeChars)
 	}
 	if lastWord != report {
-		h.LastWord = ends(lastWord.Text, askedChars)
+		h.LastWord = ends(lastWord.Text, lastWordChars)
 	}
 	h.Unfinished = !last.isReply()
 
-	var failing []*step
-	for i, step := range slices.Backward(s.steps) {
-		checks := slices.ContainsFunc(step.commands, func(c Command) bool { return c.Purpose != "" })
-		if checks && step.failed && failing == nil && !slices.ContainsFunc(s.steps[i+1:], step.outdoneBy) && step.resolvedIn(s.steps[i+1:]) < 0 {
-			h.Failing, failing = strings.TrimSuffix(s.chain(step)+": "+strings.Join(step.errors[:min(1, len(step.errors))], ""), ": "), append(failing, step)
-		}
+	failing := s.leftFailing()
+	if failing != nil {
+		h.Failing = strings.Join(append([]string{s.chain(failing)}, failing.errors[:min(1, len(failing.errors))]...), ": ")
 	}
 	h.Commits = s.commits()
-	h.Sources = sources(slices.Concat([]*step{report, lastWord}, cited, failing)...)
+	h.Sources = sources(slices.Concat([]*step{report, lastWord, failing}, cited, []*step{last})...)
 	return h, true
+}
+
+// report returns the reply that closed the last of the turns which did the main work, or nil.
+func (s *Session) report() (report *step) {
+	most := 0
+	for _, turn := range s.turns() {
+		edits := each.Count(turn, func(s *step) bool { return s.call.Kind == Edits })
+		if last := turn[len(turn)-1]; last.isReply() && edits > 0 && float64(edits) >= mainShare*float64(most) {
+			report, most = last, max(most, edits)
+		}
+	}
+	return report
+}
+
+// leftFailing returns the last check that failed and did not pass again, or nil.
+func (s *Session) leftFailing() *step {
+	for i, step := range slices.Backward(s.steps) {
+		if later := s.steps[i+1:]; step.failed && step.checks() && !slices.ContainsFunc(later, step.outdoneBy) && step.resolvedIn(later) < 0 {
+			return step
+		}
+	}
+	return nil
 }
 
 // outdoneBy reports whether a later step passed with the purpose of s, if by another command.
@@ -163,7 +175,7 @@ func (s *Session) Changes(is func(path string) bool) (changes []FileChange) {
 			change.Asked = start(request.Text, askedChars)
 		}
 		if last.isReply() {
-			change.Outcome = gist(last.Text, baseName(files[0])+" "+change.Asked, explanationChars)
+			change.Outcome = gist(sentencesOf(last.Text), baseName(files[0])+" "+change.Asked, explanationChars)
 		}
 		changes = slices.Insert(changes, 0, change)
 	}

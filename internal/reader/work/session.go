@@ -35,10 +35,12 @@ func (s *step) isReply() bool {
 	return s.Role == memory.RoleAssistant && s.call.Kind == NoCall && s.Action == ""
 }
 
-// passed reports whether s ran something with a purpose, and without a failure.
-func (s *step) passed() bool {
-	return !s.failed && slices.ContainsFunc(s.commands, func(c Command) bool { return c.Purpose != "" })
+// checks reports whether s ran something with a purpose.
+func (s *step) checks() bool {
+	return slices.ContainsFunc(s.commands, func(c Command) bool { return c.Purpose != "" })
 }
+
+func (s *step) passed() bool { return !s.failed && s.checks() }
 
 // gitBranch finds the branch in what Git prints.
 var gitBranch = regexp.MustCompile(`(?m)^(?:On branch (\S+)|Switched to (?:a new )?branch '(\S+)'|\[(\S+) [0-9a-f]{7,}\] )`)
@@ -55,7 +57,7 @@ func Read(messages []memory.Episode) *Session {
 		s.branch = cmp.Or(branch, s.branch)
 		switch {
 		case m.Role == memory.RoleTool && m.Action == "":
-			if call := cmp.Or(calls[strings.TrimSuffix(m.ID, "/output")], last); call != nil && call.output.Text == "" {
+			if call := cmp.Or(calls[strings.TrimSuffix(m.ID, OutputSuffix)], last); call != nil && call.output.Text == "" {
 				if call.output = m; strings.Contains(call.call.Subject, "git ") {
 					for _, match := range gitBranch.FindAllStringSubmatch(m.Text, -1) {
 						s.branch = cmp.Or(match[1:]...)
@@ -80,10 +82,7 @@ func (s *step) refused() bool {
 }
 
 func (s *step) judge() {
-	if s.call.Kind == Runs {
-		s.commands = Commands(s.call.Subject)
-	}
-	if s.isPrompt() {
+	if s.commands = Commands(s.call.Command()); s.isPrompt() {
 		s.errors = Errors(s.Text)
 	} else if s.commands != nil && (s.Outcome != "success" || slices.ContainsFunc(s.commands, func(c Command) bool { return !c.Chore })) {
 		s.errors = Errors(s.output.Text)

@@ -48,8 +48,27 @@ var (
 	subcommand = regexp.MustCompile(`^[a-z][\w:-]*$`)
 )
 
+// IsStep reports whether c is part of how a task is done, as moving files about is not.
+func (c Command) IsStep() bool { return !c.Chore || strings.Contains(c.Name, " ") }
+
+// Task returns the word that says what a command does, such as "migrate", or "" for a chore.
+func Task(line string) string {
+	commands := Commands(line)
+	if commands == nil || commands[0].Chore {
+		return ""
+	}
+	name := path.Base(commands[0].Name[strings.LastIndex(commands[0].Name, " ")+1:])
+	if runners[name] {
+		return ""
+	}
+	return strings.TrimSuffix(name, path.Ext(name))
+}
+
 // Commands returns those of a shell's command line, in order. One that was cut short gives those before the cut.
 func Commands(line string) (commands []Command) {
+	if line == "" {
+		return nil
+	}
 	parser := syntax.NewParser()
 	file, err := parser.Parse(strings.NewReader(line), "")
 	if cut := strings.IndexAny(line, `"'<`); err != nil && cut > 0 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,13 +28,7 @@ func (a *app) hookCommand() *cobra.Command {
 		timeout time.Duration
 		catchUp bool
 	)
-	// Claude Code shows any exit code but 0 as an error, so a failure is only told.
-	tell := func(err error) error {
-		if err != nil {
-			a.note("remrag: %v", err)
-		}
-		return nil
-	}
+	run := &hookRun{app: a}
 	cmd := &cobra.Command{
 		Use: "hook", Short: "Answer a hook event of Claude Code, Codex or Gemini CLI on stdin: store the turn, and return the block",
 		Long: "Hook stores prompts, tool actions and replies under the project of the working folder, and returns\n" +
@@ -43,20 +38,20 @@ func (a *app) hookCommand() *cobra.Command {
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil },
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := errors.Join(cobra.NoArgs(cmd, args), readEnvironment(cmd.Flags())); err != nil {
-				return tell(err)
+				return run.reply(err)
 			}
 			if catchUp {
 				return a.catchUp(cmd.Context(), handler.User)
 			}
-			run := &hookRun{app: a, handler: handler, timeout: timeout, start: time.Now()}
-			return tell(run.answer(cmd.Context()))
+			run.handler, run.timeout, run.start = handler, timeout, time.Now()
+			return run.reply(run.answer(cmd.Context()))
 		},
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return tell(err) })
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return run.reply(err) })
 	flags := cmd.Flags()
 	flags.StringVarP(&handler.User, "user", "u", mcp.DefaultUser, "whose memory")
 	flags.StringVar(&handler.Project, "project", "", "the project (default: that of the event's folder)")
-	flags.IntVar(&handler.MaxChars, "max-chars", 0, "the block's budget (default 2000)")
+	flags.IntVar(&handler.MaxChars, "max-chars", 0, "the block's budget, of at most 10000 (default 2000)")
 	flags.DurationVar(&timeout, "timeout", 3*time.Second, "how long the agent may be kept waiting")
 	flags.BoolVar(&catchUp, "catch-up", false, "instead of reading an event, do what hooks had no time for: download, encode and sleep")
 	fromEnvironment(flags, "user")
@@ -74,6 +69,24 @@ type hookRun struct {
 	// and upToDate if the user has no backlog and no sleep due.
 	event            atomic.Pointer[hook.Event]
 	stored, upToDate atomic.Bool
+	block            atomic.Pointer[string]
+}
+
+// reply writes the block, if there is one, and tells of a failure. Claude Code shows
+// any exit code but 0 as an error and hides stderr, so the user is told in the reply.
+// That is spared them in the midst of the agent's work, and when there was only too little time.
+func (r *hookRun) reply(failure error) error {
+	event, warning := cmp.Or(r.event.Load(), new(hook.Event)), ""
+	if failure != nil {
+		r.note("remrag: %v", failure)
+	}
+	if failure != nil && !event.IsToolCall() && !errors.Is(failure, context.DeadlineExceeded) {
+		warning = fmt.Sprintf("remrag's memory is not working: %v", failure)
+	}
+	if err := event.WriteReply(r.stdout, *cmp.Or(r.block.Load(), new(string)), warning); err != nil {
+		r.note("remrag: %v", err)
+	}
+	return nil
 }
 
 // answer returns by the timeout, whatever is still under way. The store is safe to be left so.
@@ -129,7 +142,8 @@ func (r *hookRun) handle(ctx context.Context) error {
 		if slow = failure != nil && recalling.Err() != nil; slow {
 			return nil
 		}
-		if err := errors.Join(event.WriteBlock(r.stdout, block), r.store(ctx, event)); err != nil {
+		r.block.Store(&block)
+		if err := r.store(ctx, event); err != nil {
 			return errors.Join(failure, err)
 		}
 		behind, err := e.Behind(ctx, memory.Owner{User: r.handler.User})
@@ -144,7 +158,8 @@ func (r *hookRun) handle(ctx context.Context) error {
 	return r.withEngine(ctx, func(e *engine.Engine) error {
 		r.handler.Engine = e
 		block, err := r.handler.Recall(ctx, event)
-		return errors.Join(err, event.WriteBlock(r.stdout, block), r.store(ctx, event))
+		r.block.Store(&block)
+		return errors.Join(err, r.store(ctx, event))
 	})
 }
 

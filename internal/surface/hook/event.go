@@ -19,6 +19,7 @@ const (
 	toolSuccess  = "PostToolUse"
 	toolFailure  = "PostToolUseFailure"
 	stop         = "Stop"
+	preCompact   = "PreCompact"
 	sessionEnd   = "SessionEnd"
 )
 
@@ -67,7 +68,7 @@ func Read(r io.Reader) (event Event, err error) {
 
 // Wanted reports whether remrag acts on the event.
 func (e Event) Wanted() bool {
-	return e.Subagent == "" && slices.Contains([]string{sessionStart, promptSubmit, toolSuccess, toolFailure, stop, sessionEnd}, e.Name)
+	return e.Subagent == "" && slices.Contains([]string{sessionStart, promptSubmit, toolSuccess, toolFailure, stop, preCompact, sessionEnd}, e.Name)
 }
 
 // IsToolCall reports whether the event comes in the midst of the agent's work.

@@ -104,7 +104,7 @@ func TestBlocksKeepToTheirProject(t *testing.T) {
 	fire(t, e, "UserPromptSubmit", `"prompt": "Rename the basket module."`)
 	for _, c := range []struct{ name, fields, want, absent string }{
 		{"SessionStart", `"session_id": "next", "source": "startup"`, "Rename the basket module.", "\x00"},
-		{"SessionStart", `"session_id": "next", "source": "clear"`, "Always use pnpm.", "basket"},
+		{"SessionStart", `"session_id": "next", "source": "clear"`, "Always use pnpm.", "This session"},
 		{"UserPromptSubmit", `"session_id": "next", "prompt": "Where does staging run?"`, "Oslo", "Where does"},
 		{"UserPromptSubmit", `"cwd": "/srv/code/blog", "prompt": "Does staging use pnpm?"`, "", "pnpm"},
 		{"SessionStart", `"session_id": "other", "cwd": "/srv/code/wiki"`, "", "pnpm"},
@@ -147,7 +147,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		var reply bytes.Buffer
-		if err := event.WriteBlock(&reply, block); err != nil || !json.Valid(reply.Bytes()) {
+		if err := event.WriteReply(&reply, block, block); err != nil || !json.Valid(reply.Bytes()) {
 			t.Errorf("wrote %q, %v", reply.String(), err)
 		}
 	})

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
-	"strings"
+	"reflect"
+	"unicode/utf16"
 
-	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/importer"
+	"github.com/rem-rag/remrag/internal/reader/work"
 	"github.com/rem-rag/remrag/internal/wire"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -16,16 +16,23 @@ import (
 const (
 	// maxQueryBytes is how much of a long prompt is searched for.
 	maxQueryBytes = 8 << 10
-	// openingFacts is how many of a project's latest facts a session starts with.
-	openingFacts = 8
+	// maxContext is the longest block that Claude Code passes on whole, in UTF-16 units.
+	maxContext = 10_000
 )
 
-// WriteBlock writes the reply that adds a block to the agent's context.
-func (e Event) WriteBlock(w io.Writer, block string) error {
-	if block == "" {
+// WriteReply writes the one reply that a hook may give: a block for the agent's context, a warning for the user, or both.
+func (e Event) WriteReply(w io.Writer, block, warning string) error {
+	reply := map[string]any{}
+	if block != "" {
+		reply["hookSpecificOutput"] = map[string]string{"hookEventName": cmp.Or(e.Native, e.Name), "additionalContext": block}
+	}
+	if warning != "" {
+		reply["systemMessage"] = warning
+	}
+	if len(reply) == 0 {
 		return nil
 	}
-	return wire.NewEncoder(w).Encode(map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": cmp.Or(e.Native, e.Name), "additionalContext": block}})
+	return wire.NewEncoder(w).Encode(reply)
 }
 
 // Recall returns the block for an event, if it has one. Call it before
@@ -34,43 +41,44 @@ func (h Handler) Recall(ctx context.Context, event Event) (block string, err err
 	if h, err = h.at(ctx, event, false); err != nil {
 		return "", err
 	}
-	q := memory.Query{User: h.User, Project: h.Project, MaxChars: h.MaxChars}
-	switch event.Name {
-	case sessionStart:
-		err = h.askForOpening(ctx, event, &q)
-	case promptSubmit:
-		// The agent has the session's last turns already, so the query does not name it.
-		prompt := importer.Turn(memory.Message{}, memory.RoleUser, event.Prompt)
-		q.Text = importer.Split(prompt, maxQueryBytes)[0].Text
+	for h.MaxChars = min(h.MaxChars, maxContext); ; {
+		answer, err := h.answer(ctx, event)
+		runes := []rune(answer.Prompt)
+		units := len(utf16.Encode(runes))
+		if units <= maxContext {
+			return answer.Prompt, err
+		}
+		h.MaxChars = len(runes) * maxContext / units
 	}
-	if err != nil || q.Text == "" {
-		return "", err
-	}
-	answer, err := h.Engine.Query(ctx, q)
-	return answer.Prompt, err
 }
 
-// askForOpening asks, for want of a prompt, for the profile, the project's latest
-// facts and where the work was left off.
-func (h Handler) askForOpening(ctx context.Context, event Event, q *memory.Query) error {
-	q.Profile, q.Fill = true, true // the text is no request, so it cannot say how much memory is needed
-	facts, err := each.Page(func(paging memory.Paging) (memory.Page[memory.Fact], error) {
-		return h.Engine.Facts(ctx, memory.FactQuery{User: h.User, Project: q.Project, Paging: paging})
-	})
-	if err != nil {
-		return err
+func (h Handler) answer(ctx context.Context, event Event) (memory.Answer, error) {
+	briefing := memory.BriefingQuery{User: h.User, Project: h.Project, Session: event.Session, MaxChars: h.MaxChars}
+	switch {
+	case event.Name == sessionStart:
+		return h.Engine.Briefing(ctx, briefing)
+	case event.Name == promptSubmit:
+		// The agent has the session's last turns already, so the query does not ask for them.
+		prompt := importer.Split(importer.Turn(memory.Message{}, memory.RoleUser, event.Prompt), maxQueryBytes)[0]
+		if prompt.Text != "" {
+			return h.Engine.Query(ctx, memory.Query{User: h.User, Project: h.Project, Ongoing: event.Session, Text: prompt.Text, MaxChars: h.MaxChars})
+		}
+	case event.IsToolCall():
+		action, output := importer.Finish(importer.Action(memory.Message{}, "", event.Tool, event.Input), event.output(), event.Name == toolFailure)
+		// A file or a diff may show errors that nothing has met.
+		if briefing.Output = output.Text; work.Commands(work.CallOf(action).Command()) != nil && work.Errors(output.Text) != nil {
+			return h.Engine.Briefing(ctx, briefing)
+		}
 	}
-	facts = slices.DeleteFunc(facts, func(f memory.Fact) bool { return f.Kind == memory.FactRule })
-	isLocal := func(f memory.Fact) int { return min(1, len(f.Project)) }
-	slices.SortStableFunc(facts, func(a, b memory.Fact) int { return isLocal(a) - isLocal(b) })
-	texts := each.Map(facts[max(0, len(facts)-openingFacts):], func(f memory.Fact) string { return f.Text })
-	q.Text, q.Session = cmp.Or(strings.Join(texts, "\n"), q.Project, "preferences"), event.Session
-	if event.Source != "" && event.Source != "startup" || q.Project == "" {
-		return nil
-	}
-	latest, err := h.Engine.List(ctx, memory.Listing{User: h.User, Project: q.Project, Newest: true, Paging: memory.Paging{Limit: 1}})
-	if len(latest.Items) > 0 {
-		q.Session = latest.Items[0].Session
+	return memory.Answer{}, nil
+}
+
+// saveTask keeps a session's task state and scratchpad past their time to live. All else of its handoff is in the record already.
+func (h Handler) saveTask(ctx context.Context, event Event) error {
+	ref := memory.SessionRef{User: h.User, Session: event.Session}
+	session, err := h.Engine.Session(ctx, ref)
+	if err == nil && (session.Scratchpad != "" || !reflect.ValueOf(session.Task).IsZero()) {
+		_, err = h.Engine.Checkpoint(ctx, ref)
 	}
 	return err
 }

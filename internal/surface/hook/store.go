@@ -32,6 +32,8 @@ func (h Handler) Store(ctx context.Context, event Event) error {
 			}
 		}
 		return h.storeTurn(ctx, importer.Turn(shared, memory.RoleAssistant, event.Reply), event)
+	case preCompact:
+		return h.saveTask(ctx, event)
 	case toolSuccess, toolFailure:
 		return h.storeAction(ctx, shared, event)
 	}

@@ -82,6 +82,10 @@ func (s *Server) addRoutes() {
 	route(s, http.MethodGet, "/procedures", "List how a user's tasks are done", (*engine.Engine).Procedures)
 	route(s, http.MethodGet, "/procedures/:id", "Get a procedure", (*engine.Engine).Procedure)
 	route(s, http.MethodPost, "/procedures/next", "Suggest a session's next step", (*engine.Engine).NextStep)
+	route(s, http.MethodPost, "/briefing", "Get the block that a coding session starts with", (*engine.Engine).Briefing)
+	route(s, http.MethodGet, "/commands", "List the commands that work in a project", (*engine.Engine).Commands)
+	route(s, http.MethodGet, "/fixes", "List a project's resolved failures", (*engine.Engine).Fixes)
+	route(s, http.MethodGet, "/handoffs", "List what a project's sessions left for the next", (*engine.Engine).Handoffs)
 	route(s, http.MethodGet, "/users/:user/memory", "See whether a user's memory is on", (*engine.Engine).MemorySwitch)
 	route(s, http.MethodPut, "/users/:user/memory", "Switch a user's memory on or off", (*engine.Engine).SwitchMemory)
 
