@@ -75,7 +75,6 @@ func Open(ctx context.Context, cfg Config) (*Engine, error) {
 		e.retriever.SaveLog(ctx)
 		return nil
 	})
-	e.tasks.Every(2*time.Second, updateIndexes, e.minds.Keep)
 	e.resume(ctx)
 	e.servers.Start()
 	e.lifetime.start()

@@ -34,6 +34,7 @@ type longLived struct{ *Engine }
 func (e longLived) start() {
 	e.encoder.Start()
 	e.sleeper.Start()
+	e.tasks.Every(2*time.Second, updateIndexes, e.minds.Keep)
 	// Each receiver has a worker, so that a slow one delays no other.
 	for _, r := range e.receivers {
 		e.tasks.Every(time.Second, "deliver a webhook", func(ctx context.Context) error { return r.Deliver(ctx, e.db, e.now) })

@@ -58,15 +58,16 @@ func (s store) importCost(messages []memory.Message, flags ...string) (float64, 
 	return s.cost(append([]string{"import", path}, flags...)...)
 }
 
-// measureImports compares the cost of importing some statements with that of ten times as many.
+// measureImports compares the cost of importing some statements with that of ten times as many. The model is given half.
 func measureImports(scratch store, size int) (err error) {
-	fmt.Printf("import, ms of CPU for %d and %d statements, and their ratio\n", size, 10*size)
+	fmt.Println("import, ms of CPU for some statements and for ten times as many, and their ratio")
 	for _, run := range []struct {
 		name, embedder string
 		patterns       []string
-	}{{"varied", "none", variedStatements}, {"look-alike", "none", alikeStatements}, {"varied", "local", variedStatements}} {
+		size           int
+	}{{"varied", "none", variedStatements, size}, {"look-alike", "none", alikeStatements, size}, {"varied", "local", variedStatements, size / 2}} {
 		var costs [2]float64
-		for i, n := range []int{size, 10 * size} {
+		for i, n := range []int{run.size, 10 * run.size} {
 			messages, random := make([]memory.Message, n), rand.New(rand.NewPCG(1, 1))
 			for j := range messages {
 				messages[j] = memory.Message{User: "u1", Time: time.Unix(1.7e9+60*int64(j), 0), Text: statement(random, run.patterns)}
@@ -75,7 +76,7 @@ func measureImports(scratch store, size int) (err error) {
 				return err
 			}
 		}
-		fmt.Printf("  %-44s %9.0f %9.0f %7.2fx\n", run.name+", embedder "+run.embedder, costs[0], costs[1], costs[1]/costs[0])
+		fmt.Printf("  %-44s %9.0f %9.0f %7.2fx\n", fmt.Sprintf("%d %s, embedder %s", run.size, run.name, run.embedder), costs[0], costs[1], costs[1]/costs[0])
 	}
 	return nil
 }
