@@ -79,6 +79,7 @@ func learn(runs []*run, all habits) *entry {
 		}
 	}
 	e.name(recent)
+	e.keepToCommands(recent)
 	e.indexSteps()
 	return e
 }

@@ -46,17 +46,28 @@ func (e *entry) name(runs []*run) {
 			}
 		}
 	}
-	// A coding agent ends the most diverse requests with the same commands, so no one of them names these.
-	coding := slices.ContainsFunc(runs, func(r *run) bool {
+}
+
+// codingShare is how many of a coding agent's runs must take a step. Its sessions are long, and have many by chance.
+const codingShare = 0.3
+
+// keepToCommands trims the procedure of a coding agent. That ends the most diverse requests
+// with the same commands, which then name the procedure better than any one request.
+func (e *entry) keepToCommands(runs []*run) {
+	usual := each.Where(e.Steps, func(s memory.Step) bool { return s.Share >= codingShare })
+	if len(usual) < leastActions || !slices.ContainsFunc(runs, func(r *run) bool {
 		return slices.ContainsFunc(r.notes, func(n *Note) bool { return n.kind == kindEdit })
-	})
+	}) {
+		return
+	}
+	e.Steps = usual
 	terms := taskTerms(e.Name)
-	if coding && (best == 0 || 2*each.Count(terms, func(term string) bool { return e.terms[term] >= requiredShare }) < len(terms)) {
-		var tasks []string
-		for _, step := range each.Where(e.Steps, func(s memory.Step) bool { return !s.Optional }) {
-			tasks = each.AppendNew(tasks, step.Name[strings.LastIndex(step.Name, " ")+1:])
-		}
-		e.Name, e.notes = cmp.Or(strings.Join(tasks, ", "), e.Steps[0].Name), nil
+	if e.notes == nil || 2*each.Count(terms, func(term string) bool { return e.terms[term] >= requiredShare }) < len(terms) {
+		tasks := each.Map(usual, func(s memory.Step) string {
+			task, _, _ := strings.Cut(s.Name[strings.LastIndex(s.Name, " ")+1:], ":")
+			return task
+		})
+		e.Name, e.notes = strings.Join(each.AppendNew(nil, tasks...), ", "), nil
 	}
 }
 

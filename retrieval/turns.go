@@ -20,7 +20,7 @@ const (
 	parallelCalls = 8
 	// concludedItems is how many of the best items bring what came of them.
 	concludedItems = 2
-	// besideBrief is how many items are recalled for a query that a fix or a handoff answers.
+	// besideBrief is how many items are recalled for a query that a brief answers.
 	besideBrief = 3
 )
 
@@ -75,7 +75,7 @@ func (s *search) conclude(items []*item) []*item {
 	if s.work == nil {
 		return items
 	}
-	if s.work.fixes != nil || s.work.handedOver != nil {
+	if !s.Query.Fill && (s.work.fixes != nil || s.work.handedOver != nil || s.work.lines != nil && s.is(reader.Recall) && !s.asked.Reply) {
 		items = items[:min(len(items), besideBrief)]
 	}
 	var concluded []*item

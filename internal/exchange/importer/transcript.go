@@ -8,6 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/redact"
+	"github.com/rem-rag/remrag/internal/reader/work"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -172,9 +173,12 @@ var fileTools = []string{
 // from the tool. That has no text if it is not worth keeping.
 func Finish(action memory.Message, text string, failed bool) (finished, output memory.Message) {
 	output = action
-	output.ID, output.Role, output.Action, output.Text = action.ID+"/output", memory.RoleTool, "", ""
+	output.ID, output.Role, output.Action, output.Text = action.ID+work.OutputSuffix, memory.RoleTool, "", ""
 	if action.Text != "" && (failed || !slices.Contains(fileTools, action.Action)) {
 		output.Text = shortOutput(withoutInjected(text))
+	}
+	if failed && output.Text != "" && work.CallOf(action).Kind == work.Runs && work.Errors(output.Text) == nil && len(work.SymptomIn(output.Text)) > 0 {
+		output.Text = work.FailedMark + "\n" + output.Text
 	}
 	if action.Outcome = "success"; failed {
 		action.Outcome = "failure"

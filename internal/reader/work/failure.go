@@ -16,6 +16,9 @@ const (
 	leastErrorWords, sameErrorShare = 3, 0.75
 )
 
+// FailedMark, as its first line, says that an output is that of a failure where nothing else in it does.
+const FailedMark = "(failed)"
+
 var (
 	// decoration is what terminals, task runners and CI put around a line.
 	decoration = regexp.MustCompile(`\x1b\[[\d;]*m|^.*\d:\d\d\.\d+Z |^\[[\w:./ -]*[a-z][\w:./ -]*\] `)
@@ -26,7 +29,7 @@ var (
 		`(?:=+ |Tests?: +|test result: FAILED.*; )?[1-9]\d* (?:(?:tests? )?failed|failing|issues:))`)
 	// remark is about a line of a file. It tells of an error only beside one.
 	remark     = regexp.MustCompile(`^[\w./-]+\.\w+:\d+: `)
-	exitStatus = regexp.MustCompile(`^(?:Exit [cC]ode:?|Process exited with code) [1-9]`)
+	exitStatus = regexp.MustCompile(`^(?:Exit [cC]ode:?|Process exited with code) [1-9]|^` + regexp.QuoteMeta(FailedMark) + `$`)
 )
 
 // mayReport spares most lines the patterns, which are slow.
@@ -85,13 +88,18 @@ func errorWords(line string) (words []string) {
 			if unicode.IsDigit(rune(word[0])) || text.IsStopword(lower) || slices.Contains([]string{"error", "err", "fail", "failed", "fatal", "e"}, lower) {
 				continue
 			}
-			if !isTestName(word) {
+			if !isIdentifier(word) {
 				word = lower
 			}
 			words = each.AppendNew(words, word)
 		}
 	}
 	return words
+}
+
+// isIdentifier reports whether a word is in camel or snake case, and so says more than others.
+func isIdentifier(word string) bool {
+	return strings.Contains(word, "_") || strings.ContainsFunc(word[1:], unicode.IsUpper) && strings.ContainsFunc(word, unicode.IsLower)
 }
 
 func isTestName(word string) bool {
@@ -103,7 +111,7 @@ func isTestName(word string) bool {
 }
 
 func telling(words []string) bool {
-	return len(words) >= leastErrorWords || slices.ContainsFunc(words, isTestName)
+	return len(words)+min(1, each.Count(words, isIdentifier)) >= leastErrorWords || slices.ContainsFunc(words, isTestName)
 }
 
 // A Symptom is the words by which a failure is known again.
@@ -142,7 +150,7 @@ func (s Symptom) Shared(other Symptom) (words []string) {
 func (s Symptom) Likeness(other Symptom) float64 {
 	words := s.Shared(other)
 	shared, sameTest := len(words), slices.ContainsFunc(words, isTestName)
-	if !sameTest && (shared < leastErrorWords || float64(shared) < sameErrorShare*float64(min(len(s), len(other)))) {
+	if !sameTest && (!telling(words) || float64(shared) < sameErrorShare*float64(min(len(s), len(other)))) {
 		return 0
 	}
 	return float64(shared) / float64(len(s)+len(other)-shared)

@@ -92,14 +92,14 @@ func (s *Session) fixOf(failure *step, between []*step, passed *step, after []*s
 	// What was done is said on the way, or in the reply that closes the turn. That may be about much else.
 	about := strings.Join(slices.Concat(slices.Concat(each.Map(fix.Errors, errorWords)...), fix.Ran), " ")
 	told := each.Where(between, (*step).isReply)
-	sentences := sentencesOf(strings.Join(each.Map(told, func(s *step) string { return s.Text }), "\n"))
+	sentences := sentencesIn(told)
 	if end := slices.IndexFunc(after, (*step).isPrompt); end >= 0 {
 		after = after[:end]
 	}
-	if len(after) > 0 && after[len(after)-1].isReply() {
+	if len(after) > 0 && after[len(after)-1].isReply() && (told == nil || len(after) == 1) {
 		wentOn, shared := slices.ContainsFunc(after, func(s *step) bool { return s.call.Kind == Edits }), sharing(about)
 		closing := after[len(after)-1]
-		sentences = append(sentences, each.Where(sentencesOf(closing.Text), func(sentence string) bool { return !wentOn && told == nil || shared(sentence) >= 2 })...)
+		sentences = append(sentences, each.Where(sentencesOf(closing.Text), func(sentence string) bool { return !wentOn && told == nil || shared(sentence) >= leastErrorWords })...)
 		told = append(told, closing)
 	}
 	fix.Explanation = gist(sentences, about+" "+strings.Join(each.Map(fix.Files, baseName), " "), explanationChars)

@@ -38,6 +38,10 @@ func sentencesOf(said string) (sentences []string) {
 	return sentences
 }
 
+func sentencesIn(replies []*step) []string {
+	return slices.Concat(each.Map(replies, func(reply *step) []string { return sentencesOf(reply.Text) })...)
+}
+
 // quotedPath is a file's path in Markdown.
 var quotedPath = regexp.MustCompile("`[^` ]+/[^` ]+`")
 

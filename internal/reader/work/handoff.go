@@ -18,6 +18,8 @@ const (
 	askedChars, outcomeChars, lastWordChars, todoChars = 160, 340, 220, 120
 	// A turn with less than mainShare of the edits of the busiest is a touch-up.
 	mainShare = 0.5
+	// A reply of fewer words, such as "Done.", reports nothing.
+	reportWords = 8
 )
 
 // Worked reports whether the session changed or ran anything.
@@ -65,7 +67,7 @@ func (s *Session) report() (report *step) {
 	most := 0
 	for _, turn := range s.turns() {
 		edits := each.Count(turn, func(s *step) bool { return s.call.Kind == Edits })
-		if last := turn[len(turn)-1]; last.isReply() && edits > 0 && float64(edits) >= mainShare*float64(most) {
+		if last := turn[len(turn)-1]; last.isReply() && edits > 0 && (report == nil || text.CountWords(last.Text) >= reportWords) && float64(edits) >= mainShare*float64(most) {
 			report, most = last, max(most, edits)
 		}
 	}
@@ -82,10 +84,12 @@ func (s *Session) leftFailing() *step {
 	return nil
 }
 
-// outdoneBy reports whether a later step passed with the purpose of s, if by another command.
+// outdoneBy reports whether a later step passed with the purpose of s, if by another command. Tests that pass have been built.
 func (s *step) outdoneBy(later *step) bool {
 	return !later.failed && !slices.ContainsFunc(s.commands, func(failed Command) bool {
-		return failed.Purpose != "" && !slices.ContainsFunc(later.commands, func(c Command) bool { return c.Purpose == failed.Purpose && c.Name != failed.Name })
+		return failed.Purpose != "" && !slices.ContainsFunc(later.commands, func(c Command) bool {
+			return c.Purpose == failed.Purpose && c.Name != failed.Name || c.Purpose == memory.PurposeTest && failed.Purpose == memory.PurposeBuild
+		})
 	})
 }
 
@@ -174,9 +178,11 @@ func (s *Session) Changes(is func(path string) bool) (changes []FileChange) {
 		if request != nil {
 			change.Asked = start(request.Text, askedChars)
 		}
-		if last.isReply() {
-			change.Outcome = gist(sentencesOf(last.Text), baseName(files[0])+" "+change.Asked, explanationChars)
+		told := []*step{last}
+		if !last.isReply() {
+			told = each.Where(turn, (*step).isReply)
 		}
+		change.Outcome = gist(sentencesIn(told), baseName(files[0])+" "+change.Asked, explanationChars)
 		changes = slices.Insert(changes, 0, change)
 	}
 	return changes

@@ -69,6 +69,8 @@ func TestErrors(t *testing.T) {
 		"\x1b[31merror[E0502]\x1b[0m: cannot borrow `shelf` as mutable":                  "error[E0502]: cannot borrow `shelf` as mutable",
 		"src/a.ts(3,9): error TS2304: Cannot find name 'Kiln'.":                          "src/a.ts(3,9): error TS2304: Cannot find name 'Kiln'.",
 		"Exit code 2\nconnecting\nthe database on port 5433 refused the connection":      "the database on port 5433 refused the connection",
+		"./oven.go:4:2: undefined: heatUp\nFAIL":                                         "./oven.go:4:2: undefined: heatUp",
+		"(failed)\nthe database refused the connection":                                  "the database refused the connection",
 		"sh: 1: vitest: not found":                                                       "sh: 1: vitest: not found",
 		"--- PASS: TestErrorPage\n    page_test.go:9: served it\n0 failed, 12 passed":    "",
 		"+\treturn fmt.Errorf(\"error: %w\", err)\nI get an error when the build fails.": "",

@@ -55,7 +55,7 @@ func TestWorkComesBackEvenAfterItHasFaded(t *testing.T) {
 		start := fire(t, e, "SessionStart", `"session_id": "new", "source": "startup"`)
 		wantIn(t, start, "# Previous session", "on branch firing", "add the firing schedule", "files changed: kiln/cones.py", "half sizes", "to do: Chart the schedule",
 			"lint: `uv run ruff check .`\n- test: `uv run pytest -v`", "-KeyError", "-failing")
-		if session == "next year" {
+		if session == "next year" { // a call would make a later handoff
 			wantIn(t, call(t, e, session, "Bash", `{"command": "pytest"}`, "Exit code 1\n"+coneError), "resolved: changed kiln/cones.py", "half sizes", "-# Commands")
 		}
 		for text, want := range map[string]string{
@@ -128,5 +128,20 @@ func TestABlockStaysWithinWhatTheClientPassesOn(t *testing.T) {
 	block, err := hook.Handler{Engine: e, User: "u", Project: "shop", MaxChars: 50_000}.Recall(t.Context(), hook.Event{Name: "SessionStart", Session: "s"})
 	if units := len(utf16.Encode([]rune(block))); err != nil || units < 9000 || units > 10_000 {
 		t.Errorf("the block has %d units, %v", units, err)
+	}
+}
+
+func TestAProcedureIsMadeOfWhatWasRun(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	for i, request := range []string{"Round the prices", "Why is the basket empty?", "Translate the footer", "Speed up search"} {
+		session := fmt.Sprint("s", i)
+		fire(t, e, "UserPromptSubmit", fmt.Sprintf(`"session_id": %q, "prompt": %q`, session, request))
+		call(t, e, session, "Grep", `{"pattern": "basket"}`, "")
+		call(t, e, session, "Edit", `{"file_path": "a.go"}`, "")
+		call(t, e, session, "Bash", `{"command": "git status; make fmt && make test | tail && git push"}`, "")
+	}
+	page, err := e.Procedures(t.Context(), memory.ProcedureQuery{User: "u", Project: "shop"})
+	if err != nil || len(page.Items) != 1 || fmt.Sprint(page.Items[0].Name, page.Items[0].Steps) != "fmt, test, push[{make fmt false 1} {make test false 1} {git push false 1}]" {
+		t.Errorf("got %+v, %v", page.Items, err)
 	}
 }
