@@ -10,14 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/reader/work"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
 
 // An aside is something that the user said in the midst of an agent's work.
-
-// AsideField is the field of an aside's metadata that says how it came: as an answer, as feedback or queued.
-const AsideField = "aside"
 
 // A Result is what came of the call of a tool.
 type Result struct {
@@ -33,7 +31,7 @@ func Conclude(action memory.Message, r Result, at time.Time) (kept []memory.Mess
 	say := func(role memory.Role, id, how, text string) {
 		m := Turn(memory.Message{User: action.User, Session: action.Session, Project: action.Project, Time: at}, role, text)
 		if m.ID = action.ID + "/" + id; how != "" {
-			m.Metadata = map[string]any{AsideField: how}
+			m.Metadata = map[string]any{work.AsideField: how}
 		}
 		kept = append(kept, m)
 	}
@@ -147,7 +145,7 @@ func Asides(ctx context.Context, end []byte) (asides []memory.Message) {
 	f := &file{times: timeReader{zone: time.UTC}, reading: &reading{
 		Reader: &Reader{maxText: valid.MaxTextBytes, foreign: true, looked: map[whereabouts]memory.Folder{}}, ctx: ctx, skipped: map[string]int{},
 		emit: func(r Record) error {
-			if how := r.Message.Metadata[AsideField]; how == "feedback" || how == "queued" {
+			if how := r.Message.Metadata[work.AsideField]; how == "feedback" || how == "queued" {
 				asides = append(asides, r.Message)
 			}
 			return nil

@@ -70,7 +70,7 @@ func (f *file) readTranscriptLine(o object) error {
 	case turn.Text != "":
 		turn.ID = Numbered(turn.ID, f.repeats.Next("", turn.ID))
 		if id := o.text("promptId"); queued != nil {
-			turn.Metadata = map[string]any{AsideField: "queued"}
+			turn.Metadata = map[string]any{work.AsideField: "queued"}
 		} else if id != "" {
 			turn.Metadata = map[string]any{PromptIDField: id}
 		}

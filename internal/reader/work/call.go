@@ -19,6 +19,9 @@ const (
 // OutputSuffix, after the id of a call, is the id of its output.
 const OutputSuffix = "/output"
 
+// AsideField marks, in its metadata, what the user said in the midst of an agent's work. Its value is answer, feedback or queued.
+const AsideField = "aside"
+
 // A Kind is what a coding agent's tool does.
 type Kind uint8
 

@@ -29,7 +29,10 @@ type step struct {
 	failed bool
 }
 
-func (s *step) isPrompt() bool { return s.Role == memory.RoleUser }
+// isPrompt leaves out the answer to an agent's question, which starts no new piece of work.
+func (s *step) isPrompt() bool {
+	return s.Role == memory.RoleUser && s.Metadata[AsideField] != "answer"
+}
 
 func (s *step) isReply() bool {
 	return s.Role == memory.RoleAssistant && s.call.Kind == NoCall && s.Action == ""

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -67,6 +68,10 @@ func TestTheUsersWordsCountWhereverTheyArrive(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, stored(t, e)); diff != "" {
 			t.Errorf("imported %s: %s", into, diff)
+		}
+		handoffs, err := e.Handoffs(t.Context(), memory.WorkQuery{User: "u", Project: "shop"})
+		if err != nil || len(handoffs.Items) != 1 || slices.Contains(handoffs.Items[0].Asked, "Oslo") {
+			t.Errorf("imported %s, the handoffs are %+v, %v", into, handoffs, err)
 		}
 		e = enginetest.NewPlain(t)
 	}
