@@ -220,6 +220,10 @@ func (n *nearest) add(next neighbour) {
 }
 
 func (p *planner) judge(old, later *linkable, cosine float32) {
+	both := old.Flags & later.Flags
+	if both&claims.Written != 0 && old.at.Equal(later.at) || both&claims.Timeless != 0 && old.session == later.session || old.Is(claims.Void) || later.Is(claims.Void) {
+		return // one document's lines stand side by side, and a superseded one bears on nothing
+	}
 	if old.project == later.project || old.project == "" || later.project == "" {
 		p.offer(old.claim, later.claim, p.opinions.Judge(&old.prepared, &later.prepared, cosine))
 	}

@@ -42,7 +42,7 @@ func (v *View) Standing(key memory.Key) []Statement {
 		}
 		switch {
 		case f.closed:
-		case f.lapsed && f.kind == memory.FactRule:
+		case f.lapsed && (f.kind == memory.FactRule || c.Is(claims.Void)):
 			s.Until = slices.MinFunc([]time.Time{f.expires, cmp.Or(v.now, f.expires)}, time.Time.Compare)
 		case f.lapsed, !f.listed() && f.replaces == nil:
 			continue // it is an ordinary message, and its date says the rest

@@ -32,13 +32,17 @@ const (
 // batches.
 func (s *Store) Import(ctx context.Context, source *importer.Source, request memory.Import) (memory.Imported, error) {
 	reader, err := importer.NewReader(source, importer.Options{
-		Zone: request.Zone, DateOrder: request.DateOrder, MaxText: valid.MaxTextBytes, Foreign: request.Foreign,
+		Zone: request.Zone, DateOrder: request.DateOrder, MaxText: valid.MaxTextBytes, Foreign: request.Foreign, Project: request.Project,
 	})
 	if err != nil {
 		return memory.Imported{}, err
 	}
-	if checked, err := s.newImportPass(request, false).run(ctx, reader, "checking"); err != nil || request.DryRun {
-		return checked, err
+	for again := true; again; {
+		check := s.newImportPass(request, false)
+		checked, err := check.run(ctx, reader, "checking")
+		if again = check.again; err != nil || request.DryRun && !again {
+			return checked, err
+		}
 	}
 	p := s.newImportPass(request, true)
 	if _, err = p.run(ctx, reader, "importing"); err == nil {
@@ -55,6 +59,8 @@ type importPass struct {
 	request memory.Import
 	storing bool
 	result  memory.Imported
+	// again is as in [importer.Summary].
+	again bool
 
 	batch      []importer.Record
 	batchBytes int
@@ -87,6 +93,7 @@ func (p *importPass) run(ctx context.Context, reader *importer.Reader, task stri
 	if err == nil {
 		err = p.endBatch(ctx)
 	}
+	p.again = summary.Again
 	for reason, n := range summary.Skipped {
 		p.skip(reason, n)
 	}

@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -13,6 +14,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/rem-rag/remrag/internal/exchange/spool"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -59,12 +63,12 @@ func (r *reading) readPacked(name string, file *io.SectionReader) error {
 	r.room = roomFor(file.Size())
 	var magic [4]byte
 	if n, _ := file.ReadAt(magic[:], 0); isZip(magic[:n]) { // a failure comes again in readStream
-		return r.readZip(name, file)
+		return r.readZip(name, file, 1)
 	}
 	return r.readStream(name, file, 0)
 }
 
-func (r *reading) readZip(name string, file *io.SectionReader) error {
+func (r *reading) readZip(name string, file *io.SectionReader, depth int) error {
 	archive, err := zip.NewReader(file, file.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is written under an entry's name
 		return damaged(err)
@@ -90,7 +94,7 @@ func (r *reading) readZip(name string, file *io.SectionReader) error {
 		if err != nil {
 			return damaged(err)
 		}
-		err = r.readEntry(path.Join(name, entry.Name), content, 1)
+		err = r.readEntry(path.Join(name, entry.Name), content, depth)
 		content.Close()
 		if err != nil {
 			return err
@@ -128,19 +132,41 @@ func (r *reading) readStream(name string, stream io.Reader, depth int) error {
 	switch {
 	case err != nil:
 		return err
-	case isZip(head) || depth > maxNesting:
-		return unknown("it is an archive within an archive; unpack the outer one first")
+	case depth > maxNesting:
+		return unknown("its archives are nested too deeply; unpack the outer one first")
+	case isZip(head):
+		return r.readInnerZip(name, buffered, depth+1)
 	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
-		return r.readGzip(name, buffered, depth+1)
+		return r.readCompressed(name, buffered, depth+1, func(packed io.Reader) (io.ReadCloser, error) { return gzip.NewReader(packed) })
+	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		return r.readCompressed(name, buffered, depth+1, openZstd)
 	case isTar(head):
 		return r.readTar(name, buffered, depth+1)
 	}
 	return r.readText(name, decoded(buffered, head))
 }
 
-func (r *reading) readGzip(name string, stream io.Reader, depth int) error {
+// readInnerZip sets a zip aside first, since its directory is at its end.
+func (r *reading) readInnerZip(name string, stream io.Reader, depth int) error {
+	spooled := &spool.Buffer{InMemory: streamInMemory}
+	_, err := io.Copy(spooled, stream)
+	if err == nil {
+		err = r.readZip(name, spooled.Reader(), depth)
+	}
+	return cmp.Or(err, spooled.Close())
+}
+
+func openZstd(packed io.Reader) (io.ReadCloser, error) {
+	decoder, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxItem))
+	if err != nil {
+		return nil, err
+	}
+	return decoder.IOReadCloser(), nil
+}
+
+func (r *reading) readCompressed(name string, stream io.Reader, depth int, open func(io.Reader) (io.ReadCloser, error)) error {
 	var packed, unpacked int64
-	content, err := gzip.NewReader(readerFunc(func(p []byte) (int, error) {
+	content, err := open(readerFunc(func(p []byte) (int, error) {
 		n, err := stream.Read(p)
 		packed += int64(n)
 		return n, err
@@ -148,6 +174,7 @@ func (r *reading) readGzip(name string, stream io.Reader, depth int) error {
 	if err != nil {
 		return damaged(err)
 	}
+	defer content.Close()
 	return r.readStream(name, explaining(readerFunc(func(p []byte) (int, error) {
 		n, err := content.Read(p)
 		unpacked, r.room = unpacked+int64(n), r.room-int64(n)
@@ -180,5 +207,5 @@ func (r *reading) readTar(name string, stream io.Reader, depth int) error {
 
 // extension returns a name's ending in lower case, as it is once unpacked.
 func extension(name string) string {
-	return path.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+	return path.Ext(strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst"))
 }

@@ -18,7 +18,10 @@ type chatGPTNode struct {
 		Author struct {
 			Role string `json:"role"`
 		} `json:"author"`
+		// Recipient is "all", or else the tool that the message calls.
+		Recipient  string          `json:"recipient"`
 		CreateTime json.RawMessage `json:"create_time"`
+		UpdateTime json.RawMessage `json:"update_time"`
 		Content    struct {
 			Type  string          `json:"content_type"`
 			Parts json.RawMessage `json:"parts"`
@@ -63,21 +66,34 @@ func (f *file) beginConversation(source string, o object) (*conversation, error)
 		c.metadata = map[string]any{"title": title}
 	}
 	var err error
-	c.last, err = f.timeOf("create_time", o.text("createtime", "createdat"))
+	c.last, err = f.firstTime(o.get("createtime", "createdat"), o.get("updatetime", "updatedat"))
 	c.session = cmp.Or(c.session, title)
 	return c, err
 }
 
-func (c *conversation) add(id, role string, when json.RawMessage, text string) error {
-	spelled, _ := scalar(when)
-	said, err := c.timeOf("create_time", spelled)
+// firstTime returns when something was created, or else when it was last changed.
+func (f *file) firstTime(created, updated json.RawMessage) (time.Time, error) {
+	spelled, _ := scalar(created)
+	if when, err := f.timeOf("create_time", spelled); err != nil || !when.IsZero() {
+		return when, err
+	}
+	spelled, _ = scalar(updated)
+	return f.timeOf("update_time", spelled)
+}
+
+// add stores m, which has its text and perhaps an action.
+func (c *conversation) add(id, role string, created, updated json.RawMessage, m memory.Message) error {
+	if !c.last.IsZero() {
+		updated = nil // the turn before is nearer the truth
+	}
+	said, err := c.firstTime(created, updated)
 	if err != nil {
 		return err
 	}
 	if !said.IsZero() {
 		c.last = said
 	}
-	m := memory.Message{Session: c.session, Time: c.last, Text: text, Metadata: c.metadata}
+	m.Session, m.Time, m.Metadata = c.session, c.last, c.metadata
 	var known bool
 	if m.Role, known = roleOf(role); !known {
 		c.skip("message of an unknown role", 1)
@@ -118,7 +134,11 @@ func (f *file) readChatGPT(o object) error {
 		case m.Metadata.Hidden || m.Content.Profile+m.Content.Instructions != "":
 			f.skip(skipHidden, 1)
 		default:
-			if err := c.add(id, m.Author.Role, m.CreateTime, cmp.Or(chatGPTText(m.Content.Parts), m.Content.Text)); err != nil {
+			turn := memory.Message{Text: cmp.Or(chatGPTText(TextOf(m.Content.Parts)), m.Content.Text)}
+			if m.Author.Role == "assistant" && m.Recipient != "" && m.Recipient != "all" {
+				turn.Action, turn.Text = m.Recipient, describeCall(m.Recipient, quoted(turn.Text))
+			}
+			if err := c.add(id, m.Author.Role, m.CreateTime, m.UpdateTime, turn); err != nil {
 				return err
 			}
 		}
@@ -126,9 +146,22 @@ func (f *file) readChatGPT(o object) error {
 	return nil
 }
 
-// chatGPTText joins the parts that are text, transcribed speech among them, without the marks of citations.
-func chatGPTText(parts json.RawMessage) string {
-	return withoutEnclosed(TextOf(parts), "\ue200", "\ue201")
+var chatGPTMark = pattern("\ue200([^\ue200-\ue202]*)\ue202?([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]")
+
+// chatGPTText puts for each of ChatGPT's marks the name or the link's title that it shows. Citations and widgets show none.
+func chatGPTText(text string) string {
+	return chatGPTMark().ReplaceAllStringFunc(text, func(mark string) string {
+		match := chatGPTMark().FindStringSubmatch(mark)
+		shown, _, _ := strings.Cut(match[2], "\ue202")
+		var fields []any
+		switch kind := match[1]; {
+		case strings.HasSuffix(kind, "entity") && json.Unmarshal([]byte(shown), &fields) == nil && len(fields) > 0:
+			shown, _ = fields[min(1, len(fields)-1)].(string)
+		case kind != "entity" && kind != "url" && kind != "link_title" && kind != "video":
+			return ""
+		}
+		return shown
+	})
 }
 
 // withoutEnclosed returns text less each part that runs from an opening mark to its closing one.
@@ -172,6 +205,7 @@ type claudeMessage struct {
 	Text      string          `json:"text"`
 	Content   json.RawMessage `json:"content"`
 	CreatedAt json.RawMessage `json:"created_at"`
+	UpdatedAt json.RawMessage `json:"updated_at"`
 }
 
 func (f *file) readClaude(o object) error {
@@ -186,8 +220,20 @@ func (f *file) readClaude(o object) error {
 	live := liveMessages(messages)
 	f.skip(skipBranch, len(messages)-len(live))
 	return each.Try(live, func(m claudeMessage) error {
-		return c.add(m.UUID, m.Sender, m.CreatedAt, cmp.Or(TextOf(m.Content), m.Text))
+		return c.add(m.UUID, m.Sender, m.CreatedAt, m.UpdatedAt, memory.Message{Text: m.said()})
 	})
+}
+
+var claudePlaceholder = pattern("\\s*(?:```\\s*)?This block is not supported on your current device yet\\.(?:\\s*```)?")
+
+// said returns the text of a message's blocks. Its own text is a rendering of all of them, with reasoning and placeholders.
+func (m claudeMessage) said() string {
+	blocks, _ := blocksOf(m.Content) // content of another shape leaves the rendering
+	text := joinText(blocks)
+	if text == "" && !slices.ContainsFunc(blocks, func(b block) bool { return b.Type != "" && b.Type != "text" }) {
+		text = m.Text
+	}
+	return claudePlaceholder().ReplaceAllString(text, "")
 }
 
 // liveMessages returns the branch that ends in the last message, if all name their parents.

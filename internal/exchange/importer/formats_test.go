@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -123,6 +124,71 @@ var samples = map[string]struct {
 		"2025-01-20T12:00:06Z s9 shop assistant Read success | Read: cart.ts",
 		"2025-01-20T12:00:09Z s9 shop assistant | The cart was empty.",
 	}, map[string]int{"line that is no message": 1, "text that Claude Code injected": 2, "subagent's message": 1, "tool output that is empty or shows files": 1}},
+	"codex.jsonl": {"codex", []string{
+		"2026-01-20T12:00:02Z x1 shop user | Mend the café cart.",
+		"2026-01-20T12:00:03Z x1 shop assistant exec_command failure | exec_command: pnpm test",
+		"2026-01-20T12:00:06Z x1 shop tool | running\n2 tests failed",
+		"2026-01-20T12:00:08Z x1 shop assistant | Round up or down?",
+		"2026-01-20T12:00:08Z x1 shop user | Down",
+		"2026-01-20T12:00:09Z x1 shop assistant apply_patch success | apply_patch: cart.ts, cart.md",
+		"2026-01-20T12:00:12Z x1 shop assistant exec_command success | exec_command: pnpm test",
+		"2026-01-20T12:00:12Z x1 shop tool | 9 passed",
+		"2026-01-20T12:00:14Z x1 shop assistant | Totals round down now.",
+	}, map[string]int{
+		"line that is no message": 3, "text that the agent injected": 2, "script, whose commands are stored": 1,
+		"tool output that is empty or shows files": 1, "message without text": 1,
+	}},
+	"codex-old.jsonl": {"codex", []string{
+		"2025-06-01T08:00:00.000003Z x0 shop user | Build it.",
+		"2025-06-01T08:00:00.000004Z x0 shop assistant shell failure | shell: make all",
+		"2025-06-01T08:00:00.000005Z x0 shop tool | no rule",
+		`2025-06-01T08:00:00.000006Z x0 shop assistant local_shell failure | local_shell: git commit -m "a b"`,
+		"2025-06-01T08:00:00.000007Z x0 shop tool | exec command rejected by user",
+	}, map[string]int{"line that is no message": 2, "text that the agent injected": 1}},
+	"gemini.jsonl": {"gemini-cli", []string{
+		"2026-01-20T12:00:01Z g1 shop user | Mend @cart.ts",
+		"2026-01-20T12:00:02Z g1 shop assistant | Looking.",
+		"2026-01-20T12:00:03Z g1 shop assistant read_file success | read_file: /srv/code/shop/src/cart.ts",
+		"2026-01-20T12:00:04Z g1 shop assistant run_shell_command failure | run_shell_command: pnpm test",
+		"2026-01-20T12:00:04Z g1 shop tool | 2 tests failed\nExit Code: 1",
+		"2026-01-20T12:00:07Z g1 shop assistant | The café cart was empty.",
+	}, map[string]int{"line that is no message": 1, "text that the agent injected": 1, "message on an abandoned branch": 1, "tool output that is empty or shows files": 1}},
+	"gemini.json": {"gemini-cli", []string{
+		"2025-09-01T08:00:02Z g0 user | Build it.",
+		"2025-09-01T08:00:04Z g0 assistant run_shell_command success | run_shell_command: make",
+		"2025-09-01T08:00:04Z g0 tool | built",
+		"2025-09-01T08:00:05Z g0 assistant replace failure | replace: a.go",
+		"2025-09-01T08:00:05Z g0 tool | 0 occurrences found",
+	}, map[string]int{"line that is no message": 1, "text that the agent injected": 1}},
+	"cursor.jsonl": {"cursor", []string{
+		"2026-01-20T15:28:00-07:00 cursor user | Mend the café cart.",
+		"2026-01-20T15:28:00.000001-07:00 cursor assistant | Looking.",
+		"2026-01-20T15:28:00.000002-07:00 cursor assistant Write | Write: /srv/cart.ts",
+		"2026-01-20T15:28:00.000003-07:00 cursor assistant Shell | Shell: pnpm test",
+		"2026-01-20T15:28:00.000004-07:00 cursor assistant Shell | Shell: pnpm test",
+	}, map[string]int{"line that is no message": 1, "text that the agent injected": 1}},
+	"cursor.txt": {"cursor", []string{
+		"cursor user | Mend the café cart.", "cursor assistant | Looking.", "cursor assistant Shell | Shell: pnpm test", "cursor assistant | The cart was empty.",
+	}, map[string]int{}},
+	"aider.md": {"aider", []string{
+		"2026-01-20T12:00:00.000002Z aider user | mend the café cart\nand keep it short",
+		"2026-01-20T12:00:00.000003Z aider assistant | Done.\n\n#### Why\n\n> It was empty.",
+		"2026-01-20T12:00:00.000004Z aider assistant edit_file success | edit_file: cart.py",
+		`2026-01-20T12:00:00.000005Z aider assistant shell success | shell: git commit -m "fix: Fill the cart"`,
+		"2026-01-20T12:00:00.000006Z aider assistant shell failure | shell: pytest -q",
+		"2026-01-21T09:00:00.000001Z aider user | is it done?",
+		"2026-01-21T09:00:00.000002Z aider assistant shell | shell: make",
+		"2026-01-21T09:00:00.000003Z aider assistant | It builds.",
+	}, map[string]int{"line that is no message": 3, "slash command": 1, "tool output that is empty or shows files": 3}},
+	"chat.md": {"markdown-chat", []string{
+		"2024-03-25T09:30:00Z chat user | I keep bees near Malmö.",
+		"2024-03-25T09:30:00.000001Z chat assistant | **Note:** log it like this:\n\n```\n**You:** a hive\n```\n\nUser: not a turn",
+		"2024-03-26T18:05:00Z chat user | Thanks.",
+	}, map[string]int{"line that is no message": 3}},
+	"adr.md": {"adr", []string{
+		"2022-02-03T00:00:00Z 2. Keep the café's menu in YAML | 2. Keep the café's menu in YAML\n\n> Status: Superceded by 7. Use a database",
+		"2022-02-03T00:00:00Z 2. Keep the café's menu in YAML | We will keep the menu in YAML.\n\n> Status: Superceded by 7. Use a database",
+	}, map[string]int{}},
 	"mcp-memory.jsonl": {"mcp-memory", []string{
 		"Ilse Møller note | Ilse Møller is a person.",
 		"Ilse Møller note | Ilse Møller: Works as a midwife",
@@ -146,6 +212,12 @@ func TestEachFormatIsRecognizedWithoutItsName(t *testing.T) {
 	for name, c := range samples {
 		t.Run(name, func(t *testing.T) {
 			got := mustRead(t, sample(t, name))
+			if slices.Contains([]string{"gemini.json", "cursor.jsonl", "cursor.txt", "aider.md"}, name) {
+				if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "--project") {
+					t.Errorf("it names no folder, and the warnings are %q", got.Warnings)
+				}
+				got.Warnings = nil
+			}
 			if diff := cmp.Diff(c.want, got.briefs()) + cmp.Diff(importer.Summary{Formats: []string{c.format}, Skipped: c.skipped}, got.Summary); diff != "" {
 				t.Error(diff)
 			}
@@ -161,6 +233,9 @@ func TestEachFormatIsRecognizedWithoutItsName(t *testing.T) {
 }
 
 func TestOtherShapes(t *testing.T) {
+	chatGPT := func(message string) string {
+		return `{"id": "c", "create_time": null, "update_time": 1700000000, "current_node": "a", "mapping": {"a": {"message": {` + message + `}}}}`
+	}
 	for _, c := range []struct{ name, content, want string }{
 		{"fields after their list", `{"messages": [{"role": "user", "content": "hi"}], "user": "ana", "session": "s"}`, "ana s user | hi"},
 		{"system prompt", `{"id": "s", "system": "Be brief.", "messages": [{"role": "user", "content": "hi"}]}`, "s system | Be brief.;s user | hi"},
@@ -176,6 +251,15 @@ func TestOtherShapes(t *testing.T) {
 		{"edited in Claude", `{"uuid": "c", "chat_messages": [{"uuid": "1", "parent_message_uuid": "0", "sender": "human", "text": "old"},
 			{"uuid": "2", "parent_message_uuid": "0", "sender": "human", "text": "new"},
 			{"uuid": "3", "parent_message_uuid": "2", "sender": "assistant", "text": "ok"}]}`, "c user | new;c assistant | ok"},
+		{"ChatGPT's marks", chatGPT(`"author": {"role": "assistant"}, "recipient": "all", "content": {"parts": [
+			"See \ue200entity\ue202[\"city\",\"Ghent\",0]\ue201\ue200cite\ue202turn0\ue201 on \ue200url\ue202a map\ue202turn1\ue201."]}`),
+			"2023-11-14T22:13:20Z c assistant | See Ghent on a map."},
+		{"ChatGPT's call of a tool", chatGPT(`"author": {"role": "assistant"}, "recipient": "python", "content": {"text": "print(1)"}`),
+			"2023-11-14T22:13:20Z c assistant python | python: print(1)"},
+		{"Claude's placeholders", `{"uuid": "c", "updated_at": "2024-05-01", "chat_messages": [
+			{"sender": "assistant", "text": "Hm.", "content": [{"type": "thinking"}]},
+			{"sender": "assistant", "text": "This block is not supported on your current device yet."},
+			{"sender": "assistant", "text": "ok\n` + "```\\nThis block is not supported on your current device yet.\\n```" + `"}]}`, "2024-05-01T00:00:00Z c assistant | ok"},
 		{"transcript being written", `{"type": "user", "sessionId": "s", "message": {"content": "hi"}}` + "\n" + `{"type": "assis`, "s user | hi"},
 		{"date and time columns", "Date,Time,Sender,Message\n25/03/2024,6:05 PM,Ilse,hi\n04/03/2024,09:00,bot,ho\n", "2024-03-25T18:05:00Z Ilse | hi;2024-03-04T09:00:00Z assistant | ho"},
 		{"one column", "text\nhi\n", " | hi"},
@@ -258,6 +342,7 @@ func TestBadInputNamesItsPlaceAndCause(t *testing.T) {
 		{`{"mapping": {"a": {"parent": 1}}}`, "line 1: mapping.parent: a JSON number does not belong here"},
 		{"Title\ntime,text\n2024-01-01,a\n01/02/2024,b\n", `line 4: time: "01/02/2024" is ambiguous`},
 		{"time,text\n13/01/2024,a\n01/13/2024,b\n", "line 3: time: \"01/13/2024\" has its day and month in another order"},
+		{"role,text\nuser,a\nuser,b\x00\n", "line 3: format: it holds a NUL byte"},
 		{"role,text\nuser,a, b\n", "line 2: csv: the row has 3 cells"},
 		{"role,text\nuser,\"a\nuser,b\n", "line 2: csv:"},
 		{"role,text\nuser,\xef\xf0\xe8\xe2\xe5\xf2\n", "line 2: encoding:"},

@@ -23,6 +23,12 @@ const (
 	formatChatGPT    = "chatgpt"
 	formatClaude     = "claude"
 	formatTranscript = "claude-code"
+	formatCodex      = "codex"
+	formatGemini     = "gemini-cli"
+	formatCursor     = "cursor"
+	formatAider      = "aider"
+	formatDialogue   = "markdown-chat"
+	formatADR        = "adr"
 	formatChat       = "chat-messages"
 	formatMem0       = "mem0"
 	formatMCP        = "mcp-memory"
@@ -102,6 +108,8 @@ type Record struct {
 type Options struct {
 	// Zone and DateOrder are as in [memory.Import].
 	Zone, DateOrder string
+	// Project is as in [memory.Import]. If given, none is guessed from where a file lies.
+	Project string
 	// MaxText is the size at which another tool's message is split into several.
 	MaxText int
 	// Foreign is as in [memory.Import].
@@ -113,6 +121,8 @@ type Summary struct {
 	Formats  []string
 	Skipped  map[string]int
 	Warnings []string
+	// Again is set if a file among others failed after it gave records. The next reading leaves it out.
+	Again bool
 }
 
 // A Reader reads one source, as often as needed.
@@ -126,6 +136,12 @@ type Reader struct {
 	order  dateOrder
 	// orders holds what each file's dates showed in an earlier reading.
 	orders map[string]dateOrder
+	// broken holds why each file failed in an earlier reading. Once a reading has found no more, it is settled.
+	broken  map[string]error
+	settled bool
+	project string
+	// guessed holds the folders that were only guessed at.
+	guessed map[string]bool
 }
 
 // NewReader checks the options, and returns a reader of source.
@@ -138,7 +154,10 @@ func NewReader(source *Source, o Options) (*Reader, error) {
 	if order != "" && order != dayFirst && order != monthFirst {
 		return nil, valid.Errorf("date_order", "%.20q is unknown; use dmy or mdy", o.DateOrder)
 	}
-	return &Reader{source: source, maxText: o.MaxText, foreign: o.Foreign, looked: map[whereabouts]memory.Folder{}, zone: zone, order: order, orders: map[string]dateOrder{}}, nil
+	return &Reader{
+		source: source, maxText: o.MaxText, foreign: o.Foreign, looked: map[whereabouts]memory.Folder{}, zone: zone, order: order,
+		orders: map[string]dateOrder{}, broken: map[string]error{}, project: o.Project, guessed: map[string]bool{},
+	}, nil
 }
 
 // Read calls emit with every record in turn, and progress with the bytes read.
@@ -146,11 +165,13 @@ func NewReader(source *Source, o Options) (*Reader, error) {
 // only good for checking: times and derived ids are final from the second on.
 func (r *Reader) Read(ctx context.Context, progress func(done, total int64), emit func(Record) error) (Summary, error) {
 	run := &reading{Reader: r, ctx: ctx, emit: emit, skipped: map[string]int{}, ignored: map[string]bool{}}
+	known := len(r.broken)
 	err := run.readSource(progress)
+	r.settled = len(r.broken) == known
 	if len(run.ignored) > 0 {
 		run.warn("ignored these fields, which a message does not have: %s", strings.Join(slices.Sorted(maps.Keys(run.ignored)), ", "))
 	}
-	return Summary{Formats: run.formats, Skipped: run.skipped, Warnings: run.warnings}, err
+	return Summary{Formats: run.formats, Skipped: run.skipped, Warnings: run.warnings, Again: !r.settled}, err
 }
 
 // A reading is one pass over a source.
@@ -167,6 +188,10 @@ type reading struct {
 	stray error
 	// room is how many more bytes the current archive may expand to.
 	room int64
+	// onDisk is the file of the source that is being read.
+	onDisk diskFile
+	// gave says that some message was found.
+	gave bool
 }
 
 // maxNotes bounds the warnings, and the names in one.

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -124,7 +125,7 @@ func (f *file) readJSON(text io.Reader) error {
 				f.Line = 0
 				return unknown("it holds no messages; check that it is the right file")
 			}
-			return errors.Join(f.endChat(), f.endActions())
+			return errors.Join(f.endChat(), f.endGemini(), f.endActions())
 		case err != nil:
 			return err
 		}
@@ -156,7 +157,8 @@ func (f *file) readValue(s *scanner, shared memory.Message, depth int) error {
 	}
 	var o object
 	if err := f.decode(raw, &o); err != nil {
-		if f.format != formatTranscript || !errors.Is(json.NewDecoder(bytes.NewReader(raw)).Decode(&o), io.ErrUnexpectedEOF) {
+		if !slices.Contains([]string{formatTranscript, formatCodex, formatGemini, formatCursor}, f.format) || depth > 0 ||
+			!errors.Is(json.NewDecoder(bytes.NewReader(raw)).Decode(&o), io.ErrUnexpectedEOF) {
 			return err
 		}
 		if _, end := s.peek(); !errors.Is(end, io.EOF) {
@@ -283,8 +285,19 @@ func (f *file) readObject(o object, raw []byte, shared memory.Message, depth int
 		return f.readChatGPT(o)
 	case o["chat_messages"] != nil:
 		return f.readClaude(o)
+	case isGeminiHeader(o) && o["messages"] == nil:
+		return f.beginGemini(o)
+	case isGeminiHeader(o):
+	case f.gemini != nil:
+		return f.gemini.readLine(o)
+	case isGeminiLog(o):
+		return f.readGeminiLog(o)
+	case f.isCodexLine(o):
+		return f.readCodexLine(o)
 	case f.isTranscriptLine(o):
 		return f.readTranscriptLine(o)
+	case f.isCursorLine(o):
+		return f.beginCursor().readLine(o)
 	case o["text"] != nil:
 		return f.readMessage(o, shared)
 	case o.get("entitytype", "relationtype") != nil:
@@ -319,6 +332,9 @@ func (f *file) readObject(o object, raw []byte, shared memory.Message, depth int
 
 // readWrapped reads a list whose items take their user, session and time from the object around it.
 func (f *file) readWrapped(s *scanner, around object, shared memory.Message, depth int) error {
+	if isGeminiHeader(around) {
+		return cmp.Or(f.beginGemini(around), f.readList(s, shared, depth+1))
+	}
 	own := memory.Message{User: around.text("user", "userid"), Project: around.text("project"), Session: around.text("session", "sessionid", "conversationid", "threadid", "id")}
 	var err error
 	if own.Time, err = f.timeOf("time", around.text(timeNames...)); err != nil {

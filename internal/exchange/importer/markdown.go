@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/redact"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
@@ -51,6 +52,11 @@ type notes struct {
 	headingNew bool
 	// dates holds the date that the heading of each level gives.
 	dates [7]time.Time
+	// record is set if it is an ADR. options is then the level of the heading of those that were only considered, or 0.
+	record  *decisionRecord
+	options int
+	// instructs is set if it is a file of instructions for agents.
+	instructs bool
 
 	lines []string
 	start Place
@@ -70,24 +76,44 @@ type Page struct {
 }
 
 func (f *file) readMarkdown(text io.Reader) error {
-	f.recognize(formatMarkdown)
 	buffered := bufio.NewReaderSize(text, sniffBytes)
 	front, err := f.readFrontMatter(buffered)
 	if err != nil {
 		return err
 	}
 	if front[KindField] != "" {
+		f.recognize(formatMarkdown)
 		return f.readPage(buffered, front)
 	}
 	n := &notes{file: f, shared: memory.Message{User: front["user"], Project: front["project"], Session: opening(front["title"], maxSessionName)}}
 	if n.shared.Tags, err = tagsOf(front["tags"]); err != nil {
 		return err
 	}
-	if n.dates[0], err = f.timeOf("date", cmp.Or(front["date"], front["created"])); err != nil {
+	head, _ := buffered.Peek(sniffBytes) // a failure comes again in eachLine
+	record, isRecord := findDecisionRecord(string(head), front)
+	if !isRecord {
+		record.date = cmp.Or(front["date"], front["created"])
+	}
+	if n.dates[0], err = f.timeOf("date", record.date); err != nil {
 		return err
 	}
 	if n.dates[0].IsZero() {
 		n.dates[0] = f.times.dateIn(n.title())
+	}
+	person, assistant, isDialogue := findDialogue(string(head))
+	format := formatMarkdown
+	switch {
+	case f.asAgentNote(&n.shared):
+	case instructions().MatchString(f.fullName()):
+		n.instructs = true
+	case isRecord:
+		format, n.record = formatADR, &record
+	case isDialogue:
+		n.shared.Time = n.dates[0]
+		return f.readDialogue(buffered, n.shared, person, assistant)
+	}
+	if f.recognize(format); n.shared.Project == "" && (n.instructs || n.record != nil) {
+		n.shared.Project = f.projectOf(whereabouts{dir: f.repository()})
 	}
 	if err := f.eachLine(buffered, n.readLine); err != nil {
 		return err
@@ -95,8 +121,9 @@ func (f *file) readMarkdown(text io.Reader) error {
 	return n.endSection()
 }
 
-func (n *notes) title() string {
-	base := path.Base(filepath.ToSlash(cmp.Or(n.File, "notes")))
+// title returns the file's name without its ending.
+func (f *file) title() string {
+	base := path.Base(filepath.ToSlash(cmp.Or(f.File, "notes")))
 	return strings.ToValidUTF8(strings.TrimSuffix(base, path.Ext(base)), "")
 }
 
@@ -110,7 +137,7 @@ func (f *file) eachLine(text io.Reader, fn func(string) error) error {
 		f.Line++
 		line, err := f.utf8Of(lines.Text())
 		if err == nil {
-			err = fn(strings.TrimRight(curtain.Strip(line, hidden), " \t\x1a"))
+			err = fn(strings.TrimRight(curtain.Strip(line, hidden), "\x1a"))
 		}
 		if err != nil {
 			return err
@@ -138,6 +165,9 @@ func (f *file) readFrontMatter(text *bufio.Reader) (map[string]string, error) {
 		case mark == "":
 		case mark == "---" && !opened:
 			opened = true
+		case opened && mark[0] == '#':
+		case mark == "---" && len(front) == 0:
+			return nil, nil // they were rules around a heading
 		case mark == "---":
 			f.Line = strings.Count(string(head[:size]), "\n")
 			_, err := text.Discard(size)
@@ -165,7 +195,7 @@ func (f *file) readPage(text io.Reader, front map[string]string) error {
 		if size += len(line); size > maxItem {
 			return memory.Errorf(memory.ErrTooLarge, "text", "the page is over the limit of %d MB; split it", maxItem>>20)
 		}
-		page.Lines = append(page.Lines, line)
+		page.Lines = append(page.Lines, strings.TrimRight(line, " \t"))
 		return nil
 	})
 	if err != nil {
@@ -179,6 +209,7 @@ func (f *file) readPage(text io.Reader, front map[string]string) error {
 }
 
 func (n *notes) readLine(line string) (err error) {
+	line = strings.TrimRight(line, " \t")
 	trimmed := strings.TrimSpace(line)
 	item, isItem := ListItem(line)
 	heading := headingLine().FindStringSubmatch(line)
@@ -197,6 +228,8 @@ func (n *notes) readLine(line string) (err error) {
 		n.fence = trimmed[:3]
 	case heading != nil:
 		return n.beginSection(len(heading[1]), heading[2])
+	case n.record != nil && (recordField().MatchString(line) || recordHeading().MatchString(n.heading)):
+		return n.endNote()
 	case len(n.lines) == 1 && len(trimmed) > 2 && strings.Trim(trimmed, "=") == "":
 		title := n.lines[0]
 		n.lines = nil
@@ -235,6 +268,11 @@ func (n *notes) beginSection(level int, heading string) error {
 	}
 	n.heading, n.headingNew = opening(heading, maxToolText), heading != ""
 	n.shared.Session = cmp.Or(n.shared.Session, opening(heading, maxSessionName))
+	if level <= n.options || n.options == 0 {
+		if n.options = 0; n.record != nil && level > 1 && optionHeading().MatchString(heading) {
+			n.options = level
+		}
+	}
 	clear(n.dates[level:])
 	n.dates[level] = n.times.dateIn(heading)
 	return nil
@@ -242,7 +280,7 @@ func (n *notes) beginSection(level int, heading string) error {
 
 // endSection keeps a heading with nothing below it, if it says something by itself.
 func (n *notes) endSection() error {
-	if err := n.endNote(); err != nil || !n.headingNew || isFragment(n.heading) {
+	if err := n.endNote(); err != nil || !n.headingNew || isFragment(n.heading) || n.record != nil && recordHeading().MatchString(n.heading) {
 		return err
 	}
 	n.lines, n.start, n.heading, n.headingNew = []string{n.heading}, n.Place, "", false
@@ -270,14 +308,35 @@ func (n *notes) endNote() error {
 	}
 	// The id leaves out the file's name and the note's position, so that both may change.
 	base := ids.Derive("i", m.Project, m.Time.Format(time.DateOnly), n.heading, text)
+	if n.record != nil {
+		base = ids.Derive("i", m.Project, m.Session, n.heading, text) // its date may be that of its last change
+	}
 	m.ID, m.Text = Numbered(base, n.repeats.Next("", base)), text
-	switch {
+	if n.record != nil {
+		return n.addRecordNote(m)
+	}
+	standing := claims.Dated
+	if m.Time.IsZero() {
+		if standing = claims.Undated; m.Origin != "" {
+			m.Time = n.onDisk.modified
+		}
+	}
+	if n.instructs {
+		standing = claims.Instructions
+	}
+	m.Text, m.Metadata = n.underHeading(text), map[string]any{claims.DocumentKey: string(standing)}
+	return n.addTurn(n.start, m)
+}
+
+// underHeading returns the next note's text, with its heading if it is the first or means little without.
+func (n *notes) underHeading(text string) string {
+	isFirst := n.headingNew
+	switch n.headingNew = false; {
 	case n.heading == "":
 	case isFragment(text):
-		m.Text = n.heading + ": " + text
-	case n.headingNew:
-		m.Text = n.heading + "\n\n" + text
+		return n.heading + ": " + text
+	case isFirst:
+		return n.heading + "\n\n" + text
 	}
-	n.headingNew = false
-	return n.addTurn(n.start, m)
+	return text
 }

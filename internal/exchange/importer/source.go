@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/exchange/spool"
@@ -29,9 +30,10 @@ type Source struct {
 // A sourceFile has the size that it had at first, so that every reading sees
 // the same of a file that is still growing.
 type sourceFile struct {
-	name    string
-	size    int64
-	content io.ReaderAt // nil if the file is opened by name
+	name     string
+	size     int64
+	modified time.Time
+	content  io.ReaderAt // nil if the file is opened by name
 }
 
 // Open returns the file or folder at name.
@@ -45,7 +47,7 @@ func Open(name string) (*Source, error) {
 	case info.IsDir():
 		return openFolder(name)
 	case info.Mode().IsRegular():
-		return &Source{name: name, files: []sourceFile{{name: name, size: info.Size()}}}, nil
+		return &Source{name: name, files: []sourceFile{{name: name, size: info.Size(), modified: info.ModTime()}}}, nil
 	}
 	pipe, err := os.Open(name)
 	if err != nil {
@@ -56,7 +58,7 @@ func Open(name string) (*Source, error) {
 }
 
 func openFolder(root string) (*Source, error) {
-	s := &Source{name: root, folder: true}
+	s, choosy := &Source{name: root, folder: true}, inAgentHome(root)
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -69,9 +71,13 @@ func openFolder(root string) (*Source, error) {
 			s.passed++ // a link may lead out of the folder
 			return nil
 		}
+		if whole, _ := filepath.Abs(filepath.Join(root, name)); choosy && !agentsKeep().MatchString(filepath.ToSlash(whole)) {
+			s.passed++
+			return nil
+		}
 		info, err := entry.Info()
 		if err == nil {
-			s.files = append(s.files, sourceFile{name: filepath.Join(root, name), size: info.Size()})
+			s.files = append(s.files, sourceFile{name: filepath.Join(root, name), size: info.Size(), modified: info.ModTime()})
 		}
 		return err
 	})
@@ -84,7 +90,7 @@ func openFolder(root string) (*Source, error) {
 // isClutter reports whether a path within a folder or archive is hidden, or holds what tools left there.
 func isClutter(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
-		hidden := strings.HasPrefix(part, ".") && part != "." && part != ".."
+		hidden := strings.HasPrefix(part, ".") && part != "." && part != ".." && part != aiderName
 		return hidden || part == "__MACOSX" || part == "node_modules" || part == "tool-results"
 	})
 }
@@ -94,12 +100,15 @@ func isClutter(name string) bool {
 func withoutAttachments[T any](files []T, name func(T) string) (kept []T, dropped int) {
 	isConversations := func(f T) bool {
 		base := strings.ToLower(path.Base(name(f)))
-		return strings.HasPrefix(base, "conversations") && strings.HasSuffix(base, ".json")
+		return strings.HasPrefix(base, "conversations") && (strings.HasSuffix(base, ".json") || strings.HasSuffix(base, ".zip"))
 	}
 	var exports, companions []string
 	for _, f := range files {
 		dir, base := path.Split(name(f))
-		if isConversations(f) {
+		// OpenAI's privacy portal keeps them one folder down, among the rest of the account.
+		if top, found := strings.CutSuffix(dir, "User Online Activity/"); found && isConversations(f) {
+			exports, companions = append(exports, top), append(companions, top)
+		} else if isConversations(f) {
 			exports = append(exports, dir)
 		} else if slices.Contains([]string{"chat.html", "user.json", "users.json", "projects.json", "message_feedback.json"}, base) {
 			companions = append(companions, dir)
@@ -157,6 +166,9 @@ func (r *reading) readSource(progress func(done, total int64)) error {
 		before += f.size
 	}
 	switch {
+	case len(r.formats) > 0 && !r.gave && r.formats[0] != formatMessages && r.formats[0] != formatMarkdown:
+		r.warn("no message was found, since all was skipped; check that it is the right file")
+		return nil
 	case len(r.formats) > 0:
 		return nil
 	case r.stray != nil:
@@ -181,7 +193,12 @@ func (r *reading) tolerate(err error) error {
 }
 
 func (r *reading) readFile(f sourceFile, progress func(read int64)) error {
-	if f.content == nil {
+	if r.onDisk = (diskFile{}); f.content == nil {
+		whole, err := filepath.Abs(f.name)
+		if err != nil {
+			return err
+		}
+		r.onDisk = diskFile{whole, f.modified}
 		file, err := os.Open(f.name)
 		if err != nil {
 			return err

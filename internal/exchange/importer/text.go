@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,9 +80,18 @@ type file struct {
 	// chat and transcript hold messages that wait for a later one.
 	chat       chat
 	transcript transcript
+	// At most one of these is set, by the line that shows the file to be that agent's.
+	rollout *rollout
+	gemini  *geminiChat
+	cursor  *cursorChat
+	// onDisk is zero unless the file is the source's own.
+	onDisk diskFile
 }
 
 func (r *reading) readText(name string, text io.Reader) error {
+	if err := r.broken[name]; err != nil {
+		return err
+	}
 	buffered, head, err := peek(text)
 	if err != nil {
 		return err
@@ -91,35 +101,67 @@ func (r *reading) readText(name string, text io.Reader) error {
 		_, _ = buffered.Discard(len(byteOrderMark)) // it was peeked
 	}
 	f := &file{reading: r, Place: Place{File: name}, times: timeReader{zone: r.zone, order: r.order, given: r.order != ""}}
+	if whole, _ := filepath.Abs(name); whole == r.onDisk.path { // an entry of an archive has a longer name
+		f.onDisk = r.onDisk
+	}
 	if !f.times.given {
 		f.times.order = r.orders[name]
 	}
-	if err = f.read(buffered, string(head)); err == nil {
-		err = f.times.finish()
-	}
+	err = f.read(buffered, string(head))
 	r.orders[name] = f.times.order
-	if stray, isUnknown := errors.AsType[unknownError](err); isUnknown && f.format != "" {
-		return f.Blame(stray.error) // part of it was read, so it cannot be skipped
+	if err == nil {
+		return f.times.finish()
+	}
+	stray, isUnknown := errors.AsType[unknownError](err)
+	fault, isFault := errors.AsType[*memory.FieldError](err)
+	switch {
+	case isUnknown && f.format == "":
+	case !f.isAlone() && !r.settled && isFault && errors.Is(err, memory.ErrInvalid) && fault.Field != "user" && fault.Field != "archive":
+		r.broken[name] = unknownError{f.Blame(err)}
+		return r.broken[name]
+	case isUnknown:
+		err = stray.error // part of it was read, so it cannot be skipped
 	}
 	return f.Blame(err)
+}
+
+// isAlone reports whether the file is all of the source.
+func (f *file) isAlone() bool { return !f.source.folder && f.File == f.source.name }
+
+// checkText refuses a file that holds a NUL byte, and names the line if all else in its head is text.
+func (f *file) checkText(head string) error {
+	before, _, found := strings.Cut(head, "\x00")
+	isControl := func(r rune) bool { return r < ' ' && r != 0 && r != '\n' && r != '\t' }
+	switch {
+	case strings.HasPrefix(head, "%PDF-"), found && (strings.ContainsFunc(head, isControl) || !strings.Contains(head, "\n")):
+		return errBinary
+	case found:
+		f.Line = 1 + strings.Count(before, "\n")
+		return unknown("it holds a NUL byte, which is no text; remove that, or save the file again as UTF-8")
+	}
+	return nil
 }
 
 func (f *file) read(text io.Reader, head string) error {
 	ext := extension(f.File)
 	named := func(endings ...string) bool { return slices.Contains(endings, ext) }
 	isNotes := named(".md", ".markdown")
-	switch {
+	switch err := f.checkText(head); {
+	case err != nil:
+		return err
 	case strings.TrimSpace(head) == "" && len(head) < sniffBytes-len(byteOrderMark):
 		return unknown("it is empty; check that it is the right file")
-	case strings.ContainsRune(head, 0) || strings.HasPrefix(head, "%PDF-"):
-		return errBinary
+	case isAider(head):
+		return f.readAider(text, head)
+	case isCursorText(head):
+		return f.readCursorText(text)
 	case looksLikeJSON(head):
 		return f.readJSON(text)
 	}
 	if table, found := findTable(head, named(".csv", ".tsv")); found && (!isNotes || table.line == 1) {
 		return f.readCSV(text, table)
 	}
-	alone := !f.source.folder && f.File == f.source.name
+	_, _, isDialogue := findDialogue(head)
 	switch {
 	case isNotes:
 		return f.readMarkdown(text)
@@ -127,7 +169,7 @@ func (f *file) read(text io.Reader, head string) error {
 		return f.readJSON(text)
 	case named(".csv", ".tsv"):
 		return unknown("no row near its top is a header with a column for the text; add one, such as: time,role,text")
-	case named(".txt"), looksLikeMarkdown(head) && (alone || ext == ""):
+	case named(".txt"), (isDialogue || looksLikeMarkdown(head)) && (f.isAlone() || ext == ""):
 		return f.readMarkdown(text)
 	}
 	return unknown("it is neither JSON, CSV with a header, nor Markdown; to import it as notes, name it .md")
@@ -150,6 +192,7 @@ func (f *file) add(at Place, m memory.Message, clash Clash) error {
 		base := ids.Derive("i", m.Session, string(cmp.Or(m.Role, memory.RoleUser)), m.Speaker, when, m.Project, m.Action, m.Text)
 		m.ID, clash = Numbered(base, f.repeats.Next(m.User, base)), Keep
 	}
+	f.gave = true
 	return at.Blame(f.emit(Record{Place: at, Message: m, Clash: clash, Folder: f.folders[m.Project]}))
 }
 

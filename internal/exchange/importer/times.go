@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -126,6 +127,34 @@ func (r *timeReader) dateIn(title string) time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+var (
+	zoneInBrackets = pattern(`\(((?:UTC|GMT)[^)]*)\)`)
+	timeElement    = pattern(`^<time datetime="([^"]+)"`)
+	dateWithin     = pattern(`\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?:Z|[+-]\d\d:\d\d)?)?|\d+[./]\d+[./]\d{4}|\pL+\.? \d\d?\w*,? \d{4}|\d\d?\w* \pL+,? \d{4}`)
+)
+
+// timeIn returns a line less its markup if that is a time, and else "".
+func timeIn(line string) string {
+	line = strings.Trim(cmp.Or(captured(timeElement(), line), zoneInBrackets().ReplaceAllString(line, "$1")), " \t#*_>[]()-")
+	s, ok := spell(line)
+	_, fitsDay := s.in(dayFirst, time.UTC)
+	if _, fitsMonth := s.in(monthFirst, time.UTC); ok && (fitsDay || fitsMonth) && (s.settled || len(line) > len("10.10.10") || strings.Contains(line, "/")) {
+		return line
+	}
+	return ""
+}
+
+// timeWithin returns the first time that a line names, or "".
+func timeWithin(line string) string {
+	for _, at := range dateWithin().FindAllStringIndex(line, maxNotes) {
+		whole, _, _ := strings.Cut(line[at[0]:], " from ")
+		if when := cmp.Or(timeIn(whole), timeIn(line[at[0]:at[1]])); when != "" {
+			return when
+		}
+	}
+	return ""
 }
 
 // number reads Unix time in any unit, a spreadsheet's count of days, and 20250301.

@@ -167,6 +167,7 @@ func Action(shared memory.Message, callID, tool string, input json.RawMessage) m
 var fileTools = []string{
 	"Read", "Write", "Edit", "MultiEdit", "NotebookEdit", "Glob", "Grep", "LS", "TodoWrite", "apply_patch", "view_image", "update_plan",
 	"read_file", "read_many_files", "write_file", "replace", "glob", "grep_search", "search_file_content", "list_directory", "write_todos",
+	"edit_file", "grep_files", "list_dir",
 }
 
 // Finish gives an action its outcome, and returns its output as a message

@@ -44,6 +44,10 @@ const (
 	ForThisChat
 	// Everywhere holds in every project, whichever it was said in.
 	Everywhere
+	// Written is a part of a [Document]. That is Timeless if it is undated, and Void if it is superseded.
+	Written
+	Timeless
+	Void
 )
 
 // A Claim is one thing that a message asserts.
@@ -124,7 +128,7 @@ func Of(turn reader.Turn, r reader.Reading) []Read {
 		}
 		found = append(found, c)
 	}
-	return bounded(found)
+	return bounded(inDocument(turn, r, found))
 }
 
 func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {

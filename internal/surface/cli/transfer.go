@@ -31,7 +31,8 @@ func (a *app) importCommand() *cobra.Command {
 	var request memory.Import
 	cmd := &cobra.Command{
 		Use: "import FILE|FOLDER|-", Short: "Bring in chat exports, transcripts, notes, CSV or an export of remrag's",
-		Long: "Import recognizes by content: JSON Lines of messages, ChatGPT and Claude exports, Claude Code transcripts,\n" +
+		Long: "Import recognizes by content: JSON Lines of messages, ChatGPT and Claude exports, ADRs, chats saved as Markdown,\n" +
+			"the histories of Claude Code, Codex, Gemini CLI, Cursor and Aider,\n" +
 			"OpenAI and Anthropic message arrays, mem0 listings, the MCP memory server's file, CSV with a header and\n" +
 			"Markdown notes; plain, or in a zip, gzip or tar archive. It checks everything before it stores anything.\n" +
 			"Run it again to go on after an interruption: nothing is added twice.",
