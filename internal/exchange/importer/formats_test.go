@@ -143,7 +143,7 @@ var samples = map[string]struct {
 		"2025-06-01T08:00:00.000004Z x0 shop assistant shell failure | shell: make all",
 		"2025-06-01T08:00:00.000005Z x0 shop tool | no rule",
 		`2025-06-01T08:00:00.000006Z x0 shop assistant local_shell failure | local_shell: git commit -m "a b"`,
-		"2025-06-01T08:00:00.000007Z x0 shop tool | exec command rejected by user",
+		"2025-06-01T08:00:00.000007Z x0 shop tool | (failed)\nexec command rejected by user",
 	}, map[string]int{"line that is no message": 2, "text that the agent injected": 1}},
 	"gemini.jsonl": {"gemini-cli", []string{
 		"2026-01-20T12:00:01Z g1 shop user | Mend @cart.ts",

@@ -37,7 +37,7 @@ const (
 // tools are those of Claude Code, Codex, Gemini CLI and Cursor.
 var tools = byName(map[Kind]string{
 	Runs:  "Bash PowerShell Shell shell shell_command exec_command local_shell run_shell_command run_terminal_cmd",
-	Edits: "Edit MultiEdit Write NotebookEdit StrReplace Delete apply_patch write_file replace edit_file search_replace delete_file",
+	Edits: "Edit MultiEdit Write NotebookEdit StrReplace Delete ApplyPatch apply_patch write_file replace edit_file search_replace delete_file",
 	Plans: "TodoWrite TaskCreate TaskUpdate update_plan write_todos todo_write",
 	Looks: "Read Grep Glob LS NotebookRead WebFetch WebSearch Task Agent Skill ToolSearch TaskList TaskGet TaskOutput TaskStop BashOutput KillShell " +
 		"EnterPlanMode ExitPlanMode AskUserQuestion SemanticSearch ReadLints read_file read_many_files list_directory list_dir glob grep grep_search " +
