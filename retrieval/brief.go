@@ -164,7 +164,7 @@ func (b *brief) addFacts(facts []memory.Fact) {
 		case memory.BasisInferred:
 			author = "inferred"
 		}
-		b.add(sectionDecisions, min(essential+i/2, spare), f.ValidFrom.Format(time.DateOnly)+" "+author+": ", text.Clip(f.Standalone(), 200))
+		b.add(sectionDecisions, min(essential+i/2, spare), f.ValidFrom.Format(time.DateOnly)+" "+author+": ", text.Clip(f.Standalone(), 240))
 	}
 }
 

@@ -96,7 +96,13 @@ func (q *query) addOpening() {
 	q.Request.Profile = slices.DeleteFunc(q.Request.Profile, func(t semantic.Trait) bool { return ofProject(t.Fact) })
 	slices.Reverse(facts)
 	slices.SortStableFunc(facts, func(x, y memory.Fact) int { return cmp.Compare(weightOf(y), weightOf(x)) })
-	b.addFacts(facts[:min(len(facts), openingFacts)])
+	facts = facts[:min(len(facts), openingFacts)]
+	for i, f := range facts { // "Shall I?" does not say what was agreed to
+		if m, read := l.messages[cmp.Or(f.Sources...)]; read && (f.Asked != "" || len(text.ContentTerms(f.Text)) <= 1) {
+			facts[i].Asked = cmp.Or(l.session(m.Session).Proposal(m.ID), f.Asked)
+		}
+	}
+	b.addFacts(facts)
 }
 
 func ofProject(f memory.Fact) bool { return f.Project != "" && !f.Attribute.Personal() }

@@ -71,6 +71,8 @@ func CallOf(m memory.Message) Call {
 		return Call{}
 	case m.Action == "" && kind != Runs && kind != Plans && (strings.HasSuffix(subject, ".") || strings.Contains(subject, "\n")):
 		return Call{} // a reply that happens to start so
+	case tools[m.Action] == Edits && m.Text != "" && !strings.ContainsAny(m.Text, ":./\\"):
+		return Call{} // a step of some other work, such as "replace"
 	case m.Action == "" || m.Action == name:
 		if strings.HasPrefix(name, "mcp__") {
 			kind = Looks

@@ -110,7 +110,7 @@ func commandOf(words []string) (c Command) {
 		words = words[1:]
 	}
 	program := path.Base(words[0])
-	if lookers[program] && program == words[0] && !(program == "sed" && slices.Contains(words, "-i")) || slices.Contains(words, "--version") || slices.Contains(words, "--help") {
+	if lookers[program] && program == words[0] && (program != "sed" || !slices.Contains(words, "-i")) || slices.Contains(words, "--version") || slices.Contains(words, "--help") {
 		return Command{}
 	}
 	c.Chore, c.Purpose = chores[program] || program == "sed", purposeOf(program)

@@ -179,3 +179,23 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestProposal(t *testing.T) {
+	const offer = "Two ways:\n\nA. Gas.\n**B)** Wood, from the yard.\n\nI lean to gas. Shall I order it?"
+	for answer, want := range map[string]string{"go with b": "B) Wood, from the yard.", "A": "A. Gas.", "yes, a good idea": "I lean to gas. Shall I order it?"} {
+		if got := session(offer, "U "+answer).Proposal("1"); got != want {
+			t.Errorf("%q answers %q", answer, got)
+		}
+	}
+}
+
+func TestOnlyACodingAgentsToolMakesACall(t *testing.T) {
+	for m, want := range map[[2]string]work.Kind{
+		{"", "Bash: make"}: work.Runs, {"Bash", "make test"}: work.Runs, {"Edit", "src/a.go"}: work.Edits, {"Read", ""}: work.Looks, {"mcp__db__query", "mcp__db__query: {}"}: work.Looks,
+		{"", "Edit: I meant Tuesday."}: work.NoCall, {"replace", "replace"}: work.NoCall, {"replace", "Fitted a new valve."}: work.NoCall, {"refund", "refund: 12"}: work.NoCall,
+	} {
+		if got := work.CallOf(memory.Message{Role: memory.RoleAssistant, Action: m[0], Text: m[1]}).Kind; got != want {
+			t.Errorf("%q is of kind %d", m, got)
+		}
+	}
+}
