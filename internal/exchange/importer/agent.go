@@ -123,7 +123,7 @@ var (
 
 // subjectOf returns the command or the files of a call of an agent's own tool, or "" to leave that to [describeCall].
 func subjectOf(tool string, input json.RawMessage) string {
-	kind := work.CallOf(memory.Message{Action: tool, Text: tool}).Kind
+	kind := work.CallOf(memory.Message{Action: tool, Text: tool + ": "}).Kind
 	if kind == work.NoCall || strings.HasPrefix(tool, "mcp__") {
 		return ""
 	}
