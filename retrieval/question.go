@@ -39,7 +39,7 @@ func (x *Index) readQuestion(r *Request) question {
 	case len(q.speakers) > 0 && strings.Contains(said, "?") && !q.is(reader.List, reader.Overview, reader.Status),
 		slices.ContainsFunc(r.Linked, func(link Link) bool { return link.names(said) }):
 		q.asked.Kind, q.asked.Need = reader.Recall, 1 // no stranger could ask after them by name
-	case q.asked.Leans && len(r.context) == 0 && q.mayAssent(said), len(strings.TrimSpace(said)) == 1:
+	case q.asked.Leans && len(r.context) == 0 && q.mayAssent(said):
 		q.asked.Kind = reader.Chatter // a bare assent, with nothing to say to what
 	case q.is(reader.Recap) && q.asked.Reply && q.asked.Leans:
 		q.asked.Kind = reader.Recall
