@@ -32,6 +32,9 @@ type part struct {
 
 // commit stores the messages at these positions, all or none.
 func (e *Engine) commit(ctx context.Context, in *intake, positions []int) error {
+	if err := journal.Purge(ctx, e.db, e.access.Tenant, each.Map(positions, func(i int) string { return in.messages[i].User })...); err != nil {
+		return err
+	}
 	var parts []part
 	for run := range each.Runs(positions, partMessages, partBytes, func(i int) int { return weight(in.messages[i]) }) {
 		parts = append(parts, part{e.access.Tenant, in.turns, each.Map(run, func(i int) memory.Message { return in.messages[i] }), run})

@@ -134,7 +134,14 @@ func TestALongHistoryIsForgottenAtOnceAndDeletedInShortCommits(t *testing.T) {
 		"by a rerun":          func(t *testing.T, e *engine.Engine, _ engine.Config) { must(e.Forget(t.Context(), forget))(t) },
 		"by the next process": func(t *testing.T, _ *engine.Engine, cfg engine.Config) { openIdle(t, cfg) },
 		"by the user's return": func(t *testing.T, e *engine.Engine, _ engine.Config) {
-			must(e.Ingest(t.Context(), memory.Batch{Messages: []memory.Message{{User: "u", ID: "1000", Text: "Hello again."}}}))(t)
+			purged := false
+			ctx := atStatement(t.Context(), "DELETE FROM users WHERE id", 1, func() error {
+				purged = true
+				return nil
+			})
+			if must(e.Ingest(ctx, memory.Batch{Messages: []memory.Message{{User: "u", ID: "1000", Text: "Hello again."}}}))(t); !purged {
+				t.Error("the write deleted what was left in its own commit")
+			}
 			must(e.Erase(t.Context(), memory.Item{User: "u", ID: "1000"}))(t)
 		},
 	} {

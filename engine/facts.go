@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -98,49 +97,6 @@ func (e *Engine) Fact(ctx context.Context, item memory.Item) (fact memory.Fact, 
 func (e *Engine) Timeline(ctx context.Context, item memory.Item) (page memory.Page[memory.Fact], err error) {
 	err = e.withFact(ctx, item, func(found semantic.Found) { page = pageOf(found.Timeline()) })
 	return page, err
-}
-
-// A factFinder looks up facts within one write of a user. It loads their ledger
-// there, while other writers wait, only if it has none that is current.
-type factFinder struct {
-	ledger *semantic.Ledger
-	// user and seq are those of the write that ledger is current for.
-	user, seq int64
-}
-
-// withFacts runs write with a finder that has the ledger of the user's mind, if an id may be a fact's.
-func (e *Engine) withFacts(ctx context.Context, name string, ids []string, write func(*factFinder) error) error {
-	user, err := e.writer(ctx, name)
-	if err != nil {
-		return err
-	}
-	if user.ID == 0 || !slices.ContainsFunc(ids, func(id string) bool { return strings.HasPrefix(id, "m_") && strings.Contains(id, ".") }) {
-		return write(&factFinder{})
-	}
-	m, err := e.minds.Hold(ctx, user, semantic.LedgerPart)
-	if err != nil {
-		return err
-	}
-	defer m.Release()
-	return write(&factFinder{semantic.LedgerPart.Of(m), user.ID, user.Seq + 1})
-}
-
-func (f *factFinder) find(w *journal.Write, id string, allowed []memory.RuleKind, now time.Time) (semantic.Found, error) {
-	ref, _, ok := strings.Cut(id, ".")
-	if !ok {
-		return semantic.Found{}, memory.ErrNotFound
-	}
-	if _, err := episodic.Find(w.Tx, w.User, ref); err != nil {
-		return semantic.Found{}, err
-	}
-	if f.user != w.User.ID || f.seq != w.User.Seq {
-		ledger, err := semantic.LoadLedger(w.Tx, w.User)
-		if err != nil {
-			return semantic.Found{}, err
-		}
-		*f = factFinder{ledger, w.User.ID, w.User.Seq}
-	}
-	return f.ledger.FindAt(id, allowed, now)
 }
 
 // AssertFact stores a fact entered by hand, as a message whose origin is manual.
@@ -290,14 +246,16 @@ func (e *Engine) markFact(ctx context.Context, item memory.Item, change func(*jo
 	if err := valid.Name("id", item.ID, true); err != nil {
 		return memory.Fact{}, err
 	}
-	err := e.withFacts(ctx, item.User, []string{item.ID}, func(facts *factFinder) error {
-		return e.write(ctx, item.User, func(w *journal.Write) error {
-			found, err := facts.find(w, item.ID, e.cfg.Rules, e.now())
-			if err != nil {
-				return valid.NotFound(err, "fact", item.ID)
-			}
-			return change(w, found)
-		})
+	f, err := e.newFinder(ctx, item.User, []string{item.ID})
+	if err != nil {
+		return memory.Fact{}, err
+	}
+	err = e.write(ctx, item.User, func(w *journal.Write) error {
+		found, err := f.fact(w, item.ID, e.cfg.Rules, e.now())
+		if err != nil {
+			return valid.NotFound(err, "fact", item.ID)
+		}
+		return change(w, found)
 	})
 	if err != nil {
 		return memory.Fact{}, err

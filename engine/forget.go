@@ -12,7 +12,6 @@ import (
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
-	"github.com/rem-rag/remrag/procedural"
 	"github.com/rem-rag/remrag/semantic"
 	"github.com/rem-rag/remrag/working"
 )
@@ -31,11 +30,11 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 	if err := e.finishBatches(ctx); err != nil {
 		return erased, err
 	}
-	var user journal.User
-	err := e.withFacts(ctx, erasure.User, erasure.IDs, func(facts *factFinder) (err error) {
-		user, err = sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, facts, &erased) })
-		return err
-	})
+	f, err := e.newFinder(ctx, erasure.User, erasure.IDs)
+	if err != nil {
+		return erased, err
+	}
+	user, err := sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, f, &erased) })
 	if err == nil {
 		e.finishErasing(ctx, user, erasure.All, &erased)
 	}
@@ -43,7 +42,7 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 }
 
 // erase carries out an erasure in the record, and returns its user.
-func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, facts *factFinder, erased *memory.Erased) (journal.User, error) {
+func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, f *finder, erased *memory.Erased) (journal.User, error) {
 	user, err := journal.Lookup(tx, e.access.Tenant, erasure.User)
 	if err != nil {
 		return user, err
@@ -58,7 +57,7 @@ func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, facts *factFinder, 
 	case erasure.All:
 		return user, e.eraseUser(w, erased)
 	}
-	return user, e.eraseIDs(w, erasure.IDs, facts, erased)
+	return user, e.eraseIDs(w, erasure.IDs, f, erased)
 }
 
 // finishErasing removes the copies outside the record's tables, once an erasure is
@@ -95,7 +94,7 @@ func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
 // stands on messages returns their keys instead, to be erased.
 type eraser func(w *journal.Write, id string) (found bool, messages []memory.Key, err error)
 
-func (e *Engine) eraseIDs(w *journal.Write, ids []string, facts *factFinder, erased *memory.Erased) error {
+func (e *Engine) eraseIDs(w *journal.Write, ids []string, f *finder, erased *memory.Erased) error {
 	var keys []memory.Key
 	seen := map[string]bool{}
 	for _, id := range ids {
@@ -103,7 +102,7 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, facts *factFinder, era
 			continue
 		}
 		seen[id] = true
-		found, messages, err := eraseOne(w, id, facts)
+		found, messages, err := eraseOne(w, id, f)
 		if err != nil {
 			return err
 		}
@@ -120,11 +119,11 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, facts *factFinder, era
 	return e.encoder.EraseMessages(w, slices.Compact(keys))
 }
 
-func eraseOne(w *journal.Write, id string, facts *factFinder) (found bool, messages []memory.Key, err error) {
+func eraseOne(w *journal.Write, id string, f *finder) (found bool, messages []memory.Key, err error) {
 	if err := valid.Name("ids", id, false); err != nil {
 		return false, nil, err
 	}
-	for _, erase := range []eraser{eraseMessage, facts.erase, eraseProcedure, eraseSummary, eraseCheckpoint} {
+	for _, erase := range []eraser{eraseMessage, f.eraseFact, f.eraseProcedure, eraseSummary, eraseCheckpoint} {
 		if found, messages, err = erase(w, id); found || err != nil {
 			break
 		}
@@ -165,9 +164,9 @@ func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, er
 	return erased, err
 }
 
-// erase stands for the messages that state a fact, since they hold its words.
-func (f *factFinder) erase(w *journal.Write, id string) (bool, []memory.Key, error) {
-	found, err := f.find(w, id, nil, time.Time{})
+// eraseFact stands for the messages that state a fact, since they hold its words.
+func (f *finder) eraseFact(w *journal.Write, id string) (bool, []memory.Key, error) {
+	found, err := f.fact(w, id, nil, time.Time{})
 	if err != nil {
 		return false, nil, sqldb.IgnoreMissing(err)
 	}
@@ -175,14 +174,7 @@ func (f *factFinder) erase(w *journal.Write, id string) (bool, []memory.Key, err
 }
 
 // eraseProcedure names the messages that tell a procedure, or that are its steps.
-func eraseProcedure(w *journal.Write, id string) (bool, []memory.Key, error) {
-	if !procedural.IsID(id) {
-		return false, nil, nil
-	}
-	book, err := procedural.Load(w.Tx, w.User)
-	if err != nil {
-		return false, nil, err
-	}
-	_, messages, found := book.Find(id)
-	return found, messages, nil
+func (f *finder) eraseProcedure(w *journal.Write, id string) (bool, []memory.Key, error) {
+	messages, found := f.procedures[id]
+	return found && f.user == w.User.ID, messages, nil
 }

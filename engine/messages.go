@@ -275,9 +275,18 @@ func (e *Engine) EraseAll(ctx context.Context, items []memory.Item) (memory.Eras
 	}
 	names := slices.Sorted(maps.Keys(byUser))
 	users, erased := make([]journal.User, len(names)), make([]memory.Erased, len(names))
-	err := e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+	// An interrupted batch would bring messages back.
+	err := e.finishBatches(ctx)
+	finders := make([]*finder, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		finders[i], err = e.newFinder(ctx, names[i], byUser[names[i]])
+	}
+	if err != nil {
+		return total, err
+	}
+	err = e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
 		for i, name := range names {
-			if users[i], err = e.erase(tx, memory.Erasure{User: name, IDs: byUser[name]}, &factFinder{}, &erased[i]); err != nil {
+			if users[i], err = e.erase(tx, memory.Erasure{User: name, IDs: byUser[name]}, finders[i], &erased[i]); err != nil {
 				return err
 			}
 			if missing := erased[i].Missing; len(missing) > 0 {

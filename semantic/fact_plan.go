@@ -87,18 +87,25 @@ func (p *FactPlan) Save(w *journal.Write) error {
 // A Replacement names a fact that was closed, and the one that closed it.
 type Replacement struct{ ID, By string }
 
-// Replacements returns the facts that the plan closed. It must have been saved in tx.
-func (p *FactPlan) Replacements(tx *sqldb.Tx, user journal.User) ([]Replacement, error) {
-	var linked []*claim
+// MayReplace reports whether the plan may close a fact.
+func (p *FactPlan) MayReplace() bool { return len(p.newlyLinked()) > 0 }
+
+func (p *FactPlan) newlyLinked() (linked []*claim) {
 	for c, links := range p.links {
 		if slices.ContainsFunc(links, func(l link) bool { return l.Relation > claims.Doubts && !p.known[[2]claimID{c.claimID, l.to}] }) {
 			linked = append(linked, c)
 		}
 	}
+	return linked
+}
+
+// Replacements returns the facts that the plan closed. It must have been saved in w, and its messages touched.
+func (p *FactPlan) Replacements(w *journal.Write, before *LedgerCopy) ([]Replacement, error) {
+	linked := p.newlyLinked()
 	if len(linked) == 0 {
 		return nil, nil
 	}
-	ledger, err := LoadLedger(tx, user)
+	ledger, err := before.In(w)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package semantic
 
 import (
+	"context"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -29,6 +30,36 @@ func (s *Scan) catchUp(tx *sqldb.Tx, d journal.Delta) error {
 		s.table.Put(d.Keys, records)
 	}
 	return err
+}
+
+// A LedgerCopy is taken before a write, so that other writers need not wait while that loads a whole history.
+// The zero value is of no user.
+type LedgerCopy struct {
+	user  journal.User
+	table table.Table[int32]
+}
+
+// CopyLedger takes a copy from the user's mind.
+func CopyLedger(ctx context.Context, minds *mind.Cache, user journal.User) (LedgerCopy, error) {
+	m, err := minds.Hold(ctx, user, LedgerPart)
+	if err != nil {
+		return LedgerCopy{}, err
+	}
+	defer m.Release()
+	return LedgerCopy{user, LedgerPart.Of(m).table.Clone()}, nil
+}
+
+// In returns the ledger as w sees it. If the copy is of w's user, it reads only what has changed since.
+func (c *LedgerCopy) In(w *journal.Write) (*Ledger, error) {
+	if c.user.ID != w.User.ID {
+		return LoadLedger(w.Tx, w.User)
+	}
+	d, err := journal.Since(w.Tx, w.User, c.user.Seq)
+	if err != nil {
+		return nil, err
+	}
+	ledger := &Ledger{table: c.table.Clone()}
+	return ledger, ledger.CatchUp(w.Tx, d)
 }
 
 // A FactCounter remembers each user's counts until their facts change, since counting takes their whole ledger.

@@ -22,6 +22,7 @@ import (
 type derived struct {
 	keys   []memory.Key
 	facts  *semantic.FactPlan
+	ledger semantic.LedgerCopy // if receivers may have to hear of a replaced fact
 	edges  []graphmem.Source
 	scores []consolidation.Score // by place in keys
 	steps  []procedural.Note
@@ -39,21 +40,27 @@ func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message
 			d.steps = append(d.steps, note)
 		}
 	}
+	if d.facts, err = e.link(ctx, user, said, opinions); err == nil && len(e.Receivers) > 0 && d.facts.MayReplace() {
+		d.ledger, err = semantic.CopyLedger(ctx, e.Minds, user)
+	}
+	return d, err
+}
+
+func (e *Encoder) link(ctx context.Context, user journal.User, said []semantic.Claimed, opinions *claims.Opinions) (*semantic.FactPlan, error) {
 	m, err := e.Minds.Hold(ctx, user, semantic.LinkerPart)
 	if err != nil {
-		return d, err
+		return nil, err
 	}
 	defer m.Release()
-	d.facts, err = sqldb.Read(ctx, e.DB, func(tx *sqldb.Tx) (*semantic.FactPlan, error) {
+	return sqldb.Read(ctx, e.DB, func(tx *sqldb.Tx) (*semantic.FactPlan, error) {
 		return semantic.LinkerPart.Of(m).Link(tx, said, opinions)
 	})
-	return d, err
 }
 
 // saveDerived returns errStale if the user's facts have changed since d was derived.
 // Receivers hear of the facts that it replaces only if that is news.
 func (e *Encoder) saveDerived(w *journal.Write, d derived, news bool) error {
-	if err := e.saveFacts(w, d.facts, news); err != nil {
+	if err := e.saveFacts(w, d, news); err != nil {
 		return err
 	}
 	for i, key := range d.keys {
@@ -73,15 +80,15 @@ func (e *Encoder) saveDerived(w *journal.Write, d derived, news bool) error {
 	})
 }
 
-func (e *Encoder) saveFacts(w *journal.Write, plan *semantic.FactPlan, news bool) error {
-	err := plan.Save(w)
+func (e *Encoder) saveFacts(w *journal.Write, d derived, news bool) error {
+	err := d.facts.Save(w)
 	if errors.Is(err, semantic.ErrStalePlan) {
 		return errStale
 	}
 	if err != nil || !news || len(e.Receivers) == 0 {
 		return err
 	}
-	replacements, err := plan.Replacements(w.Tx, w.User)
+	replacements, err := d.facts.Replacements(w, &d.ledger)
 	return cmp.Or(each.Try(replacements, func(r semantic.Replacement) error { return e.TellReplaced(w, r) }), err)
 }
 

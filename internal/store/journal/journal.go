@@ -162,6 +162,9 @@ func Step(ctx context.Context, db *sqldb.DB, id int64, fn func(*Write) error) er
 
 // StepNamed is [Step] for a user who is created if needed.
 func StepNamed(ctx context.Context, db *sqldb.DB, tenant, name string, fn func(*Write) error) error {
+	if err := Purge(ctx, db, tenant, name); err != nil {
+		return err
+	}
 	return db.Write(ctx, func(tx *sqldb.Tx) error {
 		w, err := BeginNamed(tx, tenant, name)
 		if err != nil {

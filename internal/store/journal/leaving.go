@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
@@ -45,18 +46,25 @@ func makeWay(tx *sqldb.Tx, tenant, name string) error {
 	return err
 }
 
-// Purge deletes the rows of the retired user who had this name, if there is one.
-func Purge(ctx context.Context, db *sqldb.DB, tenant, name string) error {
-	user, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) (User, error) { return Find(tx, leaving, leavingName(tenant, name)) })
-	if err != nil {
-		return sqldb.IgnoreMissing(err)
-	}
-	return purge(ctx, db, user, true)
+// Purge deletes the rows of the retired users who had these names, if there are any.
+// It should precede a write that may create a user, which would else delete them all at once.
+func Purge(ctx context.Context, db *sqldb.DB, tenant string, names ...string) error {
+	users, err := retired(ctx, db)
+	return cmp.Or(err, each.Try(users, func(user User) error {
+		if !slices.ContainsFunc(names, func(name string) bool { return leavingName(tenant, name) == user.Name }) {
+			return nil
+		}
+		return purge(ctx, db, user, true)
+	}))
+}
+
+func retired(ctx context.Context, db *sqldb.DB) ([]User, error) {
+	return sqldb.Read(ctx, db, func(tx *sqldb.Tx) ([]User, error) { return List(tx, leaving, "", math.MaxInt32) })
 }
 
 // PurgeAbandoned deletes the rows of the retired users whom nobody is purging.
 func PurgeAbandoned(ctx context.Context, db *sqldb.DB) error {
-	users, err := sqldb.Read(ctx, db, func(tx *sqldb.Tx) ([]User, error) { return List(tx, leaving, "", math.MaxInt32) })
+	users, err := retired(ctx, db)
 	return cmp.Or(err, each.Try(users, func(user User) error { return purge(ctx, db, user, false) }))
 }
 

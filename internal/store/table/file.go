@@ -2,6 +2,7 @@ package table
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -107,6 +108,9 @@ func (t *Table[R]) Save(dir, table string, shard int64) (Sum, error) {
 	return sum, os.Rename(f.Name(), filepath.Join(dir, FileName(table, shard, sum)))
 }
 
+// mapsFiles is unset where a mapped file cannot be removed, as an erasure must. Files are then read into the heap.
+var mapsFiles = runtime.GOOS != "windows"
+
 // A mapping is a file in memory, until no segment is left that reads it.
 type mapping struct {
 	data mmap.MMap
@@ -120,9 +124,17 @@ func mapFile(path string, sum Sum) *mapping {
 		return nil
 	}
 	defer f.Close()
-	crc := crc32.NewIEEE()
-	if size, err := io.Copy(crc, f); err != nil || sumOf(size, crc.Sum32()) != sum {
+	crc, copied := crc32.NewIEEE(), new(bytes.Buffer)
+	to := io.Writer(crc)
+	if !mapsFiles {
+		copied.Grow(int(sum>>32))
+		to = io.MultiWriter(crc, copied)
+	}
+	if size, err := io.Copy(to, f); err != nil || sumOf(size, crc.Sum32()) != sum {
 		return nil
+	}
+	if !mapsFiles {
+		return &mapping{copied.Bytes(), sum}
 	}
 	data, err := mmap.Map(f, mmap.RDONLY, 0)
 	if err != nil {

@@ -49,11 +49,24 @@ func (t *Table[R]) Len() int { return t.live }
 // Segments returns the segments, in order of their shards.
 func (t *Table[R]) Segments() []*Segment[R] { return t.segments }
 
+// Clone returns a table that changes apart from t. The two share their records, so it is cheap.
+func (t *Table[R]) Clone() (clone Table[R]) {
+	for shard, stack := range t.shards {
+		for _, s := range stack {
+			own := *s
+			own.dead = slices.Clone(s.dead)
+			clone.set(shard, append(clone.shards[shard], &own))
+		}
+	}
+	clone.renumber()
+	return clone
+}
+
 // Bytes estimates the heap that t holds, with an allowance for each mapped file.
 func (t *Table[R]) Bytes() (n int) {
 	const perTable, perSegment, perFile = 300, 400, 32 << 10
 	for _, s := range t.segments {
-		if n += perSegment + len(s.dead); s.file != nil {
+		if n += perSegment + len(s.dead); s.file != nil && mapsFiles {
 			n += perFile
 			continue
 		}

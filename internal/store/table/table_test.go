@@ -15,6 +15,13 @@ import (
 )
 
 func TestATableAgreesWithAMapThroughChangesAndFiles(t *testing.T) {
+	defer func(usual bool) { mapsFiles = usual }(mapsFiles)
+	for _, mapsFiles = range []bool{true, false} {
+		t.Run(fmt.Sprint("mapped ", mapsFiles), agreesWithAMap)
+	}
+}
+
+func agreesWithAMap(t *testing.T) {
 	random, dir := rand.New(rand.NewPCG(1, 2)), t.TempDir()
 	var table Table[int64]
 	held, version := map[memory.Key][]Record[int64]{}, int64(0)
@@ -42,6 +49,10 @@ func TestATableAgreesWithAMapThroughChangesAndFiles(t *testing.T) {
 		}
 		if step%25 == 24 {
 			reopen(t, &table, dir)
+		}
+		clone := table.Clone()
+		if gone, _ := clone.Put(slices.Collect(maps.Keys(held)), nil); len(gone) != table.Len() || clone.Len() != 0 {
+			t.Fatalf("step %d: a clone held %d of %d records", step, len(gone), table.Len())
 		}
 
 		var want, got []string
