@@ -226,7 +226,8 @@ func explainSQLite(dir string, err error) error {
 	if e, ok := errors.AsType[*driver.Error](err); ok {
 		code = e.Code() & 0xff
 	}
-	kind, advice := memory.ErrUnavailable, ""
+	kind := memory.ErrUnavailable
+	var advice string
 	switch {
 	case code == codes.SQLITE_FULL || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG):
 		kind, advice = errUnwritable, "the disk is full; free some space and try again"

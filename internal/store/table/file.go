@@ -127,7 +127,7 @@ func mapFile(path string, sum Sum) *mapping {
 	crc, copied := crc32.NewIEEE(), new(bytes.Buffer)
 	to := io.Writer(crc)
 	if !mapsFiles {
-		copied.Grow(int(sum>>32))
+		copied.Grow(int(sum >> 32))
 		to = io.MultiWriter(crc, copied)
 	}
 	if size, err := io.Copy(to, f); err != nil || sumOf(size, crc.Sum32()) != sum {
