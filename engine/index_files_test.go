@@ -1,12 +1,15 @@
 package engine_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +19,7 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/mind"
+	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
@@ -229,6 +233,19 @@ func TestForgettingReachesTheIndexFiles(t *testing.T) {
 		must(0, os.Rename(folder, folder+".away"))(t)
 		f.inNewProcess(func(e *engine.Engine) { must(e.Forget(t.Context(), erasure))(t) })
 		must(0, os.Rename(folder+".away", folder))(t)
+		// One that has a deadline leaves it for later, and its own tasks fail.
+		hurried, cancel := context.WithTimeout(sqldb.WithFault(t.Context(), func(query string) error {
+			if strings.HasPrefix(query, "SELECT id FROM index_files") {
+				return errors.New("killed")
+			}
+			return nil
+		}), time.Hour)
+		defer cancel()
+		e := must(engine.Open(hurried, f.cfg))(t)
+		if h := e.Health(t.Context()); h.Backlogs["erasures"] != 1 {
+			t.Errorf("health = %+v, though the files hold what was erased", h)
+		}
+		must(0, e.Close())(t)
 		f.inNewProcess(func(*engine.Engine) { wantGone("a forget that was cut short") })
 	}
 	tell()

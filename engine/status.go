@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/rem-rag/remrag/consolidation"
 	"github.com/rem-rag/remrag/episodic"
@@ -94,6 +96,11 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		}
 		return cmp.Or(e.servers.CountWaiting(tx, h.Backlogs), countUnfinished(tx, h.Backlogs), reportAside(tx, &h), e.llmHealth(tx, &h), e.countWebhooks(tx, h.Backlogs))
 	})
+	if users, err := sqldb.Read(ctx, e.db, e.minds.Unscrubbed); len(users) > 0 {
+		h.Backlogs["erasures"] += len(users)
+	} else if errors.Is(err, os.ErrPermission) {
+		h.Status, h.Parts["indexes"] = "degraded", "no erasure can reach them: "+err.Error()
+	}
 	if err != nil {
 		h.Status, h.Ready, h.Parts["record"] = "unavailable", false, err.Error()
 	} else if err := e.db.Writable(ctx); err != nil {

@@ -128,26 +128,36 @@ func (c *Cache) Scrub(ctx context.Context) error {
 	if c.dir == "" {
 		return nil
 	}
+	users, err := sqldb.Read(ctx, c.db, c.Unscrubbed)
+	for _, user := range users {
+		err = errors.Join(err, c.update(ctx, user, erasing))
+	}
+	return err
+}
+
+// Unscrubbed returns the users whose files wait for [Cache.Scrub].
+func (c *Cache) Unscrubbed(tx *sqldb.Tx) (users []int64, err error) {
+	if c.dir == "" {
+		return nil, nil
+	}
 	folders, err := os.ReadDir(filepath.Join(c.dir, Folder))
 	if errors.Is(err, os.ErrPermission) {
-		return err
+		return nil, err
 	}
 	if len(folders) == 0 {
-		return nil
+		return nil, nil
 	}
-	clean, err := sqldb.Read(ctx, c.db, func(tx *sqldb.Tx) ([]int64, error) {
-		return sqldb.Column[int64](tx, `SELECT id FROM index_files f CROSS JOIN users u WHERE u.id = f.user_id AND u.erasures = f.erasures`)
-	})
+	clean, err := sqldb.Column[int64](tx, `SELECT id FROM index_files f CROSS JOIN users u WHERE u.id = f.user_id AND u.erasures = f.erasures`)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	isClean := each.Set(clean)
 	for _, folder := range folders {
 		if user, notOurs := strconv.ParseInt(folder.Name(), 10, 64); notOurs == nil && !isClean[user] {
-			err = errors.Join(err, c.update(ctx, user, erasing))
+			users = append(users, user)
 		}
 	}
-	return err
+	return users, nil
 }
 
 // An assessment is how far a user's files are behind.
