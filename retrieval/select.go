@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -119,7 +120,9 @@ func (q *query) fetch(ctx context.Context, wanted []memory.ScoredMessage, limit 
 			}
 			for _, m.Episode = range episodes {
 				if q.Withhold != nil {
-					m.Text = q.Withhold(m.Key, m.Time, m.Text)
+					if told := q.Withhold(m.Key, m.Time, m.Text); told != m.Text {
+						m.Text, m.Replaced = told, slices.DeleteFunc(m.Replaced, func(said string) bool { return !strings.Contains(told, said) })
+					}
 				}
 				if skip == nil || !skip(m.Episode) {
 					messages = append(messages, m)
