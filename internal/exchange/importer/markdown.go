@@ -81,7 +81,7 @@ func (f *file) readMarkdown(text io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if front[KindField] != "" {
+	if f.isPage = front[KindField] != ""; f.isPage {
 		f.recognize(formatMarkdown)
 		return f.readPage(buffered, front)
 	}

@@ -86,6 +86,8 @@ type file struct {
 	cursor  *cursorChat
 	// onDisk is zero unless the file is the source's own.
 	onDisk diskFile
+	// isPage is set for a page of remrag's own. Their edits apply together or not at all, so none is skipped.
+	isPage bool
 }
 
 func (r *reading) readText(name string, text io.Reader) error {
@@ -116,7 +118,7 @@ func (r *reading) readText(name string, text io.Reader) error {
 	fault, isFault := errors.AsType[*memory.FieldError](err)
 	switch {
 	case isUnknown && f.format == "":
-	case !f.isAlone() && !r.settled && isFault && errors.Is(err, memory.ErrInvalid) && fault.Field != "user" && fault.Field != "archive":
+	case !f.isAlone() && !f.isPage && !r.settled && isFault && errors.Is(err, memory.ErrInvalid) && fault.Field != "user" && fault.Field != "archive":
 		r.broken[name] = unknownError{f.Blame(err)}
 		return r.broken[name]
 	case isUnknown:
