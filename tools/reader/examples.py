@@ -85,6 +85,21 @@ def written(folder: str, layer: str) -> Iterator[Example]:
                 yield parse(line, path.stem.rstrip("-0123456789"), layer)
 
 
+def queries() -> Iterator[tuple[list[str], str, list[str]]]:
+    """Yield each written query of docs/questions.md: its labels, its text, and the lines that it needs."""
+    for path in sorted((HERE / "questions").glob("*.txt")):
+        for line in path.read_text().splitlines():
+            if line.strip() and not line.startswith("#"):
+                labels, _, rest = line.replace("\\n", "\n").partition(": ")
+                text, *needs = rest.split(" => ") if labels.split()[0] != "general" else [rest]
+                yield labels.split(), text, needs
+
+
+def stating_nothing() -> Iterator[Example]:
+    """Yield the queries of the kinds that tell nothing of who asks."""
+    return (Example(text, "questions") for labels, text, _ in queries() if labels[0] in ("general", "chatter", "recap", "agenda", "profile"))
+
+
 def personas() -> Iterator[list[Line]]:
     for path in sorted((HERE / "pairs").glob("*.txt")):
         for block in re.split(r"^#.*$", path.read_text(), flags=re.MULTILINE):

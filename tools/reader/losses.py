@@ -21,7 +21,7 @@ KIN = [{"home", "address", "housing"}, {"employer", "occupation", "work"}, {"too
 NEWS = {"ends", "changes", "corrects", "forget"}
 NEIGHBOURS, REMEMBERED = 3, 2500
 # How many of a step's unrelated pairs, and of its strangers, are read together: those that the meanings alone get most wrong.
-HARD_PAIRS, HARD_STRANGERS = 4, 3
+HARD_PAIRS, HARD_STRANGERS = 8, 3
 
 # Two statements, and the index of their relation.
 Pair = tuple[Unit, Unit, int]
@@ -79,7 +79,7 @@ def label_losses(batch: Batch) -> Tensor:
 
 
 def pair_logits(network: Network, batch: Batch, lines: list[Line]) -> tuple[Tensor, list[Pair], Tensor]:
-    """Compare each matter's first line with all other lines, which end the batch.
+    """Compare each line with its matter's first, and with the lines of other matters. The lines end the batch.
 
     Return the logits of each pair's likeliest sentences, those sentences, and whether it is of one matter.
     """
@@ -88,14 +88,15 @@ def pair_logits(network: Network, batch: Batch, lines: list[Line]) -> tuple[Tens
     width = max(map(len, rows))
     rows = [(own * width)[:width] for own in rows]
     meanings = batch.meanings[torch.tensor(rows)]
-    pairs = [(i, j) for i, a in enumerate(lines) if a.mark == "=" for j in range(len(lines)) if j != i]
-    earlier, later = (meanings[torch.tensor(side)] for side in zip(*pairs, strict=True))
+    pairs = [(i, j) for i, a in enumerate(lines) for j, b in enumerate(lines) if a.matter != b.matter or a.mark == "=" != b.mark]
+    firsts, seconds = torch.tensor(pairs).T
+    earlier, later = meanings[firsts], meanings[seconds]
     logits = network.compare(earlier.repeat_interleave(width, 1).flatten(0, 1), later.repeat(1, width, 1).flatten(0, 1))
     same = [lines[i].matter == lines[j].matter for i, j in pairs]
     relations = [RELATIONS.index(RELATION_OF[lines[j].mark]) if related else 0 for (_, j), related in zip(pairs, same, strict=True)]
     logits = logits.unflatten(0, (len(pairs), -1))
     stating = torch.tensor([[batch.units[row][1].kept for row in own] for own in rows]).float()
-    both = torch.stack([(stating[i, :, None] + stating[j]).flatten() for i, j in pairs])
+    both = (stating[firsts, :, None] + stating[seconds, None]).flatten(1)
     best = (logits.amax(2) + 100 * both).argmax(1).tolist()
     chosen = [(batch.units[rows[i][n // width]][1], batch.units[rows[j][n % width]][1], r) for (i, j), n, r in zip(pairs, best, relations, strict=True)]
     return logits.amax(1), chosen, torch.tensor(same)
@@ -117,7 +118,7 @@ def pair_loss(network: Network, batch: Batch, lines: list[Line]) -> tuple[Tensor
     """Return the loss of the lines' meanings, and the pairs that are worth reading together."""
     logits, pairs, same = pair_logits(network, batch, lines)
     relations = torch.tensor([relation for _, _, relation in pairs])
-    loss = F.cross_entropy(logits, relations, reduction="none", label_smoothing=0.002) @ torch.where(same, 1.5, 0.5)
+    loss = F.cross_entropy(logits, relations, reduction="none", label_smoothing=0.002) @ torch.where(same, 1.5, 0.25)
     first, owners = len(batch.items) - len(lines), torch.tensor([n for n, _ in batch.units])
     topics = F.normalize(torch.zeros(len(batch.items), TOPIC).index_add(0, owners, batch.meanings[:, :TOPIC])[first:])
     matters = [line.matter for line in lines if line.mark == "="]

@@ -59,6 +59,10 @@ def mistyped(example: Example, rng: random.Random) -> Example:
 def interrupting(example: Example, others: list[Example], rng: random.Random) -> Example:
     """Now and then, put an example that stands alone after a turn that has nothing to do with it."""
     leans = any("leans" in span.labels or "corrects" in span.labels for span in example.spans)
+    if example.link == "same" and rng.random() < 0.5:
+        # An assistant mostly answers between two of a person's turns, and then only its answer is seen.
+        answer = next((other.before for other in rng.sample(others, 30) if other.link == "other" and other.before.endswith((".", "!"))), "OK.")
+        return replace(example, before=answer, link="other")
     if example.before or leans or example.role == "note" or rng.random() > 0.4:
         return example
     other = rng.choice(others).text

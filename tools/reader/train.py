@@ -157,7 +157,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.manual_seed(1)
     torch.set_num_threads(1)
-    labelled = [*examples.written("examples", "statements"), *examples.written("clauses", "clauses"), *examples.real(args.data)]
+    labelled = [*examples.written("examples", "statements"), *examples.written("clauses", "clauses"), *examples.stating_nothing(), *examples.real(args.data)]
     labelled = [example for example in labelled if encode(example).units]
     personas = list(examples.personas())
     print(f"{len(labelled)} examples, and {sum(map(len, personas))} statements in pairs", flush=True)

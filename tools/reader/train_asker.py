@@ -22,7 +22,7 @@ from torch.nn import functional as F
 import examples
 from examples import HERE, Example, held_out
 from network import GROUPS, PACKAGE, WIDTH, Network, fresh_adapter
-from roughen import mistyped
+from roughen import mistyped, sentences
 from targets import UNKNOWN, tokenizer
 
 LABELS = json.loads((PACKAGE / "questions.json").read_text())
@@ -37,6 +37,7 @@ SHARPNESS = 20
 ANCHOR, LOOSE_ANCHORS = 8.0, {"remark": 0.3, "list": 1.0, "request": 1.5}
 # A passage this like a query's own is not counted against it.
 TWIN = 0.55
+SMALL_TALK = {"friends", "catching-up", "chatter", "everyday"}
 # A query about a speaker by name reaches the model with "I" for the name.
 THIRD_PERSON = {"do I": "does I", "have I": "has I", "am I": "is I"}
 
@@ -49,15 +50,6 @@ class Query:
     real: bool = False
 
 
-def written() -> Iterator[Query]:
-    for path in sorted((HERE / "questions").glob("*.txt")):
-        for line in path.read_text().splitlines():
-            if line.strip() and not line.startswith("#"):
-                labels, _, rest = line.replace("\\n", "\n").partition(": ")
-                text, *needs = rest.split(" => ") if labels.split()[0] != "general" else [rest]
-                yield Query(text, labels.split(), needs)
-
-
 def real(data: Path) -> Iterator[Query]:
     for path in sorted((HERE / "questions").glob("*.jsonl")):
         labels = dict(map(json.loads, path.read_text().splitlines()))
@@ -68,6 +60,13 @@ def varied(text: str, rng: random.Random) -> str:
     if rng.random() < 0.3:
         text = re.sub(rf"\b({'|'.join(THIRD_PERSON)})\b", lambda match: THIRD_PERSON[match[0]], text)
     return mistyped(Example(text, ""), rng).text
+
+
+def amid_talk(need: str, talk: list[str], rng: random.Random) -> str:
+    """Return a line as it often stands in a store: beside a sentence that has nothing to do with it."""
+    other = rng.choice(talk)
+    first, *rest = (other[start:end] for start, end in sentences(other))
+    return rng.choice([need, need, f"{first} {need}", f"{need} {[first, *rest][-1]}"])
 
 
 def embed(network: Network, texts: list[str]) -> tuple[Tensor, Tensor]:
@@ -144,10 +143,12 @@ def main() -> None:
     args = parser.parse_args()
     torch.manual_seed(1)
     rng, precision = random.Random(1), torch.bfloat16 if args.bfloat16 else torch.float32
-    queries = [*written(), *real(args.data)]
+    queries = [*(Query(text, labels, needs) for labels, text, needs in examples.queries()), *real(args.data)]
     places = {text: i for i, text in enumerate(dict.fromkeys(need for q in queries for need in q.needs))}
     published = Network(fresh_adapter(RANK), precision)
-    passages = embed_all(published, list(places))
+    # Talk that states nothing is most of a store, and a query must pass it by.
+    talk = [e.text for e in examples.written("examples", "statements") if not e.spans and e.source in SMALL_TALK]
+    passages = embed_all(published, [amid_talk(need, talk, rng) for need in places] + talk)
     taught = [q for q in queries if not held_out(q.text)]
     anchors = embed_all(published, [q.text for q in taught])
     print(f"{len(queries)} queries, and {len(places)} passages", flush=True)

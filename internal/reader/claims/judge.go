@@ -193,6 +193,8 @@ func (p *pair) barred() bool {
 		return true // nothing says that one "she" is the other
 	case (old.About == "") != (later.About == "") && !p.aboutSomeone() && !old.Attribute.NamesPerson() && common(p.b.about, p.a.all)+common(p.a.about, p.b.all) == 0:
 		return true // what is said of someone else leaves the speaker's own alone
+	case old.Is(Done) && len(p.b.value) > 0 && common(p.b.value, p.a.all)+common(p.a.value, p.b.all) == 0 && !later.Is(Corrects):
+		return true // a new job leaves it true that the last one ended
 	case old.Is(Past):
 		return !later.Is(Corrects) // what happened stays true
 	case old.Rule.Vital() && old.Attribute == "health" && later.Attribute == "milestone" && p.sure():
