@@ -176,6 +176,7 @@ func (t tokens) statement(text string) Statement {
 	s.Rule, s.RuleConfidence = ruleKinds[best(rules[1:])], s.Confidence*(1-rules[0])
 	s.Voice, s.Tense, s.Lasting, s.Change = Voice(m.choice("voice")), Tense(m.choice("tense")), Lasting(m.choice("lasting")), Change(m.choice("change"))
 	s.Denied, s.Leans, s.Optional = m.choice("denial") > 0, m.choice("context") > 0, m.choice("need") > 0
+	s.Everywhere = m.choice("reach") > 0
 	return s
 }
 
@@ -242,6 +243,9 @@ func (s *Statement) Labels() []string {
 	labels := []string{string(s.Attribute)}
 	if s.RuleConfidence > s.Confidence/2 {
 		labels = append(labels, of("rule", 1+slices.Index(ruleKinds, s.Rule)))
+	}
+	if s.Everywhere {
+		labels = append(labels, of("reach", 1))
 	}
 	if s.Denied {
 		labels = append(labels, of("denial", 1))

@@ -78,11 +78,15 @@ def parse(line: str, source: str, layer: str) -> Example:
     return example
 
 
+def source_of(path: Path) -> str:
+    return path.stem.rstrip("-0123456789")
+
+
 def written(folder: str, layer: str) -> Iterator[Example]:
     for path in sorted((HERE / folder).glob("*.txt")):
         for line in path.read_text().splitlines():
             if line.strip() and not line.startswith("#"):
-                yield parse(line, path.stem.rstrip("-0123456789"), layer)
+                yield parse(line, source_of(path), layer)
 
 
 def queries() -> Iterator[tuple[list[str], str, list[str]]]:
@@ -106,7 +110,7 @@ def personas() -> Iterator[list[Line]]:
             lines, matter, layer = [], 0, "statements" if MARKED.search(block) else ""
             for line in filter(str.strip, block.splitlines()):
                 matter += line[0] == "="
-                lines.append(Line(parse(line[2:], path.stem, layer), line[0], matter))
+                lines.append(Line(parse(line[2:], source_of(path), layer), line[0], matter))
             if lines:
                 yield lines
 
