@@ -24,8 +24,6 @@ func protects(f semantic.Footing) bool {
 	return f.Pinned || !f.Remark && !over
 }
 
-func overlap(a, b memory.Span) bool { return a.Start < b.End && b.Start < a.End }
-
 // fade decides which of a message's active passages go, and when the next is due.
 func (p *planner) fade(c *Change, taskItems []string) {
 	if len(c.Kept) == 0 {
@@ -41,7 +39,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 	var left episodic.Kept
 	joins := false
 	for i, passage := range passages {
-		if !slices.ContainsFunc(c.Kept, func(kept memory.Span) bool { return overlap(kept, passage.Span) }) {
+		if !slices.ContainsFunc(c.Kept, func(kept memory.Span) bool { return kept.Overlaps(passage.Span) }) {
 			joins = false
 			continue
 		}
@@ -49,7 +47,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 		at, fades := worth.FadesAt(c.Threshold)
 		switch {
 		case !fades || i == handle:
-		case slices.ContainsFunc(c.Footings, func(f semantic.Footing) bool { return protects(f) && overlap(f.Span, passage.Span) }):
+		case slices.ContainsFunc(c.Footings, func(f semantic.Footing) bool { return protects(f) && f.Span.Overlaps(passage.Span) }):
 			for _, f := range c.Footings {
 				if f.Expires.After(p.Now) {
 					c.Next = min(c.Next, f.Expires.UnixMicro())
@@ -57,7 +55,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 			}
 		case at.After(p.Now):
 			c.Next = min(c.Next, at.UnixMicro())
-		case slices.ContainsFunc(mentioned, func(span memory.Span) bool { return overlap(span, passage.Span) }):
+		case slices.ContainsFunc(mentioned, func(span memory.Span) bool { return span.Overlaps(passage.Span) }):
 			c.Next = min(c.Next, p.Now.AddDate(0, 0, 1).UnixMicro()) // the task may be over by then
 		default:
 			if strength := worth.Strength(p.Now); !c.Fades || strength > c.Strength {

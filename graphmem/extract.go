@@ -127,7 +127,7 @@ func typeOf(c claims.Claim) string {
 // values returns the values of the statement that c was made from. One that is part of a name is all of it.
 func (x *extractor) values(c claims.Claim) (values []memory.Entity) {
 	for _, s := range x.Statements {
-		if s.Attribute != c.Attribute || !overlap(s.Span, c.Sentence) || !strings.Contains(c.Text, reader.Words(x.said, s.Span)) {
+		if s.Attribute != c.Attribute || !s.Overlaps(c.Sentence) || !strings.Contains(c.Text, reader.Words(x.said, s.Span)) {
 			continue
 		}
 		for _, span := range s.Values {
@@ -145,8 +145,6 @@ func (x *extractor) values(c claims.Claim) (values []memory.Entity) {
 	}
 	return values
 }
-
-func overlap(a, b memory.Span) bool { return a.Start < b.End && b.Start < a.End }
 
 func capitalized(word string) bool { return word != strings.ToLower(word) }
 
@@ -276,7 +274,7 @@ func wholeNames(said string, r reader.Reading) (whole []memory.Span) {
 	slices.SortFunc(names, func(a, b memory.Span) int { return cmp.Compare(a.Start, b.Start) })
 	for _, name := range names {
 		switch n := len(whole) - 1; {
-		case slices.ContainsFunc(r.Dates, func(d dates.Mention) bool { return overlap(d.Span, name) }):
+		case slices.ContainsFunc(r.Dates, func(d dates.Mention) bool { return d.Overlaps(name) }):
 		case n >= 0 && (name.Start < whole[n].End || said[whole[n].End:name.Start] == ". " && len(text.Sentences(said[whole[n].Start:name.End])) == 1):
 			whole[n].End = max(whole[n].End, name.End)
 		default:
@@ -290,7 +288,7 @@ func wholeNames(said string, r reader.Reading) (whole []memory.Span) {
 func (x *extractor) namesIn(span memory.Span) (names []memory.Entity) {
 	from, _ := slices.BinarySearchFunc(x.Names, span.Start+1, func(name memory.Span, at int) int { return cmp.Compare(name.End, at) })
 	for _, name := range x.Names[from:] {
-		if !overlap(name, span) {
+		if !name.Overlaps(span) {
 			break
 		}
 		bare, _ := cutPossessive(reader.Words(x.said, name))

@@ -11,6 +11,9 @@ type Span struct {
 	End   int `json:"end"`
 }
 
+// Overlaps reports whether two spans share a byte.
+func (s Span) Overlaps(other Span) bool { return s.Start < other.End && other.Start < s.End }
+
 // A Passage is a run of whole sentences with its embedding.
 type Passage struct {
 	Span

@@ -38,7 +38,7 @@ func (s *search) measureField() (field rank.Values) {
 	var odds, top float64
 	first := true
 	for _, c := range s.candidates {
-		if strings.EqualFold(c.text, s.Query.Text) || !s.recallable(c.entry) {
+		if s.isQuery(c.text) || !s.recallable(c.entry) {
 			continue
 		}
 		if first {
@@ -124,7 +124,7 @@ func (s *search) lookalike(c *candidate, items []*item) bool {
 		if named := lacked & s.keywords.identifiers; named != 0 && hasIdentifier(c.text, s.keywords.terms[bits.TrailingZeros64(uint64(named))].stem) {
 			return true
 		}
-		if leader.traits.asks >= 0.5 || strings.EqualFold(leader.text, s.Query.Text) {
+		if leader.traits.asks >= 0.5 || s.isQuery(leader.text) {
 			return false // an answer repeats some of its question's words
 		}
 		return s.keywords.coverage(lacked) >= lackedShare*s.keywords.coverage(leader.hit.terms) && c.traits.sketch.overlap(&leader.traits.sketch) >= lookalikeWords &&
@@ -154,7 +154,7 @@ func (s *search) leadWithLatest() {
 	var about []*candidate
 	var logits []float64
 	for _, c := range s.candidates {
-		if named != 0 && c.hit.terms&named == named && c.traits.asks < 0.5 && !c.isSummary() && !strings.EqualFold(c.text, s.Query.Text) {
+		if named != 0 && c.hit.terms&named == named && c.traits.asks < 0.5 && !c.isSummary() && !s.isQuery(c.text) {
 			about, logits = append(about, c), append(logits, c.logit)
 		}
 	}

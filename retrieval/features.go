@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/rem-rag/remrag/internal/model/rank"
 	"github.com/rem-rag/remrag/internal/model/vec"
@@ -32,9 +31,7 @@ func (s *search) measureScales() {
 		if !s.recallable(c.entry) {
 			continue
 		}
-		// An agent often stores a message and then asks with it. That perfect
-		// match would flatten all the others.
-		if strings.EqualFold(c.text, s.Query.Text) {
+		if s.isQuery(c.text) { // its perfect match would flatten all the others
 			echo = c.hit.score
 			continue
 		}

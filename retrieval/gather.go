@@ -60,6 +60,9 @@ func (s *search) visible(e *entry) bool {
 
 func (s *search) recallable(e *entry) bool { return s.wanted == nil || s.wanted(e) }
 
+// isQuery reports whether a text is a copy of the query: an agent often stores a message and then asks with it.
+func (s *search) isQuery(said string) bool { return strings.EqualFold(said, s.Query.Text) }
+
 // narrow adds a condition to what may be recalled.
 func (s *search) narrow(wanted func(*entry) bool) {
 	before := s.wanted

@@ -122,7 +122,7 @@ func (s *search) keepToTime() {
 		return
 	}
 	s.narrow(func(e *entry) bool {
-		return !e.isSummary() && (e.Action == "" || s.asked.Which) && e.place != (place{}) && s.inTime(e.place) && !strings.EqualFold(e.Text, s.Query.Text)
+		return !e.isSummary() && (e.Action == "" || s.asked.Which) && e.place != (place{}) && s.inTime(e.place) && !s.isQuery(e.Text)
 	})
 }
 
@@ -161,7 +161,7 @@ func (s *search) talkBefore(n int) uint64 {
 	talks := slices.SortedFunc(maps.Values(s.threads), func(a, b *thread) int { return b.turns[len(b.turns)-1].compare(a.turns[len(a.turns)-1]) })
 	for _, t := range talks {
 		first := s.peek(at(t.turns[0]))
-		own := s.Query.Session != "" && first.Session == s.Query.Session || len(t.turns) == 1 && strings.EqualFold(first.Text, s.Query.Text)
+		own := s.Query.Session != "" && first.Session == s.Query.Session || len(t.turns) == 1 && s.isQuery(first.Text)
 		if own || first.Time.After(s.Query.Now) || !slices.ContainsFunc(t.turns, func(t turn) bool { return at(t).Admitted(&s.filter) && s.visible(s.peek(at(t))) }) {
 			continue
 		}

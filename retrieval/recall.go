@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/each"
@@ -88,7 +87,7 @@ func (x *Index) Recall(ctx context.Context, r Request) (Result, error) {
 		})
 	}
 	if !r.Query.Fill && (len(s.context) > 0 || s.asked.Need < 0.5) { // a stored copy of the query would pass for a sure match
-		s.narrow(func(e *entry) bool { return !strings.EqualFold(e.Text, s.Query.Text) })
+		s.narrow(func(e *entry) bool { return !s.isQuery(e.Text) })
 	}
 	s.gather()
 	s.score()
