@@ -137,30 +137,3 @@ func (s *search) replaces(c, old *candidate) bool {
 	later, _ := s.doubter(old)
 	return later == c || slices.ContainsFunc(old.statements, func(st Statement) bool { return st.By == c.Key })
 }
-
-func isIdentifier(word string) bool { return len(word) > 1 && strings.ContainsAny(word, "0123456789") }
-
-// hasIdentifier reports whether a text names something by a code of the same length as this one.
-func hasIdentifier(said, like string) bool {
-	return slices.ContainsFunc(text.Words(said), func(word string) bool { return len(word) == len(like) && isIdentifier(word) })
-}
-
-// leadWithLatest moves the newest word on an order or ticket ahead of the older ones.
-func (s *search) leadWithLatest() {
-	if !s.is(reader.Status) || len(s.candidates) == 0 {
-		return
-	}
-	named := s.candidates[0].hit.terms & s.keywords.identifiers
-	var about []*candidate
-	var logits []float64
-	for _, c := range s.candidates {
-		if named != 0 && c.hit.terms&named == named && c.traits.asks < 0.5 && !c.isSummary() && !s.isQuery(c.text) {
-			about, logits = append(about, c), append(logits, c.logit)
-		}
-	}
-	slices.SortFunc(about, func(a, b *candidate) int { return compareTurns(b.entry, a.entry) })
-	for i, c := range about {
-		c.logit = logits[i]
-	}
-	slices.SortFunc(s.candidates, betterFirst)
-}

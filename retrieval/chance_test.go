@@ -124,6 +124,15 @@ func TestAStatusLeadsWithTheLatestWord(t *testing.T) {
 	}
 }
 
+func TestAStatusFollowsAnOrderToItsTicket(t *testing.T) {
+	messages := talkOf("The kettle from order 48213 leaks.", "A Sorry! I opened case 7710 for you.", "And where is 48214?", "A That is case 7711.")
+	messages = append(messages,
+		memory.Message{Text: "7710 went to the workshop today.", Role: memory.RoleAssistant, Time: onDay(9)},
+		memory.Message{Text: "7711 is closed.", Role: memory.RoleAssistant, Time: onDay(10)},
+	)
+	wantFirst(t, recall(t, indexOf(messages...), asking(reader.Status, "Any news on 48213?")), "m5")
+}
+
 func TestAListGathersByAttribute(t *testing.T) {
 	texts := []string{"We spent a week in Hydra.", "I got back from Tromsø.", "I keep bees."}
 	r := asking(reader.List, "Which trips did I take?")

@@ -35,7 +35,7 @@ var stopwords = sync.OnceValue(func() map[string]bool {
 		no nor not of off on once only or other our ours ourselves out over own same shall she should shouldnt so some such
 		than that the their theirs them themselves then there these they this those through to too under until up us
 		very was wasnt we were werent what when where which while who whom whose why will with wont would wouldnt
-		you your yours yourself yourselves`) {
+		you your yours yourself yourselves im ive youre youve hes shes theyre theyve weve thats theres whats wheres whos hows`) {
 		set[word], set[Stem(word)] = true, true
 	}
 	return set
