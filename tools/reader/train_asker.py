@@ -23,7 +23,7 @@ import examples
 from examples import HERE, Example, held_out
 from network import GROUPS, PACKAGE, WIDTH, Network, fresh_adapter
 from roughen import mistyped, sentences
-from targets import UNKNOWN, tokenizer
+from targets import tokenizer
 
 LABELS = json.loads((PACKAGE / "questions.json").read_text())
 KINDS: list[str] = LABELS["kinds"]
@@ -90,11 +90,13 @@ def label_loss(network: Network, first: Tensor, queries: list[Query]) -> Tensor:
     # Real queries have only their kind and "leans".
     known = torch.tensor([[not q.real or flag == "leans" for flag in FLAGS] for q in queries])
     wanted = torch.tensor([[flag in q.labels for flag in FLAGS] for q in queries])
-    named = [next((i for i, name in enumerate(ATTRIBUTES) if name in q.labels[1:]), UNKNOWN if q.real and q.labels[0] == "recall" else 0) for q in queries]
+    named = torch.tensor([[name in q.labels[1:] for name in ATTRIBUTES] for q in queries]).float()
+    # A request, or a real question, that names no attribute may still need one.
+    named[:, 0] = (named.sum(1) == 0) & torch.tensor([q.labels[0] != "request" and not (q.real and q.labels[0] == "recall") for q in queries])
     return (
         F.cross_entropy(kinds, torch.tensor([KINDS.index(q.labels[0]) for q in queries]), label_smoothing=0.002)
         + F.binary_cross_entropy_with_logits(flags, wanted.float(), known.float(), reduction="sum") / len(queries) / 2
-        + F.cross_entropy(attributes, torch.tensor(named), ignore_index=UNKNOWN) / 2
+        + F.cross_entropy(attributes, F.normalize(named, 1)) / 2
     )
 
 
