@@ -19,7 +19,8 @@ const (
 	// pointChance is what a main point of some time needs.
 	pointChance = 0.25
 	// unneededOdds is what is left of a memory's odds if the query needs none.
-	unneededOdds = 0.01
+	// Real requests are less often personal than the asker's examples, so its doubt counts needPower times.
+	unneededOdds, needPower = 0.01, 3
 	// Whatever it seems to need, a query is about a memory that has evidentCoverage of
 	// its words, if their cosine is evidentCosine or it is no more than keywordWords.
 	evidentCoverage, evidentCosine, keywordWords = 0.6, 0.5, 3
@@ -61,7 +62,7 @@ func (s *search) calibrate(stage rank.Stage) {
 	if field[rank.BestCoverage] >= evidentCoverage && (field[rank.BestCosine] >= evidentCosine || text.CountWords(s.Query.Text) <= keywordWords) {
 		need = 1
 	}
-	s.calibration = calibration{float64(weights[rank.FirstPass]), field.Dot(weights) + math.Log(need+(1-need)*unneededOdds)}
+	s.calibration = calibration{float64(weights[rank.FirstPass]), field.Dot(weights) + math.Log(math.Pow(need, needPower)+(1-need)*unneededOdds)}
 	if s.trial.Observe != nil {
 		list := rank.List{Stage: stage.Chance(), Intent: s.intent}
 		for _, c := range s.candidates {

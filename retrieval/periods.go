@@ -172,12 +172,8 @@ func (s *search) talkBefore(n int) uint64 {
 	return noThread
 }
 
-const (
-	// periodCandidates is how many messages a query's dates put forward, and timeCandidates if it names nothing else.
-	periodCandidates, timeCandidates = 32, 256
-	// sameTalkCost is what each main point of a conversation takes from the next, in logits, so that a long time is covered.
-	sameTalkCost = 0.25
-)
+// periodCandidates is how many messages a query's dates put forward, and timeCandidates if it names nothing else.
+const periodCandidates, timeCandidates = 32, 256
 
 // gatherPeriods adds the fullest messages that were said in, or tell of, the
 // dates that the query names. They need share nothing else with it.
@@ -206,16 +202,4 @@ func (s *search) gatherPeriods() {
 	for _, o := range s.bestLeads(size, func(e *entry) bool { return s.visible(e) && s.recallable(e) }) {
 		s.consider(o.entry)
 	}
-}
-
-// spreadOverTalks lowers each sorted candidate by how many of its conversation are ahead of it.
-func (s *search) spreadOverTalks() {
-	ahead := map[*thread]float64{}
-	for _, c := range s.candidates {
-		if s.recallable(c.entry) {
-			c.logit -= sameTalkCost * ahead[c.thread]
-			ahead[c.thread]++
-		}
-	}
-	slices.SortFunc(s.candidates, betterFirst)
 }

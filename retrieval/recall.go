@@ -171,8 +171,26 @@ func (s *search) score() {
 	}
 	slices.SortFunc(s.candidates, betterFirst)
 	if s.timeWeights == &mainPoints {
-		s.spreadOverTalks()
+		s.spreadOverTalks(samePointCost)
+	} else if s.timeWeights == nil && (s.intent == rank.Question || s.intent == rank.Listing) {
+		s.spreadOverTalks(sameAnswerCost)
 	}
+}
+
+// What each main point, and each answer, takes from the next one of its conversation, in logits.
+// So a long time is covered, and an answer whose parts were told on several days is gathered.
+const samePointCost, sameAnswerCost = 0.25, 0.15
+
+// spreadOverTalks lowers each sorted candidate by how many of its conversation are ahead of it.
+func (s *search) spreadOverTalks(cost float64) {
+	ahead := map[*thread]float64{}
+	for _, c := range s.candidates {
+		if s.recallable(c.entry) && (c.Session != "" || s.timeWeights != nil) {
+			c.logit -= cost * ahead[c.thread]
+			ahead[c.thread]++
+		}
+	}
+	slices.SortFunc(s.candidates, betterFirst)
 }
 
 func betterFirst(a, b *candidate) int {

@@ -40,12 +40,15 @@ const togetherShare, meaningShare = 0.8, 0.3
 
 // consult improves p's bearing with a second opinion, or notes that one is wanted.
 func (o *Opinions) consult(p *pair) {
+	if o == nil || o.left == 0 || strings.EqualFold(p.old.Text, p.later.Text) {
+		return
+	}
 	remarks := each.Count([]*Prepared{p.old, p.later}, func(c *Prepared) bool { return c.Kind == Remark })
 	chance := max(p.chance(), p.Fulfils, p.Restates)
 	if p.later.Is(Changes) {
 		chance *= 5
 	}
-	if o == nil || o.left == 0 || chance < worthWeighing[remarks] || strings.EqualFold(p.old.Text, p.later.Text) {
+	if chance < worthWeighing[remarks] {
 		return
 	}
 	o.left--
