@@ -161,10 +161,12 @@ def main() -> None:
     labelled = [example for example in labelled if encode(example).units]
     personas = list(examples.personas())
     print(f"{len(labelled)} examples, and {sum(map(len, personas))} statements in pairs", flush=True)
-    learned = {name: tensor.clone().share_memory_() for name, tensor in (load_file(ADAPTER) if args.resume else fresh()).items()}
+    start = load_file(ADAPTER) if args.resume else fresh()
+    learned = {name: tensor.clone().share_memory_() for name, tensor in start.items()}
     taught = [e for e in labelled if not held_out(e.text)], [p for p in personas if not held_out(p[0].example.text)]
     mp.spawn(work, (learned, *taught, args), WORKERS)
-    network = Network(learned)
+    # A round forgets some of what the last one knew. Halfway between the two is better than either.
+    network = Network({name: (tensor + start[name]) / 2 for name, tensor in learned.items()} if args.resume else learned)
     calibrate(network, [e for e in labelled if held_out(e.text)], [p for p in personas if held_out(p[0].example.text)])
     save(network)
 

@@ -220,7 +220,7 @@ func (p *pair) nothingNew() bool {
 func (p *pair) answersOld() bool { return p.later.Is(Leans) && p.sameAttribute() && p.Replaces >= 0.9 }
 
 // changeOdds is what a word of change is worth. The pair reader learns from pairs that were written to mislead, and so gives it too little.
-const changeOdds = 2.5
+const changeOdds = 1.7
 
 // Below oneMatterCosine, two claims that share no word are seldom on one matter.
 const oneMatterCosine = 0.45
