@@ -99,6 +99,8 @@ const (
 
 	// How long a statement holds if it says "for now" and names no day.
 	aChat, aWhile = 12 * time.Hour, 14 * 24 * time.Hour
+	// aTripAhead is how long a trip with no date is taken to be still ahead.
+	aTripAhead = 60 * 24 * time.Hour
 )
 
 // Of returns the claims of a turn in order. The assistant's are only commitments.
@@ -206,6 +208,8 @@ func (c *Claim) date(said time.Time, r reader.Reading, s reader.Statement) {
 		// A need of the body does not lapse on a guess.
 	case s.Lasting == reader.ForAWhile:
 		c.Until = cmp.Or(to, said.Add(aWhile))
+	case s.Tense == reader.Planned && s.Attribute == "trip" && to.IsZero():
+		c.Until = said.Add(aTripAhead)
 	case s.Tense == reader.Planned && from.After(said):
 		c.From = from
 	case s.Tense == reader.Planned:

@@ -144,6 +144,7 @@ func TestWhenAClaimBeginsAndEnds(t *testing.T) {
 		{"{{home planned: we move to [[Oslo]] in June}}", "2025-06-01 00:00", ""},
 		{"{{home planned: we move to [[Oslo]] this month}}", "2025-04-01 00:00", ""},
 		{"{{home planned: we're going to move to [[Oslo]]}}", "", ""},
+		{"{{trip planned: we want to see [[Oslo]]}}", "", "2025-05-02 09:00"},
 	} {
 		show := func(at time.Time) string {
 			if at.IsZero() {
