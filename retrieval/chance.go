@@ -19,7 +19,7 @@ const (
 	// pointChance is what a main point of some time needs.
 	pointChance = 0.25
 	// unneededOdds is what is left of a memory's odds if the query needs none.
-	// Real requests are less often personal than the asker's examples, so its doubt counts needPower times.
+	// Real requests are less often personal than the asker's examples, so its doubt about one counts needPower times.
 	unneededOdds, needPower = 0.01, 3
 	// Whatever it seems to need, a query is about a memory that has evidentCoverage of
 	// its words, if their cosine is evidentCosine or it is no more than keywordWords.
@@ -59,10 +59,13 @@ func (s *search) calibrate(stage rank.Stage) {
 		return
 	}
 	field, weights, need := s.measureField(), s.trial.Model[stage.Chance()][s.intent], float64(s.asked.Need)
+	if s.intent == rank.Request {
+		need = math.Pow(need, needPower)
+	}
 	if field[rank.BestCoverage] >= evidentCoverage && (field[rank.BestCosine] >= evidentCosine || text.CountWords(s.Query.Text) <= keywordWords) {
 		need = 1
 	}
-	s.calibration = calibration{float64(weights[rank.FirstPass]), field.Dot(weights) + math.Log(math.Pow(need, needPower)+(1-need)*unneededOdds)}
+	s.calibration = calibration{float64(weights[rank.FirstPass]), field.Dot(weights) + math.Log(need+(1-need)*unneededOdds)}
 	if s.trial.Observe != nil {
 		list := rank.List{Stage: stage.Chance(), Intent: s.intent}
 		for _, c := range s.candidates {

@@ -181,7 +181,7 @@ const (
 	// worthRange is how far below its best sentence a message is still quoted.
 	worthRange = 2
 	// furtherCost is how much less likely a further sentence is to matter, in logits.
-	furtherCost = 3
+	furtherCost = 3.5
 	// lineChars is about what a line costs beside its sentences.
 	lineChars = 20
 )

@@ -36,9 +36,11 @@ func (x *Index) readQuestion(r *Request) question {
 		q.speakers = each.AppendNew(q.speakers, n.speaker)
 	}
 	switch {
-	case len(q.speakers) > 0 && strings.Contains(said, "?") && !q.is(reader.List, reader.Overview, reader.Status),
-		slices.ContainsFunc(r.Linked, func(link Link) bool { return link.names(said) }):
-		q.asked.Kind, q.asked.Need = reader.Recall, 1 // no stranger could ask after them by name
+	case len(q.speakers) > 0 && strings.Contains(said, "?"), slices.ContainsFunc(r.Linked, func(link Link) bool { return link.names(said) }):
+		q.asked.Need = 1 // no stranger could ask after them by name
+		if !q.is(reader.List, reader.Overview, reader.Status) {
+			q.asked.Kind = reader.Recall
+		}
 	case q.asked.Leans && len(r.context) == 0 && q.mayAssent(said):
 		q.asked.Kind = reader.Chatter // a bare assent, with nothing to say to what
 	case q.is(reader.Recap) && q.asked.Reply && q.asked.Leans:

@@ -90,7 +90,7 @@ type Statement struct {
 }
 
 // keptAbove is the confidence from which a statement is worth keeping.
-const keptAbove = 0.5
+const keptAbove = 0.55
 
 // Kept reports whether s is its speaker's own word on something that lasts, at least for a while.
 func (s *Statement) Kept() bool { return s.Confidence >= keptAbove && s.InEarnest() }

@@ -219,9 +219,6 @@ func (p *pair) nothingNew() bool {
 // answersOld reports whether later is a short answer that the reader is sure is about old.
 func (p *pair) answersOld() bool { return p.later.Is(Leans) && p.sameAttribute() && p.Replaces >= 0.9 }
 
-// changeOdds is what a word of change is worth. The pair reader learns from pairs that were written to mislead, and so gives it too little.
-const changeOdds = 1.7
-
 // Below oneMatterCosine, two claims that share no word are seldom on one matter.
 const oneMatterCosine = 0.45
 
@@ -245,8 +242,6 @@ func (p *pair) chance() float32 {
 	case !p.weighed:
 	case distant:
 		o /= 2
-	case later.Is(Changes) && p.sameSubject():
-		o *= changeOdds
 	case old.Attribute == "identifier" && p.sameAttribute():
 		o /= 8 // orders and tickets add up
 	}
