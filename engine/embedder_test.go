@@ -126,7 +126,7 @@ func TestScenarioEmbeddingAnotherModelIsRefusedUntilReindexed(t *testing.T) {
 		interrupted, interrupt := context.WithCancel(ctx)
 		defer interrupt()
 		cfg.Embedder = hookedEmbedder{embedtest.Hashed("second-model"), func(ctx context.Context, texts []string) error {
-			if embedded.Load() > 100 {
+			if embedded.Load() > 200 {
 				interrupt()
 			}
 			if ctx.Err() == nil {
@@ -147,7 +147,7 @@ func TestScenarioEmbeddingAnotherModelIsRefusedUntilReindexed(t *testing.T) {
 		if err := engine.Reindex(ctx, cfg); err != nil {
 			t.Fatal(err)
 		}
-		if n := embedded.Load(); n > notes+10 {
+		if n := embedded.Load(); n > notes+10+encoder.BatchSize { // the batch that was being saved may be lost
 			t.Errorf("embedded %d texts for %d notes, so it started over", n, notes)
 		}
 		e := enginetest.Open(t, cfg)

@@ -251,7 +251,9 @@ func (p *pair) chance() float32 {
 	if !p.sameSubject() && !p.namesOldValue() && !old.Attribute.NamesPerson() && common(p.b.about, p.a.all)+common(p.a.about, p.b.all) == 0 {
 		o /= 8
 	}
-	if later.Kind == Remark {
+	if later.Kind == Remark && !later.Is(Changes) && common(p.a.all, p.b.all) == 0 {
+		o /= 16 // it hardly states anything, and nothing but its meaning ties it to old
+	} else if later.Kind == Remark {
 		o /= 2
 	}
 	if old.Kind == Remark {

@@ -14,12 +14,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rem-rag/remrag/internal/surface/setup"
+
 	"github.com/rem-rag/remrag/internal/store/servers/servertest"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 )
 
 func TestTheExampleListsEveryVariable(t *testing.T) {
-	read := map[string]bool{"REMRAG_SERVER_PASSWORD": true} // by compose.yaml
+	read := map[string]bool{"REMRAG_SERVER_PASSWORD": true, setup.KeyVariable: true} // the first by compose.yaml
 	var visit func(*cobra.Command)
 	visit = func(cmd *cobra.Command) {
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
