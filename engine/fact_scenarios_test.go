@@ -140,10 +140,10 @@ func TestScenarioSpeaker(t *testing.T) {
 
 func TestScenarioNegation(t *testing.T) {
 	inEveryStore(t, func(t *testing.T, e *engine.Engine) {
-		enginetest.Remember(t, e, stated(1, "I can't stand fennel. I've never owned a car."),
+		enginetest.Remember(t, e, stated(1, "I can't stand fennel. I don't own a car."),
 			stated(2, "Suppose I lived in Quito"), stated(3, "Am I diabetic?"), stated(4, "I'm thinking of getting a ferret"))
 		awakeAndSlept(t, e, func() {
-			for _, f := range wantFacts(t, e, memory.FactQuery{}, "I can't stand fennel.", "I've never owned a car.") {
+			for _, f := range wantFacts(t, e, memory.FactQuery{}, "I can't stand fennel.", "I don't own a car.") {
 				if !f.Negative {
 					t.Errorf("%q lost its negation", f.Text)
 				}

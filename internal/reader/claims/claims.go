@@ -95,7 +95,7 @@ const (
 	sureRule, sureNeed, likelyRule = 0.5, 0.4, 0.25
 
 	// likelyCorrection is the confidence from which a correction retracts.
-	likelyCorrection = 0.3
+	likelyCorrection = 0.45
 
 	// How long a statement holds if it says "for now" and names no day.
 	aChat, aWhile = 12 * time.Hour, 14 * 24 * time.Hour

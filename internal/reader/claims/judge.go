@@ -222,6 +222,9 @@ func (p *pair) answersOld() bool { return p.later.Is(Leans) && p.sameAttribute()
 // Below oneMatterCosine, two claims that share no word are seldom on one matter.
 const oneMatterCosine = 0.45
 
+// manyAtOnce are the attributes of which one more, said with no word of change, seldom ends the last.
+var manyAtOnce = []memory.Attribute{"hobby", "taste", "possession", "skill", "trip", "milestone", "friend", "relative"}
+
 // chance weighs the pair reader's odds by what the two statements say of subject, attribute and change.
 func (p *pair) chance() float32 {
 	old, later := p.old, p.later
@@ -244,6 +247,8 @@ func (p *pair) chance() float32 {
 		o /= 2
 	case old.Attribute == "identifier" && p.sameAttribute():
 		o /= 8 // orders and tickets add up
+	case slices.Contains(manyAtOnce, old.Attribute) && !later.Is(Changes) && old.Is(Negative) == later.Is(Negative) && len(numbers(p.b.all)) == 0:
+		o /= 4
 	}
 	if later.Is(Done) && p.sameAttribute() && p.sameSubject() && p.namesOldValue() {
 		o = 3*o + 0.5
