@@ -16,6 +16,8 @@ const (
 	// Nothing is recalled unless the best memory has leadChance of being relevant.
 	// The others then need tailChance, and tailShare of the best one's.
 	leadChance, tailChance, tailShare = 0.025, 0.001, 0.001
+	// answerChance takes tailChance's place for a question, which has fewer answers than a list or a request.
+	answerChance = 0.002
 	// pointChance is what a main point of some time needs.
 	pointChance = 0.25
 	// unneededOdds is what is left of a memory's odds if the query needs none.
@@ -88,6 +90,8 @@ func (s *search) matters(logit float64, items []*item) bool {
 		return chance >= leadChance
 	case s.timeWeights != nil:
 		return chance >= pointChance
+	case s.intent == rank.Question:
+		return chance >= answerChance
 	}
 	return chance >= max(tailChance, tailShare*s.chance(items[0].logit))
 }

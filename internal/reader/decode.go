@@ -113,7 +113,8 @@ var joining = regexp.MustCompile(`(?i)[ ,]+(?:and|but|so)[ ,]*$`)
 // statements cuts a sentence where a second statement begins.
 func (t tokens) statements(text string, sentence memory.Span) []Statement {
 	kept, begins := t.chances("kept"), t.chances("begins")
-	const leastTokens = 2
+	// The model seldom marks a second beginning, but leaves out the word that joins two statements, and not one that joins two values.
+	const leastTokens, leftOut = 2, 0.7
 	inside, gap := 0, 0
 	parts := t.split(func(i int) bool {
 		if kept[i-1] >= keptAbove {
@@ -121,7 +122,8 @@ func (t tokens) statements(text string, sentence memory.Span) []Statement {
 		} else {
 			gap++
 		}
-		another := inside >= leastTokens && i+1 < len(kept) && min(kept[i], kept[i+1]) >= keptAbove && (begins[i] > 0.5 || gap > leastTokens)
+		joined := kept[i-1] < leftOut && joining.MatchString(text[t.words[max(i-2, 0)].End:t.words[i].Start])
+		another := inside >= leastTokens && i+1 < len(kept) && min(kept[i], kept[i+1]) >= keptAbove && (begins[i] > 0.5 || gap > leastTokens || joined)
 		if another {
 			inside = 0
 		}
@@ -131,6 +133,9 @@ func (t tokens) statements(text string, sentence memory.Span) []Statement {
 	for i, part := range parts {
 		statements[i] = part.statement(text)
 		statements[i].Sentence, statements[i].Quote = sentence, sentence
+		if i > 0 && statements[i].About == "" && len(part.marked("actor", 0.4)) == 0 {
+			statements[i].About = statements[i-1].About // "my sister lives in Rome and works as a vet"
+		}
 		if len(parts) > 1 {
 			quote := part.span()
 			if i+1 < len(parts) {

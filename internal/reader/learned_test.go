@@ -193,3 +193,24 @@ func TestSpansLieWithinAnyText(t *testing.T) {
 		}
 	})
 }
+
+func TestAJoiningWordPartsStatementsButNotValues(t *testing.T) {
+	for said, want := range map[string][]string{ // whom each statement is about
+		"I drive a Honda and play the banjo.":         {"", ""},
+		"My sister lives in Rome and works as a vet.": {"sister", "sister"},
+		"my wife is vegan and we live in Leeds":       {"wife", ""},
+		"I'm allergic to peanuts and shellfish.":      {""},
+	} {
+		readings, err := learned(t).Read(t.Context(), []Turn{{Message: memory.Message{Role: memory.RoleUser, Text: said}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, s := range readings[0].Statements {
+			got = append(got, s.About)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%q has statements about %q, want %q", said, got, want)
+		}
+	}
+}
