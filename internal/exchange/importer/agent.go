@@ -80,10 +80,7 @@ func (s *agentSession) call(id, tool string, input json.RawMessage) (string, err
 	if ours := captured(ourTool(), tool); ours != "" {
 		tool = "mcp__remrag__" + ours
 	}
-	if subject := subjectOf(tool, input); subject != "" {
-		input = arguments("command", subject)
-	}
-	return id, s.readToolBlocks(s.shared, []block{{Type: "tool_use", ID: id, Name: tool, Input: input}}, nil)
+	return id, s.readToolBlocks(s.shared, []block{{Type: "tool_use", ID: id, Name: tool, Input: OwnArguments(tool, input)}}, nil)
 }
 
 func (s *agentSession) result(id, output string, failed bool) error {
@@ -120,6 +117,14 @@ var (
 	patchedFile = pattern(`(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)`)
 	openingTag  = pattern(`^<([a-z][\w-]*)[ >]`)
 )
+
+// OwnArguments reduces those of an agent's own tool to its command or its files.
+func OwnArguments(tool string, input json.RawMessage) json.RawMessage {
+	if subject := subjectOf(tool, input); subject != "" {
+		return arguments("command", subject)
+	}
+	return input
+}
 
 // subjectOf returns the command or the files of a call of an agent's own tool, or "" to leave that to [describeCall].
 func subjectOf(tool string, input json.RawMessage) string {

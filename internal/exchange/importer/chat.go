@@ -76,6 +76,9 @@ func clipped(s string) string {
 	return s
 }
 
+// plainBrackets undoes the escapes by which some writers of JSON, Go's among them, would disguise a <private> tag.
+var plainBrackets = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003C`, "<", `\u003e`, ">", `\u003E`, ">", `\/`, "/")
+
 // describeCall words a tool's call by the arguments that say what it did.
 func describeCall(name string, input json.RawMessage) string {
 	if arguments, isString := scalar(input); isString {
@@ -88,10 +91,10 @@ func describeCall(name string, input json.RawMessage) string {
 	}
 	subject := arguments.text("command", "filepath", "notebookpath", "pattern", "url")
 	if subject == "" && len(arguments) > 0 {
-		subject = compact.String()
+		subject = plainBrackets.Replace(compact.String())
 	}
 	if begins(arguments.get("todos", "plan"), '[') { // what is still open comes last
-		return name + ": " + opening(subject, maxTodoText)
+		return name + ": " + opening(redact.WithoutPrivate(subject, nil), maxTodoText)
 	}
 	return strings.TrimSuffix(name+": "+clipped(subject), ": ")
 }

@@ -197,6 +197,12 @@ var (
 	codexRefusal = pattern(`^(?:aborted|\w[\w ]* rejected\b|\w+ (?:verification )?failed\b|failed (?:in sandbox|to)|execution error|unsupported )`)
 )
 
+// CodexHeader returns the lines that Codex puts before a command's output, and the exit code if they give one.
+func CodexHeader(text string) (header, exit string) {
+	header = codexHeader().FindString(text)
+	return header, captured(codexExit(), header)
+}
+
 func (r *rollout) readOutput(callID string, output json.RawMessage) error {
 	c := r.open[callID]
 	if delete(r.open, callID); c == nil {
@@ -214,14 +220,14 @@ func (r *rollout) readOutput(callID string, output json.RawMessage) error {
 	if wrapped.Metadata != nil || text == "" {
 		text = *cmp.Or(wrapped.Output, wrapped.Content, &text)
 	}
-	header := codexHeader().FindString(text)
+	header, exit := CodexHeader(text)
 	c.output += text[len(header):]
 	if number := captured(codexRunning(), header); number != "" {
 		r.running[number] = c
 		return nil
 	}
 	maps.DeleteFunc(r.running, func(_ string, other *codexCall) bool { return other == c })
-	exit := cmp.Or(captured(codexExit(), header), wrapped.Metadata.text("exitcode"))
+	exit = cmp.Or(exit, wrapped.Metadata.text("exitcode"))
 	failed := exit != "0" && (exit != "" || codexRefusal().MatchString(text) || wrapped.Success != nil && !*wrapped.Success)
 	return r.result(c.id, c.output, failed)
 }

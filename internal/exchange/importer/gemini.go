@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/reader/redact"
+	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -32,8 +34,8 @@ type geminiMessage struct {
 }
 
 type geminiCall struct {
-	ID, Name, DisplayName, Status, Timestamp string
-	Args, Result                             json.RawMessage
+	Name, DisplayName, Status, Timestamp string
+	Args, Result                         json.RawMessage
 }
 
 // A geminiPart is a piece of a message, or of a tool's result.
@@ -199,6 +201,11 @@ func (g *geminiChat) readTyped(text string) error {
 	return g.say(memory.RoleUser, text)
 }
 
+// GeminiCallID stands in for the id of a call, which Gemini CLI's hooks do not learn. It is to be [Numbered] if the call is repeated.
+func GeminiCallID(tool string, input json.RawMessage) string {
+	return ids.Derive("gemini", tool, redact.WithoutPrivate(subjectOf(tool, input), nil))
+}
+
 func (g *geminiChat) readCall(c geminiCall) error {
 	if err := g.at("timestamp", c.Timestamp); err != nil {
 		return err
@@ -206,15 +213,17 @@ func (g *geminiChat) readCall(c geminiCall) error {
 	if strings.HasSuffix(c.DisplayName, "(remrag MCP Server)") && !ourTool().MatchString(c.Name) {
 		c.Name = "remrag__" + c.Name
 	}
+	base := GeminiCallID(c.Name, c.Args)
+	id := Numbered(base, g.repeats.Next(g.shared.Session, base))
 	output, failed := geminiText(c.Result), c.Status != "success"
 	switch {
 	case !slices.Contains([]string{"success", "error", "cancelled"}, c.Status):
-		_, err := g.call(c.ID, c.Name, c.Args)
+		_, err := g.call(id, c.Name, c.Args)
 		return err
 	case c.Name == "run_shell_command": // it succeeds whatever the command's exit code
 		output, failed = geminiFrame().ReplaceAllString(output, ""), failed || geminiExit().MatchString(output)
 	}
-	return g.act(c.ID, c.Name, c.Args, output, failed)
+	return g.act(id, c.Name, c.Args, output, failed)
 }
 
 // readGeminiLog gives a prompt the id that it has in its session's own file, if there is one.

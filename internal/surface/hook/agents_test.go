@@ -92,11 +92,11 @@ func TestCodexEvents(t *testing.T) {
 	fire(t, e, "PostToolUse", call+`"tool_name": "Bash", "tool_use_id": "c1", "tool_input": {"command": "make"}, "tool_response": "no rule\n"`)
 	fire(t, e, "PostToolUse", call+`"tool_name": "Bash", "tool_use_id": "c2", "tool_input": {"command": "make all"}, "tool_response": ""`)
 	fire(t, e, "PostToolUse", call+`"tool_name": "Bash", "tool_use_id": "c", "tool_input": {"command": "make it"}, "tool_response": ""`)
-	fire(t, e, "PostToolUse", call+`"tool_name": "apply_patch", "tool_use_id": "c4", "tool_input": {"command": "patch"}, "tool_response": "Exit code: 1\nWall time: 1\nOutput:\nno file"`)
+	fire(t, e, "PostToolUse", call+`"tool_name": "apply_patch", "tool_use_id": "c4", "tool_input": {"command": "*** Begin Patch\n*** Update File: a.c\n+x"}, "tool_response": "Exit code: 1\nWall time: 1\nOutput:\nno file"`)
 	fire(t, e, "PostToolUse", call+`"tool_name": "request_user_input", "tool_use_id": "c5", "tool_input": {"questions": [{"id": "q", "question": "Which?"}]},
 		"tool_response": "{\"answers\": {\"q\": {\"answers\": [\"Both\"]}}}"`)
 	want := once("assistant|Bash|failure|Bash: make", "tool|||no rule", "assistant|Bash|success|Bash: make all", "assistant|Bash||Bash: make it",
-		"assistant|apply_patch|failure|apply_patch: patch", "tool|||no file", "assistant|||Which?", "user|||Both")
+		"assistant|apply_patch|failure|apply_patch: a.c", "tool|||no file", "assistant|||Which?", "user|||Both")
 	if diff := cmp.Diff(want, stored(t, e)); diff != "" {
 		t.Error(diff)
 	}
@@ -118,6 +118,28 @@ func TestGeminiEvents(t *testing.T) {
 		"assistant|run_shell_command|success|run_shell_command: cat log", "tool|||Exit Code: 1\nthen fine",
 		"assistant|read_file|failure|read_file: a", "tool|||not found", "assistant|||Which?", "user|||Both", "assistant|||Built.")
 	if diff := cmp.Diff(want, stored(t, e)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAGeminiSessionIsStoredOnceByHookAndImport(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	var calls []string
+	for i, c := range [][2]string{{"run_shell_command", `{"command": "make"}`}, {"write_file", `{"file_path": "a.c", "content": "x"}`}, {"run_shell_command", `{"command": "make"}`}} {
+		fire(t, e, "AfterTool", fmt.Sprintf(`"tool_name": %q, "tool_input": %s, "tool_response": {"llmContent": ""}`, c[0], c[1]))
+		calls = append(calls, fmt.Sprintf(`{"id": "c%d", "name": %q, "args": %s, "status": "success"}`, i, c[0], c[1]))
+	}
+	session := `{"sessionId": "s", "projectHash": "0", "messages": [{"id": "1", "type": "gemini", "toolCalls": [` + strings.Join(calls, ",") + `]}]}`
+	got, err := e.Import(t.Context(), strings.NewReader(session), memory.Import{User: "u", Project: "shop"})
+	if err != nil || got.Added != 0 || got.Duplicates != 3 {
+		t.Errorf("got %+v, %v; the store has %v", got, err, stored(t, e))
+	}
+}
+
+func TestPrivateTagsAreKnownInEscapedJSON(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	fire(t, e, "PostToolUse", `"tool_name": "mcp__web__post", "tool_input": {"a": "\u003cprivate\u003ehush\u003C\/private\u003E", "b": "C:\\u003c"}`)
+	if diff := cmp.Diff(once(`assistant|mcp__web__post|success|mcp__web__post: {"a":"","b":"C:\\u003c"}`), stored(t, e)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -13,19 +13,22 @@ import (
 )
 
 // geminiEvents are Gemini CLI's own names of events. Its PreCompress comes before every call of the model, and is of no use.
-var geminiEvents = map[string]string{"BeforeAgent": promptSubmit, "AfterTool": toolSuccess, "AfterAgent": stop}
+var geminiEvents = map[string]string{"BeforeAgent": promptSubmit, geminiTool: toolSuccess, "AfterAgent": stop}
+
+const geminiTool = "AfterTool"
 
 // translate turns an event of Codex's or Gemini CLI's into Claude Code's. Tools keep their names.
 func (e *Event) translate() {
 	switch name := geminiEvents[e.Name]; {
 	case name != "":
 		e.Native, e.Name, e.Reply = e.Name, name, e.GeminiReply
-		e.CallID = cmp.Or(e.CallID, string(e.Timestamp))
 		if e.IsToolCall() {
+			e.Input = importer.OwnArguments(e.Tool, e.Input)
 			e.translateGeminiResult()
 		}
 	case e.TurnID != "" && e.PromptID == "":
 		if e.PromptID = e.TurnID; e.Name == toolSuccess {
+			e.Input = importer.OwnArguments(e.Tool, e.Input)
 			e.translateCodexResult()
 		}
 	}
@@ -36,7 +39,6 @@ var (
 	// geminiTrailer is the lines that follow a command's output. An exit code is given only if it is not 0.
 	geminiTrailer = regexp.MustCompile(`(?:\n(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*)+$`)
 	geminiFailure = regexp.MustCompile(`\n(?:Exit Code: -?[1-9]|Signal: \w)`)
-	codexHeader   = regexp.MustCompile(`^(?:Chunk ID: .*\nWall time: .*\nProcess exited with code|Exit code:) (-?\d+)\n(?:.*\n){0,3}?Output:\n`)
 )
 
 func (e *Event) translateGeminiResult() {
@@ -56,8 +58,8 @@ func (e *Event) translateGeminiResult() {
 // translateCodexResult finds out whether a command failed, which Codex's event does not say but its transcript does.
 func (e *Event) translateCodexResult() {
 	text := importer.TextOf(e.Response)
-	if header := codexHeader.FindStringSubmatch(text); header != nil {
-		e.setResult(text[len(header[0]):], header[1] != "0")
+	if header, exit := importer.CodexHeader(text); exit != "" && strings.HasSuffix(header, "Output:\n") {
+		e.setResult(text[len(header):], exit != "0")
 		return
 	}
 	if e.Tool != "Bash" {

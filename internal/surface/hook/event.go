@@ -46,9 +46,8 @@ type Event struct {
 
 	Transcript string `json:"transcript_path"`
 	// These are Codex's and Gemini CLI's own: see [Event.translate].
-	TurnID      string          `json:"turn_id"`
-	GeminiReply string          `json:"prompt_response"`
-	Timestamp   json.RawMessage `json:"timestamp,omitempty"`
+	TurnID      string `json:"turn_id"`
+	GeminiReply string `json:"prompt_response"`
 	// Native is the name that the event came with, if that is another. Unsure is set if a call's outcome is not known.
 	Native string `json:"remrag_native_name"`
 	Unsure bool   `json:"remrag_unsure"`

@@ -78,17 +78,33 @@ func (h Handler) storeTurn(ctx context.Context, turn memory.Message, event Event
 	return h.ingest(ctx, importer.Split(importer.Placed(turn, event.Folder, project.Branch(event.Folder)), engine.MaxTextBytes))
 }
 
-func (h Handler) storeAction(ctx context.Context, shared memory.Message, event Event) error {
+func (h Handler) storeAction(ctx context.Context, shared memory.Message, event Event) (err error) {
 	if event.Tool == "" {
 		return errors.New("tool_name: it is missing; want a hook event of Claude Code, Codex or Gemini CLI")
 	}
 	callID := cmp.Or(event.CallID, time.Now().String()) // early releases send none
+	// Gemini CLI's calls have no ids, so each is numbered after those like it.
+	for base, n, taken := importer.GeminiCallID(event.Tool, event.Input), 0, event.Native == geminiTool; taken; n++ {
+		callID = importer.Numbered(base, n)
+		kept := conclude(shared, callID, event)
+		if len(kept) == 0 {
+			return nil
+		}
+		if _, taken, err = h.find(ctx, kept[0].ID); err != nil {
+			return err
+		}
+	}
+	return h.storeNew(ctx, shared, conclude(shared, callID, event))
+}
+
+// conclude returns what is kept of a tool's event.
+func conclude(shared memory.Message, callID string, event Event) []memory.Message {
 	result := importer.Result{Text: event.output(), Failed: event.Name == toolFailure, Input: event.Input, Details: event.Response}
 	kept := importer.Conclude(importer.Action(shared, callID, event.Tool, event.Input), result, time.Time{})
 	if event.Unsure && len(kept) > 0 {
 		kept[0].Outcome = ""
 	}
-	return h.storeNew(ctx, shared, kept)
+	return kept
 }
 
 // storeNew stores, in shared's session, those of the messages whose ids are free.
