@@ -47,7 +47,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 		at, fades := worth.FadesAt(c.Threshold)
 		switch {
 		case !fades || i == handle:
-		case slices.ContainsFunc(c.Footings, func(f semantic.Footing) bool { return protects(f) && f.Span.Overlaps(passage.Span) }):
+		case slices.ContainsFunc(c.Footings, func(f semantic.Footing) bool { return protects(f) && f.Overlaps(passage.Span) }):
 			for _, f := range c.Footings {
 				if f.Expires.After(p.Now) {
 					c.Next = min(c.Next, f.Expires.UnixMicro())

@@ -159,12 +159,12 @@ func (m *Memory) usable() []memory.Span {
 // spoiled reports whether a sentence of m is hidden, outdated or judged wrong.
 func (m *Memory) spoiled(span memory.Span) bool {
 	return m.Worth.Wrong > m.Worth.Used || slices.ContainsFunc(m.Hidden, func(hidden memory.Span) bool { return hidden.Overlaps(span) }) ||
-		slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return f.Span.Overlaps(span) && !f.Holds() })
+		slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return f.Overlaps(span) && !f.Holds() })
 }
 
 // states reports whether a span of m states a fact that holds, in words that stand alone.
 func (m *Memory) states(span memory.Span) bool {
-	return slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return f.Span.Overlaps(span) && f.Holds() && !f.Remark && !f.Leans })
+	return slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return f.Overlaps(span) && f.Holds() && !f.Remark && !f.Leans })
 }
 
 func whole(m *Memory) memory.Span { return memory.Span{End: len(m.Text)} }
@@ -223,7 +223,7 @@ func (p *planner) offers(m *Memory, title map[string]bool, base float64) []quote
 		if len(q.text) > maxQuote || len(q.text) < minQuote && !q.fact || len(q.terms) < minQuoteTerms-vec.Bit[int](q.fact) {
 			continue
 		}
-		passage := passages[max(0, slices.IndexFunc(passages, func(each scoredPassage) bool { return each.Span.Overlaps(span) }))]
+		passage := passages[max(0, slices.IndexFunc(passages, func(each scoredPassage) bool { return each.Overlaps(span) }))]
 		bit := vec.Bit[float64]
 		q.score = base + 0.6*float64(min(2, shared(title, q.terms))) + 0.1*float64(min(8, len(q.terms))) + 0.6*passage.given(m.Worth).Content +
 			bit(q.fact)*(1+bit(shared(title, q.terms) > 0)) + 1.5*bit(kept.Holds(span)) + bit(byPerson(m.Message)) - bit(strings.ContainsAny(q.text, "?:"))

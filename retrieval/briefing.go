@@ -28,6 +28,8 @@ const (
 	maxHandoffs = 3
 	// openingFacts bounds the project's decisions at the start of a session.
 	openingFacts = 8
+	// settledAbove is the confidence that they need, since nobody has asked for them.
+	settledAbove = 0.7
 )
 
 // Briefing returns the block for the start of a session, or for a command's output. It runs no model.
@@ -90,7 +92,7 @@ func (q *query) addOpening() {
 	}
 
 	facts := each.Where(q.facts().Facts(false), func(f memory.Fact) bool {
-		return ofProject(f) && f.Project == q.Query.Project && f.Kind != memory.FactRule && f.Kind != memory.FactCommitment && !f.Pinned && !strings.HasSuffix(f.Text, "?") &&
+		return ofProject(f) && f.Project == q.Query.Project && f.Kind != memory.FactRule && f.Kind != memory.FactCommitment && !f.Pinned && f.Confidence >= settledAbove && !strings.HasSuffix(f.Text, "?") &&
 			(q.Withhold == nil || q.Withhold(0, f.ValidFrom, f.Standalone()) == f.Standalone())
 	})
 	q.Request.Profile = slices.DeleteFunc(q.Request.Profile, func(t semantic.Trait) bool { return ofProject(t.Fact) })

@@ -128,7 +128,7 @@ func (s *search) measureContext(c *candidate) {
 	v[rank.KeywordEarlier] = s.keywordOf(before2.hit)
 	v[rank.KeywordPair] = s.keywords.coverage(before.hit.terms | c.hit.terms)
 	v[rank.NewCoverage] = s.keywords.coverage(c.hit.terms &^ before.hit.terms &^ before2.hit.terms)
-	if c.byPerson() || s.asked.Reply || slices.Contains(s.question.speakers, c.Speaker) {
+	if c.byPerson() || s.asked.Reply || slices.Contains(s.speakers, c.Speaker) {
 		v[rank.Fresh] = c.traits.sketch.freshAfter(&before.sketch, &before2.sketch)
 	}
 	if before.asks {
@@ -172,8 +172,8 @@ func (s *search) measureTime(c *candidate) {
 // measureKind describes who spoke and what sort of thing they said.
 func (s *search) measureKind(c *candidate) {
 	v, t := &c.values, &c.traits
-	named := slices.Contains(s.question.speakers, c.Speaker)
-	v[rank.Speaker], v[rank.FirstSpeaker] = vec.Bit[float32](named), vec.Bit[float32](named && s.question.speakers[0] == c.Speaker)
+	named := slices.Contains(s.speakers, c.Speaker)
+	v[rank.Speaker], v[rank.FirstSpeaker] = vec.Bit[float32](named), vec.Bit[float32](named && s.speakers[0] == c.Speaker)
 	v[rank.Length], v[rank.Asks] = lengthOf(t.terms), t.asks
 	v[rank.TimeForWhen] = vec.Bit[float32](s.asked.When) * t.has(cueTime)
 	v[rank.NumberForAmount] = vec.Bit[float32](s.asked.Amount) * t.has(cueNumber)

@@ -145,10 +145,10 @@ func (x *Index) newSearch(r Request) *search {
 		Index: x, Request: r, question: x.readQuestion(&r), filter: r.Query.Filter(),
 		scratch: x.newScratch(), candidates: make([]*candidate, 0, 2*SimilarPassages),
 	}
-	s.speakerHashes = each.Map(s.question.speakers, func(name string) uint64 { return table.Hash(name) })
+	s.speakerHashes = each.Map(s.speakers, func(name string) uint64 { return table.Hash(name) })
 	var terms []queryTerm
 	if !slices.Contains(r.Query.Without, memory.SignalKeywords) {
-		terms = x.queryTerms(s.topic, s.question.speakers)
+		terms = x.queryTerms(s.topic, s.speakers)
 	}
 	s.matchKeywords(terms)
 	return s

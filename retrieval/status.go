@@ -53,7 +53,9 @@ func (s *search) leadWithLatest() {
 // names or else its own, and those of another sort that the replies give, such as an order's ticket.
 func (s *search) codesOf(c *candidate) (codes []string) {
 	in := func(said string) []string {
-		return each.Where(text.Terms(said), func(term string) bool { return isIdentifier(term) && len(term) >= codeBytes && s.frequency(term) <= codeMessages })
+		return each.Where(text.Terms(said), func(term string) bool {
+			return isIdentifier(term) && len(term) >= codeBytes && s.frequency(term) <= codeMessages
+		})
 	}
 	if codes = in(c.text); s.keywords.identifiers != 0 {
 		asked := text.Terms(s.topic)

@@ -64,6 +64,8 @@ func (s *search) keepToWords() {
 			return true
 		case c == nil || work.CallOf(e.Message).Kind == work.Plans || s.work != nil && s.work.lines != nil && !s.asked.Reply:
 			return false
+		case slices.Contains([]work.Kind{work.Looks, work.Edits}, work.CallOf(e.Message).Kind) && !s.asked.Which:
+			return false // it is a path, which has the words of many a question and answers only "which?"
 		}
 		coverage, asking := c.values[rank.Coverage], s.is(reader.Recall, reader.List)
 		return asking && (coverage >= evidentCoverage || s.asked.Reply && coverage >= evidentCoverage/2)

@@ -95,7 +95,7 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func TestRealAgentsRunTheHooksAndGetTheBlock(t *testing.T) {
 	packages := os.Getenv("REMRAG_TEST_AGENTS")
 	if packages == "" {
-		t.Skip("run .ci/steps/agents.sh, which installs the agents")
+		t.Skip("run .ci/agents.sh, which installs the agents")
 	}
 	for _, a := range agents {
 		t.Run(a.client, func(t *testing.T) {

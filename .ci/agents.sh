@@ -2,7 +2,7 @@
 # Runs the real Claude Code, Codex and Gemini CLI with remrag's hooks, against a stand-in model
 # on loopback. It needs Node and downloads several hundred megabytes, so .ci/run leaves it out.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/.."
 
 agents=${XDG_CACHE_HOME:-$HOME/.cache}/remrag-ci/agents
 mkdir -p "$agents"
