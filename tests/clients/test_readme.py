@@ -17,6 +17,9 @@ def test_snippets(store, tmp_path):
         port = str(free.getsockname()[1])
     programs = tmp_path / "bin"
     env = store.env | {"REMRAG_EMBEDDER": "local", "GOBIN": str(programs), "PATH": f"{programs}:{os.environ['PATH']}"}
+    # `setup --write` must not reach the settings of whoever runs the test.
+    claude = tmp_path / "claude"
+    env["CLAUDE_CONFIG_DIR"] = str(claude)
 
     def run(*command, cwd=tmp_path):
         return subprocess.run(command, cwd=cwd, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -50,7 +53,7 @@ def test_snippets(store, tmp_path):
             server.send_signal(signal.SIGTERM)
             assert server.wait(30) == 0
     assert "user: My kiln fires at cone 6." in everything
-    assert "mcpServers" in everything
+    assert "mcpServers" in (claude / ".claude.json").read_text()
     assert "Ghent" in store.run("list", "--user", "ana-copy")
 
 
