@@ -89,7 +89,7 @@ const (
 	// horizon is how many of the claims that arrived around it an ordinary claim is
 	// compared with. Among so many, only a word of change makes a replacement credible.
 	// A claim that no model read costs little else, and is compared with fewer.
-	horizon, plainHorizon = 16_384, 4096
+	horizon, plainHorizon = 16_384, 2048
 )
 
 // compare offers a claim a link to the earlier ones that are near it and, if it
