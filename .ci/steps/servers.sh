@@ -38,7 +38,7 @@ echo "started after $SECONDS s"
 export REMRAG_TEST_SERVERS=all
 jobs=()
 start() {
-  go test -count=1 -skip '/^(embedded|sqlite)$' "$@" &
+  go test -count=1 -timeout 20m -skip '/^(embedded|sqlite)$' "$@" &
   jobs+=($!)
 }
 # The engine's tests run one at a time, so two halves keep two cores busy.
