@@ -28,15 +28,19 @@ const (
 
 // leadWithLatest puts the newest word on an order or ticket first, even if it shares no word with the query.
 func (s *search) leadWithLatest() {
-	at := slices.IndexFunc(s.candidates, func(c *candidate) bool { return s.recallable(c.entry) && !c.isSummary() && !s.isQuery(c.text) })
-	if !s.is(reader.Status) || at < 0 || !s.matchesQuery(s.candidates[at], strongCosine) {
+	if !s.is(reader.Status) {
+		return
+	}
+	mayTell := func(c *candidate) bool { return s.recallable(c.entry) && !c.isSummary() && !s.isQuery(c.text) }
+	at := slices.IndexFunc(s.candidates, mayTell)
+	if at < 0 || !s.matchesQuery(s.candidates[at], strongCosine) {
 		return
 	}
 	best := s.candidates[at]
 	var about []*candidate
 	for _, code := range s.codesOf(best) {
 		for p := range s.table.Posted(code) {
-			if c := s.consider(s.entry(p.Key())); c != nil && s.recallable(c.entry) && !c.isSummary() && !s.isQuery(c.text) && c.traits.asks < 1 {
+			if c := s.consider(s.entry(p.Key())); c != nil && mayTell(c) && c.traits.asks < 1 {
 				about = each.AppendNew(about, c)
 			}
 		}

@@ -255,6 +255,11 @@ func bounded(found []Read) []Read {
 	return found[:min(len(found), maxClaims)]
 }
 
+// isWork reports whether a marks a commitment or a part of a procedure, which no fact has as its attribute.
+func isWork(a memory.Attribute) bool {
+	return a == reader.Promise || a == reader.Done || a == reader.Task || a == reader.Step
+}
+
 // manual takes the whole message as one lasting fact, whatever its grammar or language.
 func manual(turn reader.Turn, r reader.Reading) Read {
 	whole := memory.Span{End: len(turn.Text)}
@@ -264,7 +269,7 @@ func manual(turn reader.Turn, r reader.Reading) Read {
 			return cmp.Compare(a.Confidence+a.RuleConfidence, b.Confidence+b.RuleConfidence)
 		})
 	}
-	if s.Confidence < remarkAbove || slices.Contains([]memory.Attribute{reader.Promise, reader.Done, reader.Task, reader.Step}, s.Attribute) {
+	if s.Confidence < remarkAbove || isWork(s.Attribute) {
 		s = reader.Statement{Attribute: memory.AttributeOther, Meaning: s.Meaning}
 	}
 	if s.Change == reader.Corrects || s.Change == reader.Forgets {

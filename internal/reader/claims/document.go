@@ -1,7 +1,6 @@
 package claims
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/each"
@@ -42,7 +41,7 @@ func inDocument(turn reader.Turn, r reader.Reading, found []Read) []Read {
 	}
 	if sort == Decided || sort == Superseded { // each sentence counts, however little it seems to state
 		found = each.Map(r.Statements, func(s reader.Statement) Read {
-			if slices.Contains([]memory.Attribute{reader.Promise, reader.Done, reader.Task, reader.Step}, s.Attribute) {
+			if isWork(s.Attribute) {
 				s.Attribute = memory.AttributeOther
 			}
 			return claim(turn, r, s)
