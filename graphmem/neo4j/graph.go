@@ -200,11 +200,11 @@ func (s *Server) Each(ctx context.Context, fn func(user int64, key memory.Key, r
 	const cypher = `MATCH (a)-[r:STATES]->(b) WHERE r.source STARTS WITH $prefix
 		RETURN a.name, a.kind, r.type, b.name, b.kind, r.source, r.key`
 	prefix := s.namespace + ":"
-	return s.run(ctx, cypher, params{"prefix": prefix}, func(row []any) {
+	return explain(s.stream(ctx, cypher, params{"prefix": prefix}, func(row []any) {
 		digits, _, _ := strings.Cut(strings.TrimPrefix(as[string](row[5]), prefix), ":")
 		user, _ := strconv.ParseInt(digits, 10, 64) // 0, which is nobody, if it was tampered with
 		fn(user, memory.Key(as[int64](row[6])), relationOf(row))
-	})
+	}))
 }
 
 func relationOf(fields []any) memory.Relation {

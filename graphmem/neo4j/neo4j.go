@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j"
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j/config"
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j/notifications"
@@ -73,37 +75,63 @@ func (s *Server) session(ctx context.Context) neo4j.SessionWithContext {
 	return s.driver.NewSession(ctx, neo4j.SessionConfig{DatabaseName: s.database})
 }
 
-// run runs one statement, and calls fn, if set, for each row.
+// A statement that collides with another transaction, by a deadlock or by reading what
+// that one deletes, is rolled back and can be run again.
+var untilSettled = retrypolicy.NewBuilder[any]().
+	HandleIf(func(_ any, err error) bool {
+		failure, answered := errors.AsType[*neo4j.Neo4jError](err)
+		return answered && (failure.IsRetriableTransient() && failure.Category() == "Transaction" || failure.Title() == "EntityNotFound")
+	}).
+	WithMaxAttempts(5).WithBackoff(10*time.Millisecond, 200*time.Millisecond).WithJitterFactor(0.5).ReturnLastFailure().Build()
+
+func settle(ctx context.Context, attempt func() error) error {
+	return explain(failsafe.With(untilSettled).WithContext(ctx).Run(attempt))
+}
+
+// run runs one statement, and once it has succeeded calls fn, if set, for each row.
 func (s *Server) run(ctx context.Context, cypher string, values params, fn func(row []any)) error {
+	var rows [][]any
+	err := settle(ctx, func() error {
+		rows = nil
+		return s.stream(ctx, cypher, values, func(row []any) { rows = append(rows, row) })
+	})
+	for i := 0; err == nil && fn != nil && i < len(rows); i++ {
+		fn(rows[i])
+	}
+	return err
+}
+
+// stream runs one statement once, and calls fn for each row as it arrives.
+func (s *Server) stream(ctx context.Context, cypher string, values params, fn func(row []any)) error {
 	session := s.session(ctx)
 	defer session.Close(ctx)
 	result, err := session.Run(ctx, cypher, values)
 	if err != nil {
-		return explain(err)
+		return err
 	}
 	for result.Next(ctx) {
-		if fn != nil {
-			fn(result.Record().Values)
-		}
+		fn(result.Record().Values)
 	}
-	return explain(result.Err())
+	return result.Err()
 }
 
 // write runs statements in one transaction. Its commit is a request of its
 // own, so a write that was given up on cannot land later.
 func (s *Server) write(ctx context.Context, values params, statements ...string) error {
-	session := s.session(ctx)
-	defer session.Close(ctx)
-	tx, err := session.BeginTransaction(ctx)
-	if err != nil {
-		return explain(err)
-	}
-	for _, cypher := range statements {
-		if _, err := tx.Run(ctx, cypher, values); err != nil {
-			return explain(err)
+	return settle(ctx, func() error {
+		session := s.session(ctx)
+		defer session.Close(ctx)
+		tx, err := session.BeginTransaction(ctx)
+		if err != nil {
+			return err
 		}
-	}
-	return explain(tx.Commit(ctx))
+		for _, cypher := range statements {
+			if _, err := tx.Run(ctx, cypher, values); err != nil {
+				return err
+			}
+		}
+		return tx.Commit(ctx)
+	})
 }
 
 // Exists looks for the node that Create leaves.

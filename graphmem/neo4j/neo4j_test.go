@@ -4,6 +4,8 @@ import (
 	"context"
 	"testing"
 
+	"github.com/neo4j/neo4j-go-driver/v5/neo4j"
+
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/graphmem/graphtest"
 	"github.com/rem-rag/remrag/internal/store/servers/servertest"
@@ -61,6 +63,25 @@ func TestNoNodeOutlivesItsSourceOrLeavesItsNamespace(t *testing.T) {
 	for s, want := range map[*Server]bool{a: false, b: true} {
 		if exists, err := s.Exists(ctx); err != nil || exists != want {
 			t.Errorf("Exists = %v, %v; want %v", exists, err, want)
+		}
+	}
+}
+
+func TestOnlyACollisionIsTriedAgain(t *testing.T) {
+	for code, passes := range map[string]bool{
+		"Neo.TransientError.Transaction.Outdated":         true,
+		"Neo.TransientError.Transaction.DeadlockDetected": true,
+		"Neo.ClientError.Statement.EntityNotFound":        true,
+		"Neo.TransientError.General.DatabaseUnavailable":  false,
+		"Neo.ClientError.Statement.SyntaxError":           false,
+	} {
+		var failure error = &neo4j.Neo4jError{Code: code}
+		err := settle(t.Context(), func() (err error) {
+			err, failure = failure, nil
+			return err
+		})
+		if (err == nil) != passes {
+			t.Errorf("after one %s: %v", code, err)
 		}
 	}
 }
