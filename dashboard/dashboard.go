@@ -11,9 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/engine"
+	"github.com/rem-rag/remrag/internal/surface/demo"
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -50,10 +54,10 @@ func New(cfg Config) *Handler {
 	h := &Handler{cfg: cfg, demos: newDemos(cfg.Logger)}
 	mux := http.NewServeMux()
 	get := func(path, section, template string, load loader) {
-		mux.Handle("GET "+root+path, h.page(section, template, load))
+		mux.Handle("GET "+root+path, h.page(path, section, template, load))
 	}
 	post := func(path, section, template string, act loader) {
-		mux.Handle("POST "+root+path, h.page(section, template, act))
+		mux.Handle("POST "+root+path, h.page(path, section, template, act))
 	}
 	get("{$}", "Overview", "overview", overviewPage)
 	get("decay", "Decay", "decay", decayPage)
@@ -74,6 +78,9 @@ func New(cfg Config) *Handler {
 	get("demo", "Demo", "demo", h.demoPage)
 	post("demo", "Demo", "demo", h.changeDemo)
 	get("", "", "", missingPage)
+	mux.HandleFunc("POST "+root+"sign-in", signIn)
+	mux.HandleFunc("POST "+root+"sign-out", signOut)
+	mux.Handle("GET /{$}", http.RedirectHandler(root, http.StatusFound))
 	mux.HandleFunc("GET "+root+"demo/live", h.demoLive)
 	mux.HandleFunc("GET "+root+"assets/{name...}", serveAsset)
 	h.routes = http.NewCrossOriginProtection().Handler(mux)
@@ -98,7 +105,6 @@ func (h *Handler) Close() error {
 const (
 	// maxFormBytes has room for the longest message, percent-encoded.
 	maxFormBytes = 4 * engine.MaxTextBytes
-	listedUsers  = 200
 	pageSize     = 25
 )
 
@@ -109,11 +115,12 @@ type visit struct {
 	engine *engine.Engine
 
 	Section, Template string
-	User              string
-	Users             memory.Page[string]
+	menus
 	// Scratch is true if the page shows the demo's store.
 	Scratch  bool
 	ReadOnly bool
+	// SignedIn is true if the browser holds a key that it can be told to drop.
+	SignedIn bool
 	// Notice confirms an action, and Problem says why one failed.
 	Notice, Problem string
 	Data            any
@@ -126,9 +133,15 @@ type loader func(*visit) (any, error)
 // A redirect is the address to go on to.
 type redirect string
 
-func (h *Handler) page(section, template string, load loader) http.HandlerFunc {
+func (h *Handler) page(path, section, template string, load loader) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{ctx: r.Context(), engine: h.cfg.EngineOf(r.Context()), Section: section, Template: template}
+		v := &visit{ctx: r.Context(), Section: section, Template: template, menus: menusAt(path, r), SignedIn: signedIn(r)}
+		if refusal, refused := httpapi.RefusalOf(r.Context()); refused {
+			v.turnAway(w, r, refusal)
+			h.render(w, r, v, refusal.Status)
+			return
+		}
+		v.engine = h.cfg.EngineOf(r.Context())
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 		release, err := h.begin(v, r)
 		defer release()
@@ -150,16 +163,20 @@ func (h *Handler) page(section, template string, load loader) http.HandlerFunc {
 				v.Template = "problem"
 			}
 		}
-		var body bytes.Buffer
-		if err := templates()[v.Template].Execute(&body, v); err != nil {
-			status, detail := h.explain(r, err)
-			http.Error(w, detail, status)
-			return
-		}
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.WriteHeader(status)
-		_, _ = body.WriteTo(w) // the browser has gone
+		h.render(w, r, v, status)
 	}
+}
+
+func (h *Handler) render(w http.ResponseWriter, r *http.Request, v *visit, status int) {
+	var body bytes.Buffer
+	if err := templates()[v.Template].Execute(&body, v); err != nil {
+		status, detail := h.explain(r, err)
+		http.Error(w, detail, status)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // the browser has gone
 }
 
 // begin reads the form, and settles which store and user the visit is to.
@@ -174,23 +191,25 @@ func (h *Handler) begin(v *visit, r *http.Request) (release func(), err error) {
 	v.form = r.Form
 	access := v.engine.Access()
 	v.ReadOnly, v.Notice = access.ReadOnly, notices[v.Param("done")]
-	if v.Param("store") == "demo" && v.Section != "Demo" {
+	switch {
+	case v.Param("store") != "demo":
+	case v.Section == "Demo": // its page may delete the store, so it does not borrow it
+		if v.Scratch = h.demos.find(access) != nil; v.Scratch {
+			v.User, v.Users.Items = demo.User, []string{demo.User}
+			return release, nil
+		}
+		v.form.Del("user")
+	default:
 		var scratch *engine.Engine
 		if scratch, release = h.demos.borrow(access); scratch == nil {
-			return release, memory.Errorf(memory.ErrNotFound, "store", "the demo's store is gone; start another on the Demo page")
+			return release, memory.Errorf(memory.ErrNotFound, "store", "the demo's store is gone, or not yet open; see the Demo page")
 		}
 		v.engine, v.Scratch = scratch, true
 	}
-	if v.Users, err = v.engine.Users(v.ctx, memory.Paging{Limit: listedUsers}); err != nil {
-		return release, err
+	if r.Method == http.MethodPost && v.Section != "Demo" && v.Param("user") == "" {
+		return release, memory.Errorf(memory.ErrInvalid, "user", "it is blank; say whose memory this is for")
 	}
-	if v.User = v.Param("user"); v.User == "" && len(v.Users.Items) > 0 {
-		if r.Method == http.MethodPost && v.Section != "Demo" {
-			return release, memory.Errorf(memory.ErrInvalid, "user", "it is blank; say whose memory this is for")
-		}
-		v.User = v.Users.Items[0]
-	}
-	return release, nil
+	return release, v.fillMenus()
 }
 
 // explain returns the status and the words for a failure, and logs one that is ours.
@@ -199,7 +218,20 @@ func (h *Handler) explain(r *http.Request, err error) (status int, detail string
 	if problem.Status == http.StatusInternalServerError {
 		h.cfg.Logger.ErrorContext(r.Context(), "dashboard page failed", "route", r.Pattern, "error", err)
 	}
-	return problem.Status, problem.Detail
+	return problem.Status, inWords(problem)
+}
+
+// subjects name the fields that a page calls something else.
+var subjects = map[string]string{"max_chars": "budget", "from": "first date", "to": "last date", "now": "date", "as_of": "date", "cursor": "place in the list"}
+
+// inWords makes a sentence of a problem, which for programs starts with the name of a field.
+func inWords(p httpapi.Problem) string {
+	said := strings.TrimPrefix(p.Detail, p.Field+": ")
+	if rest, ok := strings.CutPrefix(said, "it "); ok && p.Field != "" {
+		said = "the " + cmp.Or(subjects[p.Field], p.Field) + " " + rest
+	}
+	first, size := utf8.DecodeRuneInString(said)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(said[size:], ".") + "."
 }
 
 func missingPage(*visit) (any, error) {
@@ -223,14 +255,14 @@ var notices = map[string]string{
 // Param returns a value of the address or the form.
 func (v *visit) Param(name string) string { return v.form.Get(name) }
 
-// Link returns the address of a page for the same store and user. Pairs are
+// Link returns the address of a page for the same store, user and project. Pairs are
 // names and values; a blank value leaves its name out.
 func (v *visit) Link(page string, pairs ...string) string {
 	values := url.Values{}
 	if v.Scratch {
 		values.Set("store", "demo")
 	}
-	pairs = append([]string{"user", v.User}, pairs...)
+	pairs = append([]string{"user", v.User, "project", v.Project}, pairs...)
 	for i := 0; i < len(pairs); i += 2 {
 		if values.Del(pairs[i]); pairs[i+1] != "" {
 			values.Set(pairs[i], pairs[i+1])

@@ -49,25 +49,25 @@ func TestBadInputIsExplained(t *testing.T) {
 	s := newSite(t, enginetest.Config(t))
 	enginetest.Remember(t, s.engine, memory.Message{User: "ana", ID: "m", Text: "I live in Porto."})
 	for page, want := range map[string]string{
-		"memories?from=May":               "from: it is not a date",
-		"memories?cursor=!":               "cursor:",
-		"memories?show=tool&text=x":       "show:",
-		"memories?show=archived&entity=x": "show:",
-		"graph?depth=deep":                "depth:",
-		"graph?depth=9":                   "depth:",
-		"decay?show=best":                 "show:",
-		"facts?kind=odd":                  "kind:",
-		"message":                         "id:",
-		"?user=%zz":                       "form:",
+		"memories?from=May":               "The first date is not a date",
+		"memories?cursor=!":               "The place in the list",
+		"memories?show=tool&text=x":       "A search covers every role",
+		"memories?show=archived&entity=x": "The archive is searched",
+		"graph?depth=deep":                "The depth",
+		"graph?depth=9":                   "The depth",
+		"decay?show=best":                 "is unknown; use",
+		"facts?kind=odd":                  "odd",
+		"message":                         "The id is blank",
+		"?user=%zz":                       "go back and send it again",
 	} {
 		s.get(page).has(http.StatusBadRequest, want)
 	}
 	for _, page := range []string{"nowhere", "message?id=x", "fact?id=x", "ask?id=x", "sleep?id=x", "topics?id=x", "?store=demo", "assets/none.js"} {
 		s.get(page).has(http.StatusNotFound)
 	}
-	s.post("ask", "user", "ana", "text", "kept in the form", "max_chars", "many").has(http.StatusBadRequest, "max_chars:", "kept in the form")
-	s.post("message", "id", "m", "action", "forget").has(http.StatusBadRequest, "user:")
-	s.post("message", "user", "ana", "id", "m", "action", "burn").has(http.StatusBadRequest, "action:")
+	s.post("ask", "user", "ana", "text", "kept in the form", "max_chars", "many").has(http.StatusBadRequest, "The budget is not", "kept in the form")
+	s.post("message", "id", "m", "action", "forget").has(http.StatusBadRequest, "The user is blank")
+	s.post("message", "user", "ana", "id", "m", "action", "burn").has(http.StatusBadRequest, "is unknown; use")
 	s.post("message", "user", "ana", "id", "m", "action", "correct", "text", strings.Repeat("x", 5<<20)).has(http.StatusRequestEntityTooLarge)
 	s.get("message?user=ana&id=m&action=forget").has(http.StatusOK, "I live in Porto.")
 	s.get("?done=Call+this+number").has(http.StatusOK).lacks("Call this number")
@@ -131,14 +131,14 @@ func TestKeysLimitWhatIsSeenAndChanged(t *testing.T) {
 	enginetest.Remember(t, s.engine, memory.Message{User: "ben", ID: "m", Text: "I live in Bergen."})
 	reader, ben, stranger := s.as(memory.Grant{ReadOnly: true}), s.as(memory.Grant{User: "ben"}), s.as(memory.Grant{Tenant: "other"})
 
-	if challenge := s.get("").has(http.StatusUnauthorized).header.Get("WWW-Authenticate"); !strings.HasPrefix(challenge, "Basic") {
-		t.Errorf("the challenge is %q", challenge)
-	}
+	s.get("demo/live").has(http.StatusUnauthorized)
+	s.post("message", "user", "ben", "id", "m", "action", "pin").has(http.StatusUnauthorized, "Sign in").lacks("Bergen")
 	for _, page := range pages {
 		reader.get(page).has(http.StatusOK, "read-only").lacks(`value="forget"`, `value="correct"`, `value="undo"`, `value="start"`)
-		stranger.get(page).lacks("peanuts", "Ghent", `value="ben"`)
+		s.get(page).has(http.StatusUnauthorized, "Sign in").lacks("peanuts", "Ghent", "user=ben")
+		stranger.get(page).lacks("peanuts", "Ghent", "user=ben")
 		if !strings.HasPrefix(page, "demo") {
-			ben.get(page).has(http.StatusForbidden).lacks("peanuts", "Ghent", `<option value="ana"`)
+			ben.get(page).has(http.StatusForbidden).lacks("peanuts", "Ghent", ">ana</a>")
 		}
 	}
 	ben.get("memories").has(http.StatusOK, "Bergen")

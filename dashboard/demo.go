@@ -14,6 +14,7 @@ import (
 	"github.com/rem-rag/remrag/engine"
 	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/surface/demo"
+	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -81,9 +82,6 @@ func (demoView) Block(reply demo.Reply) (block blockView) {
 }
 
 func (h *Handler) demoPage(v *visit) (any, error) {
-	if v.Param("store") == "demo" {
-		v.User = "" // the menu leads back to the real store, where the demo's user is nobody
-	}
 	view, err := h.viewDemo(v.ctx, v.engine.Access())
 	if err != nil {
 		return nil, err
@@ -92,6 +90,10 @@ func (h *Handler) demoPage(v *visit) (any, error) {
 }
 
 func (h *Handler) demoLive(w http.ResponseWriter, r *http.Request) {
+	if refusal, refused := httpapi.RefusalOf(r.Context()); refused {
+		http.Error(w, refusal.Detail, refusal.Status)
+		return
+	}
 	view, err := h.viewDemo(r.Context(), h.cfg.EngineOf(r.Context()).Access())
 	if err != nil {
 		status, detail := h.explain(r, err)
@@ -113,10 +115,10 @@ func (h *Handler) changeDemo(v *visit) (any, error) {
 		if own.Embedder == nil {
 			own.Embedding.Provider = "none"
 		}
-		return v.done("demo", ""), h.demos.start(access, own)
+		return redirect(root + "demo?store=demo"), h.demos.start(access, own)
 	case "discard":
 		h.demos.discard(access)
-		return v.done("demo", ""), nil
+		return redirect(root + "demo?done=discard"), nil
 	}
 	return nil, v.unknownAction()
 }

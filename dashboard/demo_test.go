@@ -34,7 +34,7 @@ func TestDemoBelongsToWhoeverStartedIt(t *testing.T) {
 	owner.playDemo().has(http.StatusOK, "Questions for which the block is right", "BM25", "&lt;memory&gt;")
 	owner.get("?store=demo").has(http.StatusOK, "scratch store", "<strong>120</strong>")
 	owner.get("").has(http.StatusOK, "Nothing is remembered")
-	owner.get("demo?store=demo&user=u1").has(http.StatusOK).lacks("user=u1")
+	owner.get("demo?store=demo").has(http.StatusOK, "sleep?store=demo")
 
 	for _, other := range []site{s.as(memory.Grant{Tenant: "b"}), s.as(memory.Grant{Tenant: "a", User: "u1"})} {
 		other.get("?store=demo").has(http.StatusNotFound)

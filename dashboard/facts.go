@@ -20,13 +20,13 @@ type factsView struct {
 
 func factsPage(v *visit) (any, error) {
 	q := memory.FactQuery{
-		User: v.User, Project: v.Param("project"), Kind: memory.FactKind(v.Param("kind")), History: v.Param("history") != "", Paging: v.paging(),
+		User: v.User, Project: v.Project, AllProjects: v.Project == "", Kind: memory.FactKind(v.Param("kind")), History: v.Param("history") != "", Paging: v.paging(),
 	}
 	facts, err := v.engine.Facts(v.ctx, q)
 	if err != nil || q.Cursor != "" {
 		return factsView{Page: facts}, err
 	}
-	doubts, err := v.engine.Doubts(v.ctx, memory.DoubtQuery{User: v.User, Project: q.Project, Limit: shownDoubts})
+	doubts, err := v.engine.Doubts(v.ctx, memory.DoubtQuery{User: v.User, Project: q.Project, AllProjects: q.AllProjects, Limit: shownDoubts})
 	return factsView{facts, doubts.Items}, err
 }
 
@@ -94,7 +94,7 @@ func changeFact(v *visit) (_ any, err error) {
 }
 
 func proceduresPage(v *visit) (any, error) {
-	procedures, err := v.engine.Procedures(v.ctx, memory.ProcedureQuery{User: v.User, Project: v.Param("project")})
+	procedures, err := v.engine.Procedures(v.ctx, memory.ProcedureQuery{User: v.User, Project: v.Project, AllProjects: v.Project == ""})
 	return procedures.Items, err
 }
 

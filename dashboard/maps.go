@@ -38,7 +38,7 @@ func graphPage(v *visit) (any, error) {
 		return view, err
 	}
 	view.Graph, err = v.engine.Graph(v.ctx, memory.GraphQuery{
-		User: v.User, Entity: strings.TrimSpace(v.Param("entity")), Depth: depth, Limit: drawnEdges, Project: v.Param("project"),
+		User: v.User, Entity: strings.TrimSpace(v.Param("entity")), Depth: depth, Limit: drawnEdges, Project: v.Project, AllProjects: v.Project == "",
 	})
 	if err != nil || len(view.Edges) == 0 {
 		return view, err
@@ -76,7 +76,7 @@ func graphChart(v *visit, g graphView) *chart {
 		})
 		notes = append(notes, note{
 			Title: node.Name, Text: fmt.Sprintf("%s, %s", node.Kind, count(degree[node.ID], "edge")),
-			Href: v.Link("graph", "entity", node.Name, "project", v.Param("project")),
+			Href: v.Link("graph", "entity", node.Name),
 		})
 	}
 	for _, e := range g.Edges {
@@ -153,7 +153,7 @@ func topicsPage(v *visit) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	topics := slices.DeleteFunc(summaries.Items, func(s memory.Summary) bool { return s.Session != "" })
+	topics := slices.DeleteFunc(summaries.Items, func(s memory.Summary) bool { return s.Session != "" || !v.sees(s.Project) })
 	slices.SortStableFunc(topics, func(a, b memory.Summary) int { return len(b.Sources) - len(a.Sources) })
 	view := topicsView{Topics: topics[:min(len(topics), drawnTopics)], Total: len(topics)}
 	id := v.Param("id")

@@ -31,13 +31,13 @@ func messagesPage(v *visit) (_ any, err error) {
 	var view messagesView
 	text, tags := strings.TrimSpace(v.Param("text")), v.tags()
 	searching := cmp.Or(v.Param("entity"), v.Param("from"), v.Param("to")) != ""
-	view.Filtered = searching || len(tags) > 0 || cmp.Or(v.Param("session"), v.Param("project")) != ""
+	view.Filtered = searching || len(tags) > 0 || v.Param("session") != ""
 	switch show := v.Param("show"); {
 	case show == "archived" && (searching || v.Param("session") != ""):
 		err = memory.Errorf(memory.ErrInvalid, "show", "the archive is searched by words, tags and project only; clear the other filters")
 	case show == "archived":
 		var page memory.Page[memory.Episode]
-		page, err = v.engine.Archive(v.ctx, memory.ArchiveSearch{User: v.User, Text: text, Project: v.Param("project"), Tags: tags, Paging: v.paging()})
+		page, err = v.engine.Archive(v.ctx, memory.ArchiveSearch{User: v.User, Text: text, Project: v.Project, Tags: tags, Paging: v.paging()})
 		view.list(v, page)
 	case show != "" && (searching || text != ""):
 		err = memory.Errorf(memory.ErrInvalid, "show", "a search covers every role; choose Everything, or clear the words, entity and dates")
@@ -46,7 +46,7 @@ func messagesPage(v *visit) (_ any, err error) {
 	default:
 		var page memory.Page[memory.Episode]
 		page, err = v.engine.List(v.ctx, memory.Listing{
-			User: v.User, Session: v.Param("session"), Project: v.Param("project"), Role: memory.Role(show), Tags: tags, Newest: true, Paging: v.paging(),
+			User: v.User, Session: v.Param("session"), Project: v.Project, Role: memory.Role(show), Tags: tags, Newest: true, Paging: v.paging(),
 		})
 		view.list(v, page)
 	}
@@ -75,7 +75,7 @@ func (view *messagesView) search(v *visit, text string, tags []string) error {
 	}
 	found, err := v.engine.Search(v.ctx, memory.Search{
 		User: v.User, Text: text, Entity: v.Param("entity"), From: from, To: to, Tags: tags, Archive: v.Param("faded") != "",
-		Session: v.Param("session"), Project: v.Param("project"), Limit: pageSize, Cursor: v.Param("cursor"),
+		Session: v.Param("session"), Project: v.Project, AllProjects: v.Project == "", Limit: pageSize, Cursor: v.Param("cursor"),
 	})
 	if err != nil {
 		return err

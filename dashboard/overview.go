@@ -52,7 +52,7 @@ func overviewPage(v *visit) (any, error) {
 	if o.Stats.Messages == 0 {
 		v.Template = "welcome"
 	}
-	profile, err := v.engine.Profile(v.ctx, memory.ProfileQuery{User: v.User})
+	profile, err := v.engine.Profile(v.ctx, memory.ProfileQuery{User: v.User, Project: v.Project})
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func newSite(t testing.TB, cfg engine.Config) site {
 	s.dashboard = dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Reader: cfg.Reader, Logger: logger})
 	s.dashboard.Hurry(0)
 	api := httpapi.New(s.engine, httpapi.Config{Logger: logger})
-	api.Mount("/dashboard", s.dashboard)
+	api.MountPages("/dashboard", s.dashboard)
 	server := httptest.NewServer(api)
 	t.Cleanup(func() {
 		server.Close()

@@ -33,7 +33,7 @@ func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[mem
 	}
 	commitments := q.Kind == memory.FactCommitment || q.Subject == "assistant" || q.Status == memory.FactOpen || q.Status == memory.FactDone
 	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
-		for _, f := range ledger.View(q.Project, q.AsOf, e.cfg.Rules).At(e.now(), "").Facts(q.History || q.Status != "") {
+		for _, f := range ledger.View(q.Project, q.AsOf, e.cfg.Rules).Across(q.AllProjects).At(e.now(), "").Facts(q.History || q.Status != "") {
 			switch {
 			case q.Cursor != "" && semantic.CompareFacts(f, after) <= 0, q.Kind != "" && f.Kind != q.Kind,
 				q.Status != "" && f.Status != q.Status, q.Subject != "" && f.Subject != q.Subject, f.Kind == memory.FactCommitment && !commitments:
@@ -67,7 +67,7 @@ func (e *Engine) Doubts(ctx context.Context, q memory.DoubtQuery) (page memory.P
 		return page, err
 	}
 	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
-		doubts := ledger.View(q.Project, time.Time{}, e.cfg.Rules).At(e.now(), "").Doubts()
+		doubts := ledger.View(q.Project, time.Time{}, e.cfg.Rules).Across(q.AllProjects).At(e.now(), "").Doubts()
 		page = pageOf(doubts[:min(limit, len(doubts))])
 		return nil
 	})

@@ -18,7 +18,7 @@ func (e *Engine) withBook(ctx context.Context, q memory.ProcedureQuery, fn func(
 		return err
 	}
 	return withIndex(ctx, e, q.User, procedural.BookPart, func(book *procedural.Book) error {
-		fn(book, memory.Filter{Project: q.Project, Tags: e.redactor.Texts(q.Tags, nil), AsOf: q.AsOf})
+		fn(book, memory.Filter{Project: q.Project, AllProjects: q.AllProjects, Tags: e.redactor.Texts(q.Tags, nil), AsOf: q.AsOf})
 		return nil
 	})
 }

@@ -104,6 +104,8 @@ type FactQuery struct {
 	Subject string     `json:"subject,omitempty" doc:"Only the facts about this speaker, or about \"user\"."`
 	History bool       `json:"history,omitempty" doc:"Adds the facts that no longer hold."`
 	Status  FactStatus `json:"status,omitempty" enum:"current,replaced,retracted,expired,hidden,open,done" doc:"Only the facts with this status, whether or not they hold."`
+	// AllProjects sees every project, excluded ones too, in place of one.
+	AllProjects bool `json:"-"`
 	Paging
 }
 
@@ -112,6 +114,8 @@ type DoubtQuery struct {
 	User    string `json:"user"`
 	Project string `json:"project,omitempty"`
 	Limit   int    `json:"limit,omitempty" doc:"The default is 100."`
+	// AllProjects sees every project, excluded ones too, in place of one.
+	AllProjects bool `json:"-"`
 }
 
 // A FactCorrection replaces a fact with one entered by hand.

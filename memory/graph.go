@@ -55,6 +55,8 @@ type GraphQuery struct {
 	Project string    `json:"project,omitempty"`
 	Tags    []string  `json:"tags,omitempty"`
 	AsOf    time.Time `json:"as_of,omitzero" required:"false"`
+	// AllProjects sees every project, excluded ones too, in place of one.
+	AllProjects bool `json:"-"`
 }
 
 // A Graph is a piece of a user's graph.
@@ -79,5 +81,6 @@ type Edge struct {
 	To      string    `json:"to" doc:"A node's id."`
 	Time    time.Time `json:"time" doc:"When it was last said."`
 	Sources []string  `json:"sources" doc:"The callers' message ids, newest first."`
+	Project string    `json:"project,omitempty" doc:"That of the newest source."`
 	Keys    []Key     `json:"-"`
 }

@@ -33,6 +33,8 @@ type Filter struct {
 	Project string
 	// Also admits a second project's.
 	Also string
+	// AllProjects admits every project's.
+	AllProjects bool
 	// Tags admits only memories that have all of them.
 	Tags []string
 	// AsOf, unless zero, hides what was said after it.
@@ -41,7 +43,7 @@ type Filter struct {
 
 // Sees reports whether the memories of a project may pass.
 func (f Filter) Sees(project string) bool {
-	return project == "" || project == f.Project || project == f.Also
+	return project == "" || project == f.Project || project == f.Also || f.AllProjects
 }
 
 // Admits reports whether a memory with this project, tags and time passes.

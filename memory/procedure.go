@@ -29,6 +29,8 @@ type ProcedureQuery struct {
 	Project string    `json:"project,omitempty"`
 	Tags    []string  `json:"tags,omitempty"`
 	AsOf    time.Time `json:"as_of,omitzero" required:"false"`
+	// AllProjects sees every project, excluded ones too, in place of one.
+	AllProjects bool `json:"-"`
 }
 
 // A NextQuery asks what to do next. It needs a session, or the steps taken so far.

@@ -30,13 +30,15 @@ type Query struct {
 	Without   []Signal  `json:"without,omitempty" doc:"Signals to leave out: vectors, keywords, graph, facts, importance, archive."`
 	// Also is another project that the text asks about. The engine sets it.
 	Also string `json:"-"`
+	// AllProjects sees every project. The engine sets it, for a search.
+	AllProjects bool `json:"-"`
 	// Ongoing names the session under way without adding its working memory, so that it is not taken for the last one.
 	Ongoing string `json:"-"`
 }
 
 // Filter returns what the query may see.
 func (q Query) Filter() Filter {
-	return Filter{Project: q.Project, Also: q.Also, Tags: q.Tags, AsOf: q.AsOf}
+	return Filter{Project: q.Project, Also: q.Also, AllProjects: q.AllProjects, Tags: q.Tags, AsOf: q.AsOf}
 }
 
 // A Signal is one source that retrieval draws on.

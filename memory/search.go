@@ -22,6 +22,8 @@ type Search struct {
 	Now     time.Time `json:"now,omitzero" required:"false" doc:"The reference for words like \"last week\" in text."`
 	Limit   int       `json:"limit,omitempty" doc:"The default is 20, and the most is 1,000."`
 	Cursor  string    `json:"cursor,omitempty" doc:"The next of the page before, with the same criteria."`
+	// AllProjects sees every project, excluded ones too, in place of one.
+	AllProjects bool `json:"-"`
 }
 
 // Findings are one page of the results of a [Search].

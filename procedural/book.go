@@ -145,6 +145,9 @@ func (s *session) runsOf(project string, f memory.Filter) []*run {
 // entries returns the procedures that a filter admits: those told, newest
 // first, and then those learned, best supported first.
 func (b *Book) entries(f memory.Filter) []*entry {
+	if f.AllProjects {
+		return b.everywhere(f)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	name := fmt.Sprintf("%q %q %d", f.Project, f.Tags, f.AsOf.UnixMicro())
@@ -249,14 +252,14 @@ func (b *Book) List(f memory.Filter) []memory.Procedure {
 	return each.Map(b.entries(f), func(e *entry) memory.Procedure { return e.procedure() })
 }
 
-// everywhere returns the procedures of all projects, each once.
-func (b *Book) everywhere() (all []*entry) {
+// everywhere returns the procedures of all projects, each once, as far as the rest of f admits them.
+func (b *Book) everywhere(f memory.Filter) (all []*entry) {
 	projects, seen := map[string]bool{"": true}, map[string]bool{}
 	for at := range b.sessions {
 		projects[at.project] = true
 	}
 	for _, project := range slices.Sorted(maps.Keys(projects)) {
-		for _, e := range b.entries(memory.Filter{Project: project}) {
+		for _, e := range b.entries(memory.Filter{Project: project, Tags: f.Tags, AsOf: f.AsOf}) {
 			if !seen[e.ID] {
 				all, seen[e.ID] = append(all, e), true
 			}
@@ -266,7 +269,7 @@ func (b *Book) everywhere() (all []*entry) {
 }
 
 // Count returns how many procedures there are in all projects.
-func (b *Book) Count() int { return len(b.everywhere()) }
+func (b *Book) Count() int { return len(b.everywhere(memory.Filter{})) }
 
 // IsID reports whether id has the form of a procedure's.
 func IsID(id string) bool { return strings.HasPrefix(id, idPrefix+"_") }
@@ -274,7 +277,7 @@ func IsID(id string) bool { return strings.HasPrefix(id, idPrefix+"_") }
 // Find returns the procedure with an id, in whichever project, and the
 // messages that it stands on.
 func (b *Book) Find(id string) (p memory.Procedure, messages []memory.Key, found bool) {
-	for _, e := range b.everywhere() {
+	for _, e := range b.everywhere(memory.Filter{}) {
 		if e.ID != id {
 			continue
 		}
@@ -294,7 +297,7 @@ func (b *Book) Find(id string) (p memory.Procedure, messages []memory.Key, found
 // Since returns, for each procedure in any project, when it was told or else
 // when it was done for the second time.
 func (b *Book) Since() (times []time.Time) {
-	for _, e := range b.everywhere() {
+	for _, e := range b.everywhere(memory.Filter{}) {
 		if e.Told || len(e.runs) < 2 {
 			times = append(times, e.Time)
 		} else {

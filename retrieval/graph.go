@@ -18,6 +18,7 @@ import (
 // Graph returns the piece of a user's graph around an entity, or around the user.
 func (r *Retriever) Graph(ctx context.Context, caller Caller, q memory.GraphQuery) (piece memory.Graph, err error) {
 	query := r.newQuery(caller, memory.Query{User: q.User, Project: q.Project, Tags: q.Tags, AsOf: q.AsOf})
+	query.Query.AllProjects = q.AllProjects
 	degraded, err := query.withGraph(ctx, func(ctx context.Context, graph graphmem.Reader) (err error) {
 		piece, err = graphmem.Piece(ctx, graph, query.Query.Filter(), q.Entity, cmp.Or(q.Depth, 2), cmp.Or(q.Limit, 100))
 		return err
@@ -32,7 +33,7 @@ func (r *Retriever) Graph(ctx context.Context, caller Caller, q memory.GraphQuer
 
 // standing says which edges are open for q, while its mind is held with the ledger.
 func (q *query) standing() *graphmem.Standing {
-	return graphmem.NewStanding(semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, nil).At(q.Query.Now, q.Query.Session).UpTo(q.newest))
+	return graphmem.NewStanding(semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, nil).Across(q.Query.AllProjects).At(q.Query.Now, q.Query.Session).UpTo(q.newest))
 }
 
 // withGraph runs read on the open edges of a user's graph, once their latest messages
@@ -84,7 +85,7 @@ func nameSources(tx *sqldb.Tx, user journal.User, piece *memory.Graph) error {
 		for _, key := range edge.Keys {
 			if slices.Contains(stated[key], [3]string{edge.From, edge.Type, edge.To}) {
 				if len(edge.Sources) == 0 {
-					edge.Time = valid.Writable(byKey[key].Time.UTC()) // a newer source may be closed
+					edge.Time, edge.Project = valid.Writable(byKey[key].Time.UTC()), byKey[key].Project // a newer source may be closed
 				}
 				edge.Sources = append(edge.Sources, byKey[key].ID)
 			}

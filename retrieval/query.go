@@ -90,7 +90,7 @@ type query struct {
 }
 
 func (r *Retriever) newQuery(caller Caller, q memory.Query) *query {
-	q.K, q.Also = cmp.Or(q.K, defaultK), ""
+	q.K, q.Also, q.AllProjects = cmp.Or(q.K, defaultK), "", false
 	q.Effort = cmp.Or(q.Effort, memory.EffortFast)
 	if q.MaxChars == 0 {
 		q.MaxChars = 2000

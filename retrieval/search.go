@@ -24,7 +24,7 @@ func (r *Retriever) Search(ctx context.Context, caller Caller, s memory.Search) 
 		return memory.Findings{}, err
 	}
 	q := r.newQuery(caller, memory.Query{User: s.User, Text: s.Text, Session: s.Session, Project: s.Project, Tags: s.Tags, AsOf: s.AsOf, Now: s.Now})
-	q.newest, q.searching = criteria.Cursor.Newest(), true
+	q.newest, q.searching, q.Query.AllProjects = criteria.Cursor.Newest(), true, s.AllProjects
 	if s.Text == "" {
 		q.Query.Without = []memory.Signal{memory.SignalVectors, memory.SignalGraph}
 	}

@@ -89,7 +89,7 @@ func (q *query) rescale(matches []memory.Match) {
 }
 
 func (q *query) facts() *semantic.View {
-	return semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).At(q.Query.Now, q.Query.Session).UpTo(q.newest)
+	return semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).Across(q.Query.AllProjects).At(q.Query.Now, q.Query.Session).UpTo(q.newest)
 }
 
 // statingCandidates is how many messages are put forward by the attributes of their facts alone.
@@ -120,7 +120,7 @@ func asStatements(of func(memory.Key) []semantic.Statement) func(memory.Key) []S
 
 // addHidden stands apart from the facts, since no option may bring back what was to be forgotten.
 func (q *query) addHidden(context.Context) error {
-	q.Withhold = semantic.LedgerPart.Of(q.mind).View(q.Query.Project, time.Time{}, nil).Withhold()
+	q.Withhold = semantic.LedgerPart.Of(q.mind).View(q.Query.Project, time.Time{}, nil).Across(q.Query.AllProjects).Withhold()
 	return nil
 }
 

@@ -99,6 +99,8 @@ type View struct {
 	session string     // that of the one who asks, if known
 	allowed []memory.RuleKind
 	facts   map[*claim]*fact
+	// own, unless nil, holds the view of each project, which judges that project's claims.
+	own map[string]*View
 }
 
 // View returns the facts that hold in a project, from what had been said by
@@ -106,6 +108,14 @@ type View struct {
 // as rules; the others are ordinary facts.
 func (l *Ledger) View(project string, asOf time.Time, allowed []memory.RuleKind) *View {
 	return &View{ledger: l, filter: memory.Filter{Project: project, AsOf: asOf}, now: asOf, allowed: allowed, facts: map[*claim]*fact{}}
+}
+
+// Across, if all is set, has a new view see every project, and each fact as its own project does.
+func (v *View) Across(all bool) *View {
+	if v.filter.AllProjects = all; all {
+		v.own = map[string]*View{}
+	}
+	return v
 }
 
 // UpTo hides from a new view the messages that arrived after newest, unless that is 0.
@@ -196,6 +206,12 @@ func (v *View) thread(c *claim) []*claim {
 
 // factOf returns the fact that c is a source of. The view must see c.
 func (v *View) factOf(c *claim) *fact {
+	if v.own != nil {
+		if v.own[c.project] == nil {
+			v.own[c.project] = v.ledger.View(c.project, v.filter.AsOf, v.allowed).At(v.now, v.session).UpTo(v.newest)
+		}
+		return v.own[c.project].factOf(c)
+	}
 	if v.facts[c] == nil {
 		thread := v.thread(c)
 		takenBack := v.takenBack(thread)

@@ -24,6 +24,7 @@ type secret struct {
 // A view of an earlier day must not bring back what was hidden since.
 func (v *View) eachHidden(fn func(c, request *claim)) {
 	present := v.ledger.View(v.filter.Project, time.Time{}, nil)
+	present.filter.AllProjects = v.filter.AllProjects // what any project hides
 	for _, a := range v.ledger.with(hides, 0) {
 		for _, request := range a.claims {
 			if !request.Is(claims.Forgets) || !present.sees(request) {

@@ -1,4 +1,4 @@
-// The theme, the keyboard shortcut and busy forms. It runs before the first paint.
+// The theme, the menus, the keyboard shortcut and busy forms. It runs before the first paint.
 "use strict";
 
 {
@@ -19,7 +19,13 @@
     dispatchEvent(new Event("themechange"));
   });
 
+  const closeMenus = (inUse) => {
+    for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(inUse);
+  };
+  addEventListener("click", (event) => closeMenus(event.target));
+
   addEventListener("keydown", (event) => {
+    if (event.key === "Escape") closeMenus(null);
     const field = document.querySelector("[data-shortcut]");
     if (event.key !== "/" || !field || event.ctrlKey || event.metaKey || event.target.matches("input, textarea, select")) return;
     event.preventDefault();
@@ -35,5 +41,6 @@
   });
   addEventListener("pageshow", () => {
     for (const form of document.forms) form.ariaBusy = null;
+    closeMenus(null);
   });
 }

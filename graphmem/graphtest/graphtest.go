@@ -38,6 +38,7 @@ var (
 	}
 	types   = []string{"sister", "live_in", "not_live_in", "live_with", "a`b]->(c"}
 	filters = []memory.Filter{
+		{AllProjects: true},
 		{}, {Project: "p"}, {Tags: []string{"a"}}, {Project: "q", Tags: []string{"a", "b"}}, {AsOf: start.Add(2 * time.Hour)},
 	}
 )

@@ -129,11 +129,11 @@ func (g graph) Delete(ctx context.Context, keys ...memory.Key) error {
 func (g graph) Drop(ctx context.Context) error { return g.removeAll(ctx, g.prefix()) }
 
 // admitted is [memory.Filter] on the relationship r.
-const admitted = `r.project IN $projects AND r.at <= $until AND all(tag IN $tags WHERE tag IN r.tags)`
+const admitted = `($everywhere OR r.project IN $projects) AND r.at <= $until AND all(tag IN $tags WHERE tag IN r.tags)`
 
 func filtered(filter memory.Filter, values params) params {
 	values["projects"], values["tags"] = []string{"", filter.Project, filter.Also}, append([]string{}, filter.Tags...)
-	values["until"] = int64(math.MaxInt64)
+	values["everywhere"], values["until"] = filter.AllProjects, int64(math.MaxInt64)
 	if !filter.AsOf.IsZero() {
 		values["until"] = filter.AsOf.UnixMicro()
 	}

@@ -117,7 +117,10 @@ func (x *Index) Drop(ctx context.Context, user int64) error {
 
 // Search is exact, so that it ranks as the embedded scan does.
 func (x *Index) Search(ctx context.Context, user int64, query []int8, filter memory.Filter, limit int) ([]memory.Match, error) {
-	must := []*qdrant.Condition{ofUser(user), qdrant.NewMatchKeywords(projectField, slices.Compact([]string{filter.Project, "", filter.Also})...)}
+	must := []*qdrant.Condition{ofUser(user)}
+	if !filter.AllProjects {
+		must = append(must, qdrant.NewMatchKeywords(projectField, slices.Compact([]string{filter.Project, "", filter.Also})...))
+	}
 	for _, tag := range filter.Tags {
 		must = append(must, qdrant.NewMatchKeyword(tagsField, tag))
 	}

@@ -105,7 +105,7 @@ func List(tx *sqldb.Tx, user journal.User) ([]memory.Project, error) {
 		}
 		return p, err
 	}, `SELECT name, excluded, COALESCE(n, 0), COALESCE(latest, 0) FROM projects
-		LEFT JOIN (SELECT project, COUNT(*) AS n, MAX(at) AS latest FROM messages WHERE user_id = ? GROUP BY project) AS m ON project = name
+		LEFT JOIN (SELECT project, COUNT(*) AS n, MAX(at) AS latest FROM messages WHERE user_id = ? AND project <> '' GROUP BY project) AS m ON project = name
 		WHERE user_id = ? ORDER BY name`, user.ID, user.ID)
 	if err != nil {
 		return nil, err

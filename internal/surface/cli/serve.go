@@ -74,7 +74,7 @@ func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, op
 	server.Mount(mem0.Prefix, mem0.Handler(cfg.Logger))
 	pages := dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Embedding: cfg.Embedding, Reader: cfg.Reader, Logger: cfg.Logger})
 	defer pages.Close()
-	server.Mount("/dashboard", pages)
+	server.MountPages("/dashboard", pages)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(options.host, strconv.Itoa(options.port)))
 	if err != nil {
 		return fmt.Errorf("%w; choose another --port or --host", err)

@@ -33,27 +33,32 @@ func (s *Server) guard(w http.ResponseWriter, r *http.Request) *http.Request {
 		return r
 	}
 	secret, automatic := credential(r)
+	if cookie, err := r.Cookie(KeyCookie(r)); err == nil && s.isPage(r) && (secret == "" || automatic) {
+		secret, automatic = cookie.Value, true
+	}
 	key, required, err := s.engine.Authenticate(r.Context(), secret)
 	serve := func(view *engine.Engine) *http.Request {
 		return r.WithContext(context.WithValue(r.Context(), engineKey{}, view))
 	}
+	refused := func(p Problem) *http.Request { return s.turnAway(w, r, p) }
 	switch {
 	case health && (required || err != nil):
 		return r
 	case err != nil:
-		s.fail(w, r, err)
+		return refused(s.report(r, err))
 	case !required && foreignHeader(r) == "":
 		return serve(s.engine)
 	case !required:
-		s.fail(w, r, memory.Errorf(memory.ErrForbidden, foreignHeader(r), "without keys only this machine's own programs are served; use localhost, or run `remrag keys create`"))
+		return refused(ProblemOf(memory.Errorf(memory.ErrForbidden, foreignHeader(r), "without keys only this machine's own programs are served; use localhost, or run `remrag keys create`")))
 	case key == nil:
-		challenge(w, r, secret)
+		return refused(challenge(w, secret))
 	case automatic && foreignOrigin(r):
-		s.fail(w, r, memory.Errorf(memory.ErrForbidden, "Origin", "another site may not use the browser's saved key; send the key as a bearer token"))
-	case s.withinRate(w, key):
-		return serve(s.engine.As(engine.Access{Tenant: key.Tenant, User: key.User, ReadOnly: key.ReadOnly}))
+		return refused(ProblemOf(memory.Errorf(memory.ErrForbidden, "Origin", "another site may not use the browser's saved key; send the key as a bearer token")))
 	}
-	return nil
+	if problem := s.overRate(w, key); problem != nil {
+		return refused(*problem)
+	}
+	return serve(s.engine.As(engine.Access{Tenant: key.Tenant, User: key.User, ReadOnly: key.ReadOnly}))
 }
 
 // credential returns a request's key. A browser sends an automatic one by
@@ -72,16 +77,13 @@ func credential(r *http.Request) (secret string, automatic bool) {
 	return r.Header.Get("X-API-Key"), false
 }
 
-func challenge(w http.ResponseWriter, r *http.Request, secret string) {
+func challenge(w http.ResponseWriter, secret string) Problem {
 	w.Header().Set("WWW-Authenticate", `Bearer realm="remrag"`)
-	if strings.HasPrefix(r.URL.Path, "/dashboard") {
-		w.Header().Set("WWW-Authenticate", `Basic realm="remrag: give your key as the password"`)
-	}
 	detail := "Authorization: this store has keys; send one as `Authorization: Bearer KEY`"
 	if secret != "" {
 		detail = "Authorization: this key is unknown or revoked; ask for a new one"
 	}
-	writeProblem(w, http.StatusUnauthorized, "Authorization", detail)
+	return Problem{Status: http.StatusUnauthorized, Field: "Authorization", Detail: detail}
 }
 
 // foreignHeader names the header, if any, that shows a request to come from a web page elsewhere.
@@ -106,11 +108,11 @@ func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-// withinRate answers 429 if key has used up its rate. It may burst to a second's worth.
-func (s *Server) withinRate(w http.ResponseWriter, key *memory.APIKey) bool {
+// overRate returns a refusal if key has used up its rate. It may burst to a second's worth.
+func (s *Server) overRate(w http.ResponseWriter, key *memory.APIKey) *Problem {
 	perSecond := cmp.Or(key.RateLimit, s.cfg.RateLimit)
 	if perSecond <= 0 {
-		return true
+		return nil
 	}
 	cached, ok := s.limiters.Load(key.ID)
 	if !ok {
@@ -118,10 +120,9 @@ func (s *Server) withinRate(w http.ResponseWriter, key *memory.APIKey) bool {
 	}
 	limiter, now := cached.(*rate.Limiter), s.cfg.Clock()
 	if limiter.AllowN(now, 1) {
-		return true
+		return nil
 	}
 	wait := time.Duration(math.Ceil((1-limiter.TokensAt(now))/perSecond)) * time.Second
 	w.Header().Set("Retry-After", strconv.Itoa(max(1, int(wait.Seconds()))))
-	writeProblem(w, http.StatusTooManyRequests, "", fmt.Sprintf("this key may make %g requests a second; try again in %s", perSecond, wait))
-	return false
+	return &Problem{Status: http.StatusTooManyRequests, Detail: fmt.Sprintf("this key may make %g requests a second; try again in %s", perSecond, wait)}
 }

@@ -169,11 +169,17 @@ func ProblemOf(err error) Problem {
 	return problem
 }
 
-func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
+// report is [ProblemOf], and logs a failure that is ours.
+func (s *Server) report(r *http.Request, err error) Problem {
 	problem := ProblemOf(err)
 	if problem.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
 		s.cfg.Logger.Error("request failed", "route", r.Pattern, "error", err)
 	}
+	return problem
+}
+
+func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	problem := s.report(r, err)
 	writeProblem(w, problem.Status, problem.Field, problem.Detail)
 }
 

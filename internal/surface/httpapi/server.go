@@ -41,6 +41,8 @@ type Server struct {
 	operations []operation
 	metrics    *metrics
 	limiters   sync.Map // key id to *rate.Limiter
+	// pages holds the patterns that [Server.MountPages] serves.
+	pages []string
 }
 
 // New returns the handler of every route.
