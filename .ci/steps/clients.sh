@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the README's snippets, and the official MCP and mem0 clients against the binary.
+# Runs the README's snippets, and the official MCP, mem0, OpenAI and Anthropic clients against the binary.
 # It needs Python 3.11 and Node.js 20, or later ones. Arguments go to pytest.
 #
 # `clients.sh install` only installs the clients. It may run in the background:

@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rem-rag/remrag/internal/store/ids"
@@ -18,6 +20,11 @@ func hash(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }
+
+var secretForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`remrag_[a-z2-7]{52}`) })
+
+// In reports whether text holds something in the form of a key's secret.
+func In(text string) bool { return secretForm().MatchString(text) }
 
 // Create stores a new key, and returns it with its secret.
 func Create(tx *sqldb.Tx, grant memory.Grant, now time.Time) (memory.APIKey, error) {

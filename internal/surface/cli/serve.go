@@ -20,6 +20,7 @@ import (
 	"github.com/rem-rag/remrag/internal/surface/httpapi"
 	"github.com/rem-rag/remrag/internal/surface/mcp"
 	"github.com/rem-rag/remrag/internal/surface/mem0"
+	"github.com/rem-rag/remrag/internal/surface/proxy"
 )
 
 // serveGCPercent is lower than Go's 100, since most of a server's heap is its
@@ -30,6 +31,7 @@ type serveOptions struct {
 	host      string
 	port      int
 	rateLimit float64
+	proxy     proxy.Config
 	// announce, if set, is told the dashboard's address in place of the log.
 	announce func(url string)
 }
@@ -51,7 +53,9 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.host, "host", "127.0.0.1", "the address to listen on")
 	cmd.Flags().IntVar(&options.port, "port", 8000, "the port to listen on, or 0 for any free one")
 	cmd.Flags().Float64Var(&options.rateLimit, "rate-limit", 0, "requests a second for each key that has no limit of its own (default: no limit)")
-	fromEnvironment(cmd.Flags(), "host", "port", "rate-limit")
+	cmd.Flags().StringVar(&options.proxy.Upstream, "upstream-url", "", "a model provider's base URL, to serve with memory at /proxy/v1")
+	cmd.Flags().DurationVar(&options.proxy.Timeout, "proxy-timeout", proxy.DefaultTimeout, "how long a call to that provider waits for memory")
+	fromEnvironment(cmd.Flags(), "host", "port", "rate-limit", "upstream-url", "proxy-timeout")
 	return cmd
 }
 
@@ -72,6 +76,13 @@ func (a *app) serve(ctx context.Context, e *engine.Engine, cfg engine.Config, op
 	server := httpapi.New(e, httpapi.Config{Logger: cfg.Logger, Version: currentVersion(), RateLimit: options.rateLimit})
 	server.Mount("/mcp", mcp.Handler(mcp.Config{Logger: cfg.Logger, Version: currentVersion()}))
 	server.Mount(mem0.Prefix, mem0.Handler(cfg.Logger))
+	options.proxy.Logger = cfg.Logger
+	provider, err := proxy.New(options.proxy)
+	if err != nil {
+		return err
+	}
+	defer provider.Close()
+	provider.Mount(server)
 	pages := dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Embedding: cfg.Embedding, Reader: cfg.Reader, Logger: cfg.Logger})
 	defer pages.Close()
 	server.MountPages("/dashboard", pages)

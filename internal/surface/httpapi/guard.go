@@ -36,7 +36,7 @@ func (s *Server) guard(w http.ResponseWriter, r *http.Request) *http.Request {
 	if cookie, err := r.Cookie(KeyCookie(r)); err == nil && s.isPage(r) && (secret == "" || automatic) {
 		secret, automatic = cookie.Value, true
 	}
-	key, required, err := s.engine.Authenticate(r.Context(), secret)
+	r, key, required, err := s.authenticate(r, secret)
 	serve := func(view *engine.Engine) *http.Request {
 		return r.WithContext(context.WithValue(r.Context(), engineKey{}, view))
 	}
@@ -51,7 +51,7 @@ func (s *Server) guard(w http.ResponseWriter, r *http.Request) *http.Request {
 	case !required:
 		return refused(ProblemOf(memory.Errorf(memory.ErrForbidden, foreignHeader(r), "without keys only this machine's own programs are served; use localhost, or run `remrag keys create`")))
 	case key == nil:
-		return refused(challenge(w, secret))
+		return refused(challenge(w, r, secret))
 	case automatic && foreignOrigin(r):
 		return refused(ProblemOf(memory.Errorf(memory.ErrForbidden, "Origin", "another site may not use the browser's saved key; send the key as a bearer token")))
 	}
@@ -64,6 +64,9 @@ func (s *Server) guard(w http.ResponseWriter, r *http.Request) *http.Request {
 // credential returns a request's key. A browser sends an automatic one by
 // itself, whichever page made the request.
 func credential(r *http.Request) (secret string, automatic bool) {
+	if isProxied(r) {
+		return r.Header.Get(proxyKeyHeader), false
+	}
 	if name, password, ok := r.BasicAuth(); ok {
 		if password == "" {
 			return name, true
@@ -77,13 +80,17 @@ func credential(r *http.Request) (secret string, automatic bool) {
 	return r.Header.Get("X-API-Key"), false
 }
 
-func challenge(w http.ResponseWriter, secret string) Problem {
+func challenge(w http.ResponseWriter, r *http.Request, secret string) Problem {
 	w.Header().Set("WWW-Authenticate", `Bearer realm="remrag"`)
-	detail := "Authorization: this store has keys; send one as `Authorization: Bearer KEY`"
-	if secret != "" {
-		detail = "Authorization: this key is unknown or revoked; ask for a new one"
+	header, value := "Authorization", "Bearer KEY"
+	if isProxied(r) {
+		header, value = proxyKeyHeader, "KEY"
 	}
-	return Problem{Status: http.StatusUnauthorized, Field: "Authorization", Detail: detail}
+	detail := fmt.Sprintf("this store has keys; send one as `%s: %s`", header, value)
+	if secret != "" {
+		detail = "this key is unknown or revoked; ask for a new one"
+	}
+	return Problem{Status: http.StatusUnauthorized, Field: header, Detail: header + ": " + detail}
 }
 
 // foreignHeader names the header, if any, that shows a request to come from a web page elsewhere.

@@ -27,6 +27,7 @@ func (s *Server) describe() *huma.OpenAPI {
 		document.AddOperation(op.describe(schemas))
 	}
 	describeTransfer(document, schemas)
+	describeProxy(document)
 	return document
 }
 

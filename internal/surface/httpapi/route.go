@@ -184,6 +184,11 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func writeProblem(w http.ResponseWriter, status int, field, detail string) {
-	body, _ := json.Marshal(Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}) // strings always marshal
-	writeJSON(w, status, "application/problem+json", body)
+	Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}.Write(w)
+}
+
+// Write answers a request with the problem.
+func (p Problem) Write(w http.ResponseWriter) {
+	body, _ := json.Marshal(p) // strings always marshal
+	writeJSON(w, p.Status, "application/problem+json", body)
 }

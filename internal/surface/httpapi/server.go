@@ -41,6 +41,7 @@ type Server struct {
 	operations []operation
 	metrics    *metrics
 	limiters   sync.Map // key id to *rate.Limiter
+	admitted   admissions
 	// pages holds the patterns that [Server.MountPages] serves.
 	pages []string
 }
