@@ -74,6 +74,17 @@ func (e *Engine) Doubts(ctx context.Context, q memory.DoubtQuery) (page memory.P
 	return page, err
 }
 
+// SettleDoubt decides one of [Engine.Doubts], and returns the earlier fact as it then stands.
+// If both hold, that fact counts as reopened: see [Engine.RestoreFact].
+func (e *Engine) SettleDoubt(ctx context.Context, s memory.Settlement) (memory.Fact, error) {
+	if err := cmp.Or(e.mayWrite(s.User), valid.Name("earlier", s.Earlier, true), valid.Name("later", s.Later, true)); err != nil {
+		return memory.Fact{}, err
+	}
+	return e.markFact(ctx, memory.Item{User: s.User, ID: s.Earlier}, func(w *journal.Write, earlier semantic.Found) error {
+		return valid.NotFound(earlier.Settle(w, s.Later, s.Replaces, e.now()), "fact", s.Later)
+	})
+}
+
 func (e *Engine) withFact(ctx context.Context, item memory.Item, fn func(semantic.Found)) error {
 	if err := valid.Name("id", item.ID, true); err != nil {
 		return err
@@ -158,7 +169,7 @@ func (e *Engine) claimsOf(ctx context.Context, m memory.Message) ([]claims.Read,
 }
 
 // CorrectFact replaces a fact, pinned or not, with one entered by hand, which
-// it returns. Erasing the correction reopens the old fact.
+// it returns. Erasing the correction reopens the old fact. The same words change nothing.
 func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memory.Fact, error) {
 	if err := e.mayWrite(c.User); err != nil {
 		return memory.Fact{}, err
@@ -176,6 +187,8 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 		return memory.Fact{}, memory.Errorf(memory.ErrConflict, "id", "this fact is %s; correct the current one, or assert a new one", old.Status)
 	case old.Kind == memory.FactCommitment:
 		return memory.Fact{}, valid.Errorf("id", "a commitment is the assistant's own word; retract it instead")
+	case old.Status == memory.FactCurrent && strings.Join(strings.Fields(c.Text), " ") == strings.Join(strings.Fields(old.Text), " "):
+		return old, nil
 	case a.Time.IsZero():
 		a.Time = slices.MaxFunc([]time.Time{e.now(), lastSaid.Add(time.Second)}, time.Time.Compare)
 	case a.Time.UnixMicro() <= lastSaid.UnixMicro():

@@ -352,3 +352,49 @@ func reindexedWith(t *testing.T, cfg engine.Config, embedder memory.Embedder) *e
 	}
 	return enginetest.Open(t, cfg)
 }
+
+func TestSettlingADoubt(t *testing.T) {
+	for _, replaces := range []bool{false, true} {
+		e, doubtful := scripted(t, inDoubt...)
+		enginetest.Remember(t, e, stated(3, doubtful[0]), stated(6, doubtful[1]))
+		doubts := func() []memory.Doubt { return must(e.Doubts(t.Context(), memory.DoubtQuery{User: "u"}))(t).Items }
+		d := doubts()[0]
+		if _, err := e.SettleDoubt(t.Context(), memory.Settlement{User: "u", Earlier: d.Later.ID, Later: d.Earlier.ID}); !errors.Is(err, memory.ErrConflict) {
+			t.Errorf("the wrong way round gives %v", err)
+		}
+		earlier := must(e.SettleDoubt(t.Context(), memory.Settlement{User: "u", Earlier: d.Earlier.ID, Later: d.Later.ID, Replaces: replaces}))(t)
+		sleepLongAfter(t, e)
+		if earlier = onFact(t, e.Fact, earlier); (earlier.ReplacedBy == d.Later.ID) != replaces || earlier.Corrected || len(doubts()) > 0 {
+			t.Errorf("with replaces %t, the earlier is %+v, and the doubts are %+v", replaces, earlier, doubts())
+		}
+	}
+}
+
+func TestANoteReplacesAPinnedFactOnceThatIsSettled(t *testing.T) {
+	e, note := enginetest.NewPlain(t), stated(6, "The user lives in Ghent.")
+	note.Origin = memory.OriginNote
+	enginetest.Remember(t, e, stated(3, "I live in Tartu."), note)
+	facts := wantFacts(t, e, memory.FactQuery{}, "I live in Tartu.", note.Text)
+	onFact(t, e.PinFact, facts[0])
+	must(e.SettleDoubt(t.Context(), memory.Settlement{User: "u", Earlier: facts[0].ID, Later: facts[1].ID, Replaces: true}))(t)
+	wantFacts(t, e, memory.FactQuery{}, note.Text)
+}
+
+func TestOnlyACorrectionMarksAMistake(t *testing.T) {
+	e := enginetest.NewPlain(t)
+	enginetest.Remember(t, e, stated(1, "I live in Tartu."), stated(3, "I have moved to Ghent."))
+	ghent := wantFacts(t, e, memory.FactQuery{}, "I have moved to Ghent.")[0]
+	correct := func(text string) memory.Fact {
+		return must(e.CorrectFact(t.Context(), memory.FactCorrection{Item: memory.Item{User: "u", ID: ghent.ID}, Text: text}))(t)
+	}
+	if diff := cmp.Diff(ghent, correct(" I have moved to Ghent.\n")); diff != "" || userStats(t, e, "u").Messages != 2 {
+		t.Errorf("the same words changed something:\n%s", diff)
+	}
+	var mistakes []bool
+	for _, f := range onFact(t, e.Timeline, correct("I live in Genk.")).Items {
+		mistakes = append(mistakes, f.Corrected)
+	}
+	if !slices.Equal(mistakes, []bool{false, true, false}) {
+		t.Errorf("the timeline's mistakes are %v", mistakes)
+	}
+}

@@ -23,6 +23,8 @@ type finder struct {
 	// ledger is what write found when it first asked.
 	write  *journal.Write
 	ledger *semantic.Ledger
+	// survey is nil unless the write is an erasure that tells all that it does.
+	survey *survey
 }
 
 // newFinder returns one for these ids of a user whom this view may change.
@@ -59,12 +61,21 @@ func (f *finder) fact(w *journal.Write, id string, allowed []memory.RuleKind, no
 	if _, err := episodic.Find(w.Tx, w.User, ref); err != nil {
 		return semantic.Found{}, err
 	}
+	ledger, err := f.ledgerIn(w)
+	if err != nil {
+		return semantic.Found{}, err
+	}
+	return ledger.FindAt(id, allowed, now)
+}
+
+// ledgerIn returns the ledger as it stood when w first asked.
+func (f *finder) ledgerIn(w *journal.Write) (*semantic.Ledger, error) {
 	if f.write != w {
 		ledger, err := f.before.In(w)
 		if err != nil {
-			return semantic.Found{}, err
+			return nil, err
 		}
 		f.write, f.ledger = w, ledger
 	}
-	return f.ledger.FindAt(id, allowed, now)
+	return f.ledger, nil
 }

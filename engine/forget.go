@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -17,9 +17,17 @@ import (
 )
 
 // Forget erases memories for good, with their history and all that was made
-// from them. The user's traces go too, since they may quote them.
+// from them. The user's traces go too, since they may quote them. It reads all
+// of the user's text, to name the messages that hold the same words.
 func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Erased, error) {
-	erased := memory.Erased{IDs: []string{}, Pending: []string{}}
+	return e.forget(ctx, erasure, !erasure.All)
+}
+
+// errRehearsed rolls back the write of a dry run, which can thus not differ from a real one.
+var errRehearsed = errors.New("the erasure was only rehearsed")
+
+func (e *Engine) forget(ctx context.Context, erasure memory.Erasure, surveyed bool) (memory.Erased, error) {
+	erased := memory.Erased{IDs: []string{}, Pending: []string{}, DryRun: erasure.DryRun}
 	if err := e.mayWrite(erasure.User); err != nil {
 		return erased, err
 	}
@@ -27,18 +35,37 @@ func (e *Engine) Forget(ctx context.Context, erasure memory.Erasure) (memory.Era
 		return erased, valid.Errorf("ids", "give either some ids or all, and not both")
 	}
 	// An interrupted batch would bring messages back.
-	if err := e.finishBatches(ctx); err != nil {
-		return erased, err
+	err := e.finishBatches(ctx)
+	if err == nil && surveyed && erasure.DryRun {
+		_, _, err = e.encoder.CatchUp(ctx, e.access.Tenant, erasure.User) // what was just said has no facts yet
 	}
-	f, err := e.newFinder(ctx, erasure.User, erasure.IDs)
 	if err != nil {
 		return erased, err
 	}
-	user, err := sqldb.Write(ctx, e.db, func(tx *sqldb.Tx) (journal.User, error) { return e.erase(tx, erasure, f, &erased) })
-	if err == nil {
+	f, err := e.newFinder(ctx, erasure.User, erasure.IDs)
+	if err == nil && surveyed {
+		f.survey, err = e.newSurvey(ctx, erasure, f)
+	}
+	if err != nil {
+		return erased, err
+	}
+	var user journal.User
+	err = e.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+		if user, err = e.erase(tx, erasure, f, &erased); err == nil && erasure.DryRun {
+			return errRehearsed
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, errRehearsed) {
+		return erased, err
+	}
+	if f.survey != nil {
+		f.survey.tellFacts(&erased, e.cfg.Rules, e.now())
+	}
+	if !erasure.DryRun {
 		e.finishErasing(ctx, user, erasure.All, &erased)
 	}
-	return erased, err
+	return erased, nil
 }
 
 // erase carries out an erasure in the record, and returns its user.
@@ -90,10 +117,6 @@ func (e *Engine) eraseUser(w *journal.Write, erased *memory.Erased) error {
 	return w.Retire()
 }
 
-// An eraser erases the memory with this id, if it is of its kind. One that
-// stands on messages returns their keys instead, to be erased.
-type eraser func(w *journal.Write, id string) (found bool, messages []memory.Key, err error)
-
 func (e *Engine) eraseIDs(w *journal.Write, ids []string, f *finder, erased *memory.Erased) error {
 	var keys []memory.Key
 	seen := map[string]bool{}
@@ -102,7 +125,11 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, f *finder, erased *mem
 			continue
 		}
 		seen[id] = true
-		found, messages, err := eraseOne(w, id, f)
+		messages, err := f.messages(w, id)
+		found := len(messages) > 0
+		if err == nil && !found {
+			found, err = f.eraseOther(w, id)
+		}
 		if err != nil {
 			return err
 		}
@@ -115,36 +142,41 @@ func (e *Engine) eraseIDs(w *journal.Write, ids []string, f *finder, erased *mem
 	if erased.Erased = len(erased.IDs); erased.Erased == 0 {
 		return nil
 	}
-	slices.Sort(keys)
-	return e.encoder.EraseMessages(w, slices.Compact(keys))
+	if f.survey == nil || f.user != w.User.ID {
+		return e.encoder.EraseMessages(w, each.Distinct(keys))
+	}
+	return f.survey.watch(w, f, each.Distinct(keys), erased, e.encoder.EraseMessages)
 }
 
-func eraseOne(w *journal.Write, id string, f *finder) (found bool, messages []memory.Key, err error) {
+// messages returns those that hold the words of a memory: itself, a fact's sources, or a procedure's telling and steps.
+func (f *finder) messages(w *journal.Write, id string) ([]memory.Key, error) {
 	if err := valid.Name("ids", id, false); err != nil {
-		return false, nil, err
+		return nil, err
 	}
-	for _, erase := range []eraser{eraseMessage, f.eraseFact, f.eraseProcedure, eraseSummary, eraseCheckpoint} {
-		if found, messages, err = erase(w, id); found || err != nil {
-			break
-		}
+	if key, err := episodic.Identify(w.Tx, w.User, id); !errors.Is(err, memory.ErrNotFound) {
+		return []memory.Key{key}, err
 	}
-	return found, messages, err
+	fact, err := f.fact(w, id, nil, time.Time{})
+	switch {
+	case err == nil:
+		return fact.Messages(), nil
+	case errors.Is(err, memory.ErrNotFound) && f.user == w.User.ID:
+		return f.procedures[id], nil
+	}
+	return nil, sqldb.IgnoreMissing(err)
 }
 
-func eraseMessage(w *journal.Write, id string) (bool, []memory.Key, error) {
-	episode, err := episodic.Find(w.Tx, w.User, id)
-	return err == nil, []memory.Key{episode.Key}, sqldb.IgnoreMissing(err)
-}
-
-// eraseSummary leaves the summary's sources as they are.
-func eraseSummary(w *journal.Write, id string) (bool, []memory.Key, error) {
-	found, err := semantic.EraseSummary(w, id)
-	return found, nil, err
-}
-
-func eraseCheckpoint(w *journal.Write, id string) (bool, []memory.Key, error) {
-	found, err := working.EraseCheckpoint(w.Tx, w.User.ID, id)
-	return found, nil, err
+// eraseOther erases an inferred fact, a summary or a checkpoint, and leaves its sources as they are.
+func (f *finder) eraseOther(w *journal.Write, id string) (found bool, err error) {
+	if fact, err := f.fact(w, id, nil, time.Time{}); err == nil {
+		return true, fact.DropInference(w)
+	} else if !errors.Is(err, memory.ErrNotFound) {
+		return false, err
+	}
+	if found, err = semantic.EraseSummary(w, id); found || err != nil {
+		return found, err
+	}
+	return working.EraseCheckpoint(w.Tx, w.User.ID, id)
 }
 
 // Compact rewrites the embedded store, which gives free space back. Writers wait meanwhile.
@@ -155,26 +187,11 @@ func (e *Engine) Compact(ctx context.Context) error {
 	return e.db.Compact(ctx)
 }
 
-// Erase is [Engine.Forget] for one memory, which must exist.
+// Erase is [Engine.Forget] for one memory, which must exist. It looks for no copies, and lists nothing.
 func (e *Engine) Erase(ctx context.Context, item memory.Item) (memory.Erased, error) {
-	erased, err := e.Forget(ctx, memory.Erasure{User: item.User, IDs: []string{item.ID}})
+	erased, err := e.forget(ctx, memory.Erasure{User: item.User, IDs: []string{item.ID}}, false)
 	if err == nil && erased.Erased == 0 {
 		err = valid.NotFound(memory.ErrNotFound, "memory", item.ID)
 	}
 	return erased, err
-}
-
-// eraseFact stands for the messages that state a fact, since they hold its words.
-func (f *finder) eraseFact(w *journal.Write, id string) (bool, []memory.Key, error) {
-	found, err := f.fact(w, id, nil, time.Time{})
-	if err != nil {
-		return false, nil, sqldb.IgnoreMissing(err)
-	}
-	return true, found.Messages(), found.DropInference(w)
-}
-
-// eraseProcedure names the messages that tell a procedure, or that are its steps.
-func (f *finder) eraseProcedure(w *journal.Write, id string) (bool, []memory.Key, error) {
-	messages, found := f.procedures[id]
-	return found && f.user == w.User.ID, messages, nil
 }

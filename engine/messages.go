@@ -262,7 +262,7 @@ func (e *Engine) CorrectAll(ctx context.Context, corrections []memory.Correction
 	return nil
 }
 
-// EraseAll is [Engine.Forget] for memories that may be of several users. If one
+// EraseAll is [Engine.Erase] for memories that may be of several users. If one
 // does not exist, none is erased.
 func (e *Engine) EraseAll(ctx context.Context, items []memory.Item) (memory.Erased, error) {
 	total := memory.Erased{IDs: []string{}, Pending: []string{}}

@@ -3,6 +3,7 @@ package episodic
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -102,6 +103,36 @@ func TurnAfter(tx *sqldb.Tx, user int64, e memory.Episode) (memory.Key, error) {
 	return sqldb.Optional[memory.Key](tx, `SELECT key FROM messages WHERE user_id = ? AND session = ? AND at >= ? AND at <= ? AND (at, key) > (?, ?)
 		AND project = ? AND origin = '' AND role IN ('user', 'assistant') ORDER BY at, key LIMIT 1`,
 		user, e.Session, at, e.Time.Add(longestPause(e)).UnixMicro(), at, e.Key, e.Project)
+}
+
+// maxReplies bounds the turns that count as the answer to one message.
+const maxReplies = 16
+
+// Replies returns what the assistant and its tools said after e in its session and project, before a person spoke again.
+func Replies(tx *sqldb.Tx, user journal.User, e memory.Episode) ([]memory.Episode, error) {
+	at := e.Time.UnixMicro()
+	episodes, err := sqldb.All(tx, scanner(user), selectEpisodes+`user_id = ? AND session = ? AND at >= ? AND at <= ? AND (at, key) > (?, ?)
+		AND project = ? AND origin = '' ORDER BY at, key LIMIT ?`, user.ID, e.Session, at, e.Time.Add(longestPause(e)).UnixMicro(), at, e.Key, e.Project, maxReplies)
+	// A person may send several messages before the answer comes.
+	byPerson := func(e memory.Episode) bool { return e.Role == memory.RoleUser }
+	for len(episodes) > 0 && byPerson(episodes[0]) {
+		episodes = episodes[1:]
+	}
+	if i := slices.IndexFunc(episodes, byPerson); i >= 0 {
+		episodes = episodes[:i]
+	}
+	return whole(tx, user, episodes, err)
+}
+
+// EachText calls fn with the whole text of each of a user's messages, in no order and perhaps twice. fn must not use tx.
+// A damaged block of the archive is passed over, so that it stands in the way of no erasure; [CheckArchive] reports it.
+func EachText(tx *sqldb.Tx, user int64, fn func(memory.Key, string)) error {
+	if err := tx.Each(`SELECT key, text FROM messages WHERE user_id = ? AND archived = 0`, []any{user}, sqldb.Two(fn)); err != nil {
+		return err
+	}
+	return tx.Each(`SELECT n, body FROM archive_blocks WHERE user_id = ?`, []any{user}, sqldb.Two(func(_ int64, body []byte) {
+		_ = eachText(body, func(key memory.Key, text []byte) { fn(key, string(text)) })
+	}))
 }
 
 func longestPause(e memory.Episode) time.Duration {

@@ -23,3 +23,6 @@ func (a Attribute) NamesPerson() bool {
 func (a Attribute) Personal() bool {
 	return !slices.Contains([]Attribute{AttributeOther, "project", "tool", "convention", "decision", "setup", "status", "conduct"}, a)
 }
+
+// Identifies reports whether a value of a gives its fact away wherever it stands.
+func (a Attribute) Identifies() bool { return a == "address" || a == "phone" || a == "email" }

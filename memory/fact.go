@@ -85,6 +85,8 @@ type Fact struct {
 	ValidTo    time.Time  `json:"valid_to,omitzero" required:"false" doc:"When it ended or, if it holds for a time, will end."`
 	Replaces   string     `json:"replaces,omitempty" doc:"The id of the fact that this one closed."`
 	ReplacedBy string     `json:"replaced_by,omitempty"`
+	Corrected  bool       `json:"corrected,omitempty" doc:"It was a mistake, which the fact that replaced it corrects."`
+	HiddenBy   string     `json:"hidden_by,omitempty" doc:"The caller's id of the message that asked for it to be forgotten."`
 }
 
 // Standalone returns the fact's text, after its question if it is a short answer.
@@ -149,6 +151,14 @@ type Doubt struct {
 	Earlier Fact    `json:"earlier"`
 	Later   Fact    `json:"later"`
 	Score   float64 `json:"score" doc:"The estimated chance that the later replaces the earlier."`
+}
+
+// A Settlement decides a [Doubt]. To keep only the earlier fact, retract the later.
+type Settlement struct {
+	User     string `json:"user"`
+	Earlier  string `json:"earlier" doc:"The id of the earlier fact."`
+	Later    string `json:"later" doc:"The id of the later fact."`
+	Replaces bool   `json:"replaces,omitempty" doc:"The later replaces the earlier. The default is that both hold."`
 }
 
 // A MarkKind is something that a person did to a fact by hand.

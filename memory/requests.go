@@ -61,17 +61,29 @@ type Correction struct {
 
 // An Erasure names what to forget: some ids, or all.
 type Erasure struct {
-	User string   `json:"user"`
-	IDs  []string `json:"ids,omitempty"`
-	All  bool     `json:"all,omitempty"`
+	User   string   `json:"user"`
+	IDs    []string `json:"ids,omitempty"`
+	All    bool     `json:"all,omitempty"`
+	Copies bool     `json:"copies,omitempty" doc:"Erase the messages' duplicates and echoes too."`
+	DryRun bool     `json:"dry_run,omitempty" doc:"Say what would happen, and change nothing."`
 }
 
-// Erased says what an [Erasure] did.
+// Erased says what an [Erasure] did or, in a dry run, would do. That of all of a user lists nothing.
 type Erased struct {
-	Erased  int      `json:"erased" doc:"How many memories are gone."`
+	Erased  int      `json:"erased" doc:"How many memories are gone: those that were found, and any copies that were taken."`
 	IDs     []string `json:"ids" doc:"The given ids that were found."`
 	Missing []string `json:"missing,omitempty" doc:"The given ids that name nothing of this user's."`
 	Pending []string `json:"pending" doc:"The indexes that still hold a copy. It is hidden already, and removed later."`
+	DryRun  bool     `json:"dry_run,omitempty" doc:"Nothing was changed."`
+
+	Messages   []string `json:"messages,omitempty" doc:"The callers' ids of all the messages that go, in order of arrival."`
+	Duplicates []string `json:"duplicates,omitempty" doc:"The callers' ids of other messages that say the same, merged or not. They go only with copies."`
+	Echoes     []string `json:"echoes,omitempty" doc:"The callers' ids of replies that repeat the words. They go only with copies."`
+
+	Facts     []Fact `json:"facts,omitempty" doc:"The facts that go with the messages. Only a dry run gives them, since they hold the words."`
+	Remaining []Fact `json:"remaining,omitempty" doc:"The facts of those messages that stay, because others state them too."`
+	Reopened  []Fact `json:"reopened,omitempty" doc:"The facts that hold again, now that what closed them is gone."`
+	Closed    []Fact `json:"closed,omitempty" doc:"The facts that stay stored, and stop holding."`
 }
 
 // A SessionRef names a session of a user.

@@ -23,7 +23,9 @@ type fact struct {
 	until     time.Time // zero unless closed
 	closed    bool
 	retracted bool
-	hidden    bool // its speaker asked for it to be forgotten
+	hidden    bool   // its speaker asked for it to be forgotten
+	hiddenBy  string // the caller's id of that request
+	corrected bool   // a person corrected it by hand
 	// expires is when it ends by itself, or zero. lapsed is set once it has.
 	expires time.Time
 	lapsed  bool
@@ -41,6 +43,9 @@ func (f *fact) holds() bool { return !f.closed && !f.lapsed }
 
 // listed reports whether f is a fact about its subject, and no mere remark.
 func (f *fact) listed() bool { return f.kind != claims.Remark }
+
+// inHistory reports whether f is among the facts that hold or once did.
+func (f *fact) inHistory() bool { return f.listed() || f.closed }
 
 func (f *fact) shownKind() memory.FactKind {
 	if !f.listed() {
@@ -154,8 +159,7 @@ func (v *View) allows(rule memory.RuleKind) bool {
 func (v *View) bestLink(c *claim) (to *claim, verdict claims.Verdict) {
 	for _, a := range v.ledger.with(correctedBy, c.key) {
 		for _, old := range a.claims {
-			corrected := slices.ContainsFunc(a.marks, func(m mark) bool { return m.by == c.key && slices.Contains(m.on, old.n) })
-			if corrected && v.sees(old) && old.at.Before(c.at) && (to == nil || compareClaims(old, to) > 0) {
+			if v.corrects(c, old) && v.sees(old) && compareClaims(old, c) < 0 && (to == nil || compareClaims(old, to) > 0) {
 				to, verdict = old, claims.Verdict{Relation: claims.Replaces, Score: 1}
 			}
 		}
@@ -171,7 +175,28 @@ func (v *View) bestLink(c *claim) (to *claim, verdict claims.Verdict) {
 	if verdict.Relation == claims.Replaces {
 		verdict = verdict.Among(v.ledger.before(c))
 	}
+	if verdict.Relation == claims.Doubts && v.reopenedSince(to, c) {
+		return nil, claims.Verdict{}
+	}
 	return to, verdict
+}
+
+// corrects reports whether old is marked as corrected by c's message. Of a message's
+// several claims, that means those with a link to old's, if any has one.
+func (v *View) corrects(c, old *claim) bool {
+	if !slices.ContainsFunc(v.ledger.of(old.key).marks, func(m mark) bool { return m.by == c.key && slices.Contains(m.on, old.n) }) {
+		return false
+	}
+	linked := func(c *claim) bool {
+		return slices.ContainsFunc(c.links, func(l link) bool { return l.to == old.claimID })
+	}
+	return linked(c) || !slices.ContainsFunc(v.ledger.of(c.key).claims, linked)
+}
+
+// reopenedSince reports whether a person has said that old holds in spite of c.
+func (v *View) reopenedSince(old, c *claim) bool {
+	reopened := v.ledger.marked(old, memory.MarkReopened)
+	return reopened != nil && !reopened.at.Before(c.at)
 }
 
 // parent is bestLink without the doubts, which leave both facts alone.
@@ -242,9 +267,7 @@ func (v *View) takenBack(thread []*claim) (by map[*claim]*claim) {
 
 // yields reports whether old is open to being corrected by c.
 func (v *View) yields(old, c *claim) bool {
-	reopened := v.ledger.marked(old, memory.MarkReopened)
-	return v.ledger.marked(old, memory.MarkPinned) == nil && (reopened == nil || reopened.at.Before(c.at)) &&
-		(c.origin != memory.OriginNote || old.origin == memory.OriginNote)
+	return v.ledger.marked(old, memory.MarkPinned) == nil && !v.reopenedSince(old, c) && (c.origin != memory.OriginNote || old.origin == memory.OriginNote)
 }
 
 // fold takes in the next claim of a thread, and returns its fact. correction is the claim that takes it back, or nil.
@@ -295,7 +318,7 @@ func (v *View) fold(c, correction *claim) *fact {
 func (v *View) hide(before []*claim, request *claim) {
 	for _, c := range before {
 		if f := v.facts[c]; !f.hidden && !c.Is(claims.Forgets) && f.reopened.Before(request.at) {
-			f.closed, f.hidden, f.until, f.next = true, true, cmp.Or(f.until, request.at), nil
+			f.closed, f.hidden, f.hiddenBy, f.until, f.next = true, true, request.source, cmp.Or(f.until, request.at), nil
 		}
 	}
 }
@@ -326,16 +349,18 @@ func (v *View) join(f *fact, c *claim) {
 // replace closes old in favour of f, unless f lacks the authority.
 func (v *View) replace(old, f *fact) {
 	c := f.sources[0]
+	marked := slices.ContainsFunc(old.sources, func(source *claim) bool { return v.corrects(c, source) })
 	switch {
 	case old.closed, old.reopened.After(c.at) && c.origin != memory.OriginManual:
 		return
 	case f.lapsed && old.expires.IsZero() && old.listed() && c.Attribute != "appointment" && c.Attribute != "status":
 		return // it took old's place only for a while
-	case old.pinned && c.origin != memory.OriginManual, c.origin == memory.OriginNote && old.best().origin != memory.OriginNote:
+	case old.pinned && c.origin != memory.OriginManual, c.origin == memory.OriginNote && old.best().origin != memory.OriginNote && !marked:
 		old.rivals, f.rivals = append(old.rivals, f), append(f.rivals, old)
 		return
 	}
 	old.closed, old.until, old.replacedBy, old.next = true, c.begins(), f, f
+	old.corrected = marked && slices.ContainsFunc(old.sources, func(source *claim) bool { return v.ledger.correctedAt(source, c) })
 	f.replaces = cmp.Or(f.replaces, old)
 	f.pinned = f.pinned || old.pinned
 	if f.listed() {
@@ -355,6 +380,7 @@ func (f *fact) export() memory.Fact {
 		Negative: best.Is(claims.Negative), Basis: memory.BasisNoted, Quote: f.quote, Status: f.status(), Pinned: f.pinned && f.holds(),
 		Project: first.project, ValidFrom: first.begins(), ValidTo: valid.Writable(cmp.Or(f.until, f.expires)),
 		Attribute: cmp.Or(best.Attribute, memory.AttributeOther), Value: cmp.Or(best.Value, first.Value), Asked: best.Asked,
+		Corrected: f.corrected || f.retracted && f.replacedBy != nil, HiddenBy: f.hiddenBy,
 	}
 	if best.Is(claims.Corrects) && best.Is(claims.Leans) && f.replaces != nil {
 		out.Attribute, out.About = cmp.Or(f.replaces.best().Attribute, out.Attribute), f.replaces.best().About

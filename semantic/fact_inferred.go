@@ -91,6 +91,7 @@ func (v *View) inferred(in inference) *fact {
 	for _, c := range v.ledger.of(in.key).claims {
 		if stated := v.factOf(c); stated.closed && overlap(c.Text, in.quote) {
 			f.closed, f.retracted, f.hidden, f.until, f.replacedBy = true, stated.retracted, stated.hidden, stated.until, stated.replacedBy
+			f.hiddenBy = stated.hiddenBy
 		}
 	}
 	if m := v.ledger.marked(in.claim, memory.MarkRetracted); m != nil {

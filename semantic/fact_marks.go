@@ -86,6 +86,11 @@ func (l *Ledger) marked(c *claim, kind memory.MarkKind) *mark {
 	return nil
 }
 
+// correctedAt reports whether c was entered by hand as the correction of old. A mark that settled a doubt is later than its claim.
+func (l *Ledger) correctedAt(old, c *claim) bool {
+	return c.origin == memory.OriginManual && slices.ContainsFunc(l.of(old.key).marks, func(m mark) bool { return m.by == c.key && m.at.Equal(c.at) })
+}
+
 // SaveMark marks the words of a message. by is the message that corrects them,
 // or 0. It reports false if the mark was there already.
 func SaveMark(w *journal.Write, key memory.Key, quote string, kind memory.MarkKind, by memory.Key, at time.Time) (bool, error) {
@@ -141,6 +146,24 @@ func (f Found) Reopen(w *journal.Write, now time.Time) error {
 		return err
 	}
 	return f.Mark(w, memory.MarkReopened, 0, now)
+}
+
+// Settle decides the doubt between f and a later fact, which either replaces f or holds beside it.
+func (f Found) Settle(w *journal.Write, laterID string, replaces bool, now time.Time) error {
+	later, err := f.view.ledger.FindAt(laterID, nil, now)
+	if err != nil {
+		return err
+	}
+	c := later.fact.sources[0]
+	if !f.fact.holds() || !later.fact.holds() || f.fact.quote != "" || later.fact.quote != "" ||
+		compareClaims(f.fact.sources[0], c) >= 0 || f.fact.sources[0].key == c.key {
+		return memory.Errorf(memory.ErrConflict, "later", "these are not an earlier and a later statement that both hold; list the doubts again")
+	}
+	at := slices.MaxFunc([]time.Time{now, c.at.Add(time.Microsecond)}, time.Time.Compare)
+	if err := f.Unmark(w, memory.MarkReopened); err != nil || !replaces {
+		return cmp.Or(err, f.Mark(w, memory.MarkReopened, 0, at))
+	}
+	return cmp.Or(f.Unmark(w, memory.MarkPinned), f.Mark(w, memory.MarkCorrected, c.key, at))
 }
 
 // Marks returns a user's pins, retractions and corrections, oldest first.

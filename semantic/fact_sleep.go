@@ -41,6 +41,7 @@ func (f Footing) Holds() bool { return f.Status == memory.FactCurrent || f.Statu
 type Views struct {
 	ledger    *Ledger
 	now       time.Time
+	allowed   []memory.RuleKind
 	byProject map[string]*View
 	// withholds holds [View.Withhold] for each project in which something is hidden.
 	withholds func() []withhold
@@ -79,11 +80,13 @@ func (v Views) At(now time.Time) Views {
 	return v
 }
 
-func (v Views) of(c *claim) *View {
-	if v.byProject[c.project] == nil {
-		v.byProject[c.project] = v.ledger.View(c.project, time.Time{}, nil).At(v.now, "")
+func (v Views) of(c *claim) *View { return v.in(c.project) }
+
+func (v Views) in(project string) *View {
+	if v.byProject[project] == nil {
+		v.byProject[project] = v.ledger.View(project, time.Time{}, v.allowed).At(v.now, "")
 	}
-	return v.byProject[c.project]
+	return v.byProject[project]
 }
 
 // Footings returns the sentences of a message that state a fact, or once did.
@@ -211,7 +214,7 @@ func (f *fact) days() int {
 
 // Settle lets the later fact of an open dispute replace the earlier.
 func Settle(w *journal.Write, d Dispute) error {
-	_, err := SaveMark(w, d.Earlier.Key, d.Words, memory.MarkCorrected, d.Later.Key, d.Time)
+	_, err := SaveMark(w, d.Earlier.Key, d.Words, memory.MarkCorrected, d.Later.Key, d.Time.Add(time.Microsecond))
 	return err
 }
 

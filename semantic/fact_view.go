@@ -169,7 +169,7 @@ func CompareFacts(a, b memory.Fact) int {
 func (v *View) Facts(history bool) []memory.Fact {
 	var facts []memory.Fact
 	v.each(func(f *fact) {
-		if f.listed() && f.holds() || history && (f.listed() || f.closed) {
+		if f.listed() && f.holds() || history && f.inHistory() {
 			facts = append(facts, f.export())
 		}
 	})

@@ -35,6 +35,7 @@ func (a *app) factsCommand() *cobra.Command {
 		itemCommand(a, "retract", "Withdraw a fact as untrue", (*engine.Engine).RetractFact, a.showFact),
 		itemCommand(a, "restore", "Undo retract, or reopen a fact that was wrongly closed", (*engine.Engine).RestoreFact, a.showFact),
 		a.doubtsCommand(),
+		a.settleCommand(),
 	)
 	return cmd
 }
@@ -87,6 +88,19 @@ func (a *app) doubtsCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) settleCommand() *cobra.Command {
+	var s memory.Settlement
+	cmd := userCommand(&s.User, &cobra.Command{
+		Use: "settle --user USER EARLIER LATER", Short: "Say that both facts of a doubt hold, or that the later replaces the earlier", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			s.Earlier, s.Later = ids[0], ids[1]
+			return call(a, cmd, (*engine.Engine).SettleDoubt, s, a.showFact)
+		},
+	})
+	cmd.Flags().BoolVar(&s.Replaces, "replaces", false, "the later replaces the earlier")
+	return cmd
+}
+
 func (a *app) showFact(f memory.Fact) { a.table([][]string{factRow(f)}) }
 
 func factRow(f memory.Fact) []string {
@@ -101,6 +115,7 @@ func factRow(f memory.Fact) []string {
 	note(f.Project != "", "in "+f.Project)
 	note(f.Basis != memory.BasisStated, string(f.Basis))
 	note(f.Pinned, "pinned")
+	note(f.Corrected, "a mistake")
 	note(len(f.Sources) > 1, count(len(f.Sources), "source"))
 	note(f.Status == memory.FactOpen || f.Status == memory.FactDone, string(f.Status))
 	if f.Status == memory.FactCurrent {

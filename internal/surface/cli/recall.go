@@ -135,41 +135,6 @@ func (a *app) profileCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) forgetCommand() *cobra.Command {
-	var erasure memory.Erasure
-	cmd := userCommand(&erasure.User, &cobra.Command{
-		Use:   "forget --user USER (ID... | --all)",
-		Short: "Erase memories for good",
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			erasure.IDs = ids
-			return a.withEngine(cmd.Context(), func(e *engine.Engine) error {
-				erased, err := e.Forget(cmd.Context(), erasure)
-				if err != nil {
-					return err
-				}
-				a.notePending(erased)
-				return cmp.Or(a.print(erased, func() { a.say("Erased %d.", erased.Erased) }), errMissing(erased.Missing))
-			})
-		},
-	})
-	cmd.Flags().BoolVar(&erasure.All, "all", false, "erase everything of this user's")
-	return cmd
-}
-
-func (a *app) notePending(erased memory.Erased) {
-	if len(erased.Pending) > 0 {
-		a.note("warning: hidden, but a copy is still to be removed from: %s", strings.Join(erased.Pending, ", "))
-	}
-}
-
-// errMissing fails a command that was given ids that name nothing. It has acted on the others.
-func errMissing(ids []string) error {
-	if len(ids) == 0 {
-		return nil
-	}
-	return fmt.Errorf("ids: this user has no memory %q; see `remrag list`", ids)
-}
-
 func (a *app) searchCommand() *cobra.Command {
 	var s memory.Search
 	cmd := userCommand(&s.User, &cobra.Command{

@@ -24,7 +24,7 @@ func (s *Server) addRoutes() {
 	})
 	s.answer(http.MethodPost, "/ingest", ingest)
 	route(s, http.MethodPost, "/query", "Get the block for the next reply, with its evidence", (*engine.Engine).Query)
-	route(s, http.MethodPost, "/forget", "Erase some of a user's memories, or all", (*engine.Engine).Forget)
+	route(s, http.MethodPost, "/forget", "Erase some of a user's memories, or all, or see what that would do", (*engine.Engine).Forget)
 	route(s, http.MethodGet, "/stats", "Count what is stored", (*engine.Engine).Stats)
 	route(s, http.MethodGet, "/users", "List those who have memories", (*engine.Engine).Users)
 	route(s, http.MethodPost, "/merge", "Move one user's memories to another", (*engine.Engine).Merge)
@@ -75,6 +75,7 @@ func (s *Server) addRoutes() {
 	route(s, http.MethodDelete, "/facts/:id/retract", "Undo a retraction", (*engine.Engine).RestoreFact)
 	route(s, http.MethodGet, "/profile", "Get a few lines on who a user is now", (*engine.Engine).Profile)
 	route(s, http.MethodGet, "/doubts", "List facts that may contradict each other", (*engine.Engine).Doubts)
+	route(s, http.MethodPost, "/doubts/settle", "Say whether the later of two facts replaces the earlier", (*engine.Engine).SettleDoubt)
 
 	route(s, http.MethodPost, "/search", "Find memories by any mix of criteria, grouped by warrant", (*engine.Engine).Search)
 	route(s, http.MethodGet, "/graph", "Get the piece of a user's graph around an entity", (*engine.Engine).Graph)

@@ -60,6 +60,7 @@ func TestRoutes(t *testing.T) {
 		{"PATCH " + kiln, `{"user": "u", "text": "Cone 9."}`, 200, `"version":2`},
 		{"GET " + kiln + "/history?user=u", ``, 200, `"version":1`},
 		{"DELETE " + kiln + "?user=u", ``, 200, `"erased":1`},
+		{"POST /forget", `{"user": "u", "all": true, "copies": true, "dry_run": true}`, 200, `"dry_run":true`},
 		{"POST /forget", `{"user": "u", "all": true}`, 200, `"erased":1`},
 		{"PATCH /sessions/s", `{"user": "u", "goal": "glaze"}`, 200, `"goal":"glaze"`},
 		{"GET /healthz", ``, 200, `"status":"ok"`},

@@ -154,6 +154,7 @@ func TestRememberRecallAndForget(t *testing.T) {
 	bo.refused("feedback", args{"wrong": []string{id}}, "no id names")
 	bo.refused("forget", args{"ids": []string{id}}, "none names")
 
+	has(t, ana.call("forget", args{"ids": []string{id}, "dry_run": true, "copies": true}), `"dry_run":true`, `"messages":["`+id)
 	has(t, ana.call("forget", args{"ids": []string{id, "other"}}), `"erased":1`, `"missing":["other"]`)
 	has(t, ana.call("search", nil), `"total":0`)
 }

@@ -40,7 +40,7 @@ func (s server) addTools() {
 	addTool(s, sdk.Tool{
 		Name: "forget", Title: "Forget", Annotations: &sdk.ToolAnnotations{DestructiveHint: new(true), IdempotentHint: true},
 		Description: "Erase memories for good, with all that was derived from them. This cannot be undone: use it when the user asks you to forget something, " +
-			"with ids from search or recall. If something has merely changed, use remember.",
+			"with ids from search or recall. See what would go with dry_run, and set copies so that no duplicate or reply keeps the words. If something has merely changed, use remember.",
 	}, Caller.forget)
 	addTool(s, sdk.Tool{
 		Name: "feedback", Title: "Give feedback", Annotations: adds(),
@@ -151,21 +151,40 @@ func checkIDs(field string, ids []string) error {
 }
 
 type forgetInput struct {
-	IDs []string `json:"ids" doc:"Up to 100 ids from search or recall."`
+	IDs    []string `json:"ids" doc:"Up to 100 ids from search or recall."`
+	Copies bool     `json:"copies,omitempty" doc:"Also erase the duplicates, and the replies that repeat the words."`
+	DryRun bool     `json:"dry_run,omitempty" doc:"Only list what would go, and which old facts would hold again."`
 }
 
 func (c Caller) forget(ctx context.Context, in forgetInput) ([]string, error) {
 	if err := checkIDs("ids", in.IDs); err != nil {
 		return nil, err
 	}
-	erased, err := c.Engine.Forget(ctx, memory.Erasure{User: c.User, IDs: in.IDs})
+	erased, err := c.Engine.Forget(ctx, memory.Erasure{User: c.User, IDs: in.IDs, Copies: in.Copies, DryRun: in.DryRun})
 	if err != nil {
 		return nil, err
 	}
 	if erased.Erased == 0 {
 		return nil, memory.Errorf(memory.ErrNotFound, "ids", "none names a memory of this user's; find the ids with search")
 	}
-	return asJSON(erased)
+	copies := len(erased.Duplicates) + len(erased.Echoes)
+	longest := max(cut(&erased.Messages, &erased.Duplicates, &erased.Echoes), cut(&erased.Facts, &erased.Remaining, &erased.Reopened, &erased.Closed))
+	reply, err := asJSON(erased)
+	if longest > maxIDs {
+		reply = append(reply, fmt.Sprintf("Each list stops at %d; the longest has %d.", maxIDs, longest))
+	}
+	if copies > 0 && !in.Copies && !in.DryRun {
+		reply = append(reply, "The duplicates and echoes still hold the words. To erase them too, call forget with their ids and copies.")
+	}
+	return reply, err
+}
+
+// cut shortens each list to maxIDs, and returns how long the longest was.
+func cut[T any](lists ...*[]T) (longest int) {
+	for _, list := range lists {
+		longest, *list = max(longest, len(*list)), (*list)[:min(len(*list), maxIDs)]
+	}
+	return longest
 }
 
 type feedbackInput struct {
