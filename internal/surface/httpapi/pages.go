@@ -37,6 +37,10 @@ func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, refusal Proble
 	if s.isPage(r) {
 		return r.WithContext(context.WithValue(r.Context(), refusalKey{}, refusal))
 	}
-	writeProblem(w, refusal.Status, refusal.Field, refusal.Detail)
+	if isProxied(r) {
+		WriteProxyProblem(w, refusal)
+	} else {
+		writeProblem(w, refusal.Status, refusal.Field, refusal.Detail)
+	}
 	return nil
 }

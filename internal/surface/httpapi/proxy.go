@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"sync"
@@ -39,6 +40,16 @@ func (s *Server) MountProxy(handler http.Handler, patience time.Duration) {
 }
 
 func isProxied(r *http.Request) bool { return strings.HasPrefix(r.Pattern, ProxyPrefix) }
+
+// WriteProxyProblem answers with a problem whose detail is also in error.message, which is all that OpenAI's client shows.
+func WriteProxyProblem(w http.ResponseWriter, p Problem) {
+	p.Title = http.StatusText(p.Status)
+	body, _ := json.Marshal(struct { // strings always marshal
+		Problem
+		Error map[string]string `json:"error"`
+	}{p, map[string]string{"type": "remrag_error", "message": "remrag: " + p.Detail}})
+	writeJSON(w, p.Status, "application/problem+json", body)
+}
 
 type outageKey struct{}
 

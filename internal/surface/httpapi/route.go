@@ -184,11 +184,6 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func writeProblem(w http.ResponseWriter, status int, field, detail string) {
-	Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}.Write(w)
-}
-
-// Write answers a request with the problem.
-func (p Problem) Write(w http.ResponseWriter) {
-	body, _ := json.Marshal(p) // strings always marshal
-	writeJSON(w, p.Status, "application/problem+json", body)
+	body, _ := json.Marshal(Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}) // strings always marshal
+	writeJSON(w, status, "application/problem+json", body)
 }

@@ -82,10 +82,10 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, report report, a
 				p.cfg.Logger.Warn("could not reach the provider", "error", err)
 			}
 			report.write(w.Header())
-			httpapi.Problem{
-				Title: http.StatusText(http.StatusBadGateway), Status: http.StatusBadGateway,
+			httpapi.WriteProxyProblem(w, httpapi.Problem{
+				Status: http.StatusBadGateway,
 				Detail: "the provider did not answer; try again, or check REMRAG_UPSTREAM_URL and the server's log",
-			}.Write(w)
+			})
 		},
 	}
 	relay.ServeHTTP(w, r)

@@ -188,7 +188,7 @@ func TestTheNextTurnSharesAllThatTheClientSent(t *testing.T) {
 	}
 }
 
-func TestATurnsBlockIsDroppedWithItsMemories(t *testing.T) {
+func TestATurnKeepsItsBlockUntilItsMemoriesAreDropped(t *testing.T) {
 	const loop = `{"messages":[{"role":"user","content":"` + question + `"},
 		{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"t"}}]},{"role":"tool","tool_call_id":"c","content":"ok"}]}`
 	for name, drop := range map[string]func(*rig, []string) error{
@@ -202,6 +202,11 @@ func TestATurnsBlockIsDroppedWithItsMemories(t *testing.T) {
 		ids := r.knows(kiln)
 		if got := r.send(chat, talk(question)); got.memory() != "added" {
 			t.Fatalf("got %+v", got)
+		}
+		r.knows("My kiln can fire at night.")
+		r.send(chat, loop)
+		if got := r.forwarded().body; !strings.Contains(got, kiln) || strings.Contains(got, "night") {
+			t.Errorf("the block changed within its turn: %s", got)
 		}
 		if err := drop(r, ids); err != nil {
 			t.Fatal(err)

@@ -117,7 +117,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.forward(w, r, report{}, nil)
 	}
 	if err != nil {
-		httpapi.ProblemOf(err).Write(w)
+		httpapi.WriteProxyProblem(w, httpapi.ProblemOf(err))
 	}
 }
 
