@@ -115,8 +115,7 @@ def test_errors_keys_and_other_paths(url: str, store: Store, model: Model) -> No
         gpt(url, keyed).chat.completions.create(model="m", messages=hello)
     with pytest.raises(anthropic.RateLimitError, match="slow down"):
         claude(url, keyed).messages.create(model="m", max_tokens=9, messages=hello)
-    assert model.requests[-2].headers["authorization"] == "Bearer theirs"
-    assert model.requests[-1].headers["x-api-key"] == "theirs"
+    assert [request.headers["authorization"] for request in model.requests] == ["Bearer theirs"] * 3
     assert "remrag" not in str([request.headers for request in model.requests])
 
 
