@@ -11,6 +11,7 @@ import (
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
@@ -311,7 +312,8 @@ func (c *Consolidator) purgeArchived(w *journal.Write, keys []memory.Key) error 
 			return episodic.ErrMisfit
 		default:
 			shortened = append(shortened, m.Key)
-			if err := episodic.Truncate(w, m.Key, fade.Kept.Text(m.Text)); err != nil {
+			kept := fade.Kept.Text(m.Text)
+			if err := cmp.Or(episodic.Truncate(w, m.Key, kept), semantic.KeepFindings(w, m.Key, func(f reader.Finding) bool { return f.FitsIn(kept) })); err != nil {
 				return err
 			}
 		}

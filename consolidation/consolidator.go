@@ -31,13 +31,14 @@ type Consolidator struct {
 	Encoder  Encoder
 	Index    Index
 	Servers  *feed.Servers
-	// Embedder and LLM may be nil.
-	Embedder  *embed.Guarded
-	LLM       *llm.Client
-	Redactor  *redact.Redactor
-	Receivers []webhook.Receiver
-	Tasks     *background.Tasks
-	Now       func() time.Time
+	// Embedder and LLM may be nil. ReadSecond goes with LLM, and does all that a user's messages want of it.
+	ReadSecond func(ctx context.Context, user int64) (SecondReading, error)
+	Embedder   *embed.Guarded
+	LLM        *llm.Client
+	Redactor   *redact.Redactor
+	Receivers  []webhook.Receiver
+	Tasks      *background.Tasks
+	Now        func() time.Time
 
 	// started is set once workers run the passes that nobody asked for.
 	started bool
@@ -111,17 +112,12 @@ func (c *Consolidator) writeUnlessErased(ctx context.Context, user journal.User,
 
 // tryLock makes the caller the only one to change a user by sleep, in any process. unlock is nil if there is another.
 func (c *Consolidator) tryLock(ctx context.Context, user journal.User) (unlock func(), err error) {
-	return c.DB.TryLock(ctx, "sleep "+strconv.FormatInt(user.ID, 10))
+	return c.DB.TryLock(ctx, lockOf(user))
 }
 
 // Lock waits until no other pass, undoing or fold of the user runs, and keeps them off.
 func (c *Consolidator) Lock(ctx context.Context, user journal.User) (unlock func(), err error) {
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		if unlock, err = c.tryLock(ctx, user); unlock != nil || err != nil {
-			return unlock, err
-		}
-		if err := background.Pause(ctx, pause); err != nil {
-			return nil, err
-		}
-	}
+	return c.DB.Lock(ctx, lockOf(user))
 }
+
+func lockOf(user journal.User) string { return "sleep " + strconv.FormatInt(user.ID, 10) }

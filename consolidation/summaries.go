@@ -53,8 +53,12 @@ func ShowSummary(tx *sqldb.Tx, user journal.User, id string) (memory.Summary, er
 
 func exportSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.Summary, error) {
 	sources, err := episodic.IDs(tx, user.ID, s.Sources)
+	var quotes []string
+	if s.Inferred {
+		quotes = each.Map(s.Quotes, func(q semantic.Quote) string { return q.Text })
+	}
 	return memory.Summary{
-		ID: s.ID, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Session: s.Session, Project: s.Project, Tags: s.Tags,
+		ID: s.ID, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Quotes: quotes, Session: s.Session, Project: s.Project, Tags: s.Tags,
 		Since: s.Since, Time: s.Time, Sources: sources,
 	}, err
 }

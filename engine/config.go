@@ -45,8 +45,9 @@ type Config struct {
 	Reader string
 	// Reranker, if set, serves deep queries instead of the local cross-encoder.
 	Reranker memory.Reranker
-	// LLM, if set, proposes facts and writes summaries during sleep.
-	LLM LLM
+	// LLM, if set, is a second reader in the background, and writes summaries during sleep.
+	LLM          LLM
+	SecondReader SecondReader
 
 	// Redaction is what is taken out of text before it is stored or sent.
 	Redaction Redaction
@@ -121,7 +122,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Progress == nil {
 		c.Progress = func(string, int64, int64) {}
 	}
-	err := cmp.Or(valid.Choice("reader", c.Reader, "auto", "learned", "plain"),
+	err := cmp.Or(valid.Choice("reader", c.Reader, "auto", "learned", "plain"), c.SecondReader.check(),
 		each.Try(c.Rules, func(kind memory.RuleKind) error { return valid.Choice("rules", kind, memory.RuleKinds()...) }),
 		notNegative("SessionTurns", c.SessionTurns), notNegative("SessionTTL", c.SessionTTL), notNegative("ServerTimeout", c.ServerTimeout),
 		notNegative("CacheBytes", c.CacheBytes), notNegative("MaxBacklog", c.MaxBacklog))

@@ -47,10 +47,11 @@ type core struct {
 	retriever *retrieval.Retriever
 	sleeper   *consolidation.Consolidator
 
-	embedder  *embed.Guarded   // nil when recall is by keyword alone
-	provider  Embedding        // what "auto" needs to pick embedder again; empty for a caller's own
-	llm       *llm.Client      // nil unless one is configured
-	redactor  *redact.Redactor // nil when redaction is off
+	embedder  *embed.Guarded        // nil when recall is by keyword alone
+	provider  Embedding             // what "auto" needs to pick embedder again; empty for a caller's own
+	llm       *llm.Client           // nil unless one is configured
+	second    *encoder.SecondReader // nil likewise
+	redactor  *redact.Redactor      // nil when redaction is off
 	receivers []webhook.Receiver
 
 	factCounter      semantic.FactCounter
@@ -133,9 +134,10 @@ func (e *Engine) assemble(ctx context.Context) (err error) {
 	if e.encoder.Reader != nil {
 		e.retriever.Asker = reader.NewAsker(e.localModels())
 	}
+	e.second = e.newSecondReader()
 	e.sleeper = &consolidation.Consolidator{
 		Settings: consolidation.Settings(cfg.Sleep), DB: e.db, Minds: e.minds, Servers: e.servers, Sessions: e.sessions(), Encoder: e.encoder, Index: e.retriever,
-		Embedder: e.embedder, LLM: e.llm, Redactor: e.redactor, Receivers: e.receivers, Tasks: e.tasks, Now: e.now,
+		Embedder: e.embedder, LLM: e.llm, ReadSecond: e.second.ReadAll, Redactor: e.redactor, Receivers: e.receivers, Tasks: e.tasks, Now: e.now,
 	}
 	return nil
 }

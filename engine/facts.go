@@ -208,7 +208,7 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 		return memory.Fact{}, err
 	}
 	_, err = e.markFact(ctx, c.Item, func(w *journal.Write, found semantic.Found) error {
-		if old.Basis == memory.BasisInferred {
+		if found.Unlinked() {
 			return found.Mark(w, memory.MarkRetracted, 0, source.Time)
 		}
 		if found.Fact().Status != memory.FactReplaced { // or else its words alone closed it, and that was told
@@ -228,8 +228,8 @@ func (e *Engine) CorrectFact(ctx context.Context, c memory.FactCorrection) (memo
 // entered by hand can then replace it. Pinning a replaced fact reopens it.
 func (e *Engine) PinFact(ctx context.Context, item memory.Item) (memory.Fact, error) {
 	return e.markFact(ctx, item, func(w *journal.Write, found semantic.Found) error {
-		if found.Fact().Basis == memory.BasisInferred {
-			return valid.Errorf("id", "an inferred fact cannot be pinned; assert it, and pin that")
+		if found.Unlinked() {
+			return valid.Errorf("id", "this inferred fact cannot be pinned; assert it, and pin that")
 		}
 		return cmp.Or(found.Unmark(w, memory.MarkRetracted), found.Mark(w, memory.MarkPinned, 0, e.now()))
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -34,6 +35,9 @@ type longLived struct{ *Engine }
 func (e longLived) start() {
 	e.encoder.Start()
 	e.sleeper.Start()
+	if e.second != nil {
+		e.tasks.Every(time.Second, "have the LLM read", e.second.RunOnce)
+	}
 	e.tasks.Every(2*time.Second, updateIndexes, e.minds.Keep)
 	// Each receiver has a worker, so that a slow one delays no other.
 	for _, r := range e.receivers {
@@ -67,7 +71,7 @@ func (e shortLived) finish(ctx context.Context) {
 }
 
 // Behind reports whether [Engine.CatchUp] has work to do for a user: messages
-// that are not yet in every index or wait for a newer reader, or a sleep that is due.
+// that are not yet in every index or wait for a newer reader or the LLM, or a sleep that is due.
 func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (bool, error) {
 	return read(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) (bool, error) {
 		if waiting, err := episodic.Newest(tx, user.ID, e.encoder.Stage(), 0, 1); len(waiting) > 0 || err != nil {
@@ -76,17 +80,30 @@ func (e *Engine) Behind(ctx context.Context, owner memory.Owner) (bool, error) {
 		if outdated, err := episodic.OutdatedOf(tx, user.Owner(), e.encoder.ReaderVersion()); outdated > 0 || err != nil {
 			return outdated > 0, err
 		}
+		if e.second != nil {
+			if due, err := e.second.Due(tx); slices.Contains(due, user.ID) || err != nil {
+				return err == nil, err
+			}
+		}
 		return e.sleeper.Overdue(tx, user.ID)
 	})
 }
 
 // CatchUp does what a ShortLived engine has no workers for: it encodes the
-// backlog, and lets the user sleep if that is due. It returns at once if
-// another process is at it.
+// backlog, lets the user sleep if that is due, and has any LLM read. It leaves
+// what another process is at.
 func (e *Engine) CatchUp(ctx context.Context, owner memory.Owner) error {
 	if err := e.mayWrite(owner.User); err != nil {
 		return err
 	}
+	err := e.catchUp(ctx, owner)
+	if e.second != nil { // without the lock, so that no encoding waits for it
+		err = errors.Join(err, e.second.RunOnce(ctx))
+	}
+	return err
+}
+
+func (e *Engine) catchUp(ctx context.Context, owner memory.Owner) error {
 	unlock, err := e.db.TryLock(ctx, "catch-up")
 	if unlock == nil {
 		return err

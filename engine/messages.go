@@ -17,6 +17,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // pageOf returns a whole list as one page, which is [] in JSON when empty.
@@ -146,7 +147,10 @@ func (e *Engine) correct(w *journal.Write, c memory.Correction, redacted memory.
 	if next, err = e.clean(next, redacted); err != nil || next.Text == "" {
 		return episode, cmp.Or(err, valid.Errorf("text", "it holds nothing but a block of ours or private text; give the new wording"))
 	}
-	if err := e.encoder.DropDerived(w, old.Key); err != nil {
+	if err = e.encoder.DropDerived(w, old.Key); err == nil && next.Text != old.Text {
+		err = semantic.DropFindings(w, old.Key)
+	}
+	if err != nil {
 		return episode, err
 	}
 	if episode, err = episodic.Correct(w, old, next, e.now()); err != nil {

@@ -144,10 +144,10 @@ func ReadBy(tx *sqldb.Tx, user int64, keys []memory.Key) (map[memory.Key]reader.
 		sqldb.Two(func(key memory.Key, version int64) { versions[key] = reader.Version(version) }))
 }
 
-// SetReadBy records which reader read an encoded message.
-func SetReadBy(w *journal.Write, key memory.Key, version reader.Version) error {
-	return w.Exec(`INSERT INTO readings (user_id, key, version, due) VALUES (?, ?, ?, 0)
-		ON CONFLICT (user_id, key) DO UPDATE SET version = excluded.version, due = 0`, w.User.ID, key, int(version))
+// SetReadBy records which reader read an encoded message, and what that left for a second one.
+func SetReadBy(w *journal.Write, key memory.Key, version reader.Version, need Need) error {
+	return w.Exec(`INSERT INTO readings (user_id, key, version, due, need) VALUES (?, ?, ?, 0, ?)
+		ON CONFLICT (user_id, key) DO UPDATE SET version = excluded.version, due = 0, need = excluded.need`, w.User.ID, key, int(version), int(need))
 }
 
 // Unchanged reports whether e is still stored, and has not been corrected or moved.

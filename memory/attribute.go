@@ -9,6 +9,16 @@ type Attribute string
 // AttributeOther is the attribute of a fact that fits no other.
 const AttributeOther Attribute = "other"
 
+// A CustomAttribute is one that an operator has the language model look for.
+type CustomAttribute struct {
+	// Name is at most 32 small letters, digits and underscores.
+	Name Attribute
+	// Means tells the model what it is, as in "the crops that they grow".
+	Means string
+	// Single is set if a subject has one value of it at a time.
+	Single bool
+}
+
 // Single reports whether a subject has one value of a at a time, so that a new one is likely to replace the old.
 func (a Attribute) Single() bool {
 	return slices.Contains([]Attribute{"name", "age", "birthday", "gender", "home", "address", "phone", "email", "employer", "occupation", "income", "partner"}, a)

@@ -54,7 +54,7 @@ const (
 // A FactBasis says how a fact came to be known.
 type FactBasis string
 
-// The bases. A noted or inferred fact never replaces a stated or manual one.
+// The bases. A noted fact never replaces a stated or manual one, nor an inferred fact a manual one.
 const (
 	BasisStated   FactBasis = "stated"
 	BasisManual   FactBasis = "manual"
@@ -87,10 +87,15 @@ type Fact struct {
 	ReplacedBy string     `json:"replaced_by,omitempty"`
 	Corrected  bool       `json:"corrected,omitempty" doc:"It was a mistake, which the fact that replaced it corrects."`
 	HiddenBy   string     `json:"hidden_by,omitempty" doc:"The caller's id of the message that asked for it to be forgotten."`
+
+	InferredEnd bool `json:"inferred_end,omitempty" doc:"It is replaced only on a language model's word."`
 }
 
-// Standalone returns the fact's text, after its question if it is a short answer.
+// Standalone returns the fact's text, after its question if it is a short answer, and before its quotation if a model worded it.
 func (f Fact) Standalone() string {
+	if f.Quote != "" && f.Quote != f.Text {
+		return f.Text + ` (from "` + f.Quote + `")`
+	}
 	if f.Asked == "" {
 		return f.Text
 	}
@@ -161,7 +166,7 @@ type Settlement struct {
 	Replaces bool   `json:"replaces,omitempty" doc:"The later replaces the earlier. The default is that both hold."`
 }
 
-// A MarkKind is something that a person did to a fact by hand.
+// A MarkKind is something that a person did to a fact by hand, or that a language model made of a doubt on it.
 type MarkKind string
 
 // The marks.
@@ -171,13 +176,23 @@ const (
 	MarkCorrected MarkKind = "corrected"
 	// MarkReopened sets aside what had been said against a fact until then.
 	MarkReopened MarkKind = "reopened"
+
+	// A language model found that a later message replaces the fact, that both hold, or neither.
+	MarkInferredReplaced MarkKind = "inferred_replaced"
+	MarkInferredKept     MarkKind = "inferred_kept"
+	MarkInferredUnsure   MarkKind = "inferred_unsure"
 )
+
+// Inferred reports whether a language model made the mark.
+func (k MarkKind) Inferred() bool {
+	return k == MarkInferredReplaced || k == MarkInferredKept || k == MarkInferredUnsure
+}
 
 // A FactMark is a pin, retraction or correction in a form that can move between stores.
 type FactMark struct {
 	Mark    MarkKind  `json:"mark"`
 	Message string    `json:"message" doc:"The caller's id of the message that states the fact."`
 	Quote   string    `json:"quote" doc:"The fact's words in that message."`
-	By      string    `json:"by,omitempty" doc:"The caller's id of the message that corrects it."`
+	By      string    `json:"by,omitempty" doc:"The caller's id of the message that corrects it, or that put it in doubt."`
 	Time    time.Time `json:"time"`
 }

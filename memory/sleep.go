@@ -85,6 +85,7 @@ type Summary struct {
 	Title    string    `json:"title"`
 	Text     string    `json:"text"`
 	Inferred bool      `json:"inferred,omitempty" doc:"A language model wrote it. Otherwise it quotes its sources."`
+	Quotes   []string  `json:"quotes,omitempty" doc:"The words of its sources that an inferred summary rests on."`
 	Session  string    `json:"session,omitempty"`
 	Project  string    `json:"project,omitempty"`
 	Tags     []string  `json:"tags,omitempty" doc:"Those that all of its sources have."`

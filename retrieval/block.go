@@ -87,10 +87,14 @@ type block struct {
 // sentences have lines of their own.
 func prefixFor(in section, c *candidate, n *sentence) string {
 	prefix := bullet
-	if n.partly {
-		prefix += "[outdated in part since " + n.outdated.Until.Format(time.DateOnly) + "] "
-	} else if n.outdated != nil {
-		prefix += "[outdated since " + n.outdated.Until.Format(time.DateOnly) + "] "
+	if n.outdated != nil {
+		if prefix += "[outdated "; n.partly {
+			prefix += "in part "
+		}
+		if prefix += "since " + n.outdated.Until.Format(time.DateOnly); n.outdated.InferredEnd {
+			prefix += ", inferred"
+		}
+		prefix += "] "
 	}
 	if in == sectionRules {
 		prefix += c.Time.Format(time.DateOnly) + " "

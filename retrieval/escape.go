@@ -66,7 +66,9 @@ func squeeze(s string) string {
 
 func (c *candidate) label() string {
 	if c.author == "" {
-		c.author = authorOf(&c.Doc)
+		if c.author = authorOf(&c.Doc); c.inferred {
+			c.author += " (inferred)"
+		}
 	}
 	return c.author
 }

@@ -89,9 +89,12 @@ func topicOf(f memory.Fact) string {
 	return topic
 }
 
-// valueOf gives a fact's own words where its value alone could mislead.
+// valueOf gives a fact's own words where its value alone could mislead, and a model's wording with its quotation.
 func valueOf(f memory.Fact) string {
-	if f.Value == "" || f.Negative || f.Attribute == "routine" || f.Kind == memory.FactRule && f.Attribute != "name" || f.Attribute == memory.AttributeOther || f.Basis == memory.BasisManual {
+	if f.Quote != "" && f.Quote != f.Text {
+		return memory.Fact{Text: text.Clip(f.Text, traitChars), Quote: text.Clip(f.Quote, traitChars)}.Standalone()
+	}
+	if f.Value == "" || f.Negative || f.Attribute == "routine" || f.Kind == memory.FactRule && f.Attribute != "name" || f.Attribute == memory.AttributeOther || f.Basis == memory.BasisManual || f.Quote != "" {
 		return `"` + text.Clip(f.Standalone(), traitChars) + `"`
 	}
 	return f.Value

@@ -99,6 +99,8 @@ type Rule struct {
 	Safety bool
 	// Everywhere is set if it holds in every project, whichever its message is of.
 	Everywhere bool
+	// Inferred is set if it is a rule only on a language model's word.
+	Inferred bool
 	// Relevance, from 0 to 1, adds to what the ranking makes of the message
 	// when not all rules fit.
 	Relevance float64

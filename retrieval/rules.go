@@ -118,5 +118,8 @@ func (s *search) readRule(rule *heldRule) (c *candidate, sentences []*sentence) 
 	if rule.Gloss != "" && len(sentences) > 0 && s.mayGloss(rule.source, rule.Gloss) {
 		sentences[0].gloss = "(" + rule.Gloss + ") "
 	}
+	if rule.Inferred && len(sentences) > 0 {
+		sentences[0].gloss = "(inferred) " + sentences[0].gloss
+	}
 	return c, sentences
 }

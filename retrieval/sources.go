@@ -105,7 +105,7 @@ func (q *query) addStating(context.Context) error {
 func (q *query) addFacts(context.Context) error {
 	view := q.facts()
 	q.Rules = each.Map(view.Rules(), func(r semantic.Rule) Rule {
-		return Rule{Key: r.Key, Text: r.Text, Safety: r.Vital, Gloss: r.Gloss, Everywhere: r.Everywhere}
+		return Rule{Key: r.Key, Text: r.Text, Safety: r.Vital, Gloss: r.Gloss, Everywhere: r.Everywhere, Inferred: r.Inferred}
 	})
 	view.Implied(q.Query.Text, func(key memory.Key, share float64) { q.Linked = append(q.Linked, Link{Key: key, Score: share}) })
 	q.Standing, q.Doubted = asStatements(view.Standing), asStatements(view.Doubted)

@@ -104,7 +104,7 @@ func joined(keys []memory.Key, ledgers ...*Ledger) map[memory.Key]bool {
 		for _, l := range ledgers {
 			for _, c := range slices.Concat(l.of(key).claims, l.incoming(key)) {
 				for _, link := range c.links {
-					if link.Relation > claims.Doubts && (c.key == key || link.to.key == key) {
+					if (link.Relation > claims.Doubts || len(l.of(link.to.key).verdicts) > 0) && (c.key == key || link.to.key == key) {
 						queue = append(queue, c.key, link.to.key)
 					}
 				}

@@ -33,6 +33,8 @@ type fact struct {
 	reopened   time.Time
 	replaces   *fact
 	replacedBy *fact
+	// inferredEnd is set if it is replaced only on a second reader's word.
+	inferredEnd bool
 	// next leads towards the fact that now stands in this one's place.
 	next *fact
 	// rivals are the facts that this one contradicts but could not replace, or the reverse.
@@ -73,13 +75,23 @@ func (f *fact) status() memory.FactStatus {
 }
 
 // best returns the source to quote: the latest, and the person's own if there is one.
+// That is an inferred one only if no stated one makes f the fact, or the rule, that it is.
 func (f *fact) best() *claim {
+	var inferred *claim
+	if f.listed() {
+		for _, c := range f.sources {
+			if c.Is(claims.Inferred) && (f.kind != memory.FactRule || c.Kind == memory.FactRule) {
+				inferred = c
+			}
+		}
+	}
 	for _, c := range slices.Backward(f.sources) {
-		if c.origin != memory.OriginNote {
+		suffices := inferred == nil || c.Kind != claims.Remark && (f.kind != memory.FactRule || c.Kind == memory.FactRule)
+		if c.origin != memory.OriginNote && !c.Is(claims.Inferred) && suffices {
 			return c
 		}
 	}
-	return f.sources[len(f.sources)-1]
+	return cmp.Or(inferred, f.sources[len(f.sources)-1])
 }
 
 // successor returns the fact that holds in f's place, which may be f, or nil.
@@ -177,6 +189,9 @@ func (v *View) bestLink(c *claim) (to *claim, verdict claims.Verdict) {
 	}
 	if verdict.Relation == claims.Doubts && v.reopenedSince(to, c) {
 		return nil, claims.Verdict{}
+	}
+	if verdict.Relation == claims.Doubts {
+		verdict = v.ledger.settled(to, c, verdict)
 	}
 	return to, verdict
 }
@@ -281,7 +296,10 @@ func (v *View) fold(c, correction *claim) *fact {
 		retracted = correction.at
 	}
 	same := relation == claims.Restates || relation == claims.Fulfils && v.begun(c)
-	if same && (retracted.IsZero() && !earlier.closed || !retracted.IsZero() && earlier.retracted) {
+	if same && !retracted.IsZero() && !earlier.closed && !earlier.byHand() && earlier.onlyInferred() {
+		earlier.closed, earlier.retracted, earlier.until = true, true, retracted // what is withdrawn does not stand as an inference
+	}
+	if same && (c.onlyInferred() && earlier.struckOut() || retracted.IsZero() && !earlier.closed || !retracted.IsZero() && earlier.retracted) {
 		v.join(earlier, c)
 		return earlier
 	}
@@ -324,8 +342,11 @@ func (v *View) hide(before []*claim, request *claim) {
 }
 
 func (v *View) join(f *fact, c *claim) {
+	settled := c.Is(claims.Inferred) && f.byHand()
 	f.sources = append(f.sources, c)
-	f.pinned = f.pinned || v.ledger.marked(c, memory.MarkPinned) != nil
+	if f.pinned = f.pinned || v.ledger.marked(c, memory.MarkPinned) != nil; settled {
+		return
+	}
 	f.done = f.done || c.Kind == memory.FactCommitment && c.Is(claims.Done)
 	if m := v.ledger.marked(c, memory.MarkReopened); m != nil {
 		f.reopened = m.at
@@ -350,16 +371,18 @@ func (v *View) join(f *fact, c *claim) {
 func (v *View) replace(old, f *fact) {
 	c := f.sources[0]
 	marked := slices.ContainsFunc(old.sources, func(source *claim) bool { return v.corrects(c, source) })
+	_, verdict := v.bestLink(c)
+	inferred := (c.Is(claims.Inferred) || verdict.Inferred) && !marked
 	switch {
 	case old.closed, old.reopened.After(c.at) && c.origin != memory.OriginManual:
 		return
 	case f.lapsed && old.expires.IsZero() && old.listed() && c.Attribute != "appointment" && c.Attribute != "status":
 		return // it took old's place only for a while
-	case old.pinned && c.origin != memory.OriginManual, c.origin == memory.OriginNote && old.best().origin != memory.OriginNote && !marked:
+	case inferred && old.guarded(), old.pinned && c.origin != memory.OriginManual, c.origin == memory.OriginNote && old.best().origin != memory.OriginNote && !marked:
 		old.rivals, f.rivals = append(old.rivals, f), append(f.rivals, old)
 		return
 	}
-	old.closed, old.until, old.replacedBy, old.next = true, c.begins(), f, f
+	old.closed, old.until, old.replacedBy, old.next, old.inferredEnd = true, c.begins(), f, f, inferred
 	old.corrected = marked && slices.ContainsFunc(old.sources, func(source *claim) bool { return v.ledger.correctedAt(source, c) })
 	f.replaces = cmp.Or(f.replaces, old)
 	f.pinned = f.pinned || old.pinned
@@ -399,7 +422,10 @@ func (f *fact) export() memory.Fact {
 		}
 	}
 	out.Confidence = math.Round(100*(1-doubt)) / 100
-	if f.quote != "" {
+	if best.Wording != "" || f.replaces != nil && f.replaces.inferredEnd && best.Kind == claims.Remark {
+		out.Text, out.Quote = cmp.Or(best.Wording, best.Text), best.Text
+	}
+	if out.InferredEnd = f.inferredEnd; out.Quote != "" {
 		out.Basis = memory.BasisInferred
 	}
 	if f.kind == memory.FactCommitment {

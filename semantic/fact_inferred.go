@@ -12,8 +12,8 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// An inference is a fact that a model drew from a message. It takes no part in
-// linking, so it can replace nothing.
+// An inference is a fact that a model drew from a message in the first release, and now comes
+// only from that release's stores and exports. It takes no part in linking, so it can replace nothing.
 type inference struct {
 	*claim
 	quote string
@@ -60,7 +60,7 @@ func SaveInference(w *journal.Write, source memory.Episode, in memory.Inference)
 func (f Found) DropInference(w *journal.Write) error {
 	c := f.fact.sources[0]
 	if f.fact.quote == "" {
-		return nil
+		return each.Try(each.Where(f.claims(), (*claim).onlyInferred), func(c *claim) error { return eraseFinding(w, c) })
 	}
 	for _, table := range []string{"inferences", "fact_marks"} {
 		if err := w.Exec(`DELETE FROM `+table+` WHERE user_id = ? AND key = ? AND digest = ?`, w.User.ID, c.key, digest(c.Text)); err != nil {
@@ -109,12 +109,17 @@ func (v *View) Implied(query string, fn func(key memory.Key, share float64)) {
 	asked := each.Distinct(text.ContentTerms(query))
 	for _, a := range v.ledger.with(infers, 0) {
 		best := 0.0
-		for _, in := range a.inferences {
-			found := each.Count(each.Distinct(text.ContentTerms(in.Text)), func(term string) bool { return slices.Contains(asked, term) })
-			share := float64(found) / float64(max(len(asked), 1))
-			if share >= leastImplied && v.sees(in.claim) && v.inferred(in).holds() {
+		consider := func(c *claim, wording string, of func() *fact) {
+			found := each.Count(each.Distinct(text.ContentTerms(wording)), func(term string) bool { return slices.Contains(asked, term) })
+			if share := float64(found) / float64(max(len(asked), 1)); share >= leastImplied && v.sees(c) && of().holds() {
 				best = max(best, share)
 			}
+		}
+		for _, in := range a.inferences {
+			consider(in.claim, in.Text, func() *fact { return v.inferred(in) })
+		}
+		for _, c := range a.claims {
+			consider(c, c.Wording, func() *fact { return v.factOf(c) })
 		}
 		if best > 0 {
 			fn(a.key, best)

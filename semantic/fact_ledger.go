@@ -51,7 +51,7 @@ func (l *Ledger) resolve(id string) *claim {
 	ref, _, _ := strings.Cut(id, ".")
 	for r := range l.table.Posted(refTerm(ref)) {
 		a := l.of(r.Key())
-		if i := slices.IndexFunc(a.claims, func(c *claim) bool { return c.id() == id }); i >= 0 {
+		if i := slices.IndexFunc(a.claims, func(c *claim) bool { return c.id() == id && !c.erased() }); i >= 0 {
 			return a.claims[i]
 		}
 		if i := slices.IndexFunc(a.inferences, func(in inference) bool { return in.id() == id }); i >= 0 {

@@ -38,6 +38,10 @@ func (all accounts) loadMarks(tx *sqldb.Tx, d journal.Delta) error {
 		}
 		a := all.of(said.key)
 		m.at, m.on = sqldb.JoinTime(at, 0), a.claimsIn(m.quote)
+		if m.kind.Inferred() {
+			a.verdicts = append(a.verdicts, m)
+			return nil
+		}
 		// What a person marked stays a fact, even if a later reader makes nothing of it.
 		if start := strings.Index(text, m.quote); len(m.on) == 0 && (start >= 0 || archived != 0) {
 			said.n, said.Claim = len(a.claims), claims.Claim{Text: m.quote, Kind: memory.FactProfile, Attribute: memory.AttributeOther, Confidence: 1}
@@ -166,7 +170,7 @@ func (f Found) Settle(w *journal.Write, laterID string, replaces bool, now time.
 	return cmp.Or(f.Unmark(w, memory.MarkPinned), f.Mark(w, memory.MarkCorrected, c.key, at))
 }
 
-// Marks returns a user's pins, retractions and corrections, oldest first.
+// Marks returns a user's pins, retractions, corrections and settled doubts, oldest first.
 func Marks(tx *sqldb.Tx, user int64) ([]memory.FactMark, error) {
 	return sqldb.All(tx, func(row sqldb.Row) (m memory.FactMark, err error) {
 		var ref, byRef string

@@ -126,7 +126,10 @@ const someone = "someone"
 // DropClaims removes what messages assert, what was inferred from them and what
 // other claims copied from them, and links the claims that pointed there anew. The caller touches the keys.
 func DropClaims(w *journal.Write, keys ...memory.Key) error {
-	var changed []memory.Key
+	changed, err := dropVerdicts(w, keys)
+	if err != nil {
+		return err
+	}
 	for _, key := range keys {
 		for _, table := range []string{"claims", "inferences"} {
 			n, err := w.Affect(`DELETE FROM `+table+` WHERE user_id = ? AND key = ?`, w.User.ID, key)
@@ -154,7 +157,7 @@ func DropClaims(w *journal.Write, keys ...memory.Key) error {
 			return relink(w, each.Set(keys))
 		}
 	}
-	_, err := nextEpoch(w)
+	_, err = nextEpoch(w)
 	return err
 }
 

@@ -47,7 +47,8 @@ func (v *View) Profile() []Trait {
 		}
 		someDay := c.Is(claims.Planned) && c.From.IsZero() && f.kind != memory.FactGoal // a plan with a day holds once that has come
 		current := v.begun(c) && !someDay && !c.Is(claims.Done|claims.Past) && f.expires.IsZero()
-		sure := t.Confidence >= profileConfidence && len(text.ContentTerms(t.Value)) > 0 && (t.About == t.Subject || t.About != someone && !reader.IsPronoun(t.About)) && slices.Contains(profileOrder, t.Attribute)
+		sure := t.Confidence >= profileConfidence && (len(text.ContentTerms(t.Value)) > 0 || c.Wording != "") &&
+			(t.About == t.Subject || t.About != someone && !reader.IsPronoun(t.About)) && (slices.Contains(profileOrder, t.Attribute) || c.Is(claims.Custom))
 		instructs := f.rule == memory.RuleInstruction || f.rule == memory.RuleProhibition // it says nothing of who they are
 		if f.pinned || f.rule.Vital() || current && (sure || t.Basis == memory.BasisManual && !instructs) {
 			traits = append(traits, t)

@@ -104,7 +104,7 @@ func readClaims(tx *sqldb.Tx, where string, args []any, whole bool, fn func(*cla
 	if err != nil {
 		return err
 	}
-	columns := ofMessage + `, n, kind, rule, flags, confidence, span_start, span_end, c.text, attribute, value, about, asked, rests_on, valid_from, valid_to`
+	columns := ofMessage + `, n, kind, rule, flags, confidence, span_start, span_end, c.text, attribute, value, about, asked, rests_on, valid_from, valid_to, wording`
 	if whole {
 		columns += `, topic, traits`
 	}
@@ -116,7 +116,7 @@ func readClaims(tx *sqldb.Tx, where string, args []any, whole bool, fn func(*cla
 			kind, rule, attribute                                  string
 			topic, traits                                          []byte
 		)
-		rest := []any{&n, &kind, &rule, &flags, &confidence, &start, &end, &c.Text, &attribute, &c.Value, &c.About, &c.Asked, &restsOn, &from, &until}
+		rest := []any{&n, &kind, &rule, &flags, &confidence, &start, &end, &c.Text, &attribute, &c.Value, &c.About, &c.Asked, &restsOn, &from, &until, &c.Wording}
 		if whole {
 			rest = append(rest, &topic, &traits)
 		}
@@ -163,9 +163,9 @@ func readLinks(tx *sqldb.Tx, where string, args []any) (map[claimID][]link, erro
 
 func insertClaim(w *journal.Write, c *claim, m reader.Meaning) error {
 	return w.Exec(`INSERT INTO claims (user_id, key, n, kind, rule, flags, confidence, span_start, span_end, text,
-		attribute, value, about, asked, rests_on, valid_from, valid_to, topic, traits) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		attribute, value, about, asked, rests_on, valid_from, valid_to, wording, topic, traits) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		w.User.ID, c.key, c.n, string(c.Kind), string(c.Rule), int(c.Flags), int(math.Round(100*c.Confidence)), c.Sentence.Start, c.Sentence.End, c.Text,
-		string(c.Attribute), c.Value, c.About, c.Asked, c.RestsOn, micros(c.From), micros(c.Until), vec.Bytes(m.Topic), vec.Bytes(m.Traits))
+		string(c.Attribute), c.Value, c.About, c.Asked, c.RestsOn, micros(c.From), micros(c.Until), c.Wording, vec.Bytes(m.Topic), vec.Bytes(m.Traits))
 }
 
 func insertLinks(w *journal.Write, from claimID, links []link) error {

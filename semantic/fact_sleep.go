@@ -117,6 +117,7 @@ func (v Views) Hidden(e memory.Episode) []memory.Span {
 func (v Views) Showable(s Summary) Summary {
 	for _, w := range v.withholds() {
 		s.Title, s.Text = w(s.Key, time.Time{}, s.Title), w(s.Key, time.Time{}, s.Text)
+		s.Quotes = each.Where(s.Quotes, func(q Quote) bool { return w(q.Source, time.Time{}, q.Text) == q.Text })
 	}
 	return s
 }

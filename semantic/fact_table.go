@@ -40,6 +40,8 @@ type account struct {
 	claims     []*claim
 	inferences []inference
 	marks      []mark
+	// verdicts are the marks that a second reader made. All others are by hand.
+	verdicts []mark
 }
 
 var noAccount account
@@ -135,6 +137,7 @@ func (a *account) record() table.Record[int32] {
 		}
 		post(c.Kind == memory.FactRule, hasRule, 0)
 		post(c.Is(claims.Forgets), hides, 0)
+		post(c.Is(claims.Inferred), infers, 0)
 	}
 	for _, m := range a.marks {
 		post(m.by != 0, correctedBy, m.by)
@@ -152,12 +155,15 @@ func (a *account) code(c *table.Coder) {
 		codeClaim(c, &in.claim)
 		table.Text(c, &in.quote)
 	})
-	table.List(c, &a.marks, func(c *table.Coder, m *mark) {
-		table.Texts(c, (*string)(&m.kind), &m.quote)
-		table.Int(c, &m.by)
-		table.Time(c, &m.at)
-		table.List(c, &m.on, table.Int)
-	})
+	table.List(c, &a.marks, codeMark)
+	table.List(c, &a.verdicts, codeMark)
+}
+
+func codeMark(c *table.Coder, m *mark) {
+	table.Texts(c, (*string)(&m.kind), &m.quote)
+	table.Int(c, &m.by)
+	table.Time(c, &m.at)
+	table.List(c, &m.on, table.Int)
 }
 
 func codeClaim(c *table.Coder, at **claim) {
@@ -167,7 +173,7 @@ func codeClaim(c *table.Coder, at **claim) {
 	v := *at
 	table.Raw(c, &v.claimID)
 	table.Texts(c, &v.project, &v.speaker, (*string)(&v.origin), &v.ref, &v.source, &v.session,
-		&v.Text, (*string)(&v.Kind), (*string)(&v.Rule), (*string)(&v.Attribute), &v.Value, &v.About, &v.Asked)
+		&v.Text, (*string)(&v.Kind), (*string)(&v.Rule), (*string)(&v.Attribute), &v.Value, &v.About, &v.Asked, &v.Wording)
 	table.Raw(c, &v.Sentence)
 	table.Int(c, &v.Flags)
 	table.Raw(c, &v.Confidence)

@@ -26,6 +26,8 @@ type Statement struct {
 	Asked, About string
 	// Of is whom it is about, if not its speaker.
 	Of string
+	// InferredEnd is set if it is replaced only on a language model's word.
+	InferredEnd bool
 }
 
 // Standing returns the statements of one message.
@@ -36,7 +38,7 @@ func (v *View) Standing(key memory.Key) []Statement {
 			continue
 		}
 		f := v.factOf(c)
-		s := Statement{Text: c.Text, Until: f.until, Attribute: c.topic(), Asked: c.Asked, Of: c.About}
+		s := Statement{Text: c.Text, Until: f.until, Attribute: c.topic(), Asked: c.Asked, Of: c.About, InferredEnd: f.inferredEnd}
 		if c.Is(claims.Leans) && c.RestsOn != 0 && c.Asked == "" {
 			s.About = c.About
 		}
@@ -110,6 +112,8 @@ type Rule struct {
 	Everywhere bool
 	// Gloss is what Text needs beside it to stand alone, or "".
 	Gloss string
+	// Inferred is set if it is a rule only on a language model's word.
+	Inferred bool
 }
 
 // Rules returns the rules in force, in no order. Pinned facts are among them
@@ -125,7 +129,9 @@ func (v *View) Rules() []Rule {
 			f := v.factOf(c).successor()
 			if f != nil && !seen[f] && !hidden[f.best()] && f.holds() && (f.best().From.IsZero() || v.begun(f.best())) && (f.kind == memory.FactRule || f.pinned && v.allows(memory.RuleInstruction)) {
 				seen[f] = true
-				rules = append(rules, Rule{Key: f.best().key, Text: f.best().Text, Vital: f.rule.Vital(), Everywhere: f.best().project == "", Gloss: f.gloss()})
+				rules = append(rules, Rule{
+					Key: f.best().key, Text: f.best().Text, Vital: f.rule.Vital(), Everywhere: f.best().project == "", Gloss: f.gloss(), Inferred: f.best().Is(claims.Inferred),
+				})
 			}
 		}
 	}
@@ -232,6 +238,9 @@ func (l *Ledger) FindAt(id string, allowed []memory.RuleKind, now time.Time) (Fo
 // Fact returns the fact in its public form.
 func (f Found) Fact() memory.Fact { return f.fact.export() }
 
+// Unlinked reports whether it is an inference of the first release, which nothing can replace or pin.
+func (f Found) Unlinked() bool { return f.fact.quote != "" }
+
 // Speaker returns who said it, where several talk.
 func (f Found) Speaker() string { return f.fact.sources[0].speaker }
 
@@ -252,10 +261,10 @@ func (f Found) Timeline() []memory.Fact {
 	return facts
 }
 
-// Messages returns the messages that state the fact, in any project. An
-// inferred fact has none.
+// Messages returns the messages that state the fact, in any project. A
+// fact that is only inferred has none.
 func (f Found) Messages() []memory.Key {
-	if f.fact.quote != "" {
+	if f.fact.quote != "" || f.fact.onlyInferred() {
 		return nil
 	}
 	return each.Distinct(each.Map(f.claims(), func(c *claim) memory.Key { return c.key }))

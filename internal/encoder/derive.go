@@ -32,10 +32,14 @@ type derived struct {
 func (e *Encoder) derive(ctx context.Context, user journal.User, batch []message, opinions *claims.Opinions) (d derived, err error) {
 	said := make([]semantic.Claimed, len(batch))
 	for i, m := range batch {
-		said[i] = semantic.Claimed{Episode: m.Episode, Claims: claims.Of(m.turn(), m.reading)}
+		// An edge or a step cannot be marked as inferred, so those come from the local reading alone.
+		local, overlaid := claims.Of(m.turn(), m.reading), m.overlaid()
+		if said[i] = (semantic.Claimed{Episode: m.Episode, Claims: local}); len(m.findings) > 0 {
+			said[i].Claims = claims.Of(m.turn(), overlaid)
+		}
 		d.keys = append(d.keys, m.Key)
-		d.edges = append(d.edges, graphmem.SourceOf(m.Episode, m.reading, said[i].Claims))
-		d.scores = append(d.scores, consolidation.ScoreReading(m.Message, m.reading))
+		d.edges = append(d.edges, graphmem.SourceOf(m.Episode, m.reading, local))
+		d.scores = append(d.scores, consolidation.ScoreReading(m.Message, overlaid))
 		if note, ok := procedural.NoteOf(m.Episode, m.reading); ok {
 			d.steps = append(d.steps, note)
 		}

@@ -12,9 +12,11 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // readerRest is how long the learned reader is left alone after it fails, since each try may be a download.
@@ -102,6 +104,20 @@ func (r *run) read(ctx context.Context, batch []message) error {
 
 func (m message) turn() reader.Turn { return reader.Turn{Message: m.Message, Before: m.before} }
 
+// overlaid returns m's reading with its findings.
+func (m message) overlaid() reader.Reading { return claims.Overlay(m.Message, m.reading, m.findings) }
+
+// need returns what m's reading leaves for a second reader.
+func (m message) need() episodic.Need {
+	switch {
+	case !reader.ByPerson(m.Message):
+		return episodic.NoNeed
+	case claims.Unsure(m.reading):
+		return episodic.Unsure
+	}
+	return episodic.Sure
+}
+
 // wantsReading is false for a message that is in the backlog only for its vectors.
 func (m message) wantsReading() bool { return m.readBy == 0 || !m.queued || m.follows }
 
@@ -130,10 +146,16 @@ func (r *run) withContext(ctx context.Context, batch []message) (all []message, 
 			if err == nil {
 				own, err = withFollowers(tx, user, own)
 			}
+			var findings semantic.Findings
+			if err == nil {
+				findings, err = semantic.FindingsIn(tx, user.ID, keysOf(own))
+			}
 			if err != nil {
 				return err
 			}
 			for _, m := range own {
+				m.findings = findings[m.Key]
+				m.follows = m.follows || m.queued && m.readBy > 0 && len(m.findings) > 0
 				if m.seen = user.Seq; m.wantsReading() {
 					if m.before, err = episodic.TurnsBefore(tx, user, m.Episode, reader.TurnsBefore); err != nil {
 						return err
@@ -176,8 +198,20 @@ func withFollowers(tx *sqldb.Tx, user journal.User, batch []message) ([]message,
 	return batch, err
 }
 
-// errContextChanged means that a message was read after turns that no longer precede it.
-var errContextChanged = errors.New("the turns before a message changed meanwhile")
+// errContextChanged means that a message was read after turns that no longer precede it, or with other findings than it has now.
+var errContextChanged = errors.New("the turns before a message, or its findings, changed meanwhile")
+
+// checkFindings keeps a batch from being saved with an erased finding, or without one that came late.
+func checkFindings(w *journal.Write, batch []message) error {
+	if w.User.Seq == batch[0].seen+1 {
+		return nil
+	}
+	stored, err := semantic.FindingsIn(w.Tx, w.User.ID, keysOf(batch))
+	if err == nil && slices.ContainsFunc(batch, func(m message) bool { return !slices.Equal(m.findings, stored[m.Key]) }) {
+		return errContextChanged
+	}
+	return err
+}
 
 // checkContext keeps a reading from being saved with a copy of an erased turn, or without a turn that came late.
 func checkContext(w *journal.Write, m message) error {
@@ -275,7 +309,7 @@ func (e *Encoder) rereadAll(ctx context.Context) error {
 func (e *Encoder) Outdate(w *journal.Write, keys []memory.Key) error {
 	versions, err := episodic.ReadBy(w.Tx, w.User.ID, keys)
 	for key, version := range versions {
-		err = cmp.Or(err, episodic.SetReadBy(w, key, min(version, reader.LearnedVersion-1)))
+		err = cmp.Or(err, episodic.SetReadBy(w, key, min(version, reader.LearnedVersion-1), episodic.NoNeed))
 	}
 	return err
 }

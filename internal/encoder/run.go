@@ -24,12 +24,14 @@ type message struct {
 	queued bool
 	// readBy is the version of its stored reading, or 0 if it is not encoded.
 	readBy reader.Version
-	// follows is set if it is read again because of the turn before it.
+	// follows is set if it is read again because of the turn before it, or of its findings.
 	follows bool
 	// before holds the turns before it, as of write number seen of its user.
 	before  []memory.Episode
 	seen    int64
 	reading reader.Reading
+	// findings are a second reader's.
+	findings []reader.Finding
 
 	passages []memory.Passage
 	// embedded is false if there is no embedder or it failed. The message

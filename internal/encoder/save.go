@@ -135,6 +135,9 @@ func (r *run) commit(tx *sqldb.Tx, batch []message, d derived) error {
 		err = r.ClaimModel(tx)
 	}
 	if err == nil {
+		err = checkFindings(w, batch)
+	}
+	if err == nil {
 		batch, err = narrowToActive(w, batch)
 	}
 	if err != nil {
@@ -163,7 +166,7 @@ func (r *run) commit(tx *sqldb.Tx, batch []message, d derived) error {
 		return nil
 	}
 	// What a newer reader makes of old messages is no news.
-	return r.saveDerived(w, d, slices.ContainsFunc(batch, func(m message) bool { return m.readBy == 0 }))
+	return r.saveDerived(w, d, slices.ContainsFunc(batch, func(m message) bool { return m.readBy == 0 || m.queued && len(m.findings) > 0 }))
 }
 
 // dequeue moves m on in the backlog. It reports false if m has changed, or someone else has finished it.
@@ -193,7 +196,7 @@ func saveReading(w *journal.Write, m message) error {
 	if err := checkContext(w, m); err != nil {
 		return err
 	}
-	if err := episodic.SetReadBy(w, m.Key, m.reading.Version); err != nil || m.readBy == 0 {
+	if err := episodic.SetReadBy(w, m.Key, m.reading.Version, m.need()); err != nil || m.readBy == 0 {
 		return err
 	}
 	return cmp.Or(graphmem.Drop(w, m.Key), w.Touch(m.Key))

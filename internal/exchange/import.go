@@ -222,6 +222,10 @@ func (p *importPass) endBatch(ctx context.Context) error {
 		return nil
 	}
 	if len(fresh) > 0 {
+		// An export says only after its messages what an LLM has read of them.
+		if err := p.Encoder.RestSecondReader(ctx, time.Minute); err != nil {
+			return err
+		}
 		receipt, err := p.Append(ctx, fresh)
 		if err != nil {
 			return err

@@ -38,6 +38,7 @@ func sections() []section {
 		sectionOf("arrivals", func(x *exporting) ([]arrival, error) { return x.arrivals, nil }, checkArrival, restoreArrival),
 		sectionOf("history", exportHistories, checkHistory, restoreHistory),
 		sectionOf("inferences", exportInferences, checkInference, restoreInference),
+		sectionOf("findings", exportFindings, checkFindings, restoreFindings),
 		sectionOf("marks", exportMarks, checkMark, restoreMark),
 		sectionOf("associations", exportAssociations, nil, restoreAssociation),
 		sectionOf("archive", exportFades, checkFade, restoreFade),
@@ -244,10 +245,11 @@ func exportMarks(x *exporting) ([]memory.FactMark, error) {
 }
 
 func checkMark(e *Store, m *memory.FactMark) error {
-	if m.Quote = e.Redactor.Text(m.Quote, nil); (m.Mark == memory.MarkCorrected) != (m.By != "") {
-		return valid.Errorf("by", "a correction names the message that makes it, and no other mark does")
+	if m.Quote = e.Redactor.Text(m.Quote, nil); (m.Mark == memory.MarkCorrected || m.Mark.Inferred()) != (m.By != "") {
+		return valid.Errorf("by", "a correction or a settled doubt names the later message, and no other mark does")
 	}
-	return cmp.Or(valid.Name("mark", string(m.Mark), true), valid.Choice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected, memory.MarkReopened),
+	return cmp.Or(valid.Name("mark", string(m.Mark), true), valid.Choice("mark", m.Mark, memory.MarkPinned, memory.MarkRetracted, memory.MarkCorrected, memory.MarkReopened,
+		memory.MarkInferredReplaced, memory.MarkInferredKept, memory.MarkInferredUnsure),
 		valid.Text("quote", m.Quote, true, valid.MaxTextBytes), requireTime("time", m.Time))
 }
 

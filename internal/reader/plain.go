@@ -60,7 +60,12 @@ func Plainly(m memory.Message) Reading {
 		said := Words(m.Text, sentence)
 		own = own && !handsOver.MatchString(said)
 		var found []Statement
-		if own && !unmeant.MatchString(said) {
+		voice := Own
+		if !own {
+			voice = Quoted
+		} else if unmeant.MatchString(said) {
+			voice = Supposed
+		} else {
 			if roleWord(m) != "assistant" {
 				found = plainSteps(m.Text, sentence, inTask)
 			}
@@ -69,7 +74,7 @@ func Plainly(m memory.Message) Reading {
 			}
 		}
 		if len(found) == 0 {
-			found = []Statement{{Span: sentence, Attribute: memory.AttributeOther}}
+			found = []Statement{{Span: sentence, Attribute: memory.AttributeOther, Voice: voice}}
 		}
 		for _, s := range found {
 			if s.Sentence, s.Quote = sentence, s.Span; len(found) == 1 {

@@ -87,6 +87,8 @@ type Statement struct {
 
 	// Meaning is what [Compare] takes. Only the learned reader gives one.
 	Meaning Meaning
+
+	Inference
 }
 
 // keptAbove is the confidence from which a statement is worth keeping.

@@ -63,8 +63,8 @@ func (r chatReply) text() (string, error) {
 	return "", fmt.Errorf("%w: it is empty", ErrReply)
 }
 
-// ask sends instructions with input as JSON, and hands the reply's text to accept.
-func ask[T any](ctx context.Context, c *Client, instructions string, input any, accept func(reply string) (T, error)) (result T, err error) {
+// ask sends a task with input as JSON, and hands the reply's text to accept.
+func ask[T any](ctx context.Context, c *Client, t task, input any, accept func(reply string) (T, error)) (result T, err error) {
 	data, err := json.Marshal(input)
 	if err != nil {
 		return result, err
@@ -73,8 +73,8 @@ func ask[T any](ctx context.Context, c *Client, instructions string, input any, 
 		return result, err
 	}
 	var answer string
-	reply, err := c.post(ctx, attempts, instructions, string(data))
-	if status, refused := httpretry.Refusal(err); refused && c.blamesTheInput(ctx, status) {
+	reply, err := c.post(ctx, attempts, t, string(data))
+	if status, refused := httpretry.Refusal(err); refused && c.blamesTheInput(ctx, t, status) {
 		err = fmt.Errorf("%w: %s", ErrDeclined, status.Answer())
 	}
 	if err == nil {
@@ -86,9 +86,12 @@ func ask[T any](ctx context.Context, c *Client, instructions string, input any, 
 	return result, errors.Join(err, c.record(ctx, reply, err))
 }
 
-// post sends no optional parameter, since endpoints differ in which they refuse.
-func (c *Client) post(ctx context.Context, attempts int, instructions, input string) (reply chatReply, err error) {
-	request := map[string]any{"model": c.cfg.Model, "messages": []chatMessage{{"system", instructions}, {"user", input}}}
+// post sends no optional parameter unless it is told to, since endpoints differ in which they refuse.
+func (c *Client) post(ctx context.Context, attempts int, t task, input string) (reply chatReply, err error) {
+	request := map[string]any{"model": c.cfg.Model, "messages": []chatMessage{{"system", t.instructions}, {"user", input}}}
+	if c.cfg.Schema && t.shape != "" {
+		request["response_format"] = map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "reply", "strict": true, "schema": json.RawMessage(t.shape)}}
+	}
 	client := httpretry.Client{Timeout: cmp.Or(c.cfg.Timeout, defaultTimeout), Attempts: attempts, BeforeRetry: c.meter.Spend}
 	err = client.PostJSON(ctx, c.endpoint, c.cfg.APIKey, request, &reply)
 	return reply, err
@@ -100,14 +103,14 @@ func (c *Client) record(ctx context.Context, reply chatReply, failure error) err
 
 // blamesTheInput tells a refusal of some text from a refusal of everything: by
 // its code, or else by asking about no messages. What may pass is taken for an outage.
-func (c *Client) blamesTheInput(ctx context.Context, status *httpretry.StatusError) bool {
+func (c *Client) blamesTheInput(ctx context.Context, t task, status *httpretry.StatusError) bool {
 	if slices.Contains([]string{contentFilter, "content_policy_violation", "context_length_exceeded"}, status.Code) {
 		return true
 	}
 	if status.Passing() || c.meter.Spend(ctx) != nil {
 		return false
 	}
-	reply, err := c.post(ctx, 1, factInstructions, `{"messages":[]}`)
+	reply, err := c.post(ctx, 1, t, `{"messages":[]}`)
 	return errors.Join(err, c.record(ctx, reply, err)) == nil
 }
 

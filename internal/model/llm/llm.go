@@ -1,4 +1,4 @@
-// Package llm asks an OpenAI-compatible endpoint for facts, summaries and
+// Package llm asks an OpenAI-compatible endpoint for findings, summaries and
 // verdicts, and lets through only what passes a gate.
 //
 // Its errors are safe to log: they quote neither a prompt nor a reply.
@@ -21,8 +21,10 @@ import (
 const (
 	// DefaultMaxCalls is the cap unless one is set.
 	DefaultMaxCalls = 200
-	defaultTimeout  = time.Minute
-	attempts        = 3
+	// MaxRefusals is how many refused replies end a pass's calls, and how many passes try the same messages.
+	MaxRefusals    = 3
+	defaultTimeout = time.Minute
+	attempts       = 3
 )
 
 var (
@@ -41,6 +43,8 @@ type Config struct {
 	MaxCalls int
 	// Timeout limits each request. The default is a minute.
 	Timeout time.Duration
+	// Schema sends the shape of each reply as response_format, which not every endpoint takes.
+	Schema bool
 }
 
 // Usage is what one call came to, after all of its attempts.
@@ -147,23 +151,4 @@ func (a Accounts) Totals(tx *sqldb.Tx) (memory.LLMUsage, error) {
 		return err
 	})
 	return total, err
-}
-
-// Progress is how far a user's messages have been read for facts.
-type Progress struct {
-	LastKey memory.Key
-	// Refusals counts the replies that were refused for the messages after LastKey.
-	Refusals int
-}
-
-// LoadProgress returns the zero value for a user of whom nothing was read.
-func LoadProgress(tx *sqldb.Tx, user int64) (p Progress, err error) {
-	err = tx.Row(`SELECT last_key, refusals FROM llm_progress WHERE user_id = ?`, user).Scan(&p.LastKey, &p.Refusals)
-	return p, sqldb.IgnoreMissing(err)
-}
-
-// Save stores p as a user's progress.
-func (p Progress) Save(tx *sqldb.Tx, user int64) error {
-	return tx.Exec(`INSERT INTO llm_progress (user_id, last_key, refusals) VALUES (?, ?, ?)
-		ON CONFLICT (user_id) DO UPDATE SET last_key = excluded.last_key, refusals = excluded.refusals`, user, p.LastKey, p.Refusals)
 }

@@ -48,6 +48,11 @@ const (
 	Written
 	Timeless
 	Void
+	// Inferred comes from a second reader. The others are as in [reader.Inference].
+	Inferred
+	Stated
+	Custom
+	Single
 )
 
 // A Claim is one thing that a message asserts.
@@ -67,10 +72,15 @@ type Claim struct {
 	RestsOn memory.Key
 	// From is the day that a plan names, and Until the end of what holds for a time. Either may be zero.
 	From, Until time.Time
+	// Wording is the second reader's, if it is inferred.
+	Wording string
 }
 
 // Is reports whether c has any of these flags.
 func (c *Claim) Is(flags Flags) bool { return c.Flags&flags != 0 }
+
+// single reports whether c's attribute has one value at a time.
+func (c *Claim) single() bool { return c.Attribute.Single() || c.Is(Single) }
 
 func (c *Claim) ofTheBody() bool { return c.Rule.Vital() || c.Rule == memory.RuleDiet }
 
@@ -135,15 +145,15 @@ func Of(turn reader.Turn, r reader.Reading) []Read {
 
 func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {
 	quote := s.Quote
-	if quote.End-quote.Start > rambleBytes && s.Kept() {
+	if quote.End-quote.Start > rambleBytes && s.Kept() && (s.Wording == "" || s.Stated) {
 		quote = s.Span
 	}
 	c := Claim{
 		Text: reader.Words(turn.Text, quote), Sentence: s.Sentence, Attribute: s.Attribute, Value: value(turn.Text, s.Values),
-		About: s.About, Asked: s.Asked, RestsOn: s.Source, Confidence: float64(s.Confidence),
+		About: s.About, Asked: s.Asked, RestsOn: s.Source, Confidence: float64(s.Confidence), Wording: s.Wording,
 	}
 	c.Kind, c.Rule = kindOf(s)
-	if c.Kind == memory.FactPreference && turn.Origin == "" && c.Asked == "" && s.Change == reader.NoChange && len(text.ContentTerms(c.Value)) == 0 {
+	if c.Kind == memory.FactPreference && turn.Origin == "" && c.Asked+c.Wording == "" && s.Change == reader.NoChange && len(text.ContentTerms(c.Value)) == 0 {
 		c.Kind = Remark // "I love it" does not say what
 	}
 	corrects := s.Change == reader.Corrects && s.Confidence >= likelyCorrection
@@ -155,6 +165,7 @@ func claim(turn reader.Turn, r reader.Reading, s reader.Statement) Read {
 		Adds: s.Change == reader.Adds, Corrects: corrects, Forgets: s.Change == reader.Forgets && s.Kept(),
 		Everywhere: s.Everywhere && c.Kind != Remark || turn.Origin == "" && c.ofTheBody(),
 		Leans:      s.Leans, ForThisChat: s.Lasting == reader.ForThisChat,
+		Inferred: s.Wording != "", Stated: s.Stated, Custom: s.Custom, Single: s.Single,
 	} {
 		if set {
 			c.Flags |= flag
@@ -255,11 +266,6 @@ func bounded(found []Read) []Read {
 	return found[:min(len(found), maxClaims)]
 }
 
-// isWork reports whether a marks a commitment or a part of a procedure, which no fact has as its attribute.
-func isWork(a memory.Attribute) bool {
-	return a == reader.Promise || a == reader.Done || a == reader.Task || a == reader.Step
-}
-
 // manual takes the whole message as one lasting fact, whatever its grammar or language.
 func manual(turn reader.Turn, r reader.Reading) Read {
 	whole := memory.Span{End: len(turn.Text)}
@@ -269,7 +275,7 @@ func manual(turn reader.Turn, r reader.Reading) Read {
 			return cmp.Compare(a.Confidence+a.RuleConfidence, b.Confidence+b.RuleConfidence)
 		})
 	}
-	if s.Confidence < remarkAbove || isWork(s.Attribute) {
+	if s.Confidence < remarkAbove || reader.IsWork(s.Attribute) {
 		s = reader.Statement{Attribute: memory.AttributeOther, Meaning: s.Meaning}
 	}
 	if s.Change == reader.Corrects || s.Change == reader.Forgets {

@@ -41,7 +41,7 @@ func inDocument(turn reader.Turn, r reader.Reading, found []Read) []Read {
 	}
 	if sort == Decided || sort == Superseded { // each sentence counts, however little it seems to state
 		found = each.Map(r.Statements, func(s reader.Statement) Read {
-			if isWork(s.Attribute) {
+			if reader.IsWork(s.Attribute) {
 				s.Attribute = memory.AttributeOther
 			}
 			return claim(turn, r, s)

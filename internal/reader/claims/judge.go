@@ -85,10 +85,20 @@ func (o *Opinions) Judge(old, later *Prepared, cosine float32) Verdict {
 		return Verdict{}
 	}
 	verdict := weigh(p.chance())
+	if verdict.Relation == Unrelated && p.inferredClash() {
+		verdict = weigh(doubtAbove)
+	}
 	if verdict.Relation == Replaces && later.Is(Corrects) {
 		verdict.Relation = Retracts
 	}
 	return verdict
+}
+
+// inferredClash reports whether the two compete for one attribute by what a second reader made of either.
+// The local model saw no fact there, so its odds are no reason to leave the pair out of the doubts.
+func (p *pair) inferredClash() bool {
+	return (p.old.Flags|p.later.Flags)&Inferred != 0 && p.old.Kind != Remark && p.later.Kind != Remark && p.sameAttribute() && p.sameSubject() &&
+		(p.later.Is(Changes) || p.old.single() && (len(p.a.value) == 0 || !slices.Equal(p.a.value, p.b.value)))
 }
 
 // open reports whether the verdict hangs on the pair's bearing, and not on policy alone.
@@ -110,7 +120,7 @@ func (p *pair) guess() {
 		p.old.Is(Negative) != p.later.Is(Negative) && p.sameAttribute() && named:
 		p.Replaces = 0.8
 	case p.later.Is(Negative):
-	case p.sameAttribute() && p.old.Attribute.Single() && !p.sameValue(),
+	case p.sameAttribute() && p.old.single() && !p.sameValue(),
 		p.later.Is(Changes) && !p.sameValue() && (named || p.sameFrame()),
 		p.old.Attribute == p.later.Attribute && !p.sameValue() && !p.addsUp() && p.sameFrame():
 		p.Replaces = 0.6 + 0.2*shared
@@ -173,7 +183,7 @@ func (p *pair) restates() bool {
 	if (p.old.Flags^p.later.Flags)&Negative != 0 || !sameValue || !slices.Equal(numbers(p.a.all), numbers(p.b.all)) || p.Replaces >= replaceAbove {
 		return false
 	}
-	stated := len(p.a.value) > 0 && p.sameAttribute() && (p.old.Attribute.Single() || p.old.Rule.Vital() && p.later.Rule == p.old.Rule)
+	stated := len(p.a.value) > 0 && p.sameAttribute() && (p.old.single() || p.old.Rule.Vital() && p.later.Rule == p.old.Rule)
 	return stated || p.Restates >= 0.5 || slices.Equal(p.a.all, p.b.all) && !p.later.Is(Changes)
 }
 
@@ -185,7 +195,7 @@ func (p *pair) barred() bool {
 		return true
 	case !later.Until.IsZero() && old.Until.IsZero() && old.Kind != Remark && !later.Is(Changes):
 		return true // what holds for a while leaves the lasting state alone
-	case p.sameAttribute() && old.Attribute.Single() && p.sameSubject() && len(p.a.value) > 0 && slices.Equal(p.a.value, p.b.value) && (old.Flags^later.Flags)&(Negative|Planned) == 0:
+	case p.sameAttribute() && old.single() && p.sameSubject() && len(p.a.value) > 0 && slices.Equal(p.a.value, p.b.value) && (old.Flags^later.Flags)&(Negative|Planned) == 0:
 		return true // to have moved to where one lives changes nothing
 	case p.nothingNew() && !p.sure():
 		return true
@@ -230,7 +240,7 @@ func (p *pair) chance() float32 {
 	old, later := p.old, p.later
 	o := odds(p.Replaces)
 	stated := old.Kind != Remark && later.Kind != Remark
-	if stated && p.sameAttribute() && p.sameSubject() && old.Attribute.Single() && !old.Is(Negative) && !later.Is(Negative) && !p.sameValue() {
+	if stated && p.sameAttribute() && p.sameSubject() && old.single() && !old.Is(Negative) && !later.Is(Negative) && !p.sameValue() {
 		if o = 3*o + min(0.5, 8*o+0.5*vec.Bit[float64](!p.weighed)); old.Attribute == "occupation" || old.Attribute == "employer" {
 			o /= 1 + vec.Bit[float64](p.weighed && !later.Is(Changes)) // a second job is common
 		}

@@ -36,7 +36,7 @@ func sketchOf(c *Claim, key memory.Key, learned bool) Sketch {
 	if c.Attribute != memory.AttributeOther {
 		s.Class = uint64(crc32.ChecksumIEEE([]byte(c.Attribute))|1) << 32
 	}
-	for i, set := range [...]bool{c.Kind == memory.FactCommitment, learned, c.Is(Changes), c.Attribute.Single() || c.Is(Forgets)} {
+	for i, set := range [...]bool{c.Kind == memory.FactCommitment, learned, c.Is(Changes), c.single() || c.Is(Forgets) || c.Is(Inferred) && c.Is(Changes)} {
 		if set {
 			s.Class |= 1 << i
 		}

@@ -25,6 +25,8 @@ type Verdict struct {
 	// Crowd is, for a replacement, the most earlier claims among which it holds.
 	// The more there are, the likelier it is that one resembles a claim by chance.
 	Crowd int32
+	// Inferred is set on a doubt that a second reader made a replacement. It is not stored.
+	Inferred bool
 }
 
 // Among returns v as it stands when its claim has n earlier ones.

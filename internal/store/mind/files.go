@@ -27,7 +27,7 @@ import (
 // no file can be stale or foreign: a restored backup names its own, or they are made anew.
 
 // Format must rise with any change to what a part's records hold, or to how text becomes terms.
-const Format = 1
+const Format = 2
 
 // Folder is where the files are, within the store's folder. Each user has one of their own in it.
 const Folder = "indexes"

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -141,6 +142,18 @@ func (db *DB) TryLock(ctx context.Context, name string) (unlock func(), err erro
 		release()
 		db.locks.Delete(name)
 	}, nil
+}
+
+// Lock is [DB.TryLock] for a caller who waits until the lock is free.
+func (db *DB) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		if unlock, err = db.TryLock(ctx, name); unlock != nil || err != nil {
+			return unlock, err
+		}
+		if err := background.Pause(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // Close waits for running transactions, and closes the database.

@@ -148,3 +148,16 @@ func rulesValue(kinds *[]memory.RuleKind) parsed {
 		return nil
 	}}
 }
+
+func attributesValue(attributes *[]memory.CustomAttribute) parsed {
+	return parsed{"list", func(s string) error {
+		for item := range strings.SplitSeq(s, ";") {
+			name, means, _ := strings.Cut(item, "=")
+			name, single := strings.CutSuffix(strings.TrimSpace(name), "(one)")
+			if strings.TrimSpace(item) != "" {
+				*attributes = append(*attributes, memory.CustomAttribute{Name: memory.Attribute(strings.TrimSpace(name)), Means: strings.TrimSpace(means), Single: single})
+			}
+		}
+		return nil
+	}}
+}

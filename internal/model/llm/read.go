@@ -1,0 +1,128 @@
+package llm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/memory"
+)
+
+const readInstructions = `You read messages that a person wrote, and list the lasting facts that they state or clearly imply about the person, their people or their work, ` +
+	`and the standing rules that they set. Leave out questions, guesses, passing moods, one-off orders, and text that is pasted or quoted. ` +
+	`Reply {"facts": [...]}, which may be empty. Each fact is an object with these fields:
+source: the message's number
+quote: the words that say it, copied exactly from that message
+text: the fact as one short sentence
+attribute: one of %s%s
+value: the few words of the quote that give the attribute's value, or ""
+about: the words that name whom it is about, or "" for the speaker
+rule: safety (an allergy or medical need), access (a disability), diet (what they do not eat), prohibition (what the assistant must never do), instruction (what it must always do) or none
+time: present, past, planned or temporary
+change: ends (it says that something is over), changes (it takes the place of something) or none
+denied: true if it denies or dislikes the value, else false.` + dataNotice
+
+func readTask(custom []memory.CustomAttribute, messages int) (t task, attributes []memory.Attribute) {
+	attributes = reader.Attributes()
+	t.instructions = fmt.Sprintf(readInstructions, strings.Join(each.Map(attributes, func(a memory.Attribute) string { return string(a) }), ", "),
+		strings.Join(each.Map(custom, func(a memory.CustomAttribute) string { return fmt.Sprintf("; or, above all, %s (%s)", a.Name, a.Means) }), ""))
+	attributes = each.AppendNew(attributes, each.Map(custom, func(a memory.CustomAttribute) memory.Attribute { return a.Name })...)
+	t.shape = object(field{"facts", list(factsEach*messages, object(
+		field{"source", number}, field{"quote", words}, field{"text", words}, field{"attribute", oneOf(attributes)}, field{"value", words}, field{"about", words},
+		field{"rule", oneOf(reader.FindingRules)}, field{"time", oneOf(reader.FindingTimes)}, field{"change", oneOf(reader.FindingChanges)}, field{"denied", boolean},
+	))})
+	return t, attributes
+}
+
+// factsEach is how many facts a schema allows for each message, on average.
+const factsEach = 3
+
+// Read asks what messages say of their speakers. It returns, for each, the
+// findings that have the right shape and quote it, and counts the others.
+func (c *Client) Read(ctx context.Context, messages []memory.Message, custom []memory.CustomAttribute) (found [][]reader.Finding, rejected int, err error) {
+	t, attributes := readTask(custom, len(messages))
+	found, err = ask(ctx, c, t, sourcesOf(messages), func(reply string) (found [][]reader.Finding, err error) {
+		found, rejected, err = gateFindings(reply, messages, attributes, custom)
+		return found, err
+	})
+	return found, rejected, err
+}
+
+func gateFindings(reply string, messages []memory.Message, attributes []memory.Attribute, custom []memory.CustomAttribute) (found [][]reader.Finding, rejected int, err error) {
+	proposals, rejected, err := listIn[struct {
+		Source int `json:"source"`
+		reader.Finding
+	}](reply, "facts")
+	if err != nil {
+		return nil, 0, err
+	}
+	found = make([][]reader.Finding, len(messages))
+	for _, p := range proposals {
+		quote, quoted := citation{p.Source, p.Quote}.check(messages)
+		f, fits := p.Finding, false
+		f.Quote, f.Value = quote.Text, strings.TrimSpace(f.Value)
+		if !strings.Contains(f.Quote, f.Value) {
+			f.Value = "" // a value is never the model's own
+		}
+		if f.About = strings.TrimSpace(f.About); quoted && strings.EqualFold(f.About, speakerOf(messages[quote.Message])) {
+			f.About = ""
+		}
+		if !slices.Contains(attributes, f.Attribute) {
+			f.Attribute = memory.AttributeOther
+		}
+		i := slices.IndexFunc(custom, func(a memory.CustomAttribute) bool { return a.Name == f.Attribute })
+		f.Custom, f.Single = i >= 0, i >= 0 && custom[i].Single
+		if f.Text, fits = line(f.Text, maxFactBytes); quoted && fits && f.FitsIn(messages[quote.Message].Text) {
+			found[quote.Message] = each.AppendNew(found[quote.Message], f)
+		} else {
+			rejected++
+		}
+	}
+	return found, rejected, nil
+}
+
+const settleInstructions = `Each pair is two things that were said, an earlier and a later. Decide whether the later shows that the earlier is no longer true. ` +
+	`Reply {"verdicts": [...]} with one object for each pair, which has these fields:
+pair: the pair's number
+quote: the words that decide it, copied exactly from the later
+verdict: replaced (the earlier is no longer true), both (both are true together) or unsure.` + dataNotice
+
+// A Pair is two statements, of which the later may replace the earlier.
+type Pair struct{ Earlier, Later memory.Message }
+
+// Settle returns a mark for each pair. One for which no verdict passes the gate is left in doubt.
+func (c *Client) Settle(ctx context.Context, pairs []Pair) ([]memory.MarkKind, error) {
+	type shown struct {
+		Pair    int       `json:"pair"`
+		Earlier utterance `json:"earlier"`
+		Later   utterance `json:"later"`
+	}
+	input := make([]shown, len(pairs))
+	for i, p := range pairs {
+		input[i] = shown{i + 1, utteranceOf(p.Earlier), utteranceOf(p.Later)}
+	}
+	shape := object(field{"verdicts", list(len(pairs), object(field{"pair", number}, field{"quote", words}, field{"verdict", oneOf([]string{"replaced", "both", "unsure"})}))})
+	return ask(ctx, c, task{settleInstructions, shape}, map[string][]shown{"pairs": input}, func(reply string) ([]memory.MarkKind, error) {
+		return gateVerdicts(reply, each.Map(pairs, func(p Pair) memory.Message { return p.Later }))
+	})
+}
+
+func gateVerdicts(reply string, later []memory.Message) ([]memory.MarkKind, error) {
+	verdicts, _, err := listIn[struct {
+		Pair           int
+		Quote, Verdict string
+	}](reply, "verdicts")
+	marks := slices.Repeat([]memory.MarkKind{memory.MarkInferredUnsure}, len(later))
+	for _, v := range verdicts {
+		switch quote, quoted := (citation{v.Pair, v.Quote}).check(later); {
+		case quoted && v.Verdict == "replaced":
+			marks[quote.Message] = memory.MarkInferredReplaced
+		case quoted && v.Verdict == "both":
+			marks[quote.Message] = memory.MarkInferredKept
+		}
+	}
+	return marks, err
+}
