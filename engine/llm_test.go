@@ -19,7 +19,7 @@ import (
 func llmConfig(t *testing.T, reply func(llmtest.Request) (int, string)) (engine.Config, *llmtest.Server) {
 	server := llmtest.New(t, reply)
 	cfg := enginetest.Config(t)
-	cfg.LLM, cfg.Sleep.Every = engine.LLM{URL: server.URL, Model: "m"}, -1
+	cfg.LLM, cfg.Reader = engine.LLM{URL: server.URL, Model: "m"}, "plain"
 	return cfg, server
 }
 
@@ -45,8 +45,8 @@ func willingModel(r llmtest.Request) (int, string) {
 	if strings.Contains(r.Instructions, "summarize") {
 		return http.StatusOK, fmt.Sprintf(`{"title": "Beekeeping", "summary": "A model's digest.", "quotes": [{"source": 1, "quote": %q}]}`, in.Messages[0].Text)
 	}
-	return http.StatusOK, `{"facts": [{"source": 2, "quote": "hives need feeding", "text": "I live in Wrenfield.", "kind": "profile"},
-		{"source": 1, "quote": "I own a yacht", "text": "I own a yacht.", "kind": "profile"}]}`
+	return http.StatusOK, `{"facts": [{"source": 1, "quote": "hives need feeding", "text": "I live in Wrenfield."},
+		{"source": 1, "quote": "I own a yacht", "text": "I own a yacht."}]}`
 }
 
 func sleepWithLLM(t *testing.T, e *engine.Engine, dryRun bool) memory.SleepReport {
@@ -91,6 +91,11 @@ func TestTheLLMProposesFactsAndWritesSummaries(t *testing.T) {
 		t.Errorf("Summaries = %+v, %v", summaries, err)
 	}
 
+	if quotes := summaries.Items[0].Quotes; len(quotes) != 1 || !strings.Contains(quotes[0], "hives") {
+		t.Errorf("the summary rests on %q", quotes)
+	}
+	wantParts(t, enginetest.Ask(t, e, memory.Query{User: "ana", Text: "Beekeeping digest"}).Prompt, "summary (inferred): ")
+
 	calls := server.Requests.Load()
 	if sleepWithLLM(t, e, false); server.Requests.Load() != calls {
 		t.Error("a sleep with nothing new made a call")
@@ -131,22 +136,6 @@ func TestWhatIsToBeForgottenReachesNoSummaryAndNoLLM(t *testing.T) {
 	}
 }
 
-func TestAnInferredFactLeadsToItsSource(t *testing.T) {
-	cfg, _ := llmConfig(t, func(llmtest.Request) (int, string) {
-		return http.StatusOK, `{"facts": [{"source": 1, "quote": "hives need feeding", "text": "Keeps bees.", "kind": "profile"}]}`
-	})
-	e := enginetest.Open(t, cfg)
-	enginetest.Remember(t, e, hiveTalk()[1])
-	q := memory.Query{User: "ana", Text: "Any bees?", Without: []memory.Signal{memory.SignalVectors}}
-	if before := enginetest.Ask(t, e, q).Prompt; before != "" {
-		t.Errorf("before the LLM, the block is %q", before)
-	}
-	sleepWithLLM(t, e, false)
-	if after := enginetest.Ask(t, e, q).Prompt; !strings.Contains(after, "hives need feeding") || strings.Contains(after, "bees") {
-		t.Errorf("the block is %q", after)
-	}
-}
-
 func TestAMessageThatTheLLMDeclinesIsSkippedAlone(t *testing.T) {
 	for _, code := range []string{"content_filter", "", "model_not_found"} {
 		var mended atomic.Bool
@@ -154,8 +143,9 @@ func TestAMessageThatTheLLMDeclinesIsSkippedAlone(t *testing.T) {
 			if strings.Contains(r.Input, "Tartu") || code == "model_not_found" && !mended.Load() {
 				return http.StatusBadRequest, code
 			}
-			return http.StatusOK, `{"facts": [{"source": 1, "quote": "hives need feeding", "text": "Keeps bees.", "kind": "profile"}]}`
+			return http.StatusOK, `{"facts": [{"source": 1, "quote": "hives need feeding", "text": "Keeps bees."}]}`
 		})
+		cfg.SecondReader.Reads = "all"
 		e := enginetest.Open(t, cfg)
 		enginetest.Remember(t, e, hiveTalk()[:6]...)
 		if code == "model_not_found" { // it refuses everything, so no message is to blame
@@ -218,6 +208,19 @@ func TestScenarioCost(t *testing.T) {
 		}
 		if n := server.Requests.Load(); n != 2 {
 			t.Errorf("%d requests", n)
+		}
+	})
+
+	t.Run("messages with three refused replies are given up", func(t *testing.T) {
+		cfg, server := llmConfig(t, func(llmtest.Request) (int, string) { return http.StatusOK, "Sure!" })
+		e := enginetest.Open(t, cfg)
+		enginetest.Remember(t, e, hiveTalk()[1])
+		warnings := ""
+		for range 4 {
+			warnings += fmt.Sprint(sleepWithLLM(t, e, false).Warnings)
+		}
+		if n := server.Requests.Load(); n != 3 || strings.Count(warnings, "will not be asked") != 1 {
+			t.Errorf("%d requests; warnings %s", n, warnings)
 		}
 	})
 

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rem-rag/remrag/internal/model/llm/llmtest"
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/store/sqldb/sqltest"
 	"github.com/rem-rag/remrag/memory"
@@ -23,16 +26,29 @@ var said = []memory.Message{
 	{Role: memory.RoleUser, Text: "The hives need feeding again."},
 }
 
+func gateFacts(reply string, messages []memory.Message) ([]reader.Finding, int, error) {
+	found, rejected, err := gateFindings(reply, messages, []memory.Attribute{"hobby"}, nil)
+	return slices.Concat(found...), rejected, err
+}
+
 func TestFactGate(t *testing.T) {
-	const good = `{"source": 2, "quote": "hives need feeding", "text": "The user\nkeeps bees.", "kind": "profile"}`
-	facts, rejected, err := gateFacts("```json\n"+`{"facts": [`+good+`,
-		{"source": 1, "quote": "hives need feeding", "text": "Cites the wrong source.", "kind": "profile"},
-		{"source": 1, "quote": "I am a nurse", "text": "Invents its quotation.", "kind": "profile"},
-		{"source": 1, "quote": "the", "text": "Quotes next to nothing.", "kind": "profile"},
-		{"source": 3, "quote": "night shift", "text": "Cites no source.", "kind": "profile"},
-		{"source": 1, "quote": "night shift", "text": "Would be a rule.", "kind": "rule"},
-		{"source": 1, "quote": "night shift", "text": " ", "kind": "profile"}]}`+"\n```", said)
-	if diff := cmp.Diff([]Fact{{Quote{1, "hives need feeding"}, "The user keeps bees.", memory.FactProfile}}, facts); diff != "" || rejected != 6 || err != nil {
+	const good = `{"source": 2, "quote": "hives need feeding", "text": "The user\nkeeps bees.", "attribute": "hobby", "value": "hives", "about": "User", "custom": true}`
+	facts, rejected, err := gateFacts("```json\n"+`{"facts": [`+good+`,`+good+`,
+		{"source": 2, "quote": "need feeding", "text": "Invents a value and an attribute.", "attribute": "step", "value": "bees"},
+		{"source": 1, "quote": "hives need feeding", "text": "Cites the wrong source."},
+		{"source": 1, "quote": "I am a nurse", "text": "Invents its quotation."},
+		{"source": 1, "quote": "the", "text": "Quotes next to nothing."},
+		{"source": 3, "quote": "night shift", "text": "Cites no source."},
+		{"source": "one", "quote": "night shift", "text": "Has the wrong type."},
+		{"source": 1, "quote": "night shift", "text": "Invents a rule.", "rule": "supreme"},
+		{"source": 1, "quote": "night shift", "text": "Would hide a fact.", "change": "forget"},
+		{"source": 1, "quote": "night shift", "text": "Invents a person.", "about": "Ilse"},
+		{"source": 1, "quote": "night shift", "text": " "}]}`+"\n```", said)
+	want := []reader.Finding{
+		{Quote: "hives need feeding", Text: "The user keeps bees.", Attribute: "hobby", Value: "hives"},
+		{Quote: "need feeding", Text: "Invents a value and an attribute.", Attribute: memory.AttributeOther},
+	}
+	if diff := cmp.Diff(want, facts); diff != "" || rejected != 9 || err != nil {
 		t.Errorf("%d rejected, %v\n%s", rejected, err, diff)
 	}
 	for _, broken := range []string{`{"facts": [`, `No facts here.`, `{}`, `[]`, `null`, `{"facts": "none"}`, `{"facts": []} and more`} {
@@ -42,6 +58,36 @@ func TestFactGate(t *testing.T) {
 	}
 	if facts, _, err := gateFacts(`{"facts": []}`, said); facts != nil || err != nil {
 		t.Errorf("an empty list gives %v, %v", facts, err)
+	}
+}
+
+func TestVerdictGate(t *testing.T) {
+	for verdict, want := range map[string]memory.MarkKind{
+		`"pair": 1, "quote": "night shift", "verdict": "replaced"`: memory.MarkInferredReplaced,
+		`"pair": 1, "quote": "night shift", "verdict": "both"`:     memory.MarkInferredKept,
+		`"pair": 1, "quote": "day shift", "verdict": "replaced"`:   memory.MarkInferredUnsure,
+		`"pair": 9, "quote": "night shift", "verdict": "replaced"`: memory.MarkInferredUnsure,
+		`"pair": 1, "quote": "night shift", "verdict": "yes"`:      memory.MarkInferredUnsure,
+	} {
+		if got, err := gateVerdicts(`{"verdicts": [{`+verdict+`}]}`, said); err != nil || !slices.Equal(got, []memory.MarkKind{want, memory.MarkInferredUnsure}) {
+			t.Errorf("%s gives %v, %v", verdict, got, err)
+		}
+	}
+}
+
+func TestASchemaIsSentOnlyOnRequest(t *testing.T) {
+	for _, schema := range []bool{false, true} {
+		server := llmtest.New(t, func(r llmtest.Request) (int, string) {
+			if inOrder := regexp.MustCompile(`"json_schema".*"quote".*"text".*"crop"`); inOrder.MatchString(r.Format) != schema || !schema && r.Format != "" {
+				t.Errorf("the format is %s", r.Format)
+			}
+			return http.StatusOK, `{"facts": []}`
+		})
+		accounts := Accounts{DB: sqltest.Open(t), Config: Config{URL: server.URL, Model: "m", Schema: schema}, Now: time.Now}
+		client, _ := New(accounts.Config, accounts)
+		if _, _, err := client.Read(t.Context(), said, []memory.CustomAttribute{{Name: "crop", Means: "what they grow"}}); err != nil {
+			t.Error(err)
+		}
 	}
 }
 
@@ -59,13 +105,15 @@ func TestSummaryGate(t *testing.T) {
 }
 
 func FuzzGates(f *testing.F) {
-	f.Add(`{"facts": [{"source": 2, "quote": "hives need", "text": "x", "kind": "goal"}]}`)
+	f.Add(`{"facts": [{"source": 2, "quote": "hives need", "text": "x", "rule": "diet"}]}`)
 	f.Add(`{"title": "a", "summary": "b", "quotes": [{"source": 1, "quote": "night shift"}]}`)
 	f.Fuzz(func(t *testing.T, reply string) {
 		summary, _ := gateSummary(reply, said)
-		facts, _, _ := gateFacts(reply, said)
-		for _, fact := range facts {
-			summary.Quotes = append(summary.Quotes, fact.Quote)
+		found, _, _ := gateFindings(reply, said, nil, nil)
+		for i, facts := range found {
+			for _, fact := range facts {
+				summary.Quotes = append(summary.Quotes, Quote{i, fact.Quote})
+			}
 		}
 		for _, q := range summary.Quotes {
 			if q.Text == "" || !strings.Contains(said[q.Message].Text, q.Text) {
@@ -111,7 +159,7 @@ func TestTheCapCountsEveryAttempt(t *testing.T) {
 	for range 15 {
 		callers.Go(func() {
 			client, _ := New(accounts.Config, accounts)
-			if _, _, err := client.Facts(t.Context(), said); !errors.Is(err, ErrCap) {
+			if _, _, err := client.Read(t.Context(), said, nil); !errors.Is(err, ErrCap) {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -127,7 +175,7 @@ func TestTheCapCountsEveryAttempt(t *testing.T) {
 }
 
 func TestShapesOfReply(t *testing.T) {
-	const facts = `{\"facts\": [{\"source\": 2, \"quote\": \"need feeding\", \"text\": \"Writes </think>.\", \"kind\": \"profile\"}]}`
+	const facts = `{\"facts\": [{\"source\": 2, \"quote\": \"need feeding\", \"text\": \"Writes </think>.\"}]}`
 	for choice, want := range map[string]error{
 		`"message": {"content": "` + facts + `"}`:                              nil,
 		`"message": {"content": "{hm} a </think> tag</think>\n` + facts + `"}`: nil,
@@ -158,11 +206,11 @@ func TestUsageIsRecordedAndErrorsQuoteNothing(t *testing.T) {
 	})
 	accounts := Accounts{DB: sqltest.Open(t), Config: Config{URL: server.URL + "/chat/completions", Model: "m", APIKey: "k"}, Now: time.Now}
 	client, _ := New(accounts.Config, accounts)
-	if _, _, err := client.Facts(t.Context(), said); err != nil {
+	if _, _, err := client.Read(t.Context(), said, nil); err != nil {
 		t.Fatal(err)
 	}
 	reply = `{"facts": hives`
-	if _, _, err := client.Facts(t.Context(), said); !errors.Is(err, ErrReply) || strings.Contains(err.Error(), "hives") {
+	if _, _, err := client.Read(t.Context(), said, nil); !errors.Is(err, ErrReply) || strings.Contains(err.Error(), "hives") {
 		t.Errorf("broken JSON gives %v", err)
 	}
 	if u := totals(t, accounts); u.Calls != 2 || u.Failures != 1 || u.InputTokens != 2*llmtest.InputTokens || u.OutputTokens != 2*llmtest.OutputTokens {

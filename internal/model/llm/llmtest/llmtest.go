@@ -12,6 +12,8 @@ import (
 // A Request is what a client asked.
 type Request struct {
 	Instructions, Input, Key string
+	// Format is its response_format, as JSON.
+	Format string
 }
 
 // A Server answers on a loopback port until its test ends.
@@ -35,6 +37,7 @@ func New(t testing.TB, reply func(Request) (status int, content string)) *Server
 		s.Requests.Add(1)
 		var body struct {
 			Model    string
+			Format   json.RawMessage `json:"response_format"`
 			Messages []struct{ Role, Content string }
 		}
 		if err := json.NewDecoder(r.Body).Decode(&body); err != nil || body.Model == "" || len(body.Messages) != 2 {
@@ -42,7 +45,7 @@ func New(t testing.TB, reply func(Request) (status int, content string)) *Server
 			w.WriteHeader(http.StatusBadRequest)
 			return
 		}
-		status, content := reply(Request{body.Messages[0].Content, body.Messages[1].Content, r.Header.Get("Authorization")})
+		status, content := reply(Request{body.Messages[0].Content, body.Messages[1].Content, r.Header.Get("Authorization"), string(body.Format)})
 		w.WriteHeader(status)
 		if status != http.StatusOK {
 			_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]string{"code": content}}) // the client may have gone
