@@ -43,7 +43,7 @@ def claude(url: str, headers: dict[str, str] = ANA) -> anthropic.Anthropic:
 def chat(url: str, history: list[Any], stream: bool) -> list[Any]:
     if stream:
         with gpt(url).chat.completions.stream(model="m", messages=history) as events:
-            reply = events.get_final_completion().choices[0].message
+            reply: Any = events.get_final_completion().choices[0].message
     else:
         reply = gpt(url).chat.completions.create(model="m", messages=history).choices[0].message
     return [reply, *({"role": "tool", "tool_call_id": call.id, "content": "1222 C"} for call in reply.tool_calls or [])]
@@ -52,7 +52,7 @@ def chat(url: str, history: list[Any], stream: bool) -> list[Any]:
 def responses(url: str, history: list[Any], stream: bool) -> list[Any]:
     if stream:
         with gpt(url).responses.stream(model="m", input=history) as events:
-            output = events.get_final_response().output
+            output: Any = events.get_final_response().output
     else:
         output = gpt(url).responses.create(model="m", input=history).output
     calls = [item for item in output if item.type == "function_call"]
@@ -62,7 +62,7 @@ def responses(url: str, history: list[Any], stream: bool) -> list[Any]:
 def messages(url: str, history: list[Any], stream: bool) -> list[Any]:
     if stream:
         with claude(url).messages.stream(model="m", max_tokens=9, messages=history) as events:
-            content = events.get_final_message().content
+            content: Any = events.get_final_message().content
     else:
         content = claude(url).messages.create(model="m", max_tokens=9, messages=history).content
     results = [{"type": "tool_result", "tool_use_id": part.id, "content": "1222 C"} for part in content if part.type == "tool_use"]

@@ -37,7 +37,7 @@ func BenchmarkFirstByte(b *testing.B) {
 				defer reply.Body.Close()
 				_, err = io.ReadFull(reply.Body, make([]byte, 1))
 				took := time.Since(start)
-				if state := reply.Header.Get("X-Remrag-Memory"); err != nil || reply.StatusCode != 200 || state != "" && state != "added" {
+				if state := reply.Header.Get("X-Remrag-Memory"); err != nil || reply.StatusCode != http.StatusOK || state != "" && state != "added" {
 					b.Fatalf("%s gave %d, memory %q, %v", url, reply.StatusCode, state, err)
 				}
 				_, _ = io.Copy(io.Discard, reply.Body)
