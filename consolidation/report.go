@@ -190,10 +190,13 @@ func addReport(total *memory.SleepReport, r memory.SleepReport) {
 // History returns the reports of a user's latest passes, newest first and without their lists.
 func History(tx *sqldb.Tx, user journal.User) (history []memory.SleepReport, err error) {
 	reports, err := Reports(tx, user.ID)
+	sleeper, failure := LoadSleeper(tx, user.ID)
 	for _, r := range reports {
-		history = append(history, briefReport(user, r))
+		brief := briefReport(user, r)
+		brief.Undoable = r.Pass == sleeper.Undoable
+		history = append(history, brief)
 	}
-	return history, err
+	return history, cmp.Or(err, failure)
 }
 
 // Report returns the report of a past pass, or [memory.ErrNotFound].

@@ -101,7 +101,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 			encoded, err := json.Marshal(v)
 			return string(encoded), err
 		},
-	}).ParseFS(files, "templates/layout.html", "templates/parts.html"))
+	}).ParseFS(files, "templates/*.html"))
 	names, err := fs.Glob(files, "templates/pages/*.html")
 	must(err)
 	pages := map[string]*template.Template{}

@@ -29,7 +29,7 @@ func BenchmarkPages(b *testing.B) {
 		trace = enginetest.Ask(b, s.engine, question).TraceID
 	})
 	for _, page := range [][2]string{
-		{"overview", ""}, {"decay", "decay"}, {"trace", "ask?id=" + trace}, {"messages", "memories"}, {"search", "memories?text=bank"},
+		{"overview", "overview"}, {"decay", "decay"}, {"trace", "ask?id=" + trace}, {"messages", "memories"}, {"search", "memories?text=bank"},
 		{"archive", "memories?show=archived&text=bank"}, {"message", "message?id=u1-50"}, {"facts", "facts"},
 		{"procedures", "procedures"}, {"graph", "graph"}, {"topics", "topics"}, {"sleep", "sleep"},
 	} {

@@ -191,18 +191,18 @@ func TestBrowserWorksByKeyboard(t *testing.T) {
 	}
 
 	const colors = `getComputedStyle(document.body).color + echarts.getInstanceByDom(document.querySelector(".chart")).getOption().legend[0].textStyle.color`
-	b.open("")
+	b.open("overview")
 	light := evaluate[string](b, colors)
 	b.do(chromedp.Focus(chromedp.CSS("#theme")), chromedp.KeyEvent(kb.Enter))
 	dark := evaluate[string](b, colors)
-	b.open("")
+	b.open("overview")
 	if kept := evaluate[string](b, colors); dark == light || kept != dark || dark[:len(dark)/2] != dark[len(dark)/2:] {
 		t.Errorf("the colours of the page and its chart went from %s to %s, and after a reload are %s", light, dark, kept)
 	}
 
 	b.open("message?id=m")
-	b.do(chromedp.Focus(chromedp.CSS("summary.danger")), chromedp.KeyEvent(kb.Enter+kb.Tab))
-	b.follow(chromedp.KeyEvent(kb.Enter))
+	b.follow(chromedp.Focus(chromedp.CSS("a.danger")), chromedp.KeyEvent(kb.Enter))
+	b.follow(chromedp.Focus(chromedp.CSS("button.danger")), chromedp.KeyEvent(kb.Enter))
 	b.get("message?user=ana&id=m").has(404)
 }
 
@@ -216,6 +216,7 @@ func TestBrowserFollowsTheDemo(t *testing.T) {
 	b.until(`window.echarts?.getInstanceByDom(document.querySelector(".chart"))?.getOption()?.series[0].data.length > 1`)
 	b.do(chromedp.WaitVisible(chromedp.CSS(".block")))
 	b.follow(chromedp.Click(chromedp.CSS("a.primary")))
+	b.follow(chromedp.Click(chromedp.CSS(`nav a[href*="overview"]`)))
 	if messages := evaluate[string](b, `document.querySelector(".tile strong").textContent`); messages != "120" {
 		t.Errorf("the demo's store shows %s messages", messages)
 	}

@@ -1,5 +1,5 @@
-// Package dashboard serves the pages under /dashboard/: what a user's memory
-// holds, how it grew and decays, how a question is answered, and sleep.
+// Package dashboard serves the pages under /dashboard/: what is believed of
+// a user, what their memory holds, how it grew and decays, how a question is answered, and sleep.
 package dashboard
 
 import (
@@ -59,7 +59,11 @@ func New(cfg Config) *Handler {
 	post := func(path, section, template string, act loader) {
 		mux.Handle("POST "+root+path, h.page(path, section, template, act))
 	}
-	get("{$}", "Overview", "overview", overviewPage)
+	get("{$}", "Profile", "profile", profilePage)
+	post("{$}", "Profile", "profile", changeFacts(profilePage))
+	get("project", "Projects", "project", projectPage)
+	post("project", "Projects", "project", changeFacts(projectPage))
+	get("overview", "Overview", "overview", overviewPage)
 	get("decay", "Decay", "decay", decayPage)
 	get("ask", "Ask", "ask", askPage)
 	post("ask", "Ask", "ask", ask)
@@ -67,10 +71,12 @@ func New(cfg Config) *Handler {
 	get("message", "Memories", "message", messagePage)
 	post("message", "Memories", "message", changeMessage)
 	get("facts", "Memories", "facts", factsPage)
+	post("facts", "Memories", "facts", changeFacts(factsPage))
 	get("fact", "Memories", "fact", factPage)
-	post("fact", "Memories", "fact", changeFact)
+	post("fact", "Memories", "fact", changeFacts(factPage))
 	get("procedures", "Memories", "procedures", proceduresPage)
-	post("procedures", "Memories", "procedures", forgetProcedure)
+	get("forget", "Memories", "forget", forgetPage)
+	post("forget", "Memories", "forget", forget)
 	get("graph", "Memories", "graph", graphPage)
 	get("topics", "Memories", "topics", topicsPage)
 	get("sleep", "Sleep", "sleep", sleepPage)
@@ -238,18 +244,27 @@ func missingPage(*visit) (any, error) {
 	return nil, memory.Errorf(memory.ErrNotFound, "path", "there is no such page; choose one from the menu")
 }
 
+const hiddenCopy = "An index still holds a hidden copy, which is removed as soon as it can be reached."
+
 // notices are named in the address, so that a link cannot put its own words on a page.
 var notices = map[string]string{
-	"correct":      "Corrected.",
-	"pin":          "Pinned.",
-	"unpin":        "Unpinned.",
-	"retract":      "Retracted. It is no longer given as true.",
-	"restore":      "Restored.",
-	"forget":       "Forgotten for good.",
-	"forget-later": "Forgotten. An index still holds a hidden copy, which is removed as soon as it can be reached.",
-	"sleep":        "The sleep is over.",
-	"undo":         "The sleep was undone.",
-	"discard":      "The demo's store is deleted.",
+	"correct":           "Corrected.",
+	"pin":               "Pinned.",
+	"unpin":             "Unpinned.",
+	"retract":           "Retracted. It is no longer given as true.",
+	"restore":           "Restored.",
+	"forget":            "Forgotten for good.",
+	"forget-some":       "Forgotten, but other messages that say the same are still stored.",
+	"forget-later":      "Forgotten. " + hiddenCopy,
+	"forget-some-later": "Forgotten, but other messages that say the same are still stored. " + hiddenCopy,
+	"add":               "Added.",
+	"unchanged":         "Those are the same words, so nothing was changed.",
+	"both":              "Settled: both hold.",
+	"replace":           "Settled: the later replaces the earlier.",
+	"reject":            "Settled: the later is retracted as untrue.",
+	"sleep":             "The sleep is over.",
+	"undo":              "The sleep was undone.",
+	"discard":           "The demo's store is deleted.",
 }
 
 // Param returns a value of the address or the form.

@@ -36,12 +36,12 @@ func TestStoredTextStaysText(t *testing.T) {
 
 func TestEveryPageHelpsWhenEmpty(t *testing.T) {
 	s := newSite(t, enginetest.Config(t))
-	pages := []string{"", "decay", "ask", "memories", "facts", "procedures", "graph", "topics", "sleep"}
+	pages := []string{"", "project", "overview", "decay", "ask", "memories", "facts", "procedures", "graph", "topics", "sleep"}
 	for _, page := range pages {
 		s.get(page).has(http.StatusOK, "Nothing is remembered yet", "remrag ingest")
 		s.get(page+"?user=nobody").has(http.StatusOK, "empty")
 	}
-	s.send(ok(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/dashboard", nil))(t)).has(http.StatusOK, "Overview")
+	s.send(ok(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/dashboard", nil))(t)).has(http.StatusOK, "<h1>Profile")
 	s.post("ask", "user", "nobody", "text", "Anything?").has(http.StatusOK, "nothing is relevant")
 }
 
@@ -62,14 +62,16 @@ func TestBadInputIsExplained(t *testing.T) {
 	} {
 		s.get(page).has(http.StatusBadRequest, want)
 	}
-	for _, page := range []string{"nowhere", "message?id=x", "fact?id=x", "ask?id=x", "sleep?id=x", "topics?id=x", "?store=demo", "assets/none.js"} {
+	for _, page := range []string{"nowhere", "forget?id=x", "project?project=x", "message?id=x", "fact?id=x", "ask?id=x", "sleep?id=x", "topics?id=x", "?store=demo", "assets/none.js"} {
 		s.get(page).has(http.StatusNotFound)
 	}
 	s.post("ask", "user", "ana", "text", "kept in the form", "max_chars", "many").has(http.StatusBadRequest, "The budget is not", "kept in the form")
-	s.post("message", "id", "m", "action", "forget").has(http.StatusBadRequest, "The user is blank")
+	s.post("forget", "id", "m").has(http.StatusBadRequest, "The user is blank")
 	s.post("message", "user", "ana", "id", "m", "action", "burn").has(http.StatusBadRequest, "is unknown; use")
 	s.post("message", "user", "ana", "id", "m", "action", "correct", "text", strings.Repeat("x", 5<<20)).has(http.StatusRequestEntityTooLarge)
-	s.get("message?user=ana&id=m&action=forget").has(http.StatusOK, "I live in Porto.")
+	s.get("forget?user=ana&id=m&action=forget").has(http.StatusOK, "Nothing is erased yet")
+	s.post("forget", "user", "ana", "id", "m").has(http.StatusOK, "nothing was erased")
+	s.get("message?user=ana&id=m").has(http.StatusOK, "I live in Porto.")
 	s.get("?done=Call+this+number").has(http.StatusOK).lacks("Call this number")
 }
 
@@ -105,16 +107,16 @@ func TestChangingMemories(t *testing.T) {
 	act("message", "chat", "pin").has(http.StatusOK, `value="unpin"`)
 	act("message", "chat", "unpin").has(http.StatusOK, `value="pin"`)
 	act("message", "chat", "correct", "text", "Two\r\nlines").has(http.StatusOK, "Two\nlines", "Wordings")
-	act("message", "chat", "forget").has(http.StatusOK, "Forgotten", "Porto").lacks("lines")
+	s.forget("chat", "memories").has(http.StatusOK, "Forgotten", "Porto").lacks("lines")
 
-	s.get("?user=ana").has(http.StatusOK, "home: Porto (2022-05-01)")
+	s.get("overview?user=ana").has(http.StatusOK, "home: Porto (2022-05-01)")
 	old := ok(s.engine.Facts(t.Context(), memory.FactQuery{User: "ana"}))(t).Items[0].ID
 	id := act("fact", old, "correct", "text", "I live in Oslo.").has(http.StatusOK, "Porto", "replaced", "Oslo").at.Query().Get("id")
 	s.post("ask", "user", "ana", "text", "Where do I live?").has(http.StatusOK, "Oslo", "[outdated", "Candidates from keywords", "Timings", "Past questions (1)")
 	act("fact", id, "pin").has(http.StatusOK, `value="unpin"`)
 	act("fact", id, "retract").has(http.StatusOK, `value="restore"`)
 	act("fact", id, "restore").has(http.StatusOK, `value="retract"`)
-	act("fact", id, "forget").lacks("Oslo")
+	s.forget(id, "facts").lacks("Oslo")
 }
 
 func TestAskWorksWithoutTraces(t *testing.T) {
@@ -134,7 +136,11 @@ func TestKeysLimitWhatIsSeenAndChanged(t *testing.T) {
 	s.get("demo/live").has(http.StatusUnauthorized)
 	s.post("message", "user", "ben", "id", "m", "action", "pin").has(http.StatusUnauthorized, "Sign in").lacks("Bergen")
 	for _, page := range pages {
-		reader.get(page).has(http.StatusOK, "read-only").lacks(`value="forget"`, `value="correct"`, `value="undo"`, `value="start"`)
+		if strings.HasPrefix(page, "forget") {
+			reader.get(page).has(http.StatusForbidden, "read-only")
+			continue
+		}
+		reader.get(page).has(http.StatusOK, "read-only").lacks("/forget", `value="add"`, `value="preview"`, `value="correct"`, `value="undo"`, `value="start"`)
 		s.get(page).has(http.StatusUnauthorized, "Sign in").lacks("peanuts", "Ghent", "user=ben")
 		stranger.get(page).lacks("peanuts", "Ghent", "user=ben")
 		if !strings.HasPrefix(page, "demo") {
@@ -143,13 +149,13 @@ func TestKeysLimitWhatIsSeenAndChanged(t *testing.T) {
 	}
 	ben.get("memories").has(http.StatusOK, "Bergen")
 	for _, form := range [][2]string{
-		{"message", "correct"}, {"message", "pin"}, {"message", "restore"}, {"message", "forget"}, {"fact", "retract"},
-		{"procedures", "forget"}, {"sleep", "sleep"}, {"sleep", "undo"}, {"demo", "start"}, {"demo", "discard"},
+		{"message", "correct"}, {"message", "pin"}, {"message", "restore"}, {"", "add"}, {"fact", "retract"},
+		{"forget", "forget"}, {"sleep", "sleep"}, {"sleep", "undo"}, {"demo", "start"}, {"demo", "discard"},
 	} {
 		reader.post(form[0], "user", "ben", "id", "m", "text", "x", "action", form[1]).has(http.StatusForbidden, "read-only")
 	}
 
-	crossSite := ben.form("message", "user", "ben", "id", "m", "action", "forget")
+	crossSite := ben.form("message", "user", "ben", "id", "m", "action", "correct", "text", "x")
 	crossSite.Header.Set("Sec-Fetch-Site", "cross-site")
 	ben.send(crossSite).has(http.StatusForbidden)
 	ben.get("memories").has(http.StatusOK, "Bergen")

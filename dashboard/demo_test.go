@@ -32,7 +32,7 @@ func TestDemoBelongsToWhoeverStartedIt(t *testing.T) {
 	s, stores := newSite(t, enginetest.Config(t)), scratchStores(t)
 	owner := s.as(memory.Grant{Tenant: "a"})
 	owner.playDemo().has(http.StatusOK, "Questions for which the block is right", "BM25", "&lt;memory&gt;")
-	owner.get("?store=demo").has(http.StatusOK, "scratch store", "<strong>120</strong>")
+	owner.get("overview?store=demo").has(http.StatusOK, "scratch store", "<strong>120</strong>")
 	owner.get("").has(http.StatusOK, "Nothing is remembered")
 	owner.get("demo?store=demo").has(http.StatusOK, "sleep?store=demo")
 
@@ -42,7 +42,7 @@ func TestDemoBelongsToWhoeverStartedIt(t *testing.T) {
 		other.post("demo", "action", "discard").has(http.StatusOK)
 	}
 	reader := s.as(memory.Grant{Tenant: "a", ReadOnly: true})
-	reader.post("message?store=demo", "user", "u1", "id", "u1-1", "action", "forget").has(http.StatusForbidden)
+	reader.post("message?store=demo", "user", "u1", "id", "u1-1", "action", "pin").has(http.StatusForbidden)
 
 	owner.post("demo", "action", "start").has(http.StatusOK)
 	if stores() != 1 {

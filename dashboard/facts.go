@@ -8,7 +8,7 @@ import (
 
 const (
 	shownSources = 5
-	shownDoubts  = 10
+	shownDoubts  = 5
 	// shownVersions bounds a timeline, around the fact that was asked for.
 	shownVersions = 50
 )
@@ -41,6 +41,8 @@ type factView struct {
 type version struct {
 	memory.Fact
 	Said []mention
+	// Request is set if it is no fact, but asked for those before it to be forgotten.
+	Request bool
 }
 
 func factPage(v *visit) (any, error) {
@@ -63,44 +65,62 @@ func factPage(v *visit) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		view.Timeline = append(view.Timeline, version{f, said})
+		request := slices.ContainsFunc(versions, func(hidden memory.Fact) bool { return hidden.HiddenBy == f.Sources[0] })
+		view.Timeline = append(view.Timeline, version{f, said, request})
 	}
 	return view, nil
 }
 
-func changeFact(v *visit) (_ any, err error) {
-	var fact memory.Fact
-	item := v.item(v.Param("id"))
-	switch v.Param("action") {
+// Here returns the address to which the page in view sends a form about a fact.
+func (v *visit) Here(id string, pairs ...string) string {
+	page := v.List
+	if v.Template == "fact" {
+		page = "fact"
+	}
+	return v.Link(page, append(pairs, "id", id, "attribute", v.Param("attribute"))...)
+}
+
+// changeFacts acts on a form about a fact, and goes back to the page that it is on.
+func changeFacts(page loader) loader {
+	return func(v *visit) (any, error) {
+		fact, err := v.changeFact(v.item(v.Param("id")))
+		if err != nil {
+			return v.again(page, err)
+		}
+		done := v.Param("action")
+		if done == "correct" && fact.ID == v.Param("id") {
+			done = "unchanged"
+		}
+		if v.Template != "fact" {
+			fact.ID = ""
+		}
+		return redirect(v.Here(fact.ID, "done", done)), nil
+	}
+}
+
+func (v *visit) changeFact(item memory.Item) (memory.Fact, error) {
+	switch action := v.Param("action"); action {
+	case "add":
+		return v.engine.AssertFact(v.ctx, memory.Assertion{User: v.User, Project: v.Project, Text: v.text(), Kind: memory.FactKind(v.Param("kind"))})
 	case "correct":
-		fact, err = v.engine.CorrectFact(v.ctx, memory.FactCorrection{Item: item, Text: v.text()})
+		return v.engine.CorrectFact(v.ctx, memory.FactCorrection{Item: item, Text: v.text()})
 	case "pin":
-		fact, err = v.engine.PinFact(v.ctx, item)
+		return v.engine.PinFact(v.ctx, item)
 	case "unpin":
-		fact, err = v.engine.UnpinFact(v.ctx, item)
+		return v.engine.UnpinFact(v.ctx, item)
 	case "retract":
-		fact, err = v.engine.RetractFact(v.ctx, item)
+		return v.engine.RetractFact(v.ctx, item)
 	case "restore":
-		fact, err = v.engine.RestoreFact(v.ctx, item)
-	case "forget":
-		return v.forget("facts")
-	default:
-		err = v.unknownAction()
+		return v.engine.RestoreFact(v.ctx, item)
+	case "both", "replace":
+		return v.engine.SettleDoubt(v.ctx, memory.Settlement{User: v.User, Earlier: item.ID, Later: v.Param("later"), Replaces: action == "replace"})
+	case "reject":
+		return v.engine.RetractFact(v.ctx, v.item(v.Param("later")))
 	}
-	if err != nil {
-		return v.again(factPage, err)
-	}
-	return v.done("fact", fact.ID), nil
+	return memory.Fact{}, v.unknownAction()
 }
 
 func proceduresPage(v *visit) (any, error) {
 	procedures, err := v.engine.Procedures(v.ctx, memory.ProcedureQuery{User: v.User, Project: v.Project, AllProjects: v.Project == ""})
 	return procedures.Items, err
-}
-
-func forgetProcedure(v *visit) (any, error) {
-	if v.Param("action") != "forget" {
-		return nil, v.unknownAction()
-	}
-	return v.forget("procedures")
 }

@@ -24,11 +24,11 @@ type menus struct {
 }
 
 // lists names, for each page that shows one memory, the page that lists its like.
-var lists = map[string]string{"message": "memories", "fact": "facts"}
+var lists = map[string]string{"message": "memories", "fact": "facts", "forget": "memories"}
 
 func menusAt(path string, r *http.Request) menus {
 	m := menus{List: cmp.Or(lists[path], strings.TrimSuffix(path, "{$}")), filters: r.URL.Query()}
-	for _, name := range []string{"id", "cursor", "page", "done", "store"} {
+	for _, name := range []string{"id", "cursor", "page", "done", "store", "back"} {
 		m.filters.Del(name)
 	}
 	return m

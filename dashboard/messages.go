@@ -124,6 +124,9 @@ func changeMessage(v *visit) (_ any, err error) {
 	item := v.item(v.Param("id"))
 	switch v.Param("action") {
 	case "correct":
+		if old, err := v.engine.Message(v.ctx, item); err == nil && strings.ReplaceAll(old.Text, "\r\n", "\n") == v.text() {
+			return redirect(v.Link("message", "id", item.ID, "done", "unchanged")), nil
+		}
 		_, err = v.engine.Correct(v.ctx, memory.Correction{Item: item, Text: v.text()})
 	case "pin":
 		_, err = v.engine.PinMessage(v.ctx, item)
@@ -131,8 +134,6 @@ func changeMessage(v *visit) (_ any, err error) {
 		_, err = v.engine.UnpinMessage(v.ctx, item)
 	case "restore":
 		_, err = v.engine.Restore(v.ctx, memory.Restoration{User: v.User, IDs: []string{item.ID}})
-	case "forget":
-		return v.forget("memories")
 	default:
 		err = v.unknownAction()
 	}
@@ -144,15 +145,6 @@ func changeMessage(v *visit) (_ any, err error) {
 
 // text returns the form's text without the carriage returns that browsers add.
 func (v *visit) text() string { return strings.ReplaceAll(v.Param("text"), "\r\n", "\n") }
-
-// forget erases the form's memory, and goes on to a list.
-func (v *visit) forget(page string) (any, error) {
-	erased, err := v.engine.Erase(v.ctx, v.item(v.Param("id")))
-	if len(erased.Pending) > 0 {
-		return redirect(v.Link(page, "done", "forget-later")), err
-	}
-	return v.done(page, ""), err
-}
 
 // again shows a page under the failure of its form, which keeps what was typed.
 func (v *visit) again(load loader, failure error) (any, error) {

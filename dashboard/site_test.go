@@ -100,6 +100,14 @@ func (s site) post(page string, pairs ...string) reply {
 	return s.send(s.form(page, pairs...))
 }
 
+// forget previews the erasure of one of ana's memories, and carries it out without its copies.
+func (s site) forget(id, back string) reply {
+	s.Helper()
+	_, stamp, _ := strings.Cut(s.post("forget", "user", "ana", "id", id).has(http.StatusOK).body, `name="stamp" value="`)
+	stamp, _, _ = strings.Cut(stamp, `"`)
+	return s.post("forget", "user", "ana", "id", id, "back", back, "stamp", stamp)
+}
+
 func query(pairs ...string) string {
 	values := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {
@@ -166,7 +174,7 @@ func (s site) fill(user string) (pages []string) {
 	fact := ok(s.engine.AssertFact(ctx, memory.Assertion{User: user, Text: "I prefer " + markup}))(s)
 	fact = ok(s.engine.CorrectFact(ctx, memory.FactCorrection{Item: memory.Item{User: user, ID: fact.ID}, Text: "I now prefer " + markup}))(s)
 	for _, page := range [][]string{
-		{""}, {"decay"}, {"decay", "show", "weakest"}, {"decay", "show", "newest"}, {"ask"}, {"ask", "id", trace},
+		{""}, {"", "attribute", "rules"}, {"forget", "id", markup}, {"overview"}, {"decay"}, {"decay", "show", "weakest"}, {"decay", "show", "newest"}, {"ask"}, {"ask", "id", trace},
 		{"memories"}, {"memories", "text", markup}, {"memories", "show", "archived"}, {"message", "id", markup},
 		{"facts", "history", "1"}, {"fact", "id", fact.ID}, {"procedures"}, {"graph"}, {"graph", "entity", "Ilse"}, {"topics"}, {"sleep"}, {"demo"},
 	} {

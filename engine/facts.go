@@ -19,35 +19,37 @@ import (
 
 // Facts returns a page of what holds about a user, oldest first.
 func (e *Engine) Facts(ctx context.Context, q memory.FactQuery) (memory.Page[memory.Fact], error) {
-	page := pageOf[memory.Fact](nil)
 	limit, err := pageSize(q.Paging)
-	err = cmp.Or(err, valid.Name("project", q.Project, false), valid.Time("as_of", q.AsOf),
+	after, badCursor := parseFactCursor(q.Cursor)
+	if err = cmp.Or(err, badCursor); err != nil {
+		return pageOf[memory.Fact](nil), err
+	}
+	facts, err := e.AllFacts(ctx, q)
+	facts = slices.DeleteFunc(facts, func(f memory.Fact) bool { return q.Cursor != "" && semantic.CompareFacts(f, after) <= 0 })
+	page := pageOf(facts[:min(limit, len(facts))])
+	if len(facts) > limit {
+		page.Next = strconv.FormatInt(facts[limit-1].ValidFrom.UnixMicro(), 36) + "~" + facts[limit-1].ID
+	}
+	return page, err
+}
+
+// AllFacts is [Engine.Facts] without paging. It costs no more than one page does.
+func (e *Engine) AllFacts(ctx context.Context, q memory.FactQuery) (facts []memory.Fact, err error) {
+	err = cmp.Or(valid.Name("project", q.Project, false), valid.Time("as_of", q.AsOf),
 		valid.Choice("kind", q.Kind, append(claims.AssertableKinds(), memory.FactCommitment)...),
 		valid.Choice("status", q.Status, memory.FactCurrent, memory.FactReplaced, memory.FactRetracted, memory.FactExpired, memory.FactHidden, memory.FactOpen, memory.FactDone))
 	if err != nil {
-		return page, err
-	}
-	after, err := parseFactCursor(q.Cursor)
-	if err != nil {
-		return page, err
+		return nil, err
 	}
 	commitments := q.Kind == memory.FactCommitment || q.Subject == "assistant" || q.Status == memory.FactOpen || q.Status == memory.FactDone
 	err = withIndex(ctx, e, q.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
-		for _, f := range ledger.View(q.Project, q.AsOf, e.cfg.Rules).Across(q.AllProjects).At(e.now(), "").Facts(q.History || q.Status != "") {
-			switch {
-			case q.Cursor != "" && semantic.CompareFacts(f, after) <= 0, q.Kind != "" && f.Kind != q.Kind,
-				q.Status != "" && f.Status != q.Status, q.Subject != "" && f.Subject != q.Subject, f.Kind == memory.FactCommitment && !commitments:
-			case len(page.Items) == limit:
-				last := page.Items[limit-1]
-				page.Next = strconv.FormatInt(last.ValidFrom.UnixMicro(), 36) + "~" + last.ID
-				return nil
-			default:
-				page.Items = append(page.Items, f)
-			}
-		}
+		facts = ledger.View(q.Project, q.AsOf, e.cfg.Rules).Across(q.AllProjects).At(e.now(), "").Facts(q.History || q.Status != "")
 		return nil
 	})
-	return page, err
+	return slices.DeleteFunc(facts, func(f memory.Fact) bool {
+		return q.Kind != "" && f.Kind != q.Kind || q.Status != "" && f.Status != q.Status ||
+			q.Subject != "" && f.Subject != q.Subject || f.Kind == memory.FactCommitment && !commitments
+	}), err
 }
 
 func parseFactCursor(cursor string) (memory.Fact, error) {

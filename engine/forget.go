@@ -179,6 +179,16 @@ func (f *finder) eraseOther(w *journal.Write, id string) (found bool, err error)
 	return working.EraseCheckpoint(w.Tx, w.User.ID, id)
 }
 
+// ForgetRequests lists what a user asked in chat to have forgotten, and is still stored, in order of arrival.
+// To carry one out, forget its facts and its own id.
+func (e *Engine) ForgetRequests(ctx context.Context, owner memory.Owner) (requests []memory.ForgetRequest, err error) {
+	err = withIndex(ctx, e, owner.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
+		requests = ledger.Views().At(e.now()).Requests()
+		return nil
+	})
+	return requests, err
+}
+
 // Compact rewrites the embedded store, which gives free space back. Writers wait meanwhile.
 func (e *Engine) Compact(ctx context.Context) error {
 	if err := e.mayOperate(); err != nil {

@@ -166,6 +166,15 @@ type Settlement struct {
 	Replaces bool   `json:"replaces,omitempty" doc:"The later replaces the earlier. The default is that both hold."`
 }
 
+// A ForgetRequest is a message that asks for something to be forgotten.
+type ForgetRequest struct {
+	ID   string    `json:"id"` // the caller's id of the message
+	Text string    `json:"text"`
+	Time time.Time `json:"time"`
+	// Facts are those that it hides, oldest first. There are none if it matches no stored fact.
+	Facts []Fact `json:"facts"`
+}
+
 // A MarkKind is something that a person did to a fact by hand, or that a language model made of a doubt on it.
 type MarkKind string
 

@@ -33,6 +33,8 @@ type SleepReport struct {
 	Ran    time.Time `json:"ran" doc:"When the pass ran, by the clock."`
 	DryRun bool      `json:"dry_run,omitempty"`
 	Undone bool      `json:"undone,omitempty"`
+	// Undoable is set, in a list of reports, on the one that undo would reverse.
+	Undoable bool `json:"-"`
 	SleepCounts
 	Contract  Contract      `json:"contract"`
 	Merges    []Fading      `json:"merges,omitempty"`

@@ -58,7 +58,7 @@ func (x *comparison) follow(c *claim, project string) {
 	if was.sources[0] != c {
 		return
 	}
-	left := slices.DeleteFunc(each.Map(was.sources, func(c *claim) *claim { return x.is.ledger.find(c.claimID) }), func(c *claim) bool { return c == nil })
+	left := slices.DeleteFunc(each.Map(was.sources, x.survivor), func(c *claim) bool { return c == nil })
 	if len(left) == 0 {
 		if was.inHistory() && project == c.project {
 			x.Gone = append(x.Gone, was.export())
@@ -71,6 +71,14 @@ func (x *comparison) follow(c *claim, project string) {
 		x.Remaining = append(x.Remaining, shown.export())
 	}
 	x.compare(was, is, shown)
+}
+
+// survivor returns c as it is after, or nil. An inferred claim that is erased by itself leaves a void one in its place.
+func (x *comparison) survivor(c *claim) *claim {
+	if after := x.is.ledger.find(c.claimID); after != nil && after.Is(claims.Void) == c.Is(claims.Void) {
+		return after
+	}
+	return nil
 }
 
 func (x *comparison) followInference(in inference) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
@@ -37,6 +38,25 @@ func (v *View) eachHidden(fn func(c, request *claim)) {
 			}
 		}
 	}
+}
+
+// Requests returns the requests to forget that hide a fact, or that match none. One whose facts were all restored is left out.
+func (v Views) Requests() (requests []memory.ForgetRequest) {
+	for _, a := range v.ledger.with(hides, 0) {
+		for _, request := range each.Where(a.claims, func(c *claim) bool { return c.Is(claims.Forgets) }) {
+			view, r := v.of(request), memory.ForgetRequest{ID: request.source, Text: request.Text, Time: request.at}
+			thread := view.thread(request)
+			for _, c := range thread {
+				if f := view.factOf(c); f.hiddenBy == request.source && f.sources[0] == c {
+					r.Facts = append(r.Facts, f.export())
+				}
+			}
+			if len(r.Facts) > 0 || len(thread) == 1 {
+				requests = append(requests, r)
+			}
+		}
+	}
+	return requests
 }
 
 // hiddenToday returns the claims that are hidden today, whatever day v looks at.
