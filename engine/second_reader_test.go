@@ -243,6 +243,23 @@ func TestAFindingIsAFactOrARuleWithItsQuotation(t *testing.T) {
 	k.wantFacts("inferred: Works nights as a nurse.", "stated: I am allergic to prawns.")
 }
 
+func TestASureFactThatLacksAnAttributeOrARuleIsRead(t *testing.T) {
+	k := newTwoReaders(t, engine.SecondReader{})
+	k.finds["night shift on the ward"], k.finds["I had prawns"] = nurse, prawns
+	k.finds["in French"] = `"text": "Wants French.", "attribute": "style", "rule": "instruction"`
+	k.sure("{{other while: Third night shift on the [[ward]] this week}}.")
+	k.sure("{{allergy past: Last time I had [[prawns]] I woke up in hospital}}.")
+	k.sure("{{style chat: It might be fun in [[French]] for this chat}}.")
+	k.reads()
+	wantParts(t, k.block("Name a river."), "(inferred) "+prawnTalk, "French")
+	k.clock.Advance(30 * 24 * time.Hour)
+	k.wantFacts("inferred: Is allergic to prawns.", "inferred: Works nights as a nurse.")
+
+	// The local reader took it for a fact too, so only its message's going can end it.
+	succeeds(t)(k.Forget(t.Context(), memory.Erasure{User: "ana", IDs: []string{k.fact("prawns").ID}}))
+	wantParts(t, exportOf(t, k.Engine, "ana"), "!prawns")
+}
+
 func TestAFindingReplacesAFact(t *testing.T) {
 	for _, c := range []struct{ old, later, fields string }{
 		{tartu, keysTalk, ghent},
@@ -308,7 +325,9 @@ func TestTheLLMSettlesADoubtfulReplacement(t *testing.T) {
 
 	k, later := doubtfulMove(t)
 	k.reads()
-	succeeds(t)(k.Forget(t.Context(), memory.Erasure{User: "ana", IDs: []string{later}}))
+	if erased := must(k.Forget(t.Context(), memory.Erasure{User: "ana", IDs: []string{later}}))(t); len(erased.Reopened) != 1 {
+		t.Errorf("the erasure reopened %+v", erased.Reopened)
+	}
 	k.wantFacts("stated: I live in Tartu.")
 	wantParts(t, exportOf(t, k.Engine, "ana"), "!inferred")
 }

@@ -11,10 +11,15 @@ import (
 // From leastUnsure up to these, the local reader is unsure whether a statement lasts, or whether it is a rule.
 const leastUnsure, sureToLast, sureToRule = 0.15, 0.8, 0.7
 
+// mostlyRules are the attributes whose statements are seldom anything but rules.
+var mostlyRules = []memory.Attribute{"allergy", "medication", "diet", "style", "conduct"}
+
 // Unsure reports whether r deserves a second reader. The plain reader knows nothing of what it passes over.
 func Unsure(r reader.Reading) bool {
 	return slices.ContainsFunc(r.Statements, func(s reader.Statement) bool {
-		return s.Voice == reader.Own && (s.Confidence < sureToLast && (s.Confidence >= leastUnsure || r.Version == reader.PlainVersion) ||
+		kind, _ := kindOf(s)
+		odd := s.Kept() && kind != memory.FactRule && (s.Attribute == memory.AttributeOther || slices.Contains(mostlyRules, s.Attribute))
+		return s.Voice == reader.Own && (odd || s.Confidence < sureToLast && (s.Confidence >= leastUnsure || r.Version == reader.PlainVersion) ||
 			s.RuleConfidence >= leastUnsure && s.RuleConfidence < sureToRule)
 	})
 }
@@ -35,6 +40,9 @@ func Overlay(m memory.Message, r reader.Reading, findings []reader.Finding) read
 		}
 		host := &r.Statements[at]
 		found.Meaning, found.Sentence = host.Meaning, union(host.Sentence, found.Span)
+		if host.Lasting == reader.ForThisChat {
+			found.Lasting = host.Lasting
+		}
 		switch kind, _ := kindOf(*host); {
 		case host.Change == reader.Corrects && host.Confidence >= likelyCorrection, host.Kept() && (host.Change == reader.Forgets || reader.IsWork(host.Attribute)):
 			// The person's word on what they said before, or a procedure, stays as it is.
@@ -80,7 +88,7 @@ func amend(s *reader.Statement, found reader.Statement, noRule bool) {
 	plain := rule == "" && s.Change == reader.NoChange
 	switch {
 	case rule == "" && found.Rule != "":
-		s.Rule, s.RuleConfidence = found.Rule, found.RuleConfidence
+		s.Rule, s.RuleConfidence, s.Tense = found.Rule, found.RuleConfidence, found.Tense // what happened once may show a need that holds
 	case noRule && s.RuleConfidence < sureToRule && (rule == memory.RuleInstruction || rule == memory.RuleProhibition):
 		s.RuleConfidence = likelyRule
 	case plain:
@@ -93,8 +101,8 @@ func amend(s *reader.Statement, found reader.Statement, noRule bool) {
 		*s = was
 		return
 	}
-	if len(found.Values) > 0 && s.Attribute != was.Attribute {
-		s.Values = found.Values
+	if s.Attribute != was.Attribute {
+		s.Values, s.Lasting = found.Values, found.Lasting
 	}
 	s.Wording, s.Stated, s.Confidence = found.Wording, was.Stated || was.Wording == "", max(s.Confidence, found.Confidence)
 }
