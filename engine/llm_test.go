@@ -164,6 +164,20 @@ func TestAMessageThatTheLLMDeclinesIsSkippedAlone(t *testing.T) {
 	}
 }
 
+func TestABatchWhoseReplyIsCutOffIsHalved(t *testing.T) {
+	cfg, _ := llmConfig(t, func(r llmtest.Request) (int, string) {
+		if strings.Contains(r.Input, `"source":2`) || strings.Contains(r.Input, "smoke") {
+			return http.StatusOK, `{"facts": [{"source": 1, …`
+		}
+		return willingModel(r)
+	})
+	e := enginetest.Open(t, cfg)
+	enginetest.Remember(t, e, hiveTalk()[:5]...)
+	if report := sleepWithLLM(t, e, false); report.Inferred != 1 || !strings.Contains(fmt.Sprint(report.Warnings), "raise the endpoint's limit") {
+		t.Errorf("%d inferred; warnings %q", report.Inferred, report.Warnings)
+	}
+}
+
 func TestScenarioCost(t *testing.T) {
 	t.Run("writes do not wait for a slow model", func(t *testing.T) {
 		called, release := make(chan bool, 100), make(chan bool)

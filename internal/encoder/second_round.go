@@ -178,13 +178,13 @@ func (c *consultation) withFacts(ctx context.Context, user journal.User, fn func
 	return nil
 }
 
-// halving calls ask with items, and with the halves of any that the LLM declines.
+// halving calls ask with items, and with the halves of any that the LLM declines, or has no room to answer.
 func halving[T any](items []T, ask func([]T) error) error {
 	if len(items) == 0 {
 		return nil
 	}
 	err := ask(items)
-	if len(items) == 1 || !errors.Is(err, llm.ErrDeclined) {
+	if len(items) == 1 || !errors.Is(err, llm.ErrDeclined) && !errors.Is(err, llm.ErrCutOff) {
 		return err
 	}
 	if err := halving(items[:len(items)/2], ask); err != nil {

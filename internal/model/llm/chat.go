@@ -83,6 +83,9 @@ func ask[T any](ctx context.Context, c *Client, t task, input any, accept func(r
 	if err == nil {
 		result, err = accept(answer)
 	}
+	if errors.Is(err, ErrReply) && len(reply.Choices) > 0 && reply.Choices[0].FinishReason == "length" {
+		err = ErrCutOff
+	}
 	return result, errors.Join(err, c.record(ctx, reply, err))
 }
 

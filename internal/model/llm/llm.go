@@ -32,6 +32,8 @@ var (
 	ErrCap = errors.New("the cap on LLM calls is reached")
 	// ErrReply means that the endpoint answered, but not in the shape that was asked for.
 	ErrReply = errors.New("the LLM's reply was refused")
+	// ErrCutOff is an [ErrReply] that may pass with less input.
+	ErrCutOff = fmt.Errorf("%w: it was cut off; raise the endpoint's limit on tokens", ErrReply)
 	// ErrDeclined means that the endpoint will not take this input, as when it filters content, though it takes others.
 	ErrDeclined = errors.New("the LLM declined")
 )

@@ -37,6 +37,7 @@ func TestFactGate(t *testing.T) {
 		{"source": 2, "quote": "need feeding", "text": "Invents a value and an attribute.", "attribute": "step", "value": "bees"},
 		{"source": 1, "quote": "hives need feeding", "text": "Cites the wrong source."},
 		{"source": 1, "quote": "I am a nurse", "text": "Invents its quotation."},
+		{"source": 2, "quote": "hives need feeding", "text": "Feeds them after a night shift on the ward."},
 		{"source": 1, "quote": "the", "text": "Quotes next to nothing."},
 		{"source": 3, "quote": "night shift", "text": "Cites no source."},
 		{"source": "one", "quote": "night shift", "text": "Has the wrong type."},
@@ -48,7 +49,7 @@ func TestFactGate(t *testing.T) {
 		{Quote: "hives need feeding", Text: "The user keeps bees.", Attribute: "hobby", Value: "hives"},
 		{Quote: "need feeding", Text: "Invents a value and an attribute.", Attribute: memory.AttributeOther},
 	}
-	if diff := cmp.Diff(want, facts); diff != "" || rejected != 9 || err != nil {
+	if diff := cmp.Diff(want, facts); diff != "" || rejected != 10 || err != nil {
 		t.Errorf("%d rejected, %v\n%s", rejected, err, diff)
 	}
 	for _, broken := range []string{`{"facts": [`, `No facts here.`, `{}`, `[]`, `null`, `{"facts": "none"}`, `{"facts": []} and more`} {

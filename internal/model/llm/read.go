@@ -8,6 +8,7 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -60,6 +61,7 @@ func gateFindings(reply string, messages []memory.Message, attributes []memory.A
 		return nil, 0, err
 	}
 	found = make([][]reader.Finding, len(messages))
+	terms := each.Map(messages, func(m memory.Message) map[string]bool { return each.Set(text.ContentTerms(m.Text)) })
 	for _, p := range proposals {
 		quote, quoted := citation{p.Source, p.Quote}.check(messages)
 		f, fits := p.Finding, false
@@ -75,13 +77,22 @@ func gateFindings(reply string, messages []memory.Message, attributes []memory.A
 		}
 		i := slices.IndexFunc(custom, func(a memory.CustomAttribute) bool { return a.Name == f.Attribute })
 		f.Custom, f.Single = i >= 0, i >= 0 && custom[i].Single
-		if f.Text, fits = line(f.Text, maxFactBytes); quoted && fits && f.FitsIn(messages[quote.Message].Text) {
+		if f.Text, fits = line(f.Text, maxFactBytes); quoted && fits && f.FitsIn(messages[quote.Message].Text) && !borrows(f.Text, terms, quote.Message) {
 			found[quote.Message] = each.AppendNew(found[quote.Message], f)
 		} else {
 			rejected++
 		}
 	}
 	return found, rejected, nil
+}
+
+// borrows reports whether a wording comes more from another message than from its source, and so would outlast that one's erasure.
+func borrows(wording string, terms []map[string]bool, source int) bool {
+	words := each.Distinct(text.ContentTerms(wording))
+	own := each.Count(words, func(word string) bool { return terms[source][word] })
+	return slices.ContainsFunc(terms, func(other map[string]bool) bool {
+		return each.Count(words, func(word string) bool { return other[word] && !terms[source][word] }) > max(own, 1)
+	})
 }
 
 const settleInstructions = `Each pair is two things that were said, an earlier and a later. Decide whether the later shows that the earlier is no longer true. ` +

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 )
@@ -29,7 +30,7 @@ const (
 )
 
 // New starts a server that answers with the status and the text that reply returns.
-// With a status other than 200, the text is the error's code.
+// With a status other than 200, the text is the error's code. A text that ends in "…" is reported as cut off.
 func New(t testing.TB, reply func(Request) (status int, content string)) *Server {
 	s := new(Server)
 	mux := http.NewServeMux()
@@ -51,8 +52,12 @@ func New(t testing.TB, reply func(Request) (status int, content string)) *Server
 			_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]string{"code": content}}) // the client may have gone
 			return
 		}
+		finish := "stop"
+		if strings.HasSuffix(content, "…") {
+			finish = "length"
+		}
 		_ = json.NewEncoder(w).Encode(map[string]any{ // the client may have gone
-			"choices": []any{map[string]any{"message": map[string]string{"role": "assistant", "content": content}}},
+			"choices": []any{map[string]any{"finish_reason": finish, "message": map[string]string{"role": "assistant", "content": content}}},
 			"usage":   map[string]int{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens},
 		})
 	})
