@@ -2,6 +2,9 @@ module github.com/rem-rag/remrag
 
 go 1.26.8
 
+// Some npm packages hold Go files.
+ignore node_modules
+
 require (
 	github.com/blevesearch/snowballstem v0.9.0
 	github.com/chromedp/cdproto v0.161.4

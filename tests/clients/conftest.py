@@ -12,11 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from relay import Relay
+from standin import Model
 
 # Both mem0 clients read these when they load. The TypeScript one knows only the lower case.
 os.environ["MEM0_TELEMETRY"] = "false"
 SETTINGS = tempfile.TemporaryDirectory()
 os.environ["MEM0_DIR"] = SETTINGS.name
+# The frameworks would send traces to their makers, and remrag's clients would find the server of whoever runs the tests.
+os.environ |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
+os.environ |= {"REMRAG_URL": "", "REMRAG_KEY": ""}
 
 
 @dataclass
@@ -52,3 +57,15 @@ def url(store: Store) -> Iterator[str]:
             yield address
         finally:
             server.terminate()
+
+
+@pytest.fixture
+def model() -> Iterator[Model]:
+    with Model() as model:
+        yield model
+
+
+@pytest.fixture
+def relay(url: str) -> Iterator[Relay]:
+    with Relay(url) as relay:
+        yield relay

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,6 @@ from standin import Call, Failure, Model
 KILN = "My kiln fires at cone 6."
 QUESTION = "What does my kiln fire at?"
 ANA = {"X-Remrag-User": "ana"}
-
-
-@pytest.fixture
-def model() -> Iterator[Model]:
-    with Model() as model:
-        yield model
 
 
 @pytest.fixture
