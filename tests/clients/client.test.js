@@ -23,7 +23,7 @@ test("every method", async () => {
   await client.correct({ user, id, text: "My kiln fires at cone 7." });
   assert.equal((await client.get({ user, id })).version, 2);
   assert.equal((await client.feedback({ user, used: [id] })).used, 1);
-  assert.ok((await client.consolidate({ user })).id);
+  assert.ok((await client.consolidate({ user })).active_chars_before > 0);
   assert.match(await client.export({ user }), /cone 7/);
   await client.request("DELETE", "/messages/{id}", { user, id });
   assert.doesNotMatch(await client.export({ user }), /cone 7/);

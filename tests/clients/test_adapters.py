@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -239,3 +240,16 @@ def test_a_failure_is_logged_or_raised(relay: Relay, model: Model, caplog: pytes
     assert not model.requests
     assert with_memory(chat_model(model), Memory(relay.url, timeout=0.2), user="ana").invoke(KILN).text == "Noted."
     assert "gave no answer in 0.2 s" in caplog.text
+
+
+def test_the_manuals_examples(url: str, model: Model, monkeypatch: pytest.MonkeyPatch) -> None:
+    for name, value in {"REMRAG_URL": url, "OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "theirs"}.items():
+        monkeypatch.setenv(name, value)
+    page, names = (Path(__file__).parents[2] / "docs" / "clients.md").read_text(), {"__name__": "manual"}
+    for language, example in re.findall(r"^```(python|ts)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(example, names)  # noqa: S102
+        else:
+            subprocess.run(["node", "--input-type=module", "--eval", example], cwd=Path(__file__).parent, check=True)
+    assert [KILN in json.dumps(request.body) for request in model.requests] == [True] * 4
+    assert texts(url).count(QUESTION) == 4

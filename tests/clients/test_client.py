@@ -28,7 +28,7 @@ def test_every_method(url: str) -> None:
         client.correct(user=ODD, id=ODD, text="My kiln fires at cone 7.")
         assert client.get(user=ODD, id=ODD)["version"] == 2
         assert client.feedback(user=ODD, used=[ODD])["used"] == 1
-        assert client.consolidate(user=ODD)["id"]
+        assert client.consolidate(user=ODD)["active_chars_before"] > 0
         assert "cone 7" in client.export(user=ODD)
         client.request("DELETE", "/messages/{id}", user=ODD, id=ODD)
         assert "cone 7" not in client.export(user=ODD)

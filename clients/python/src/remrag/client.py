@@ -63,7 +63,7 @@ def worth_retrying(error: BaseException) -> bool:
 
 def pause(state: tenacity.RetryCallState) -> float:
     asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
-    return float(min(MAX_PAUSE, tenacity.wait_exponential_jitter(0.25, jitter=0.25)(state) if asked is None else asked))
+    return min(MAX_PAUSE, tenacity.wait_random_exponential(0.5)(state) if asked is None else asked)
 
 
 class Base(Routes, Generic[HTTP]):
