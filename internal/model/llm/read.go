@@ -64,7 +64,7 @@ func gateFindings(reply string, messages []memory.Message, attributes []memory.A
 	terms := each.Map(messages, func(m memory.Message) map[string]bool { return each.Set(text.ContentTerms(m.Text)) })
 	for _, p := range proposals {
 		quote, quoted := citation{p.Source, p.Quote}.check(messages)
-		f, fits := p.Finding, false
+		f := p.Finding
 		f.Quote, f.Value = quote.Text, strings.TrimSpace(f.Value)
 		if !strings.Contains(f.Quote, f.Value) {
 			f.Value = "" // a value is never the model's own
@@ -77,7 +77,8 @@ func gateFindings(reply string, messages []memory.Message, attributes []memory.A
 		}
 		i := slices.IndexFunc(custom, func(a memory.CustomAttribute) bool { return a.Name == f.Attribute })
 		f.Custom, f.Single = i >= 0, i >= 0 && custom[i].Single
-		if f.Text, fits = line(f.Text, maxFactBytes); quoted && fits && f.FitsIn(messages[quote.Message].Text) && !borrows(f.Text, terms, quote.Message) {
+		wording, fits := line(f.Text, maxFactBytes)
+		if f.Text = wording; quoted && fits && f.FitsIn(messages[quote.Message].Text) && !borrows(f.Text, terms, quote.Message) {
 			found[quote.Message] = each.AppendNew(found[quote.Message], f)
 		} else {
 			rejected++
