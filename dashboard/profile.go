@@ -61,10 +61,16 @@ type shelf struct {
 	Next string
 }
 
-// shelve sorts facts by attribute. Within each, the pinned come first, then needs of the body, then the newest.
-func shelve(facts []memory.Fact) map[memory.Attribute]*shelf {
+// sure is the confidence below which a fact is marked as unsure.
+const sure = 0.8
+
+// Unsure reports whether the reader hesitated over a fact, and nobody has vouched for it.
+func (*visit) Unsure(f memory.Fact) bool { return f.Confidence < sure && !f.Pinned }
+
+// shelve sorts facts by attribute. Within each, the pinned come first, then needs of the body, then the sure, and else the newest.
+func (v *visit) shelve(facts []memory.Fact) map[memory.Attribute]*shelf {
 	rank := func(f memory.Fact) int {
-		return slices.Index([]bool{f.Pinned, f.Rule.Vital(), f.About == f.Subject, true}, true)
+		return slices.Index([]bool{f.Pinned, f.Rule.Vital(), !v.Unsure(f) && f.About == f.Subject, !v.Unsure(f), true}, true)
 	}
 	slices.SortStableFunc(facts, func(a, b memory.Fact) int { return cmp.Or(rank(a)-rank(b), b.ValidFrom.Compare(a.ValidFrom)) })
 	shelves := map[memory.Attribute]*shelf{}
@@ -108,7 +114,7 @@ func profilePage(v *visit) (_ any, err error) {
 	if err != nil {
 		return nil, err
 	}
-	shelves := shelve(facts)
+	shelves := v.shelve(facts)
 	if attribute := memory.Attribute(v.Param("attribute")); attribute != "" {
 		from, err := v.number("cursor")
 		if shelves[attribute] == nil {

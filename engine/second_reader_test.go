@@ -468,6 +468,9 @@ func TestFindingsGoWithTheirSource(t *testing.T) {
 
 	// An inferred fact can go alone, however often that is asked.
 	allergy := k.fact("prawns").ID
+	if p := must(k.Forget(ctx, memory.Erasure{User: "ana", IDs: []string{allergy}, DryRun: true}))(t); len(p.Facts) != 1 || len(p.Messages)+len(p.Closed) > 0 {
+		t.Errorf("its preview is %+v", p)
+	}
 	for range 2 {
 		ok(k.Forget(ctx, memory.Erasure{User: "ana", IDs: []string{allergy}}))
 	}
