@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,15 +43,32 @@ type Report struct {
 // Play streams a history into the store, sleeping now and then, and puts the
 // history's questions to remrag and to the raw chat.
 func (s *Store) Play(ctx context.Context, plan bench.Plan, progress memory.Progress) (r Report, err error) {
-	plan.Messages = cmp.Or(plan.Messages, Messages)
-	set, err := bench.Generate(plan)
+	set, err := history(plan)
 	if err != nil {
 		return r, err
 	}
-	total := len(set.Messages)
-	r.From, r.To = set.Messages[0].Time, set.Messages[total-1].Time
+	if r, err = s.remember(ctx, set.Messages, progress); err != nil {
+		return r, err
+	}
+	s.setClock(set.Questions[0].Time)
+	if r.Comparison, err = compare(ctx, s.Engine, set, progress); err != nil {
+		return r, err
+	}
+	profile, err := s.Engine.Profile(ctx, memory.ProfileQuery{User: User})
+	if err != nil {
+		return r, err
+	}
+	r.Profile = profile.Prompt
+	r.Stats, err = s.Engine.Stats(ctx, memory.Scope{User: User})
+	return r, err
+}
+
+// remember streams messages into the store, and sleeps now and then.
+func (s *Store) remember(ctx context.Context, messages []memory.Message, progress memory.Progress) (r Report, err error) {
+	total := len(messages)
+	r.From, r.To = messages[0].Time, messages[total-1].Time
 	done, played := 0, 0
-	for batch := range slices.Chunk(set.Messages, (total+batches-1)/batches) {
+	for batch := range slices.Chunk(messages, (total+batches-1)/batches) {
 		s.setClock(batch[len(batch)-1].Time)
 		if _, err := s.Engine.Remember(ctx, batch...); err != nil {
 			return r, fmt.Errorf("store the demo's history: %w", err)
@@ -69,15 +85,5 @@ func (s *Store) Play(ctx context.Context, plan bench.Plan, progress memory.Progr
 		}
 		progress(Remembering, int64(done), int64(total))
 	}
-	s.setClock(set.Questions[0].Time)
-	if r.Comparison, err = compare(ctx, s.Engine, set, progress); err != nil {
-		return r, err
-	}
-	profile, err := s.Engine.Profile(ctx, memory.ProfileQuery{User: User})
-	if err != nil {
-		return r, err
-	}
-	r.Profile = profile.Prompt
-	r.Stats, err = s.Engine.Stats(ctx, memory.Scope{User: User})
-	return r, err
+	return r, nil
 }
