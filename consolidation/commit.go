@@ -203,7 +203,7 @@ func (c *Consolidator) undo(w *journal.Write) (report Report, keys []memory.Key,
 	if pass == 0 {
 		return report, nil, memory.Errorf(memory.ErrNotFound, "user", "they have no sleep to undo; only the last one can be, and once. To get more back, restore it")
 	}
-	if report, err = findReport(w.Tx, w.User.ID, pass); err != nil {
+	if report, err = findReport(w.Tx, w.User.ID, pass, 0); err != nil {
 		return report, nil, err
 	}
 	if keys, err = episodic.FadedBy(w.Tx, w.User.ID, pass); err != nil {

@@ -24,6 +24,18 @@ func protects(f semantic.Footing) bool {
 	return f.Pinned || !f.Remark && !over
 }
 
+func (m *Memory) protected(span memory.Span) bool {
+	return slices.ContainsFunc(m.Footings, func(f semantic.Footing) bool { return protects(f) && f.Overlaps(span) })
+}
+
+// handle returns which of m's passages stays because m is long, or -1.
+func (m *Memory) handle(passages []scoredPassage) int {
+	if len(m.Text) < longMessage || m.Worth.Kind == importance.Reply {
+		return -1
+	}
+	return bestPassage(passages, m.Kept)
+}
+
 // fade decides which of a message's active passages go, and when the next is due.
 func (p *planner) fade(c *Change, taskItems []string) {
 	if len(c.Kept) == 0 {
@@ -31,15 +43,11 @@ func (p *planner) fade(c *Change, taskItems []string) {
 	}
 	passages := c.scoredPassages()
 	c.Threshold = c.Worth.Kind.Threshold(p.PeopleShare)
-	handle := -1
-	if len(c.Text) >= longMessage && c.Worth.Kind != importance.Reply {
-		handle = bestPassage(passages, c.Kept)
-	}
-	mentioned := mentions(c.Text, taskItems)
+	handle, mentioned := c.handle(passages), mentions(c.Text, taskItems)
 	var left episodic.Kept
 	joins := false
 	for i, passage := range passages {
-		if !slices.ContainsFunc(c.Kept, func(kept memory.Span) bool { return kept.Overlaps(passage.Span) }) {
+		if !slices.ContainsFunc(c.Kept, passage.Overlaps) {
 			joins = false
 			continue
 		}
@@ -47,7 +55,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 		at, fades := worth.FadesAt(c.Threshold)
 		switch {
 		case !fades || i == handle:
-		case slices.ContainsFunc(c.Footings, func(f semantic.Footing) bool { return protects(f) && f.Overlaps(passage.Span) }):
+		case c.protected(passage.Span):
 			for _, f := range c.Footings {
 				if f.Expires.After(p.Now) {
 					c.Next = min(c.Next, f.Expires.UnixMicro())
@@ -55,7 +63,7 @@ func (p *planner) fade(c *Change, taskItems []string) {
 			}
 		case at.After(p.Now):
 			c.Next = min(c.Next, at.UnixMicro())
-		case slices.ContainsFunc(mentioned, func(span memory.Span) bool { return span.Overlaps(passage.Span) }):
+		case slices.ContainsFunc(mentioned, passage.Overlaps):
 			c.Next = min(c.Next, p.Now.AddDate(0, 0, 1).UnixMicro()) // the task may be over by then
 		default:
 			if strength := worth.Strength(p.Now); !c.Fades || strength > c.Strength {

@@ -67,18 +67,17 @@ type Noted struct {
 	Occasion string
 }
 
-func reinforcements(tx *sqldb.Tx, where string, args ...any) ([]Noted, error) {
-	return sqldb.All(tx, func(row sqldb.Row) (n Noted, err error) {
-		var at, pass int64
-		err = row.Scan(&n.Key, &n.Kind, &n.Occasion, &at, &pass)
-		n.Time, n.Pending = sqldb.JoinTime(at, 0), pass == notYet
-		return n, err
-	}, `SELECT key, kind, occasion, at, pass FROM reinforcements WHERE `+where+` ORDER BY key, at, kind, occasion`, args...)
+const selectReinforcements = `SELECT key, kind, occasion, at, pass FROM reinforcements`
+
+func scanNoted(row sqldb.Row) (n Noted, err error) {
+	var at, pass int64
+	err = row.Scan(&n.Key, &n.Kind, &n.Occasion, &at, &pass)
+	n.Time, n.Pending = sqldb.JoinTime(at, 0), pass == notYet
+	return n, err
 }
 
-// reinforcementsOf returns those of a message, oldest first.
-func reinforcementsOf(tx *sqldb.Tx, user int64, key memory.Key) ([]Noted, error) {
-	return reinforcements(tx, `user_id = ? AND key = ?`, user, key)
+func reinforcements(tx *sqldb.Tx, where string, args ...any) ([]Noted, error) {
+	return sqldb.All(tx, scanNoted, selectReinforcements+` WHERE `+where+` ORDER BY key, at, kind, occasion`, args...)
 }
 
 // AllReinforcements returns those of all of a user's messages.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/rem-rag/remrag/consolidation/importance"
 	"github.com/rem-rag/remrag/episodic"
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/store/ids"
 	"github.com/rem-rag/remrag/internal/store/journal"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -25,7 +27,7 @@ import (
 )
 
 const (
-	// MaxListed bounds each list of a report.
+	// MaxListed bounds each list on one page of a report.
 	MaxListed = 100
 	// maxReports is how many reports are kept for each user.
 	maxReports = 100
@@ -44,8 +46,13 @@ type Report struct {
 	Merges    []Loss               `json:"merges,omitempty"`
 	Fades     []Loss               `json:"fades,omitempty"`
 	Summaries []memory.SummaryNote `json:"summaries,omitempty"` // without their titles
-	Disputes  []semantic.Dispute   `json:"disputes,omitempty"`
-	Warnings  []string             `json:"warnings,omitempty"`
+	// Typical holds the most typical source of each summary, which outlasts it.
+	Typical  []memory.Key       `json:"typical,omitempty"`
+	Disputes []semantic.Dispute `json:"disputes,omitempty"`
+	Warnings []string           `json:"warnings,omitempty"`
+
+	// pages hold the rest of the lists. They are stored after the report, and read only when asked for.
+	pages []*Report
 }
 
 // A Loss is a message that went to the archive. Its names are short, since reports hold many.
@@ -70,6 +77,17 @@ func (l Loss) Reason() string {
 	return fmt.Sprintf("%s that states no fact, %d days old, with strength %.4f under %.4f", cmp.Or(what, "a remark"), l.Days, l.Strength, l.Threshold)
 }
 
+// pageOf returns the page that holds entry n of a list.
+func (r *Report) pageOf(n int) *Report {
+	if n < MaxListed {
+		return r
+	}
+	if len(r.pages) < n/MaxListed {
+		r.pages = append(r.pages, new(Report))
+	}
+	return r.pages[n/MaxListed-1]
+}
+
 // Tally fills in what r says of a plan.
 func (r *Report) Tally(plan *Plan) {
 	n := &r.Counts
@@ -78,25 +96,26 @@ func (r *Report) Tally(plan *Plan) {
 		if !c.Fades {
 			continue
 		}
-		list := &r.Fades
+		list := &r.pageOf(n.Faded + n.Shortened).Fades
 		switch {
 		case c.Twin != 0:
-			n.Merged, list = n.Merged+1, &r.Merges
+			list = &r.pageOf(n.Merged).Merges
+			n.Merged++
 		case len(c.Left) == 0:
 			n.Faded++
 		default:
 			n.Shortened++
 		}
-		if len(*list) < MaxListed {
-			*list = append(*list, Loss{
-				Key: c.Key, Version: c.Version, Twin: c.Twin, Span: [2]int{c.Lost.Start, c.Lost.End}, Kind: c.Worth.Kind,
-				Strength: math.Floor(1e4*c.Strength) / 1e4, Threshold: math.Ceil(1e4*c.Threshold) / 1e4,
-				Days: max(0, int(r.Now.Sub(c.Time).Hours()/24)), Kept: utf8.RuneCountInString(c.Left.Text(c.Text)),
-			})
-		}
+		*list = append(*list, Loss{
+			Key: c.Key, Version: c.Version, Twin: c.Twin, Span: [2]int{c.Lost.Start, c.Lost.End}, Kind: c.Worth.Kind,
+			Strength: math.Floor(1e4*c.Strength) / 1e4, Threshold: math.Ceil(1e4*c.Threshold) / 1e4,
+			Days: max(0, int(r.Now.Sub(c.Time).Hours()/24)), Kept: utf8.RuneCountInString(c.Left.Text(c.Text)),
+		})
 	}
-	for _, s := range plan.Summaries[:min(len(plan.Summaries), MaxListed)] {
-		r.Summaries = append(r.Summaries, memory.SummaryNote{ID: s.ID, Sources: len(s.Sources), Reason: s.Reason})
+	for i, s := range plan.Summaries {
+		page := r.pageOf(i)
+		page.Summaries = append(page.Summaries, memory.SummaryNote{ID: s.ID, Sources: len(s.Sources), Reason: s.Reason})
+		page.Typical = append(page.Typical, cmp.Or(s.Sources...))
 	}
 }
 
@@ -110,7 +129,8 @@ func (r *Report) Changed() bool {
 func (r *Report) Save(w *journal.Write) error {
 	var body bytes.Buffer
 	packer := gzip.NewWriter(&body)
-	if err := errors.Join(json.NewEncoder(packer).Encode(r), packer.Close()); err != nil {
+	encode := func(page *Report) error { return json.NewEncoder(packer).Encode(page) }
+	if err := errors.Join(encode(r), each.Try(r.pages, encode), packer.Close()); err != nil {
 		return err
 	}
 	if err := w.Exec(`INSERT INTO sleep_reports (user_id, pass, undone, body) VALUES (?, ?, ?, ?)`, w.User.ID, r.Pass, r.Undone, body.Bytes()); err != nil {
@@ -125,14 +145,31 @@ func markUndone(w *journal.Write, pass int64) error {
 	return w.Exec(`UPDATE sleep_reports SET undone = 1 WHERE user_id = ? AND pass = ?`, w.User.ID, pass)
 }
 
-func scanReport(row sqldb.Row) (r Report, err error) {
+func scanReport(row sqldb.Row) (Report, error) { return scanPage(row, 0) }
+
+// scanPage returns a report with the lists of one page, which are empty past the last.
+func scanPage(row sqldb.Row, page int) (r Report, err error) {
 	var body []byte
 	if err := row.Scan(&r.Pass, &r.Undone, &body); err != nil {
 		return r, err
 	}
 	unpacked, err := gzip.NewReader(bytes.NewReader(body))
+	if err != nil {
+		return r, err
+	}
+	pages := json.NewDecoder(unpacked)
+	if err := pages.Decode(&r); err != nil || page == 0 {
+		return r, err
+	}
+	for ; page > 1 && err == nil; page-- {
+		err = pages.Decode(new(json.RawMessage))
+	}
+	var lists Report
 	if err == nil {
-		err = json.NewDecoder(unpacked).Decode(&r)
+		err = pages.Decode(&lists)
+	}
+	if r.Merges, r.Fades, r.Summaries, r.Typical = lists.Merges, lists.Fades, lists.Summaries, lists.Typical; errors.Is(err, io.EOF) {
+		return r, nil
 	}
 	return r, err
 }
@@ -142,9 +179,9 @@ func Reports(tx *sqldb.Tx, user int64) ([]Report, error) {
 	return sqldb.All(tx, scanReport, `SELECT pass, undone, body FROM sleep_reports WHERE user_id = ? ORDER BY pass DESC`, user)
 }
 
-// findReport returns the report of a pass, or [memory.ErrNotFound].
-func findReport(tx *sqldb.Tx, user, pass int64) (Report, error) {
-	return scanReport(tx.Row(`SELECT pass, undone, body FROM sleep_reports WHERE user_id = ? AND pass = ?`, user, pass))
+// findReport returns a page of the report of a pass, or [memory.ErrNotFound].
+func findReport(tx *sqldb.Tx, user, pass int64, page int) (Report, error) {
+	return scanPage(tx.Row(`SELECT pass, undone, body FROM sleep_reports WHERE user_id = ? AND pass = ?`, user, pass), page)
 }
 
 func reportID(user journal.User, pass int64) string {
@@ -200,37 +237,37 @@ func History(tx *sqldb.Tx, user journal.User) (history []memory.SleepReport, err
 }
 
 // Report returns the report of a past pass, or [memory.ErrNotFound].
-func (c *Consolidator) Report(ctx context.Context, user journal.User, id string) (memory.SleepReport, error) {
-	reports, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) ([]Report, error) { return Reports(tx, user.ID) })
-	i := slices.IndexFunc(reports, func(r Report) bool { return reportID(user, r.Pass) == id })
-	if err != nil || i < 0 {
-		return memory.SleepReport{}, cmp.Or(err, memory.ErrNotFound)
+func (c *Consolidator) Report(ctx context.Context, user journal.User, id string, page int) (memory.SleepReport, error) {
+	report, err := sqldb.Read(ctx, c.DB, func(tx *sqldb.Tx) (Report, error) {
+		passes, err := sqldb.Column[int64](tx, `SELECT pass FROM sleep_reports WHERE user_id = ?`, user.ID)
+		i := slices.IndexFunc(passes, func(pass int64) bool { return reportID(user, pass) == id })
+		if err != nil || i < 0 {
+			return Report{}, cmp.Or(err, memory.ErrNotFound)
+		}
+		return findReport(tx, user.ID, passes[i], page)
+	})
+	if err != nil {
+		return memory.SleepReport{}, err
 	}
-	return c.showReport(ctx, user, reports[i], nil)
+	return c.showReport(ctx, user, report, nil)
 }
 
-// showReport looks up the words of what a report names. Unless titles are given,
-// a summary has its present title, or none if it is gone.
+// showReport looks up the words of what a report names. Unless titles are given, summaries are named as they stand now.
 func (c *Consolidator) showReport(ctx context.Context, user journal.User, r Report, titles map[string]string) (memory.SleepReport, error) {
 	report := briefReport(user, r)
-	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		if report.Merges, err = showLosses(tx, user, r.Merges); err != nil {
-			return err
-		}
-		if report.Fades, err = showLosses(tx, user, r.Fades); err != nil || titles != nil {
-			return err
-		}
-		summaries, err := semantic.Summaries(tx, user)
-		titles = map[string]string{}
-		for _, s := range summaries {
-			titles[s.ID] = s.Title
-		}
-		return err
-	})
 	for _, note := range r.Summaries {
 		note.Title = titles[note.ID]
 		report.Summaries = append(report.Summaries, note)
 	}
+	err := c.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		if report.Merges, err = showLosses(tx, user, r.Merges); err != nil {
+			return err
+		}
+		if report.Fades, err = showLosses(tx, user, r.Fades); err != nil || titles != nil || r.Summaries == nil {
+			return err
+		}
+		return nameSummaries(tx, user, report.Summaries, r.Typical)
+	})
 	if err != nil || len(r.Disputes) == 0 {
 		return report, err
 	}
@@ -239,7 +276,7 @@ func (c *Consolidator) showReport(ctx context.Context, user journal.User, r Repo
 		return report, err
 	}
 	defer m.Release()
-	for _, d := range r.Disputes[:min(len(r.Disputes), 2*MaxListed)] {
+	for _, d := range r.Disputes {
 		c := memory.Conflict{Score: d.Score, Resolved: d.Settled}
 		c.Earlier, c.Was = semantic.LedgerPart.Of(m).Words(d.Earlier)
 		if c.Later, c.Is = semantic.LedgerPart.Of(m).Words(d.Later); c.Was != "" && c.Is != "" {
@@ -247,6 +284,30 @@ func (c *Consolidator) showReport(ctx context.Context, user journal.User, r Repo
 		}
 	}
 	return report, nil
+}
+
+// nameSummaries gives each note its present title. One that is gone is named by the summary that
+// took over its typical source, or else by that message. Reports of earlier releases have no such sources.
+func nameSummaries(tx *sqldb.Tx, user journal.User, notes []memory.SummaryNote, typical []memory.Key) error {
+	summaries, err := semantic.Summaries(tx, user)
+	if err != nil {
+		return err
+	}
+	summaries = each.Where(summaries, func(s semantic.Summary) bool { return s.Title != "" })
+	byID := each.By(summaries, func(s semantic.Summary) string { return s.ID })
+	messages, err := episodic.ByKey(tx, user, typical)
+	for i := range notes {
+		note := &notes[i]
+		if note.Title = byID[note.ID].Title; note.Title != "" || i >= len(typical) {
+			continue
+		}
+		if at := slices.IndexFunc(summaries, func(s semantic.Summary) bool { return slices.Contains(s.Sources, typical[i]) }); at >= 0 {
+			note.Title, note.Successor = summaries[at].Title, summaries[at].ID
+		} else {
+			note.Title, note.Message = excerpt(messages[typical[i]].Text), messages[typical[i]].ID
+		}
+	}
+	return err
 }
 
 // excerptBytes bounds the text that a report or a list shows of a message.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/each"
@@ -15,20 +16,16 @@ import (
 )
 
 // SummaryMap returns a user's summaries, the latest first, each with its place on the map.
-func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err error) {
+func SummaryMap(tx *sqldb.Tx, user journal.User, ledger *semantic.Ledger) (all []memory.Summary, err error) {
 	summaries, err := semantic.Summaries(tx, user)
-	if err != nil {
-		return nil, err
-	}
-	ledger, err := semantic.LoadLedger(tx, user)
 	if err != nil {
 		return nil, err
 	}
 	summaries = slices.DeleteFunc(each.Map(summaries, ledger.Views().Showable), func(s semantic.Summary) bool { return s.Text == "" })
 	slices.SortFunc(summaries, func(a, b semantic.Summary) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.ID, b.ID)) })
-	centroids := each.Map(summaries, func(s semantic.Summary) []int8 { return s.Centroid })
+	centroids, facts := each.Map(summaries, func(s semantic.Summary) []int8 { return s.Centroid }), ledger.View("", time.Time{}, nil).Across(true)
 	for i, position := range Positions(centroids) {
-		shown, err := exportSummary(tx, user, summaries[i])
+		shown, err := exportSummary(tx, user, summaries[i], facts)
 		if err != nil {
 			return nil, err
 		}
@@ -39,19 +36,15 @@ func SummaryMap(tx *sqldb.Tx, user journal.User) (all []memory.Summary, err erro
 }
 
 // ShowSummary returns a summary without its place on the map.
-func ShowSummary(tx *sqldb.Tx, user journal.User, id string) (memory.Summary, error) {
+func ShowSummary(tx *sqldb.Tx, user journal.User, ledger *semantic.Ledger, id string) (memory.Summary, error) {
 	s, err := semantic.FindSummary(tx, user.ID, id)
 	if err != nil {
 		return memory.Summary{}, err
 	}
-	ledger, err := semantic.LoadLedger(tx, user)
-	if err != nil {
-		return memory.Summary{}, err
-	}
-	return exportSummary(tx, user, ledger.Views().Showable(s))
+	return exportSummary(tx, user, ledger.Views().Showable(s), ledger.View(s.Project, time.Time{}, nil))
 }
 
-func exportSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.Summary, error) {
+func exportSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary, facts *semantic.View) (memory.Summary, error) {
 	sources, err := episodic.IDs(tx, user.ID, s.Sources)
 	var quotes []string
 	if s.Inferred {
@@ -59,7 +52,7 @@ func exportSummary(tx *sqldb.Tx, user journal.User, s semantic.Summary) (memory.
 	}
 	return memory.Summary{
 		ID: s.ID, Title: s.Title, Text: s.Text, Inferred: s.Inferred, Quotes: quotes, Session: s.Session, Project: s.Project, Tags: s.Tags,
-		Since: s.Since, Time: s.Time, Sources: sources,
+		Since: s.Since, Time: s.Time, Sources: sources, Outdated: facts.Outdated(s),
 	}, err
 }
 

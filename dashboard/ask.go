@@ -30,6 +30,10 @@ type traceView struct {
 	Memories          map[string]mention
 	Warrants, Timings *chart
 	Total             float64
+	// Changed is true if one of those has been corrected, or has ceased to hold, since.
+	Changed bool
+	// Cut is true if the trace kept only the start of the block.
+	Cut bool
 }
 
 // A blockView is a block, line by line.
@@ -38,12 +42,10 @@ type blockView struct {
 	Lines []blockLine
 }
 
-type blockLine struct{ Text, Class string }
-
-// A mention is a memory as another page names it.
-type mention struct {
-	Text, Href string
-	Time       time.Time
+type blockLine struct {
+	Text, Class string
+	// Why is nil unless a trace explains the line.
+	Why *memory.Line
 }
 
 func askPage(v *visit) (any, error) {
@@ -51,12 +53,16 @@ func askPage(v *visit) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	view := askView{Traces: traces.Items}
+	view := askView{Query: memory.Query{Project: v.Project}, Traces: each.Where(traces.Items, func(t memory.Trace) bool { return v.sees(t.Query.Project) })}
 	if v.Param("id") == "" {
 		return view, nil
 	}
 	trace, err := v.engine.Trace(v.ctx, v.item(v.Param("id")))
-	if err == nil {
+	switch {
+	case errors.Is(err, memory.ErrNotFound):
+		err = memory.Errorf(memory.ErrNotFound, "id", "that question's trace is no longer kept. Forgetting anything erases every trace, "+
+			"since one might quote it, and old traces make room for new ones. Ask it again")
+	case err == nil:
 		view.Query = trace.Query
 		view.Trace, err = viewTrace(v, trace)
 	}
@@ -65,7 +71,7 @@ func askPage(v *visit) (any, error) {
 
 func ask(v *visit) (any, error) {
 	q := memory.Query{
-		User: v.User, Text: v.Param("text"), Session: v.Param("session"), Project: v.Param("project"), Effort: memory.Effort(v.Param("effort")),
+		User: v.User, Text: v.Param("text"), Session: v.Param("session"), Project: v.Param("in"), Tags: v.tags(), Effort: memory.Effort(v.Param("effort")),
 	}
 	var badBudget, badDate error
 	q.MaxChars, badBudget = v.number("max_chars")
@@ -81,7 +87,7 @@ func ask(v *visit) (any, error) {
 		return view, err
 	}
 	if _, err = v.engine.Trace(v.ctx, v.item(answer.TraceID)); errors.Is(err, memory.ErrNotFound) {
-		// Traces are switched off, or there is nothing to recall from.
+		// Traces are switched off, memory is, or there is nothing to recall from.
 		view.Trace, err = viewTrace(v, memory.Trace{Query: q, Prompt: answer.Prompt, Degraded: answer.Degraded})
 		return view, err
 	}
@@ -104,16 +110,29 @@ func viewTrace(v *visit, trace memory.Trace) (view *traceView, err error) {
 			ids = append(ids, item.ID)
 		}
 	}
-	view.Warrants = warrantChart(warrants)
-	view.Memories, err = v.mentions(ids)
-	return view, err
+	for _, line := range trace.Lines {
+		ids, view.Block.Lines[min(line.N, len(view.Block.Lines)-1)].Why = append(ids, line.IDs...), &line
+	}
+	view.Warrants, view.Cut = warrantChart(warrants), trace.Prompt != "" && !strings.HasSuffix(trace.Prompt, "</memory>")
+	if view.Memories, err = v.mentions(ids); err != nil {
+		return nil, err
+	}
+	for id, m := range view.Memories {
+		if m.updated.After(trace.Time) {
+			if m, err = v.asItWas(id, m, trace.Time); err != nil {
+				return nil, err
+			}
+		}
+		view.Memories[id], view.Changed = m, view.Changed || m.Reworded || m.EndedAt.After(trace.Time)
+	}
+	return view, nil
 }
 
 func viewBlock(prompt string) blockView {
 	block := blockView{Chars: utf8.RuneCountInString(prompt)}
 	for text := range strings.Lines(prompt) {
 		text = strings.TrimSuffix(text, "\n")
-		block.Lines = append(block.Lines, blockLine{text, lineClass(text)})
+		block.Lines = append(block.Lines, blockLine{Text: text, Class: lineClass(text)})
 	}
 	return block
 }
@@ -142,54 +161,4 @@ func (*traceView) Largest(parts map[string]float64) []string {
 	names := slices.Sorted(maps.Keys(parts))
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(math.Abs(parts[b]), math.Abs(parts[a])) })
 	return names
-}
-
-// Why explains the reason that a candidate was dropped for.
-func (*traceView) Why(reason string) string {
-	return cmp.Or(map[string]string{
-		"irrelevant": "does not match the question",
-		"unlikely":   "unlikely to matter, as is all below it",
-		"lookalike":  "worded like a better match, but about something else",
-		"duplicate":  "repeats another",
-		"k":          "below the best k",
-		"budget":     "did not fit",
-	}[reason], reason)
-}
-
-// mentions looks up memories of any layer.
-func (v *visit) mentions(ids []string) (map[string]mention, error) {
-	found := map[string]mention{}
-	for _, id := range ids {
-		if _, seen := found[id]; seen {
-			continue
-		}
-		m, err := v.mention(id)
-		if errors.Is(err, memory.ErrNotFound) {
-			m = mention{Text: "(no longer stored)"}
-		} else if err != nil {
-			return nil, err
-		}
-		found[id] = m
-	}
-	return found, nil
-}
-
-func (v *visit) mention(id string) (mention, error) {
-	message, err := v.engine.Message(v.ctx, v.item(id))
-	if !errors.Is(err, memory.ErrNotFound) {
-		return mention{message.Text, v.Link("message", "id", message.Ref), message.Time}, err
-	}
-	summary, err := v.engine.Summary(v.ctx, v.item(id))
-	if !errors.Is(err, memory.ErrNotFound) {
-		return mention{"Summary: " + summary.Title, v.Link("topics", "id", id), summary.Time}, err
-	}
-	procedure, err := v.engine.Procedure(v.ctx, v.item(id))
-	return mention{"Procedure: " + procedure.Name, v.Link("procedures") + "#" + id, procedure.Time}, err
-}
-
-// sources returns the first few of the messages that a memory rests on.
-func (v *visit) sources(ids []string, most int) ([]mention, error) {
-	ids = ids[:min(len(ids), most)]
-	found, err := v.mentions(ids)
-	return each.Map(ids, func(id string) mention { return found[id] }), err
 }

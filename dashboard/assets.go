@@ -88,15 +88,19 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 // templates holds each page within the layout, by the name of its file.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	layout := template.Must(template.New("layout.html").Funcs(template.FuncMap{
-		"asset":   assetLink,
-		"clip":    text.Clip,
-		"count":   count,
-		"date":    date,
-		"minute":  func(t time.Time) string { return t.Format("2 Jan 2006, 15:04") },
-		"number":  number,
-		"percent": percent,
-		"list":    func(items ...any) []any { return items },
-		"words":   func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+		"asset":     assetLink,
+		"chance":    chance,
+		"shortfall": shortfall,
+		"strength":  strength,
+		"join":      strings.Join,
+		"clip":      text.Clip,
+		"count":     count,
+		"date":      date,
+		"minute":    func(t time.Time) string { return t.Format("2 Jan 2006, 15:04") },
+		"number":    number,
+		"percent":   percent,
+		"list":      func(items ...any) []any { return items },
+		"words":     func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
 		"json": func(v any) (string, error) {
 			encoded, err := json.Marshal(v)
 			return string(encoded), err

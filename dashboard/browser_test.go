@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +31,8 @@ var needBrowser = flag.Bool("browser", false, "fail, rather than skip, without C
 type browser struct {
 	site
 	tab context.Context
+	// refused is set by a test that asks for pages with an error's status, which the browser logs.
+	refused *atomic.Bool
 }
 
 func findChromium(t testing.TB) string {
@@ -63,6 +66,7 @@ func (s site) browse(chromium string) browser {
 	var (
 		mu       sync.Mutex
 		problems []string
+		refused  atomic.Bool
 	)
 	s.Cleanup(func() {
 		closeTab()
@@ -75,7 +79,7 @@ func (s site) browse(chromium string) browser {
 		}
 	})
 	if err := chromedp.Listen(tab, func(event any) {
-		if problem := s.problemIn(event); problem != "" {
+		if problem := s.problemIn(event); problem != "" && (!refused.Load() || !strings.Contains(problem, "responded with a status of 4")) {
 			mu.Lock()
 			defer mu.Unlock()
 			problems = append(problems, problem)
@@ -83,7 +87,7 @@ func (s site) browse(chromium string) browser {
 	}); err != nil {
 		s.Fatal(err)
 	}
-	return browser{s, tab}
+	return browser{s, tab, &refused}
 }
 
 func (s site) problemIn(event any) string {
@@ -220,4 +224,12 @@ func TestBrowserFollowsTheDemo(t *testing.T) {
 	if messages := evaluate[string](b, `document.querySelector(".tile strong").textContent`); messages != "120" {
 		t.Errorf("the demo's store shows %s messages", messages)
 	}
+	for _, page := range []string{"Decay", "Demo", "Memories", "Overview"} {
+		b.pick(".side nav a", page)
+		b.reads("main", "This is the demo's scratch store").never("Nothing is remembered")
+	}
+	b.choose("user", "u1")
+	b.reads(".tile strong", "120")
+	b.pick(".banner a", "Back to your own")
+	b.reads("main", "Nothing is remembered")
 }

@@ -133,7 +133,7 @@ func barChart(label, unit string, bars []bar, colorOf func(name string) string) 
 	c.SetGlobalOptions(
 		charts.WithLegendOpts(opts.Legend{Show: opts.Bool(false)}),
 		charts.WithTooltipOpts(opts.Tooltip{Show: opts.Bool(false)}),
-		charts.WithGridOpts(opts.Grid{Left: "4", Right: "56", Top: "0", Bottom: "0"}),
+		charts.WithGridOpts(opts.Grid{Left: "4", Right: "72", Top: "0", Bottom: "0"}),
 		charts.WithXAxisOpts(opts.XAxis{Type: "value", Show: opts.Bool(false), Max: "dataMax"}),
 		charts.WithYAxisOpts(opts.YAxis{Type: "category", Data: names, Inverse: opts.Bool(true), AxisLabel: axisLabel(), AxisLine: axisLine()}),
 	)

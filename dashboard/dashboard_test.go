@@ -17,7 +17,7 @@ func TestStoredTextStaysText(t *testing.T) {
 	s := newSite(t, enginetest.Config(t))
 	charts := 0
 	for _, page := range s.fill(markup) {
-		r := s.get(page).has(http.StatusOK).lacks("<img src=x", `</script>"`, "ZgotmplZ", "no longer stored")
+		r := s.get(page).has(http.StatusOK).lacks("<img src=x", `</script>"`, "ZgotmplZ", "since been replaced")
 		if policy := r.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 			t.Errorf("%s has the policy %q", page, policy)
 		}
@@ -42,7 +42,7 @@ func TestEveryPageHelpsWhenEmpty(t *testing.T) {
 		s.get(page+"?user=nobody").has(http.StatusOK, "empty")
 	}
 	s.send(ok(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/dashboard", nil))(t)).has(http.StatusOK, "<h1>Profile")
-	s.post("ask", "user", "nobody", "text", "Anything?").has(http.StatusOK, "nothing is relevant")
+	s.post("ask", "user", "nobody", "text", "Anything?").has(http.StatusOK, "this user has no memories")
 }
 
 func TestBadInputIsExplained(t *testing.T) {
@@ -100,8 +100,7 @@ func TestChangingMemories(t *testing.T) {
 	archived(0)
 	act("sleep", "", "sleep")
 	s.get("memories?show=archived").has(http.StatusOK, "happy to help").lacks("Porto")
-	s.get("memories?text=happy").has(http.StatusOK).lacks("happy to help")
-	s.get("memories?text=happy&faded=on").has(http.StatusOK, "happy to help")
+	s.get("memories?text=happy").has(http.StatusOK, "happy to help")
 	act("message", "chat", "restore").lacks(`value="restore"`)
 	archived(0)
 	act("message", "chat", "pin").has(http.StatusOK, `value="unpin"`)

@@ -76,7 +76,7 @@ func (demoView) Block(reply demo.Reply) (block blockView) {
 		} else if line.Needed {
 			class = "needed"
 		}
-		block.Lines = append(block.Lines, blockLine{line.Text, class})
+		block.Lines = append(block.Lines, blockLine{Text: line.Text, Class: class})
 	}
 	return block
 }

@@ -1,6 +1,10 @@
 package dashboard
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 // MaxDemos is how many scratch stores a server holds.
 const MaxDemos = maxDemos
@@ -13,3 +17,6 @@ func (h *Handler) ExpireAfter(lifetime time.Duration) { h.demos.lifetime = lifet
 
 // AwaitDemos returns once every demo's store is gone.
 func (h *Handler) AwaitDemos() { h.demos.running.Wait() }
+
+// Pages returns the name of each page's template.
+func Pages() []string { return slices.Sorted(maps.Keys(templates())) }

@@ -144,7 +144,7 @@ type topicsView struct {
 	Total  int
 	Chosen *memory.Summary
 	// Lines are the text of Chosen, less its heading.
-	Lines []string
+	Lines []blockLine
 	Said  []mention
 }
 
@@ -166,10 +166,20 @@ func topicsPage(v *visit) (any, error) {
 	}
 	chosen, err := v.engine.Summary(v.ctx, v.item(id))
 	if err == nil {
-		view.Chosen, view.Lines = &chosen, strings.Split(chosen.Text, "\n")[1:]
+		view.Chosen, view.Lines = &chosen, linesOf(chosen)
 		view.Said, err = v.sources(chosen.Sources, topicSample)
 	}
 	return view, err
+}
+
+// linesOf returns the text of a summary less its heading, with the lines that no longer hold marked.
+func linesOf(s memory.Summary) []blockLine {
+	return each.Map(strings.Split(s.Text, "\n")[1:], func(line string) blockLine {
+		if slices.Contains(s.Outdated, line) {
+			return blockLine{Text: line, Class: "outdated"}
+		}
+		return blockLine{Text: line}
+	})
 }
 
 // spread returns the places of topics, pushed apart until each has an ellipse of
@@ -209,8 +219,9 @@ func topicChart(v *visit, topics []memory.Summary, chosen string) *chart {
 		series := vec.Bit[int](s.ID == chosen)
 		data[series] = append(data[series], opts.ScatterData{Value: spots[i][:], SymbolSize: int(6 + 24*room*math.Sqrt(float64(len(s.Sources))/largest))})
 		label, _, _ := strings.Cut(s.Title, ",")
+		holding := each.Where(strings.Split(s.Text, "\n")[1:], func(line string) bool { return !slices.Contains(s.Outdated, line) })
 		notes[series] = append(notes[series], note{
-			Title: s.Title, Label: label, Text: count(len(s.Sources), "message") + ". " + text.Clip(s.Text, 200), Href: v.Link("topics", "id", s.ID),
+			Title: s.Title, Label: label, Text: count(len(s.Sources), "message") + ". " + text.Clip(strings.Join(holding, " "), 200), Href: v.Link("topics", "id", s.ID),
 		})
 	}
 	c := charts.NewScatter()

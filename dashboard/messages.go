@@ -2,11 +2,17 @@ package dashboard
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/model/vec"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
+
+// searchPageSize has room for all that a search ranks, so that exact matches can be put before them.
+const searchPageSize = 2 * pageSize
 
 type messagesView struct {
 	Rows []messageRow
@@ -21,10 +27,12 @@ type messagesView struct {
 // A messageRow is a memory in a list.
 type messageRow struct {
 	mention
-	Who                string
-	Warrant            memory.Warrant
-	Tags               []string
-	Archived, Outdated bool
+	Who     string
+	Warrant memory.Warrant
+	Tags    []string
+	// Exact is true if it holds the words of the search as they were typed.
+	Exact bool
+	score float64
 }
 
 func messagesPage(v *visit) (_ any, err error) {
@@ -38,7 +46,7 @@ func messagesPage(v *visit) (_ any, err error) {
 	case show == "archived":
 		var page memory.Page[memory.Episode]
 		page, err = v.engine.Archive(v.ctx, memory.ArchiveSearch{User: v.User, Text: text, Project: v.Project, Tags: tags, Paging: v.paging()})
-		view.list(v, page)
+		err = cmp.Or(err, view.list(v, page))
 	case show != "" && (searching || text != ""):
 		err = memory.Errorf(memory.ErrInvalid, "show", "a search covers every role; choose Everything, or clear the words, entity and dates")
 	case searching || text != "":
@@ -48,7 +56,7 @@ func messagesPage(v *visit) (_ any, err error) {
 		page, err = v.engine.List(v.ctx, memory.Listing{
 			User: v.User, Session: v.Param("session"), Project: v.Project, Role: memory.Role(show), Tags: tags, Newest: true, Paging: v.paging(),
 		})
-		view.list(v, page)
+		err = cmp.Or(err, view.list(v, page))
 	}
 	return view, err
 }
@@ -57,25 +65,24 @@ func (v *visit) tags() []string {
 	return each.Where(each.Map(strings.Split(v.Param("tags"), ","), strings.TrimSpace), func(tag string) bool { return tag != "" })
 }
 
-func (view *messagesView) list(v *visit, page memory.Page[memory.Episode]) {
+func (view *messagesView) list(v *visit, page memory.Page[memory.Episode]) (err error) {
 	view.Next = page.Next
-	for _, m := range page.Items {
-		view.Rows = append(view.Rows, messageRow{
-			mention: mention{m.Text, v.Link("message", "id", m.Ref), m.Time},
-			Who:     cmp.Or(m.Speaker, string(m.Role)), Tags: m.Tags, Archived: m.Archived,
-		})
-	}
+	view.Rows, err = each.TryMap(page.Items, func(e memory.Episode) (messageRow, error) {
+		m, err := v.mentionOf(e)
+		return messageRow{mention: m, Who: cmp.Or(e.Speaker, string(e.Role)), Tags: e.Tags}, err
+	})
+	return err
 }
 
-func (view *messagesView) search(v *visit, text string, tags []string) error {
+func (view *messagesView) search(v *visit, words string, tags []string) error {
 	from, badFrom := v.day("from")
 	to, badTo := v.dayEnd("to")
 	if err := cmp.Or(badFrom, badTo); err != nil {
 		return err
 	}
 	found, err := v.engine.Search(v.ctx, memory.Search{
-		User: v.User, Text: text, Entity: v.Param("entity"), From: from, To: to, Tags: tags, Archive: v.Param("faded") != "",
-		Session: v.Param("session"), Project: v.Project, AllProjects: v.Project == "", Limit: pageSize, Cursor: v.Param("cursor"),
+		User: v.User, Text: words, Entity: v.Param("entity"), From: from, To: to, Tags: tags, Archive: true,
+		Session: v.Param("session"), Project: v.Project, AllProjects: v.Project == "", Limit: searchPageSize, Cursor: v.Param("cursor"),
 	})
 	if err != nil {
 		return err
@@ -87,20 +94,28 @@ func (view *messagesView) search(v *visit, text string, tags []string) error {
 			if err != nil {
 				return err
 			}
-			view.Rows = append(view.Rows, messageRow{
-				mention: mention{hit.Text, m[hit.ID].Href, hit.Time},
-				Who:     cmp.Or(hit.Speaker, string(hit.Role), string(hit.Layer)), Warrant: hit.Warrant, Outdated: hit.Outdated,
-			})
+			row := messageRow{mention: m[hit.ID], Who: cmp.Or(hit.Speaker, string(hit.Role), string(hit.Layer)), Warrant: hit.Warrant, score: hit.Score}
+			row.Exact = len(text.Words(words)) > 0 && strings.Contains(spaced(row.Text+" "+hit.Text), spaced(words))
+			row.Text, row.Time = hit.Text, hit.Time
+			view.Rows = append(view.Rows, row)
 		}
 	}
+	slices.SortStableFunc(view.Rows, func(a, b messageRow) int {
+		return cmp.Or(vec.Bit[int](b.Exact)-vec.Bit[int](a.Exact), cmp.Compare(b.score, a.score))
+	})
 	return nil
 }
+
+func spaced(said string) string { return " " + strings.Join(text.Words(said), " ") + " " }
 
 type messageView struct {
 	memory.Detail
 	Importance memory.Importance
 	Chart      *chart
 	History    []memory.Revision
+	Facts      []memory.Fact
+	// Fate says what sleep will do to it.
+	Fate string
 }
 
 func messagePage(v *visit) (any, error) {
@@ -117,7 +132,13 @@ func messagePage(v *visit) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return messageView{Detail: detail, Importance: importance, Chart: decayChart(v, importance), History: history.Items}, nil
+	facts, err := v.engine.FactsOf(v.ctx, item)
+	if err != nil {
+		return nil, err
+	}
+	return messageView{
+		Detail: detail, Importance: importance, Chart: decayChart(v, importance), History: history.Items, Facts: facts.Items, Fate: fateOf(importance, v.engine.Now()),
+	}, nil
 }
 
 func changeMessage(v *visit) (_ any, err error) {

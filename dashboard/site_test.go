@@ -28,14 +28,16 @@ type site struct {
 	engine    *engine.Engine
 	dashboard *dashboard.Handler
 	url       string
+	clock     *enginetest.Clock
 	// key is sent as a browser sends it.
 	key string
 }
 
 func newSite(t testing.TB, cfg engine.Config) site {
-	cfg.Clock = enginetest.NewClock(time.Date(2025, time.January, 6, 12, 0, 0, 0, time.UTC)).Now
+	clock := enginetest.NewClock(time.Date(2025, time.January, 6, 12, 0, 0, 0, time.UTC))
+	cfg.Clock = clock.Now
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	s := site{TB: t, engine: enginetest.Open(t, cfg)}
+	s := site{TB: t, clock: clock, engine: enginetest.Open(t, cfg)}
 	s.dashboard = dashboard.New(dashboard.Config{EngineOf: httpapi.EngineOf, Reader: cfg.Reader, Logger: logger})
 	s.dashboard.Hurry(0)
 	api := httpapi.New(s.engine, httpapi.Config{Logger: logger})
@@ -174,7 +176,7 @@ func (s site) fill(user string) (pages []string) {
 	fact := ok(s.engine.AssertFact(ctx, memory.Assertion{User: user, Text: "I prefer " + markup}))(s)
 	fact = ok(s.engine.CorrectFact(ctx, memory.FactCorrection{Item: memory.Item{User: user, ID: fact.ID}, Text: "I now prefer " + markup}))(s)
 	for _, page := range [][]string{
-		{""}, {"", "attribute", "rules"}, {"forget", "id", markup}, {"overview"}, {"decay"}, {"decay", "show", "weakest"}, {"decay", "show", "newest"}, {"ask"}, {"ask", "id", trace},
+		{""}, {"", "attribute", "rules"}, {"forget", "id", markup}, {"overview"}, {"decay"}, {"decay", "show", "strongest"}, {"decay", "show", "newest"}, {"ask"}, {"ask", "id", trace},
 		{"memories"}, {"memories", "text", markup}, {"memories", "show", "archived"}, {"message", "id", markup},
 		{"facts", "history", "1"}, {"fact", "id", fact.ID}, {"procedures"}, {"graph"}, {"graph", "entity", "Ilse"}, {"topics"}, {"sleep"}, {"demo"},
 	} {

@@ -106,6 +106,19 @@ func (e *Engine) Fact(ctx context.Context, item memory.Item) (fact memory.Fact, 
 	return fact, err
 }
 
+// FactsOf returns the facts that a message states, whether or not they still hold.
+func (e *Engine) FactsOf(ctx context.Context, item memory.Item) (page memory.Page[memory.Fact], err error) {
+	message, err := e.Message(ctx, item)
+	if err != nil {
+		return page, err
+	}
+	err = withIndex(ctx, e, item.User, semantic.LedgerPart, func(ledger *semantic.Ledger) error {
+		page = pageOf(ledger.View("", time.Time{}, e.cfg.Rules).Across(true).At(e.now(), "").FactsOf(message.Key))
+		return nil
+	})
+	return page, err
+}
+
 // Timeline returns a fact with all that it replaced and all that replaced it, oldest first.
 func (e *Engine) Timeline(ctx context.Context, item memory.Item) (page memory.Page[memory.Fact], err error) {
 	err = e.withFact(ctx, item, func(found semantic.Found) { page = pageOf(found.Timeline()) })

@@ -15,6 +15,7 @@ import (
 	"github.com/rem-rag/remrag/internal/store/sqldb"
 	"github.com/rem-rag/remrag/internal/valid"
 	"github.com/rem-rag/remrag/memory"
+	"github.com/rem-rag/remrag/semantic"
 )
 
 // Sleep sets when an engine sleeps without being asked, and what it may purge.
@@ -77,17 +78,28 @@ func (e *Engine) Sleeps(ctx context.Context, owner memory.Owner) (memory.Page[me
 
 // SleepReport returns the report of a past pass.
 func (e *Engine) SleepReport(ctx context.Context, item memory.Item) (memory.SleepReport, error) {
+	return e.SleepReportPage(ctx, item, 0)
+}
+
+// SleepReportPage is [Engine.SleepReport] with the next [consolidation.MaxListed] merges, fades and summaries for each page after 0.
+func (e *Engine) SleepReportPage(ctx context.Context, item memory.Item, page int) (memory.SleepReport, error) {
 	user, err := e.user(ctx, item.User)
-	if err != nil {
+	if err = cmp.Or(err, valid.Range("page", page, math.MaxInt32)); err != nil {
 		return memory.SleepReport{}, err
 	}
-	report, err := e.sleeper.Report(ctx, user, item.ID)
+	report, err := e.sleeper.Report(ctx, user, item.ID, page)
 	return report, valid.NotFound(err, "sleep report", item.ID)
 }
 
 // Summaries returns a user's summaries, the latest first.
-func (e *Engine) Summaries(ctx context.Context, owner memory.Owner) (memory.Page[memory.Summary], error) {
-	return readPage(ctx, e, owner.User, consolidation.SummaryMap)
+func (e *Engine) Summaries(ctx context.Context, owner memory.Owner) (page memory.Page[memory.Summary], err error) {
+	err = withIndex(ctx, e, owner.User, semantic.LedgerPart, func(ledger *semantic.Ledger) (err error) {
+		page, err = readPage(ctx, e, owner.User, func(tx *sqldb.Tx, user journal.User) ([]memory.Summary, error) {
+			return consolidation.SummaryMap(tx, user, ledger)
+		})
+		return err
+	})
+	return page, err
 }
 
 // Summary returns one summary, without its place on the map.
@@ -95,8 +107,12 @@ func (e *Engine) Summary(ctx context.Context, item memory.Item) (memory.Summary,
 	if err := valid.Name("id", item.ID, true); err != nil {
 		return memory.Summary{}, err
 	}
-	shown, err := read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Summary, error) {
-		return consolidation.ShowSummary(tx, user, item.ID)
+	var shown memory.Summary
+	err := withIndex(ctx, e, item.User, semantic.LedgerPart, func(ledger *semantic.Ledger) (err error) {
+		shown, err = read(ctx, e, item.User, func(tx *sqldb.Tx, user journal.User) (memory.Summary, error) {
+			return consolidation.ShowSummary(tx, user, ledger, item.ID)
+		})
+		return err
 	})
 	return shown, valid.NotFound(err, "summary", item.ID)
 }
@@ -208,5 +224,21 @@ func (e *Engine) Strengths(ctx context.Context, l memory.StrengthListing) (memor
 	if err != nil || user.ID == 0 {
 		return pageOf[memory.Importance](nil), err
 	}
-	return e.sleeper.Strengths(ctx, user, cmp.Or(l.Now, e.now()), l.Weakest, from, limit)
+	return e.sleeper.Strengths(ctx, user, cmp.Or(l.Now, e.now()), l, from, limit)
+}
+
+// Fading returns the messages that sleep will archive next, in whole or in part, the soonest
+// first. Each is described by the passage that fades, and has its curve.
+func (e *Engine) Fading(ctx context.Context, l memory.FadeListing) (memory.Page[memory.Importance], error) {
+	limit, err := pageSize(l.Paging)
+	from, badCursor := parseOffset(l.Cursor)
+	if err := cmp.Or(err, badCursor, valid.Name("project", l.Project, false), valid.Role(l.Role)); err != nil {
+		return pageOf[memory.Importance](nil), err
+	}
+	e.retriever.SaveLog(ctx)
+	user, err := e.user(ctx, l.User)
+	if err != nil || user.ID == 0 {
+		return pageOf[memory.Importance](nil), err
+	}
+	return e.sleeper.Fading(ctx, user, e.now(), l, from, limit)
 }

@@ -49,6 +49,17 @@ type StrengthListing struct {
 	User    string    `json:"user"`
 	Now     time.Time `json:"now,omitzero" required:"false"`
 	Weakest bool      `json:"weakest,omitempty" doc:"Start from the weakest."`
+	Project string    `json:"project,omitempty" doc:"Only this project's messages, and those of none."`
+	Paging
+}
+
+// A FadeListing asks which of a user's messages fade next.
+type FadeListing struct {
+	User string
+	// Project, if set, admits only its messages and those of none.
+	Project string
+	// Role, if set, admits only its messages.
+	Role Role
 	Paging
 }
 
@@ -58,6 +69,7 @@ type Importance struct {
 	Text         string           `json:"text"`
 	Time         time.Time        `json:"time"`
 	Kind         string           `json:"kind" doc:"What sets its half-life: rule, fact, note, said, reply or output."`
+	Project      string           `json:"project,omitempty"`
 	Archived     bool             `json:"archived,omitempty"`
 	Pinned       bool             `json:"pinned,omitempty"`
 	Importance   float64          `json:"importance" doc:"From 0 to 1: the logistic function of the sum of its parts."`
@@ -66,8 +78,16 @@ type Importance struct {
 	HalfLifeDays float64          `json:"half_life_days"`
 	Parts        []ImportancePart `json:"parts"`
 	// The rest is left out of lists.
+	Outlook        Outlook         `json:"outlook,omitzero" required:"false"`
 	Reinforcements []Reinforcement `json:"reinforcements,omitempty" doc:"Oldest first."`
 	Curve          []CurvePoint    `json:"curve,omitempty" doc:"Strength from when it was said until well after now, if it is not used again."`
+}
+
+// An Outlook says what sleep will next do to a message, if it is not used again.
+type Outlook struct {
+	Fades time.Time `json:"fades,omitzero" required:"false" doc:"The first sleep from this time on archives it."`
+	Part  string    `json:"part,omitempty" doc:"The start of what fades then, if that is not all that is left."`
+	Stays string    `json:"stays,omitempty" enum:"pinned,rule,fact,task,long,strong,faded" doc:"Why nothing more will fade."`
 }
 
 // An ImportancePart is one term of a memory's importance.

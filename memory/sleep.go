@@ -65,10 +65,12 @@ type Fading struct {
 
 // A SummaryNote is a summary as a report lists it.
 type SummaryNote struct {
-	ID      string `json:"id"`
-	Title   string `json:"title"`
-	Sources int    `json:"sources"`
-	Reason  string `json:"reason"`
+	ID        string `json:"id"`
+	Title     string `json:"title"`
+	Sources   int    `json:"sources"`
+	Reason    string `json:"reason"`
+	Successor string `json:"successor,omitempty" doc:"If it is gone: the summary that now covers its most typical message, whose title this is."`
+	Message   string `json:"message,omitempty" doc:"If none does: the id of that message, whose start the title is."`
 }
 
 // A Conflict is two statements that may not both be true.
@@ -94,6 +96,7 @@ type Summary struct {
 	Since    time.Time `json:"since" doc:"The time of its first source."`
 	Time     time.Time `json:"time" doc:"The time of its last source."`
 	Sources  []string  `json:"sources" doc:"The callers' message ids, the most typical first."`
+	Outdated []string  `json:"outdated,omitempty" doc:"The lines of its text that no longer hold."`
 	X        float64   `json:"x" doc:"With y, a place from -1 to 1 on a map where like topics lie close."`
 	Y        float64   `json:"y"`
 }

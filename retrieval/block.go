@@ -65,6 +65,8 @@ type line struct {
 	group     string // the date that it stands under, if any
 	prefix    string
 	sentences []*sentence
+	// n is its place in the finished block.
+	n int
 }
 
 // A block is a prompt being filled. It knows an upper bound of its size in
@@ -79,6 +81,8 @@ type block struct {
 	briefed []briefLine
 	// omittedRules is how many rules did not fit.
 	omittedRules int
+	// noteLine is the place of the line that says so.
+	noteLine int
 	// text is the finished block.
 	text string
 }
@@ -207,23 +211,29 @@ func (b *block) render() string {
 		return ""
 	}
 	var out strings.Builder
-	out.WriteString(openTag + "\n")
+	written := 0
+	write := func(line string) (n int) {
+		out.WriteString(line)
+		written++
+		return written - 1
+	}
+	write(openTag + "\n")
 	for in := range numSections {
 		lines, group := b.arrange(in), ""
 		noted := in == sectionRules && b.omittedRules > 0
 		if len(lines) > 0 || noted {
-			out.WriteString(headings[in] + "\n")
+			write(headings[in] + "\n")
 		}
 		for _, l := range lines {
 			if l.group != group {
 				group = l.group
-				out.WriteString(group + "\n")
+				write(group + "\n")
 			}
 			// Escaping the whole line catches markup split over two sentences.
-			out.WriteString(l.prefix + escape(l.said()) + "\n")
+			l.n = write(l.prefix + escape(l.said()) + "\n")
 		}
 		if noted {
-			out.WriteString(omissionNote(b.omittedRules))
+			b.noteLine = write(omissionNote(b.omittedRules))
 		}
 	}
 	return out.String() + closeTag

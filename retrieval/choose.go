@@ -45,6 +45,8 @@ type item struct {
 	replacedBy *item
 	// lead is the sentence by which this item replaces another.
 	lead string
+	// outcome is set if it was chosen only for being what came of another.
+	outcome bool
 }
 
 // matchesQuery reports whether c is like the query in absolute terms, at a given
@@ -97,7 +99,11 @@ func (s *search) choose() []*item {
 		return itemOf[c]
 	}
 	for _, c := range s.candidates {
-		if strings.TrimSpace(c.text) == "" || slices.Contains(items, itemOf[c]) {
+		if slices.Contains(items, itemOf[c]) {
+			continue
+		}
+		if strings.TrimSpace(c.text) == "" || !s.recallable(c.entry) {
+			s.drop(c, "aside")
 			continue
 		}
 		if !anyMatch || !s.relevant(c) {

@@ -70,10 +70,7 @@ func (s *search) evidence(items []*item, b *block) []memory.Evidence {
 func (s *search) describe(it *item) memory.Evidence {
 	e := memory.Evidence{
 		ID: it.Ref, Key: it.Key, Layer: it.Layer, Text: s.excerpt(it.candidate, evidenceBytes), Time: it.Time,
-		Role: it.Role, Speaker: it.Speaker, Origin: it.Origin, Sources: it.sources, Warrant: s.warrant(it),
-	}
-	if !math.IsInf(it.logit, -1) {
-		e.Score = max(round(s.chance(it.logit)), leastScore)
+		Role: it.Role, Speaker: it.Speaker, Origin: it.Origin, Sources: it.sources, Warrant: s.warrant(it), Score: s.scoreOf(it),
 	}
 	if len(it.statements) > 0 && it.lead == "" && len(s.read(it.candidate)) > 0 {
 		e.Outdated = it.sentences[0].outdated != nil
@@ -82,6 +79,13 @@ func (s *search) describe(it *item) memory.Evidence {
 		e.Parts = it.parts(int(rank.NumFeatures))
 	}
 	return e
+}
+
+func (s *search) scoreOf(it *item) float64 {
+	if math.IsInf(it.logit, -1) {
+		return 0
+	}
+	return max(round(s.chance(it.logit)), leastScore)
 }
 
 // parts returns the n features that moved c's logit the most.

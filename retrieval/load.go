@@ -74,6 +74,7 @@ func (r *Retriever) Messages(ctx context.Context, user journal.User) (messages [
 	}
 	defer m.Release()
 	index := IndexPart.Of(m)
+	messages = make([]memory.Episode, 0, index.Len())
 	for key := range user.LastKey {
 		if doc, found := index.Doc(key + 1); found && doc.Layer != memory.LayerSemantic {
 			messages = append(messages, doc.Episode)

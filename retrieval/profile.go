@@ -64,13 +64,15 @@ func (b *block) addProfile(traits []semantic.Trait, limit size) {
 			return
 		}
 		undo, n := b.mark(), &sentence{text: valueOf(t.Fact) + " (" + t.ValidFrom.Format(time.DateOnly) + ")", place: i}
-		if b.add(line{section: sectionProfile, prefix: bullet + escape(topicOf(t.Fact)) + ": "}, n); b.used.within(limit) {
+		if b.add(line{section: sectionProfile, prefix: profilePrefix(t.Fact)}, n); b.used.within(limit) {
 			b.traits = append(b.traits, t)
 		} else {
 			undo([]*sentence{n})
 		}
 	}
 }
+
+func profilePrefix(f memory.Fact) string { return bullet + escape(topicOf(f)) + ": " }
 
 func topicOf(f memory.Fact) string {
 	topic := string(f.Attribute)

@@ -38,7 +38,9 @@ type search struct {
 	scale      scales
 
 	degraded []string
-	dropped  []memory.Dropped
+	dropped  []*candidate // the best few
+	// stoppedAt is why the choosing did not reach the rest.
+	stoppedAt string
 }
 
 // A candidate is a memory that some signal put forward.
@@ -62,6 +64,8 @@ type candidate struct {
 	values  rank.Values
 	weights *rank.Values
 	logit   float64
+	// dropped is why it was not chosen, if it got that far.
+	dropped string
 	// first holds the first pass of a candidate that was reranked.
 	first *candidate
 

@@ -1,8 +1,10 @@
 package retrieval
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/memory"
 )
 
@@ -17,8 +19,11 @@ const (
 )
 
 func (s *search) drop(c *candidate, reason string) {
+	if c.dropped = reason; reason == "unlikely" || reason == "k" {
+		s.stoppedAt = reason
+	}
 	if len(s.dropped) < tracedDrops {
-		s.dropped = append(s.dropped, memory.Dropped{ID: c.Ref, Reason: reason})
+		s.dropped = append(s.dropped, c)
 	}
 }
 
@@ -27,6 +32,8 @@ func (s *search) trace(result Result, items []*item, b *block, timings map[strin
 		Query: s.Query, Prompt: firstBytes(result.Prompt, tracedPrompt), Degraded: result.Degraded, Timings: timings,
 		Reading: s.reading(s.Query.Now.Location()), Signals: map[memory.Signal][]memory.Scored{}, Ranked: []memory.Ranked{},
 	}
+	t.Lines, t.Silence = s.traceLines(items, b), s.silence(items, b)
+	leftOut := slices.Clone(s.dropped)
 	t.Query.Text = firstBytes(t.Query.Text, tracedQuery)
 	for signal, scoreOf := range map[memory.Signal]func(*candidate) float32{
 		memory.SignalVectors:  func(c *candidate) float32 { return c.cosine },
@@ -41,6 +48,7 @@ func (s *search) trace(result Result, items []*item, b *block, timings map[strin
 		}
 		for _, o := range best.finish() {
 			t.Signals[signal] = append(t.Signals[signal], memory.Scored{ID: o.Ref, Score: round(float64(o.score))})
+			leftOut = append(leftOut, s.bySlot[o.slot])
 		}
 	}
 	for _, e := range result.Evidence[:min(len(result.Evidence), tracedItems)] {
@@ -50,15 +58,60 @@ func (s *search) trace(result Result, items []*item, b *block, timings map[strin
 		}
 		t.Ranked = append(t.Ranked, ranked)
 	}
-	for _, it := range items {
-		if !b.quoted[it.Ref] && len(t.Dropped) < tracedDrops/2 {
-			t.Dropped = append(t.Dropped, memory.Dropped{ID: it.Ref, Reason: "budget"})
-		}
-	}
-	for _, d := range s.dropped {
-		if !b.quoted[d.ID] && len(t.Dropped) < tracedDrops { // a rule is quoted though irrelevant
-			t.Dropped = append(t.Dropped, d)
-		}
-	}
+	slices.SortFunc(leftOut, betterFirst)
+	t.Dropped = s.traceDrops(items, leftOut, b)
 	return t
+}
+
+// traceDrops says why the best items, procedures and rules are not in the block, and then those of others that are not.
+func (s *search) traceDrops(items []*item, others []*candidate, b *block) (drops []memory.Dropped) {
+	add := func(id, reason string) {
+		if !b.quoted[id] && !slices.ContainsFunc(drops, func(d memory.Dropped) bool { return d.ID == id }) {
+			drops = append(drops, memory.Dropped{ID: id, Reason: reason})
+		}
+	}
+	for _, it := range items[:min(len(items), tracedItems)] {
+		add(it.Ref, "budget")
+	}
+	for _, p := range s.Procedures {
+		add(p.ID, "budget")
+	}
+	for i, most := 0, len(drops)+tracedDrops; i < len(s.held) && len(drops) < most; i++ {
+		add(s.held[i].source.Ref, "rules")
+	}
+	for _, c := range others {
+		if slices.ContainsFunc(items, func(it *item) bool { return it.candidate == c }) {
+			add(c.Ref, "budget")
+		}
+		add(c.Ref, cmp.Or(c.dropped, s.stoppedAt, "unlikely"))
+	}
+	return drops
+}
+
+// silence says why b holds nothing but rules and the session, or "" if it holds more.
+func (s *search) silence(items []*item, b *block) string {
+	switch {
+	case slices.ContainsFunc(b.lines, func(l *line) bool { return l.section != sectionRules && l.section != sectionSession }),
+		slices.ContainsFunc(items, func(it *item) bool { return b.quoted[it.Ref] }):
+		return ""
+	case len(items)+len(s.Procedures)+len(s.Profile) > 0, len(b.lines) == 0 && (len(s.held) > 0 || s.work != nil && s.work.lines != nil):
+		return "budget"
+	case len(s.candidates) == 0 && s.filtersAll():
+		return "filter"
+	case s.is(reader.Chatter), s.asked.Need < 0.5:
+		return "unneeded"
+	case s.stoppedAt != "":
+		return "unlikely"
+	}
+	return "irrelevant"
+}
+
+// filtersAll reports whether there are memories, and the query may see none of them.
+func (s *search) filtersAll() (all bool) {
+	for p := range s.table.All() {
+		if all = !p.Admitted(&s.filter); !all {
+			break
+		}
+	}
+	return all
 }

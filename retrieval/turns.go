@@ -78,6 +78,9 @@ func (s *search) conclude(items []*item) []*item {
 		return items
 	}
 	if !s.Query.Fill && (s.work.fixes != nil || s.work.handedOver != nil || s.work.lines != nil && s.is(reader.Recall) && !s.asked.Reply) {
+		for _, it := range items[min(len(items), besideBrief):] {
+			s.drop(it.candidate, "briefed")
+		}
 		items = items[:min(len(items), besideBrief)]
 	}
 	var concluded []*item
@@ -91,6 +94,7 @@ func (s *search) conclude(items []*item) []*item {
 				s.work.addFix(fix, nil)
 			}
 			if it.Role == memory.RoleTool || s.read(it.candidate)[0].outdated != nil {
+				s.drop(it.candidate, "briefed")
 				continue
 			}
 		}
@@ -103,7 +107,7 @@ func (s *search) conclude(items []*item) []*item {
 			has := func(it *item) bool { return it.candidate == c }
 			if c != nil && c.text != "" && !s.work.says(c) && !slices.ContainsFunc(items[:i], has) && !slices.ContainsFunc(concluded, has) {
 				c.logit = max(c.logit, it.logit)
-				concluded = append(concluded, &item{candidate: c, sources: s.sourcesOf(c)})
+				concluded = append(concluded, &item{candidate: c, sources: s.sourcesOf(c), outcome: true})
 			}
 		}
 	}

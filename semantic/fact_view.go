@@ -59,6 +59,26 @@ func (v *View) Standing(key memory.Key) []Statement {
 	return statements
 }
 
+// FactsOf returns the facts that a message states, or once did.
+func (v *View) FactsOf(key memory.Key) (facts []memory.Fact) {
+	for _, c := range v.ledger.of(key).claims {
+		if v.sees(c) && (v.factOf(c).listed() || v.factOf(c).closed) {
+			facts = append(facts, v.factOf(c).export())
+		}
+	}
+	return facts
+}
+
+// Outdated returns the lines of a summary that no longer hold. If a model wrote it from one that does not, that is all of them.
+func (v *View) Outdated(s Summary) []string {
+	ended := each.Where(s.Quotes, func(q Quote) bool {
+		return slices.ContainsFunc(v.Standing(q.Source), func(st Statement) bool { return !st.Until.IsZero() && overlap(q.Text, st.Text) })
+	})
+	return each.Where(strings.Split(s.Text, "\n")[1:], func(line string) bool {
+		return slices.ContainsFunc(ended, func(q Quote) bool { return s.Inferred || overlap(line, q.Text) })
+	})
+}
+
 // Stating returns the newest messages, up to limit, that state a fact with one of these attributes.
 func (v *View) Stating(attributes []memory.Attribute, limit int) []memory.Key {
 	var found []*claim

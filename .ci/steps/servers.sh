@@ -30,6 +30,7 @@ mkdir -p "$cache"
 echo "installed after $SECONDS s"
 [[ $# == 0 ]] || exit 0
 
+bash .ci/steps/browser.sh install
 tools/services/services up
 eval "$(tools/services/services env)"
 echo "started after $SECONDS s"
@@ -45,8 +46,9 @@ start() {
 start -run '^TestA' ./engine
 start -run '^Test[^A]' ./engine
 start ./episodic/... ./graphmem/... ./semantic ./working/... ./internal/store/sqldb
-# The surfaces reach a store only through the engine, so only their tests of the servers run again.
+# The surfaces reach a store only through the engine, so only their tests of the servers, and those in a browser, run again.
 start -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/surface/cli ./internal/testkit/reliability
+start -run '^TestBrowser' ./dashboard -browser
 status=0
 for job in "${jobs[@]}"; do wait "$job" || status=1; done
 exit "$status"

@@ -91,7 +91,8 @@
       if (axis.type === "log") Object.assign(axis.axisLabel, { showMinLabel: false, showMaxLabel: false });
     }
     for (const series of option.series) {
-      if (series.markLine) Object.assign(series.markLine, { silent: true, animation: false });
+      // Left to itself, ECharts rounds the height of a mark to two decimals.
+      if (series.markLine) Object.assign(series.markLine, { silent: true, animation: false, precision: 6 });
       if (series.type === "bar") {
         series.barMaxWidth = 18;
         series.itemStyle = { borderRadius: [0, 4, 4, 0] };
