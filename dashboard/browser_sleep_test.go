@@ -68,7 +68,7 @@ func TestBrowserFindsAndMarksOldMemories(t *testing.T) {
 	b.open("graph")
 	b.reads("table", "Ghent", "Halden")
 	b.open("topics")
-	b.reads("p.stored", "Ghent").never("no longer holds")
+	b.reads("p.stored", "Halden").never("no longer holds")
 	factOf := func(message string) memory.Item {
 		return memory.Item{User: "ana", ID: ok(b.engine.FactsOf(t.Context(), memory.Item{User: "ana", ID: message}))(t).Items[0].ID}
 	}
@@ -77,7 +77,7 @@ func TestBrowserFindsAndMarksOldMemories(t *testing.T) {
 	b.open("graph")
 	b.reads("table", "Quillon").never("Ghent", "Halden")
 	b.open("topics")
-	b.reads("p.stored:has(s)", "Ghent", "no longer holds")
+	b.reads("p.stored:has(s)", "Halden", "no longer holds")
 	b.reads("p.stored:not(:has(s)), .said li:not(:has(.bad))").never("Ghent", "Halden")
 	b.open("memories?text=Ghent")
 	b.reads(".list li:first-child", "retracted since 6 Jan 2025")

@@ -84,7 +84,7 @@ func TestConcurrentQueriesAgree(t *testing.T) {
 
 // Stores keep these records in files. If this fails, raise mind.Format, and note the new pair here.
 func TestTheRecordsAreThoseOfTheFormat(t *testing.T) {
-	const format, checksum = 1, 0x3961ca65
+	const format, checksum = 2, 0x3961ca65
 	e := entry{Doc: Doc{Gist: "faded words"}}
 	e.Time, e.Session = time.Date(2025, 3, 3, 9, 0, 0, 0, time.UTC), "s"
 	e.Text = `I don't think Ana's café in São Paulo was running C++, .NET or AT&T v1.2 on_call e-mails last Tuesday, 3 March. ` +
