@@ -71,7 +71,7 @@ func weighed(v *visit) (page memory.Page[memory.Importance], err error) {
 var stays = map[string]string{
 	"pinned": "It does not fade: it is pinned.",
 	"rule":   "It does not fade: it states a rule.",
-	"fact":   "What is in use of it does not fade: it states a fact, or once did.",
+	"fact":   "It does not fade: it states a fact, or once did.",
 	"task":   "It does not fade while a session's task mentions it.",
 	"long":   "Its best passage does not fade, so that a question can still find the rest in the archive.",
 	"strong": "It does not fade: what it says keeps it above the line, however old it gets.",

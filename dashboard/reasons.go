@@ -48,7 +48,7 @@ var dropReasons = map[string]string{
 	"k":          "The most items that the question allows had been chosen already.",
 	"budget":     "It was chosen, but the budget had no room left for it.",
 	"rules":      "It is a rule, but did not fit in the part of the budget that rules may take.",
-	"aside":      "This question cannot use it: it is from another time, a copy of the question, a raw tool call, or hidden.",
+	"aside":      "This question cannot use it: it is not of the time or session asked about, or is a copy of the question, a raw tool call or hidden.",
 	"briefed":    "The lines on the project's work answer the question in its place.",
 }
 
