@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rem-rag/remrag/episodic"
@@ -45,6 +46,8 @@ type Consolidator struct {
 	mu      sync.Mutex
 	// writers are the users who have written since sleepDue last looked.
 	writers map[int64]bool
+	// measured is the last of [Consolidator.peopleShare].
+	measured atomic.Pointer[measurement]
 }
 
 // Settings are those of engine.Sleep, with the defaults filled in.

@@ -30,7 +30,7 @@ type prospect struct {
 
 // Fading returns a page of the messages that fade next. Its cursor is the next position.
 func (c *Consolidator) Fading(ctx context.Context, user journal.User, now time.Time, l memory.FadeListing, from, limit int) (memory.Page[memory.Importance], error) {
-	prospects, sizes, err := c.foresee(ctx, user, now, func(tx *sqldb.Tx) ([]memory.Key, error) {
+	prospects, share, err := c.foresee(ctx, user, now, func(tx *sqldb.Tx) ([]memory.Key, error) {
 		const admitted = `SELECT i.key FROM importance i CROSS JOIN messages m WHERE m.user_id = i.user_id AND m.key = i.key AND i.user_id = ?
 			AND m.text <> '' AND (? = '' OR m.project IN ('', ?)) AND (? = '' OR m.role = ?) AND `
 		args := []any{user.ID, l.Project, l.Project, string(l.Role), string(l.Role), atOnce}
@@ -51,20 +51,20 @@ func (c *Consolidator) Fading(ctx context.Context, user journal.User, now time.T
 		for i := range p.history {
 			p.history[i].Pending = false // the sleep that archives it counts them first
 		}
-		page.Items = append(page.Items, p.show(p.fading, sizes, now))
+		page.Items = append(page.Items, p.show(p.fading, share, now))
 	}
 	return page, err
 }
 
 // show describes p by a worth, which is its own or a passage's.
-func (p prospect) show(worth importance.Memory, sizes sizes, now time.Time) memory.Importance {
-	shown := showImportance(p.Episode, worth, sizes, now)
+func (p prospect) show(worth importance.Memory, peopleShare float64, now time.Time) memory.Importance {
+	shown := showImportance(p.Episode, worth, peopleShare, now)
 	shown.Outlook, shown.Reinforcements, shown.Curve = p.Outlook, p.history, curveOf(worth, p.Time, now, p.history)
 	return shown
 }
 
 // foresee weighs the chosen messages as a pass would.
-func (c *Consolidator) foresee(ctx context.Context, user journal.User, now time.Time, choose func(*sqldb.Tx) ([]memory.Key, error)) (prospects []prospect, z sizes, err error) {
+func (c *Consolidator) foresee(ctx context.Context, user journal.User, now time.Time, choose func(*sqldb.Tx) ([]memory.Key, error)) (prospects []prospect, peopleShare float64, err error) {
 	var memories []*Memory
 	dues, histories := map[memory.Key]int64{}, map[memory.Key][]memory.Reinforcement{}
 	err = c.DB.Read(ctx, func(tx *sqldb.Tx) error {
@@ -75,7 +75,7 @@ func (c *Consolidator) foresee(ctx context.Context, user journal.User, now time.
 		if memories, err = readMemories(tx, user, keys); err != nil {
 			return err
 		}
-		if z, err = measure(tx, user); err != nil {
+		if peopleShare, err = c.peopleShare(tx, user); err != nil {
 			return err
 		}
 		return cmp.Or(
@@ -87,7 +87,7 @@ func (c *Consolidator) foresee(ctx context.Context, user journal.User, now time.
 			}))
 	})
 	if err = cmp.Or(err, c.appraise(ctx, user, now, memories)); err != nil {
-		return nil, z, err
+		return nil, 0, err
 	}
 	tasks, err := c.Sessions.Tasks(ctx, user.ID)
 	c.Tasks.Warn(ctx, "read the task state, which may keep a message from fading", err)
@@ -102,9 +102,9 @@ func (c *Consolidator) foresee(ctx context.Context, user journal.User, now time.
 				m.Worth.Add(r.Kind, r.Time)
 			}
 		}
-		p.lookAhead(now, cmp.Or(dues[m.Key], unseen), m.Worth.Kind.Threshold(z.PeopleShare()), items)
+		p.lookAhead(now, cmp.Or(dues[m.Key], unseen), m.Worth.Kind.Threshold(peopleShare), items)
 		return p
-	}), z, nil
+	}), peopleShare, nil
 }
 
 // stays are the reasons for which a passage does not fade. Of several, the first is given.

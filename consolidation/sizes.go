@@ -24,6 +24,28 @@ func measure(tx *sqldb.Tx, user journal.User) (z sizes, err error) {
 	return z, cmp.Or(sqldb.IgnoreMissing(err), z.catchUp(tx, user))
 }
 
+// A measurement is the sizes of a user, who is as they were then.
+type measurement struct {
+	user journal.User
+	sizes
+}
+
+// peopleShare returns how much of a user's text people said. From an erasure until the next pass
+// [measure] reads all of it, and a page of strengths asks many times, so the last answer is built on.
+func (c *Consolidator) peopleShare(tx *sqldb.Tx, user journal.User) (share float64, err error) {
+	m := measurement{user: user}
+	if last := c.measured.Load(); last != nil && last.user.ID == user.ID && last.user.Erasures == user.Erasures && last.through <= user.LastKey {
+		m.sizes = last.sizes
+		err = m.catchUp(tx, user)
+	} else {
+		m.sizes, err = measure(tx, user)
+	}
+	if err == nil {
+		c.measured.Store(&m)
+	}
+	return m.PeopleShare(), err
+}
+
 // catchUp adds the user's later memories.
 func (z *sizes) catchUp(tx *sqldb.Tx, user journal.User) error {
 	messages, err := episodic.Measure(tx, user.ID, z.through)

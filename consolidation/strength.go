@@ -20,7 +20,7 @@ import (
 
 // Importance explains how strong a message is, and how that will decay.
 func (c *Consolidator) Importance(ctx context.Context, user journal.User, episode memory.Episode, now time.Time) (memory.Importance, error) {
-	prospects, sizes, err := c.foresee(ctx, user, now, func(*sqldb.Tx) ([]memory.Key, error) { return []memory.Key{episode.Key}, nil })
+	prospects, share, err := c.foresee(ctx, user, now, func(*sqldb.Tx) ([]memory.Key, error) { return []memory.Key{episode.Key}, nil })
 	if err != nil || len(prospects) == 0 {
 		return memory.Importance{}, cmp.Or(err, valid.NotFound(memory.ErrNotFound, "message", episode.ID))
 	}
@@ -30,17 +30,17 @@ func (c *Consolidator) Importance(ctx context.Context, user journal.User, episod
 	}
 	defer m.Release()
 	worth := UsagePart.Of(m).Worth(semantic.LedgerPart.Of(m).Views().At(now), episode)
-	return prospects[0].show(worth, sizes, now), nil
+	return prospects[0].show(worth, share, now), nil
 }
 
 func rounded(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 
-func showImportance(e memory.Episode, worth importance.Memory, sizes sizes, now time.Time) memory.Importance {
+func showImportance(e memory.Episode, worth importance.Memory, peopleShare float64, now time.Time) memory.Importance {
 	parts := worth.Parts(now)
 	shown := memory.Importance{
 		ID: e.ID, Text: excerpt(e.Text), Time: e.Time, Kind: string(worth.Kind), Project: e.Project, Archived: e.Archived, Pinned: worth.Pinned,
 		Importance: rounded(parts.Importance()), Strength: rounded(worth.Strength(now)),
-		Threshold:    rounded(worth.Kind.Threshold(sizes.PeopleShare())),
+		Threshold:    rounded(worth.Kind.Threshold(peopleShare)),
 		HalfLifeDays: rounded(worth.HalfLife().Hours() / 24),
 	}
 	for i, weight := range importance.Weights() {
@@ -99,14 +99,14 @@ func (c *Consolidator) Strengths(ctx context.Context, user journal.User, now tim
 	}
 	keys := each.Map(ranked, func(r weighed) memory.Key { return r.key })
 	err = c.DB.Read(ctx, func(tx *sqldb.Tx) error {
-		sizes, err := measure(tx, user)
+		share, err := c.peopleShare(tx, user)
 		if err != nil {
 			return err
 		}
 		episodes, err := episodic.ByKey(tx, user, keys)
 		for _, r := range ranked {
 			if episode, found := episodes[r.key]; found {
-				page.Items = append(page.Items, showImportance(episode, *r.worth, sizes, now))
+				page.Items = append(page.Items, showImportance(episode, *r.worth, share, now))
 			}
 		}
 		return err
