@@ -2,9 +2,11 @@ package engine_test
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -278,6 +280,40 @@ func TestAFindingReplacesAFact(t *testing.T) {
 	}
 }
 
+func TestAChangeThatLacksAnAttributeGetsOne(t *testing.T) {
+	k := newTwoReaders(t, engine.SecondReader{})
+	k.finds[keysTalk] = ghent
+	k.sure(tartu)
+	k.sure("{{other changes: Got the keys to our place in [[Ghent]]}}.")
+	k.reads()
+	k.wantFacts("inferred: Lives in Ghent.")
+}
+
+func TestAShortAnswerIsReadWithItsQuestion(t *testing.T) {
+	k := newTwoReaders(t, engine.SecondReader{})
+	answers := func(question, answer string) (id string) {
+		id = k.tell(memory.Message{Role: memory.RoleAssistant, Session: question, Text: question})
+		k.tell(memory.Message{Session: question, Text: answer}, 0.3, 0)
+		return id
+	}
+	k.finds["the little green ones do"] = `"text": "Is allergic to kiwis.", "attribute": "allergy", "rule": "safety"`
+	k.finds["Ghent"], k.finds["I had prawns"] = ghent, prawns
+	kiwis := answers("Do kiwis give you trouble?", "the little green ones do")
+	answers("Where are you based?", "Ghent")
+	answers("Anything else?", prawnTalk)
+	answers("How was the week?", strings.Repeat("It went on and on. ", 9))
+	wantParts(t, k.reads(), `"asked":"Do kiwis give you trouble?"`, "based?", "on and on", "!week?")
+	k.wantFacts("inferred: Is allergic to prawns.", "inferred: Lives in Ghent.", "inferred: the little green ones do")
+	wantParts(t, k.block("Name a river."), "(inferred) (asked: Do kiwis give you trouble?) the little green ones do", "(inferred) "+prawnTalk)
+	wantParts(t, must(k.Profile(t.Context(), memory.ProfileQuery{User: "ana"}))(t).Prompt, "kiwis")
+
+	succeeds(t)(k.Forget(t.Context(), memory.Erasure{User: "ana", IDs: []string{kiwis}}))
+	wantParts(t, k.block("Name a river."), "little green ones", "!kiwis")
+	if files := enginetest.FilesWith(t, k.cfg.Dir, "allergic to kiwis"); files != nil {
+		t.Errorf("a wording from the question is still in %q", files)
+	}
+}
+
 func TestTheLLMSettlesADoubtfulRule(t *testing.T) {
 	k := newTwoReaders(t, engine.SecondReader{})
 	k.tell(memory.Message{Text: "{{style always: I skim, so [[short answers]] suit me}}."}, 0.9, 0.3)
@@ -530,4 +566,16 @@ func TestFindingsArePaidForOnce(t *testing.T) {
 	if n := k.server.Requests.Load(); n != calls {
 		t.Errorf("%d more calls were made", n-calls)
 	}
+}
+
+func TestWhatTheFirstReleasePaidForIsNotSentAgain(t *testing.T) {
+	k, ok := newTwoReaders(t, engine.SecondReader{}), succeeds(t)
+	cfg := releasedStore(t, "v1")
+	cfg.LLM, cfg.Reader, cfg.SecondReader.Reads = k.cfg.LLM, "plain", "all"
+	db := must(sql.Open("sqlite", filepath.Join(cfg.Dir, "remrag.db")))(t)
+	ok(db.ExecContext(t.Context(), `INSERT INTO llm_progress SELECT user_id, key, 0 FROM messages WHERE text = 'My manager is Okonkwo.'`))
+	ok(nil, db.Close())
+
+	ok(nil, enginetest.Open(t, cfg).CatchUp(t.Context(), memory.Owner{User: "u"}))
+	wantParts(t, fmt.Sprint(k.asked), "!My kiln fires", "!Okonkwo", "boiler mended this morning")
 }

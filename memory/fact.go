@@ -94,7 +94,7 @@ type Fact struct {
 // Standalone returns the fact's text, after its question if it is a short answer, and before its quotation if a model worded it.
 func (f Fact) Standalone() string {
 	if f.Quote != "" && f.Quote != f.Text {
-		return f.Text + ` (from "` + f.Quote + `")`
+		f.Text += ` (from "` + f.Quote + `")`
 	}
 	if f.Asked == "" {
 		return f.Text

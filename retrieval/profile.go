@@ -94,7 +94,7 @@ func topicOf(f memory.Fact) string {
 // valueOf gives a fact's own words where its value alone could mislead, and a model's wording with its quotation.
 func valueOf(f memory.Fact) string {
 	if f.Quote != "" && f.Quote != f.Text {
-		return memory.Fact{Text: text.Clip(f.Text, traitChars), Quote: text.Clip(f.Quote, traitChars)}.Standalone()
+		return memory.Fact{Text: text.Clip(f.Text, traitChars), Quote: text.Clip(f.Quote, traitChars), Asked: f.Asked}.Standalone()
 	}
 	if f.Value == "" || f.Negative || f.Attribute == "routine" || f.Kind == memory.FactRule && f.Attribute != "name" || f.Attribute == memory.AttributeOther || f.Basis == memory.BasisManual || f.Quote != "" {
 		return `"` + text.Clip(f.Standalone(), traitChars) + `"`

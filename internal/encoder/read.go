@@ -104,8 +104,18 @@ func (r *run) read(ctx context.Context, batch []message) error {
 
 func (m message) turn() reader.Turn { return reader.Turn{Message: m.Message, Before: m.before} }
 
+// secondTurn is m for a second reader, to which only a short message answers the turn before.
+func (m message) secondTurn() reader.Turn {
+	if len(m.Text) > shortBytes {
+		m.before = nil
+	}
+	return m.turn()
+}
+
 // overlaid returns m's reading with its findings.
-func (m message) overlaid() reader.Reading { return claims.Overlay(m.Message, m.reading, m.findings) }
+func (m message) overlaid() reader.Reading {
+	return claims.Overlay(m.secondTurn(), m.reading, m.findings)
+}
 
 // need returns what m's reading leaves for a second reader.
 func (m message) need() episodic.Need {

@@ -26,7 +26,7 @@ const (
 	roundSize = 120
 	// One call takes at most this many messages or pairs, and bytes, which small local models can hold.
 	callItems, callBytes = 20, 4000
-	// leastWords is the length below which a message is not worth sending.
+	// leastWords is the length below which a message is not worth sending, unless it answers a question.
 	leastWords = 3
 )
 
@@ -108,9 +108,11 @@ func (c *consultation) read(ctx context.Context, user journal.User, wanted []epi
 		return errLeft // the local model is down, and has been warned of
 	}
 	batch = slices.DeleteFunc(batch, func(m message) bool {
-		return text.CountWords(m.ownWords().Text) < leastWords || !c.Everything && !claims.Unsure(m.reading)
+		said := m.ownWords()
+		words := text.CountWords(said.Text)
+		return words == 0 || words < leastWords && said.Asked == "" || !c.Everything && !claims.Unsure(m.reading)
 	})
-	for part := range each.Runs(batch, callItems, callBytes, func(m message) int { return min(len(m.ownWords().Text), llm.MaxSourceBytes) }) {
+	for part := range each.Runs(batch, callItems, callBytes, func(m message) int { return m.ownWords().Bytes() }) {
 		if part, err = c.sendable(ctx, user, part); err == nil {
 			err = halving(part, func(part []message) error { return c.readPart(ctx, user, part) })
 		}
@@ -130,15 +132,18 @@ func (r *run) withTurnsBefore(ctx context.Context, user journal.User, batch []me
 	})
 }
 
-// ownWords returns m with only what its speaker says for themselves.
-func (m message) ownWords() memory.Message {
-	own := m.Message
-	own.Text = strings.Join(each.Map(m.reading.OwnWords(own), func(span memory.Span) string { return reader.Words(m.Text, span) }), "\n[…]\n")
+// ownWords returns m with only what its speaker says for themselves, and the question that it may answer.
+func (m message) ownWords() llm.Said {
+	own := llm.Said{Message: m.Message}
+	own.Asked, _ = m.secondTurn().Question()
+	own.Text = strings.Join(each.Map(m.reading.OwnWords(m.Message), func(span memory.Span) string { return reader.Words(m.Text, span) }), "\n[…]\n")
 	return own
 }
 
 // sendable drops the messages that were erased or ruled on by hand meanwhile, or that hold what was to be forgotten.
+// It drops the turns before them likewise.
 func (c *consultation) sendable(ctx context.Context, user journal.User, batch []message) (left []message, err error) {
+	erasures := user.Erasures
 	err = c.Encoder.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		if user, err = journal.Get(tx, user.ID); err == nil {
 			left, err = stillOpen(tx, user, batch)
@@ -150,6 +155,11 @@ func (c *consultation) sendable(ctx context.Context, user journal.User, batch []
 	}
 	err = c.withFacts(ctx, user, func(facts semantic.Views) {
 		left = slices.DeleteFunc(left, func(m message) bool { return len(facts.Hidden(m.Episode)) > 0 })
+		for i, m := range left {
+			if user.Erasures != erasures || len(m.before) > 0 && len(facts.Hidden(m.before[0])) > 0 {
+				left[i].before = nil
+			}
+		}
 	})
 	return left, err
 }

@@ -24,6 +24,8 @@ type Finding struct {
 	Time   string          `json:"time,omitempty"`
 	Change string          `json:"change,omitempty"`
 	Denied bool            `json:"denied,omitempty"`
+	// Leans is set if it was drawn from the question before the message too. Text is then the quotation.
+	Leans bool `json:"leans,omitempty"`
 	// Custom is set for an operator's attribute, and Single if that has one value at a time.
 	Custom bool `json:"custom,omitempty"`
 	Single bool `json:"single,omitempty"`
@@ -73,7 +75,7 @@ func (f Finding) Statement(said string, within []memory.Span) (Statement, bool) 
 	}
 	start := within[i].Start + strings.Index(Words(said, within[i]), f.Quote)
 	s := Statement{
-		Span: memory.Span{Start: start, End: start + len(f.Quote)}, Confidence: inferredConfidence, Attribute: f.Attribute, About: f.About, Denied: f.Denied,
+		Span: memory.Span{Start: start, End: start + len(f.Quote)}, Confidence: inferredConfidence, Attribute: f.Attribute, About: f.About, Denied: f.Denied, Leans: f.Leans,
 		Change: Change(max(slices.Index(FindingChanges, f.Change), 0)), Inference: Inference{Wording: f.Text, Custom: f.Custom, Single: f.Single},
 	}
 	if f.Value != "" {

@@ -22,10 +22,8 @@ func resolve(turns []Turn, readings []Reading, read func([]Turn) ([]Reading, err
 			if !s.Kept() {
 				continue
 			}
-			if s.Leans && len(turn.Before) > 0 && !sameSpeaker(turn.Before[0].Message, turn.Message) {
-				if s.Asked = lastQuestion(turn.Before[0].Text); s.Asked != "" {
-					s.Source = turn.Before[0].Key
-				}
+			if s.Leans {
+				s.Asked, s.Source = turn.Question()
 			}
 			if !IsPronoun(s.About) {
 				continue
@@ -77,13 +75,18 @@ func (s *Statement) ValueWords(said string) []string {
 	return each.Map(s.Values, func(value memory.Span) string { return Words(said, value) })
 }
 
-func lastQuestion(said string) string {
-	for _, span := range slices.Backward(text.Sentences(said)) {
-		if sentence := Words(said, span); strings.HasSuffix(sentence, "?") && len(sentence) <= maxAskedBytes {
-			return sentence
+// Question returns what another speaker asked last in the turn before, if anything, and that turn's key.
+func (t Turn) Question() (string, memory.Key) {
+	if len(t.Before) == 0 || sameSpeaker(t.Before[0].Message, t.Message) {
+		return "", 0
+	}
+	before := t.Before[0]
+	for _, span := range slices.Backward(text.Sentences(before.Text)) {
+		if sentence := Words(before.Text, span); strings.HasSuffix(sentence, "?") && len(sentence) <= maxAskedBytes {
+			return sentence, before.Key
 		}
 	}
-	return ""
+	return "", 0
 }
 
 // Previous returns the speaker's own last turn, or 0.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/llm/llmtest"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -27,7 +28,7 @@ var said = []memory.Message{
 }
 
 func gateFacts(reply string, messages []memory.Message) ([]reader.Finding, int, error) {
-	found, rejected, err := gateFindings(reply, messages, []memory.Attribute{"hobby"}, nil)
+	found, rejected, err := gateFindings(reply, unasked(messages), []memory.Attribute{"hobby"}, nil)
 	return slices.Concat(found...), rejected, err
 }
 
@@ -62,6 +63,10 @@ func TestFactGate(t *testing.T) {
 	}
 }
 
+func unasked(messages []memory.Message) []Said {
+	return each.Map(messages, func(m memory.Message) Said { return Said{Message: m} })
+}
+
 func TestVerdictGate(t *testing.T) {
 	for verdict, want := range map[string]memory.MarkKind{
 		`"pair": 1, "quote": "night shift", "verdict": "replaced"`: memory.MarkInferredReplaced,
@@ -86,7 +91,7 @@ func TestASchemaIsSentOnlyOnRequest(t *testing.T) {
 		})
 		accounts := Accounts{DB: sqltest.Open(t), Config: Config{URL: server.URL, Model: "m", Schema: schema}, Now: time.Now}
 		client, _ := New(accounts.Config, accounts)
-		if _, _, err := client.Read(t.Context(), said, []memory.CustomAttribute{{Name: "crop", Means: "what they grow"}}); err != nil {
+		if _, _, err := client.Read(t.Context(), unasked(said), []memory.CustomAttribute{{Name: "crop", Means: "what they grow"}}); err != nil {
 			t.Error(err)
 		}
 	}
@@ -110,7 +115,7 @@ func FuzzGates(f *testing.F) {
 	f.Add(`{"title": "a", "summary": "b", "quotes": [{"source": 1, "quote": "night shift"}]}`)
 	f.Fuzz(func(t *testing.T, reply string) {
 		summary, _ := gateSummary(reply, said)
-		found, _, _ := gateFindings(reply, said, nil, nil)
+		found, _, _ := gateFindings(reply, unasked(said), nil, nil)
 		for i, facts := range found {
 			for _, fact := range facts {
 				summary.Quotes = append(summary.Quotes, Quote{i, fact.Quote})
@@ -160,7 +165,7 @@ func TestTheCapCountsEveryAttempt(t *testing.T) {
 	for range 15 {
 		callers.Go(func() {
 			client, _ := New(accounts.Config, accounts)
-			if _, _, err := client.Read(t.Context(), said, nil); !errors.Is(err, ErrCap) {
+			if _, _, err := client.Read(t.Context(), unasked(said), nil); !errors.Is(err, ErrCap) {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -207,11 +212,11 @@ func TestUsageIsRecordedAndErrorsQuoteNothing(t *testing.T) {
 	})
 	accounts := Accounts{DB: sqltest.Open(t), Config: Config{URL: server.URL + "/chat/completions", Model: "m", APIKey: "k"}, Now: time.Now}
 	client, _ := New(accounts.Config, accounts)
-	if _, _, err := client.Read(t.Context(), said, nil); err != nil {
+	if _, _, err := client.Read(t.Context(), unasked(said), nil); err != nil {
 		t.Fatal(err)
 	}
 	reply = `{"facts": hives`
-	if _, _, err := client.Read(t.Context(), said, nil); !errors.Is(err, ErrReply) || strings.Contains(err.Error(), "hives") {
+	if _, _, err := client.Read(t.Context(), unasked(said), nil); !errors.Is(err, ErrReply) || strings.Contains(err.Error(), "hives") {
 		t.Errorf("broken JSON gives %v", err)
 	}
 	if u := totals(t, accounts); u.Calls != 2 || u.Failures != 1 || u.InputTokens != 2*llmtest.InputTokens || u.OutputTokens != 2*llmtest.OutputTokens {

@@ -14,6 +14,7 @@ import (
 
 const readInstructions = `You read messages that a person wrote, and list the lasting facts that they state or clearly imply about the person, their people or their work, ` +
 	`and the standing rules that they set. Leave out questions, guesses, passing moods, one-off orders, and text that is pasted or quoted. ` +
+	`A message's "asked" is someone else's question before it: use it only to understand the message, and never quote it. ` +
 	`Reply {"facts": [...]}, which may be empty. Each fact is an object with these fields:
 source: the message's number
 quote: the words that say it, copied exactly from that message
@@ -41,18 +42,35 @@ func readTask(custom []memory.CustomAttribute, messages int) (t task, attributes
 // factsEach is how many facts a schema allows for each message, on average.
 const factsEach = 3
 
+// Said is a message, with the question that it may answer.
+type Said struct {
+	memory.Message
+	Asked string
+}
+
+// Bytes is how much text is sent for s.
+func (s Said) Bytes() int { return len(s.Asked) + min(len(s.Text), MaxSourceBytes) }
+
+func messagesOf(said []Said) []memory.Message {
+	return each.Map(said, func(s Said) memory.Message { return s.Message })
+}
+
 // Read asks what messages say of their speakers. It returns, for each, the
 // findings that have the right shape and quote it, and counts the others.
-func (c *Client) Read(ctx context.Context, messages []memory.Message, custom []memory.CustomAttribute) (found [][]reader.Finding, rejected int, err error) {
-	t, attributes := readTask(custom, len(messages))
-	found, err = ask(ctx, c, t, sourcesOf(messages), func(reply string) (found [][]reader.Finding, err error) {
-		found, rejected, err = gateFindings(reply, messages, attributes, custom)
+func (c *Client) Read(ctx context.Context, said []Said, custom []memory.CustomAttribute) (found [][]reader.Finding, rejected int, err error) {
+	t, attributes := readTask(custom, len(said))
+	input := sourcesOf(messagesOf(said))
+	for i, s := range said {
+		input["messages"][i].Asked = s.Asked
+	}
+	found, err = ask(ctx, c, t, input, func(reply string) (found [][]reader.Finding, err error) {
+		found, rejected, err = gateFindings(reply, said, attributes, custom)
 		return found, err
 	})
 	return found, rejected, err
 }
 
-func gateFindings(reply string, messages []memory.Message, attributes []memory.Attribute, custom []memory.CustomAttribute) (found [][]reader.Finding, rejected int, err error) {
+func gateFindings(reply string, said []Said, attributes []memory.Attribute, custom []memory.CustomAttribute) (found [][]reader.Finding, rejected int, err error) {
 	proposals, rejected, err := listIn[struct {
 		Source int `json:"source"`
 		reader.Finding
@@ -60,8 +78,9 @@ func gateFindings(reply string, messages []memory.Message, attributes []memory.A
 	if err != nil {
 		return nil, 0, err
 	}
-	found = make([][]reader.Finding, len(messages))
-	terms := each.Map(messages, func(m memory.Message) map[string]bool { return each.Set(text.ContentTerms(m.Text)) })
+	found = make([][]reader.Finding, len(said))
+	messages := messagesOf(said)
+	terms := each.Map(said, func(s Said) map[string]bool { return each.Set(text.ContentTerms(s.Asked + "\n" + s.Text)) })
 	for _, p := range proposals {
 		quote, quoted := citation{p.Source, p.Quote}.check(messages)
 		f := p.Finding
@@ -77,6 +96,9 @@ func gateFindings(reply string, messages []memory.Message, attributes []memory.A
 		}
 		i := slices.IndexFunc(custom, func(a memory.CustomAttribute) bool { return a.Name == f.Attribute })
 		f.Custom, f.Single = i >= 0, i >= 0 && custom[i].Single
+		if f.Leans = quoted && said[quote.Message].lends(f.Text); f.Leans {
+			f.Text = f.Quote // the wording would outlast the question's erasure
+		}
 		wording, fits := line(f.Text, maxFactBytes)
 		if f.Text = wording; quoted && fits && f.FitsIn(messages[quote.Message].Text) && !borrows(f.Text, terms, quote.Message) {
 			found[quote.Message] = each.AppendNew(found[quote.Message], f)
@@ -85,6 +107,12 @@ func gateFindings(reply string, messages []memory.Message, attributes []memory.A
 		}
 	}
 	return found, rejected, nil
+}
+
+// lends reports whether a wording has a word that only the question holds.
+func (s Said) lends(wording string) bool {
+	asked, own := text.ContentTerms(s.Asked), text.ContentTerms(s.Text)
+	return slices.ContainsFunc(text.ContentTerms(wording), func(word string) bool { return slices.Contains(asked, word) && !slices.Contains(own, word) })
 }
 
 // borrows reports whether a wording comes more from another message than from its source, and so would outlast that one's erasure.

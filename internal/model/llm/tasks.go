@@ -15,7 +15,7 @@ import (
 const (
 	// MaxSourceBytes is how much of a message is sent.
 	MaxSourceBytes = 2000
-	// leastQuoteWords keeps a word that any message has from passing as a quotation.
+	// leastQuoteWords keeps a word that any message has from passing as a quotation, unless the message has no other.
 	leastQuoteWords = 2
 	maxFactBytes    = 400
 	maxTitleBytes   = 100
@@ -38,14 +38,15 @@ func speakerOf(m memory.Message) string { return cmp.Or(m.Speaker, string(m.Role
 
 // A source goes by a number, not by the caller's id.
 type source struct {
-	Source int `json:"source"`
+	Source int    `json:"source"`
+	Asked  string `json:"asked,omitempty"`
 	utterance
 }
 
 func sourcesOf(messages []memory.Message) map[string][]source {
 	list := make([]source, len(messages))
 	for i, m := range messages {
-		list[i] = source{i + 1, utteranceOf(m)}
+		list[i] = source{Source: i + 1, utterance: utteranceOf(m)}
 	}
 	return map[string][]source{"messages": list}
 }
@@ -66,7 +67,8 @@ func (c citation) check(messages []memory.Message) (Quote, bool) {
 	if q.Message < 0 || q.Message >= len(messages) {
 		return q, false
 	}
-	return q, text.CountWords(q.Text) >= leastQuoteWords && strings.Contains(messages[q.Message].Text, q.Text)
+	said, words := messages[q.Message].Text, text.CountWords(q.Text)
+	return q, (words >= leastQuoteWords || words > 0 && words == text.CountWords(said)) && strings.Contains(said, q.Text)
 }
 
 // line puts what a model wrote on one line, and reports whether it has some text within a limit.

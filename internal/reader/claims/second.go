@@ -26,11 +26,11 @@ func Unsure(r reader.Reading) bool {
 
 // Overlay returns a local reading with what a second reader found in the same message.
 // A finding counts only within the person's own words, and takes away no fact.
-func Overlay(m memory.Message, r reader.Reading, findings []reader.Finding) reader.Reading {
+func Overlay(m reader.Turn, r reader.Reading, findings []reader.Finding) reader.Reading {
 	if len(findings) == 0 {
 		return r
 	}
-	own, local := r.OwnWords(m), r.Statements
+	own, local := r.OwnWords(m.Message), r.Statements
 	r.Statements = slices.Clone(local)
 	for _, f := range findings {
 		found, ok := f.Statement(m.Text, own)
@@ -40,6 +40,9 @@ func Overlay(m memory.Message, r reader.Reading, findings []reader.Finding) read
 		}
 		host := &r.Statements[at]
 		found.Meaning, found.Sentence = host.Meaning, union(host.Sentence, found.Span)
+		if found.Leans = found.Leans || host.Leans; found.Leans {
+			found.Asked, found.Source = m.Question()
+		}
 		if host.Lasting == reader.ForThisChat {
 			found.Lasting = host.Lasting
 		}
@@ -85,16 +88,15 @@ func sameMatter(s, found reader.Statement) bool {
 func amend(s *reader.Statement, found reader.Statement, noRule bool) {
 	was := *s
 	_, rule := kindOf(was)
-	plain := rule == "" && s.Change == reader.NoChange
 	switch {
 	case rule == "" && found.Rule != "":
 		s.Rule, s.RuleConfidence, s.Tense = found.Rule, found.RuleConfidence, found.Tense // what happened once may show a need that holds
 	case noRule && s.RuleConfidence < sureToRule && (rule == memory.RuleInstruction || rule == memory.RuleProhibition):
 		s.RuleConfidence = likelyRule
-	case plain:
+	case rule == "" && s.Change == reader.NoChange:
 		s.Change = found.Change
 	}
-	if found.Custom || plain && s.Attribute == memory.AttributeOther {
+	if found.Custom || rule == "" && s.Attribute == memory.AttributeOther {
 		s.Attribute, s.Custom, s.Single = found.Attribute, found.Custom, found.Single
 	}
 	if _, now := kindOf(*s); now == rule && s.Attribute == was.Attribute && s.Change == was.Change {
@@ -103,6 +105,9 @@ func amend(s *reader.Statement, found reader.Statement, noRule bool) {
 	}
 	if s.Attribute != was.Attribute {
 		s.Values, s.Lasting = found.Values, found.Lasting
+	}
+	if s.Source == 0 {
+		s.Leans, s.Asked, s.Source = found.Leans, found.Asked, found.Source
 	}
 	s.Wording, s.Stated, s.Confidence = found.Wording, was.Stated || was.Wording == "", max(s.Confidence, found.Confidence)
 }
