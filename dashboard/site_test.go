@@ -173,10 +173,13 @@ func (s site) fill(user string) (pages []string) {
 	if report := ok(s.engine.Consolidate(ctx, memory.SleepRequest{User: user}))(s); report.Summarized == 0 || report.Faded == 0 {
 		s.Fatalf("the history is too plain to fill the pages: %+v", report.SleepCounts)
 	}
+	s.work(user, markup, markup)
+	enginetest.Remember(s, s.engine,
+		memory.Message{User: user, Text: "My address is 4 " + markup + " Row.", Time: day(8)}, memory.Message{User: user, Text: "Forget my address.", Time: day(9)})
 	fact := ok(s.engine.AssertFact(ctx, memory.Assertion{User: user, Text: "I prefer " + markup}))(s)
 	fact = ok(s.engine.CorrectFact(ctx, memory.FactCorrection{Item: memory.Item{User: user, ID: fact.ID}, Text: "I now prefer " + markup}))(s)
 	for _, page := range [][]string{
-		{""}, {"", "attribute", "rules"}, {"forget", "id", markup}, {"overview"}, {"decay"}, {"decay", "show", "strongest"}, {"decay", "show", "newest"}, {"ask"}, {"ask", "id", trace},
+		{""}, {"", "attribute", "rules"}, {"project"}, {"project", "project", markup}, {"forget", "id", markup}, {"overview"}, {"decay"}, {"decay", "show", "strongest"}, {"decay", "show", "newest"}, {"ask"}, {"ask", "id", trace},
 		{"memories"}, {"memories", "text", markup}, {"memories", "show", "archived"}, {"message", "id", markup},
 		{"facts", "history", "1"}, {"fact", "id", fact.ID}, {"procedures"}, {"graph"}, {"graph", "entity", "Ilse"}, {"topics"}, {"sleep"}, {"demo"},
 	} {
