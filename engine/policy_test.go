@@ -426,6 +426,12 @@ func TestAForgottenSentenceLeavesAMessageThatBeginsWithOurBlock(t *testing.T) {
 	k.wantLine(q, "The parcel is late.", "current")
 }
 
+func TestARequestToForgetSparesOtherAttributes(t *testing.T) {
+	k := newTalk(t)
+	k.say(inTartu, "{{address ends: I have left Tartu for [[12 Elm Street, Old Tartu]].}}", forgetIt)
+	k.want(everSaid, "Tartu replaced, 12 Elm Street, Old Tartu hidden")
+}
+
 func TestWhatIsToldAgainAfterARequestToForgetIsKept(t *testing.T) {
 	k := newTalk(t)
 	k.say(onElm, forgetIt)

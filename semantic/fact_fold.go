@@ -332,10 +332,13 @@ func (v *View) fold(c, correction *claim) *fact {
 	return f
 }
 
-// hide closes the facts of the claims before a request to forget: the one that it names, and all that this replaced.
+// hide closes the facts of the claims before a request to forget: the one that it names, and its other values.
+// A fact of another attribute is none of those, even if one replaced the other, as a move ends an address.
 func (v *View) hide(before []*claim, request *claim) {
+	named, _ := v.parent(request)
+	meant := []memory.Attribute{"", memory.AttributeOther, named.Attribute, request.Attribute}
 	for _, c := range before {
-		if f := v.facts[c]; !f.hidden && !c.Is(claims.Forgets) && f.reopened.Before(request.at) {
+		if f := v.facts[c]; !f.hidden && !c.Is(claims.Forgets) && f.reopened.Before(request.at) && (!f.listed() || slices.Contains(meant, c.Attribute)) {
 			f.closed, f.hidden, f.hiddenBy, f.until, f.next = true, true, request.source, cmp.Or(f.until, request.at), nil
 		}
 	}
