@@ -151,17 +151,14 @@ func (u *Usage) Worth(facts semantic.Views, e memory.Episode) importance.Memory 
 	if worth.Pinned {
 		worth.Kind = importance.Rule
 	}
-	for _, f := range facts.Footings(e.Key) {
-		if f.Remark || !f.Holds() {
-			continue
-		}
-		if f.Kind == memory.FactRule || f.Pinned {
+	facts.EachHolding(e.Key, func(kind memory.FactKind, pinned bool) {
+		if kind == memory.FactRule || pinned {
 			worth.Kind = importance.Rule
 		} else if worth.Kind != importance.Rule {
 			worth.Kind = importance.Fact
 		}
-		worth.Open = worth.Open || f.Kind == memory.FactGoal || f.Kind == memory.FactCommitment
-	}
+		worth.Open = worth.Open || kind == memory.FactGoal || kind == memory.FactCommitment
+	})
 	return worth
 }
 

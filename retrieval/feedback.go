@@ -24,7 +24,7 @@ func (s *search) gatherFeedback(seeds []offer) {
 	if len(s.keywords.terms) == 0 {
 		return
 	}
-	shared := map[place]float32{} // by the rare words in common with the best matches
+	shared := s.shared
 	for _, seed := range seeds[:min(len(seeds), feedbackSeeds)] {
 		// Equals share a place. Otherwise the second would gain more from the first than it gives, and overtake it.
 		place := slices.IndexFunc(seeds, func(o offer) bool { return o.score == seed.score })

@@ -80,7 +80,8 @@ type query struct {
 	user                    journal.User
 	mind                    *mind.Mind
 	index                   *Index
-	vector                  []int8 // the text's embedding, or nil
+	view                    *semantic.View // see facts
+	vector                  []int8         // the text's embedding, or nil
 	cosines                 embed.Scale
 	vectorRoute, graphRoute feed.Route
 	waits
@@ -155,7 +156,7 @@ func (q *query) gather(ctx context.Context, use func(context.Context) error) err
 			q.mind.Aside(loading.Wait)
 			q.timed("load", start)
 		}
-		q.Request, q.degraded, q.index, q.vector = request, degraded, IndexPart.Of(q.mind), nil
+		q.Request, q.degraded, q.index, q.view, q.vector = request, degraded, IndexPart.Of(q.mind), nil, nil
 		for _, s := range wanted {
 			start := time.Now()
 			if err := s.add(q, ctx); err != nil {

@@ -21,6 +21,7 @@ type scratch struct {
 
 	entries map[memory.Key]*entry
 	bySlot  map[int32]*candidate
+	shared  map[place]float32 // by the rare words in common with the best matches
 	arena   [][]candidate
 	made    int // candidates
 
@@ -43,7 +44,7 @@ type threadMatch struct {
 const arenaChunk = 64
 
 var scratchPool = sync.Pool{New: func() any {
-	return &scratch{entries: map[memory.Key]*entry{}, bySlot: map[int32]*candidate{}}
+	return &scratch{entries: map[memory.Key]*entry{}, bySlot: map[int32]*candidate{}, shared: map[place]float32{}}
 }}
 
 func (x *Index) newScratch() *scratch {
@@ -72,6 +73,7 @@ func (s *scratch) release() {
 	clear(s.matched)
 	clear(s.entries)
 	clear(s.bySlot)
+	clear(s.shared)
 	clear(s.byThread)
 	s.matched, s.made = s.matched[:0], 0
 	scratchPool.Put(s)

@@ -89,7 +89,10 @@ func (q *query) rescale(matches []memory.Match) {
 }
 
 func (q *query) facts() *semantic.View {
-	return semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).Across(q.Query.AllProjects).At(q.Query.Now, q.Query.Session).UpTo(q.newest)
+	if q.view == nil {
+		q.view = semantic.LedgerPart.Of(q.mind).View(q.Query.Project, q.Query.AsOf, q.AllowedRules).Across(q.Query.AllProjects).At(q.Query.Now, q.Query.Session).UpTo(q.newest)
+	}
+	return q.view
 }
 
 // statingCandidates is how many messages are put forward by the attributes of their facts alone.
@@ -192,7 +195,7 @@ func outdatedIn(s semantic.Summary, standing func(memory.Key) []Statement) (outd
 }
 
 func (q *query) addStrength(context.Context) error {
-	usage, facts := consolidation.UsagePart.Of(q.mind), semantic.LedgerPart.Of(q.mind).Views().At(q.Query.Now)
+	usage, facts := consolidation.UsagePart.Of(q.mind), semantic.LedgerPart.Of(q.mind).Views().At(q.Query.Now).Sharing(q.facts())
 	q.strength = func(doc *Doc) float64 {
 		if doc.isSummary() {
 			return 0.5 // it has no history of its own

@@ -252,7 +252,12 @@ func (v *View) factOf(c *claim) *fact {
 		}
 		return v.own[c.project].factOf(c)
 	}
-	if v.facts[c] == nil {
+	f := v.facts[c]
+	if f == nil && v.ledger.of(c.key).alone { // most are, and a query asks after hundreds
+		f = &fact{kind: claims.Remark}
+		v.join(f, c)
+		v.facts[c] = f
+	} else if f == nil {
 		thread := v.thread(c)
 		takenBack := v.takenBack(thread)
 		for i, each := range thread {
@@ -261,8 +266,9 @@ func (v *View) factOf(c *claim) *fact {
 				v.hide(thread[:i], each)
 			}
 		}
+		f = v.facts[c]
 	}
-	return v.facts[c]
+	return f
 }
 
 // takenBack returns, for each claim of a thread that its speaker corrected, the correction.

@@ -43,6 +43,7 @@ type Views struct {
 	now       time.Time
 	allowed   []memory.RuleKind
 	byProject map[string]*View
+	shared    *View // or nil
 	// withholds holds [View.Withhold] for each project in which something is hidden.
 	withholds func() []withhold
 }
@@ -80,7 +81,18 @@ func (v Views) At(now time.Time) Views {
 	return v
 }
 
-func (v Views) of(c *claim) *View { return v.in(c.project) }
+// Sharing has v leave to one view the claims that it sees, which are then worked out only once.
+func (v Views) Sharing(view *View) Views {
+	v.shared = view
+	return v
+}
+
+func (v Views) of(c *claim) *View {
+	if v.shared != nil && v.shared.sees(c) {
+		return v.shared
+	}
+	return v.in(c.project)
+}
 
 func (v Views) in(project string) *View {
 	if v.byProject[project] == nil {
@@ -101,6 +113,15 @@ func (v Views) Footings(key memory.Key) []Footing {
 		}
 	}
 	return footings
+}
+
+// EachHolding calls fn for each fact of a message that is current, or an open commitment.
+func (v Views) EachHolding(key memory.Key, fn func(kind memory.FactKind, pinned bool)) {
+	for _, c := range v.ledger.of(key).claims {
+		if f := v.of(c).factOf(c); f.listed() && (Footing{Status: f.status()}).Holds() {
+			fn(f.kind, f.pinned)
+		}
+	}
 }
 
 // Hidden returns the sentences of a message that any project withholds: see [View.Withhold].

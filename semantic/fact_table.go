@@ -42,6 +42,8 @@ type account struct {
 	marks      []mark
 	// verdicts are the marks that a second reader made. All others are by hand.
 	verdicts []mark
+	// alone is set if no mark or link joins its claims to any other, but for open doubts.
+	alone bool
 }
 
 var noAccount account
@@ -57,6 +59,7 @@ func (p posting) term() string { return p.role + strconv.FormatInt(int64(p.key),
 // The roles of an account.
 const (
 	linksTo     = "l"
+	joins       = "j" // by a link that is more than a doubt, or by a verdict on one, from either end
 	correctedBy = "c"
 	hasRule     = "r" // or has a pin
 	hides       = "h"
@@ -131,6 +134,8 @@ func (a *account) record() table.Record[int32] {
 		project = reach(c.Claim, project)
 		for _, link := range c.links {
 			post(true, linksTo, link.to.key)
+			post(link.Relation > claims.Doubts, joins, link.to.key)
+			post(link.Relation > claims.Doubts, joins, a.key)
 		}
 		if c.Kind != claims.Remark {
 			terms = append(terms, statesTerm(c.topic()))
@@ -142,6 +147,10 @@ func (a *account) record() table.Record[int32] {
 	for _, m := range a.marks {
 		post(m.by != 0, correctedBy, m.by)
 		post(m.kind == memory.MarkPinned, hasRule, 0)
+	}
+	for _, m := range a.verdicts {
+		post(true, joins, a.key)
+		post(m.by != 0, joins, m.by)
 	}
 	post(len(a.inferences) > 0, infers, 0)
 	return table.Record[int32]{
@@ -198,6 +207,7 @@ func (l *Ledger) at(r table.Ref[int32]) *account {
 		}
 		a = &account{key: r.Key()}
 		a.code(table.Reader(r.Body()))
+		a.alone = len(a.marks) == 0 && l.table.Count(posting{joins, a.key}.term(), 1) == 0 && l.table.Count(posting{correctedBy, a.key}.term(), 1) == 0
 		l.read.accounts[a.key] = a
 	}
 	return a

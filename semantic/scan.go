@@ -88,6 +88,7 @@ type nearestPassages struct {
 
 	best  []scored
 	floor float32 // no lower score can enter
+	tied  int     // room for those beyond the limit that equal the floor
 }
 
 type scored struct {
@@ -103,10 +104,18 @@ func (c *nearestPassages) offer(r passageRef, score float32) {
 	if score < c.floor || !c.admits(r) {
 		return
 	}
-	if c.best = append(c.best, scored{r, score}); len(c.best) == 2*c.limit {
-		c.trim()
-		c.floor = c.best[c.limit-1].score
+	if c.best = append(c.best, scored{r, score}); len(c.best) >= c.tied+2*c.limit {
+		c.raiseFloor()
 	}
+}
+
+// raiseFloor drops the passages that can no longer be among the best. Bare scores sort several times faster than they do.
+func (c *nearestPassages) raiseFloor() {
+	scores := each.Map(c.best, func(p scored) float32 { return p.score })
+	slices.Sort(scores)
+	c.floor = scores[len(scores)-c.limit]
+	c.best = slices.DeleteFunc(c.best, func(p scored) bool { return p.score < c.floor })
+	c.tied = 2 * (len(c.best) - c.limit)
 }
 
 // trim lets the later statement win among equals, so that arrival order does not decide.

@@ -59,9 +59,11 @@ var ownBlock = regexp.MustCompile(`(?s:(?:<|&lt;|\\u003[cC])memory(?:>|&gt;|\\u0
 
 // WithoutBlocks blanks out every copy of the block, and leaves all else in its place.
 func WithoutBlocks(s string) string {
-	if !slices.ContainsFunc([]string{"/memory", "needs and requests", "worked before", "newest first", "# This session", "# About the user", " in this project"}, func(sign string) bool {
-		return strings.Contains(s, sign)
-	}) {
+	// A query asks this of every candidate, and a sign that starts with a rare byte is quick to look for.
+	has := func(sign string) bool { return strings.Contains(s, sign) }
+	likely := has("/memory") || has("Steps that worked") || has("Recalled, newest") || has("The user") && has("needs and requests") ||
+		has("# ") && slices.ContainsFunc([]string{"# This session", "# About the user", " in this project"}, has)
+	if !likely {
 		return s
 	}
 	return ownBlock.ReplaceAllStringFunc(s, func(block string) string { return strings.Repeat("\n", len(block)) })
