@@ -45,6 +45,16 @@ func TestEveryPageHelpsWhenEmpty(t *testing.T) {
 	s.post("ask", "user", "nobody", "text", "Anything?").has(http.StatusOK, "this user has no memories")
 }
 
+func TestOtherLanguagesAreAdvisedOn(t *testing.T) {
+	s := newSite(t, enginetest.Config(t))
+	for _, text := range []string{"Я живу в Твери.", "У меня две собаки.", "Спасибо за помощь!"} {
+		enginetest.Remember(t, s.engine, memory.Message{User: "ira", Text: text})
+	}
+	for _, page := range []string{"?user=ira", "overview?user=ira"} {
+		s.get(page).has(http.StatusOK, "3 of the last 3 messages are not in English", "multilingual")
+	}
+}
+
 func TestBadInputIsExplained(t *testing.T) {
 	s := newSite(t, enginetest.Config(t))
 	enginetest.Remember(t, s.engine, memory.Message{User: "ana", ID: "m", Text: "I live in Porto."})

@@ -39,6 +39,7 @@ var themes = []theme{
 const rules memory.Attribute = "rules"
 
 type profileView struct {
+	Advice   string
 	Requests []memory.ForgetRequest
 	Doubts   []memory.Doubt
 	Rules    *shelf
@@ -123,6 +124,9 @@ func profilePage(v *visit) (_ any, err error) {
 		return profileView{Only: shelves[attribute].cut(v, from, pageSize)}, err
 	}
 	view := profileView{Rules: shelves[rules].cut(v, 0, shownRules)}
+	if view.Advice, err = v.engine.LanguageAdvice(v.ctx, memory.Scope{User: v.User}); err != nil {
+		return nil, err
+	}
 	delete(shelves, rules)
 	for _, t := range themes {
 		attributes := t.attributes

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/testkit/enginetest"
 	"github.com/rem-rag/remrag/memory"
@@ -16,6 +17,8 @@ import (
 type questions map[string]reader.Question
 
 func (questions) Load(context.Context) error { return nil }
+
+func (questions) Model() string { return embed.LocalModel }
 
 func (qs questions) Ask(_ context.Context, said string) (reader.Question, error) {
 	if q, known := qs[said]; known {

@@ -41,6 +41,7 @@ type Config struct {
 	// Reader chooses what understands messages. It is one of:
 	//   - "auto", the default: "learned", unless the embedder is "none"
 	//   - "learned": the local model, downloaded on first use whichever embedder is chosen
+	//   - "multilingual": the multilingual one, which "learned" also means if that is the embedder
 	//   - "plain": no model, so only plain wording is understood
 	Reader string
 	// Reranker, if set, serves deep queries instead of the local cross-encoder.
@@ -122,7 +123,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Progress == nil {
 		c.Progress = func(string, int64, int64) {}
 	}
-	err := cmp.Or(valid.Choice("reader", c.Reader, "auto", "learned", "plain"), c.SecondReader.check(),
+	err := cmp.Or(valid.Choice("reader", c.Reader, "auto", "learned", "multilingual", "plain"), c.SecondReader.check(),
 		each.Try(c.Rules, func(kind memory.RuleKind) error { return valid.Choice("rules", kind, memory.RuleKinds()...) }),
 		notNegative("SessionTurns", c.SessionTurns), notNegative("SessionTTL", c.SessionTTL), notNegative("ServerTimeout", c.ServerTimeout),
 		notNegative("CacheBytes", c.CacheBytes), notNegative("MaxBacklog", c.MaxBacklog))

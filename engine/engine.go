@@ -120,7 +120,7 @@ func (e *Engine) assemble(ctx context.Context) (err error) {
 		return err
 	}
 	if cfg.Reranker == nil {
-		cfg.Reranker = embed.NewReranker(e.localModels()) // it loads at the first deep query
+		cfg.Reranker = embed.NewReranker(e.localModels(false)) // it loads at the first deep query
 	}
 	e.encoder = &encoder.Encoder{
 		DB: e.db, Minds: e.minds, Servers: e.servers, Embedder: e.embedder, Reader: e.chooseReader(), Provider: e.provider, Receivers: e.receivers,
@@ -132,7 +132,7 @@ func (e *Engine) assemble(ctx context.Context) (err error) {
 		AllowedRules: cfg.Rules, MaxTraces: cfg.MaxTraces, Tasks: e.tasks, Clock: e.now,
 	}
 	if e.encoder.Reader != nil {
-		e.retriever.Asker = reader.NewAsker(e.localModels())
+		e.retriever.Asker = reader.NewAsker(e.localModels(e.readsMultilingual()))
 	}
 	e.second = e.newSecondReader()
 	e.sleeper = &consolidation.Consolidator{

@@ -21,6 +21,7 @@ type Embedding struct {
 	// Provider is one of:
 	//   - "auto", the default: the one that filled the store, or else the local model
 	//   - "local": all-MiniLM-L6-v2, downloaded on first use
+	//   - "multilingual": paraphrase-multilingual-MiniLM-L12-v2, likewise
 	//   - "openai": any OpenAI-compatible endpoint, such as Ollama's
 	//   - "voyage"
 	//   - "none": recall by keyword alone
@@ -56,7 +57,7 @@ func (e *Engine) chooseEmbedder(ctx context.Context) error {
 		return nil
 	}
 	choice := e.cfg.Embedding
-	err := cmp.Or(valid.Choice("embedder", choice.Provider, "auto", "local", "openai", "voyage", "none"),
+	err := cmp.Or(valid.Choice("embedder", choice.Provider, "auto", "local", "multilingual", "openai", "voyage", "none"),
 		valid.Choice("model-precision", choice.Precision, embed.Int8, embed.Float32),
 		notNegative("embedder-batch-size", choice.BatchSize), notNegative("embedder-text-bytes", choice.TextBytes))
 	if err != nil {
@@ -113,20 +114,24 @@ func (e *Engine) buildEmbedder(choice Embedding) (memory.Embedder, error) {
 	case "voyage":
 		return embed.NewVoyage(remote)
 	}
-	return embed.NewLocal(e.localModels()), nil
+	return embed.NewLocal(e.localModels(choice.Provider == "multilingual")), nil
 }
 
-// chooseReader returns the learned reader, which runs on the local model whichever
+// chooseReader returns the learned reader, which runs on a local model whichever
 // embedder is in use, or nil if only the plain one is wanted.
 func (e *Engine) chooseReader() reader.Reader {
-	if e.cfg.Reader == "plain" || e.cfg.Reader != "learned" && e.embedder == nil {
+	if e.cfg.Reader == "plain" || cmp.Or(e.cfg.Reader, "auto") == "auto" && e.embedder == nil {
 		return nil
 	}
-	return reader.NewLearned(e.localModels())
+	return reader.NewLearned(e.localModels(e.readsMultilingual()))
+}
+
+func (e *Engine) readsMultilingual() bool {
+	return e.cfg.Reader == "multilingual" || e.embedder != nil && e.embedder.Model() == embed.MultilingualModel
 }
 
 // localModels holds the settings of the local embedder, the reader and the reranker.
-func (e *Engine) localModels() embed.LocalConfig {
+func (e *Engine) localModels(multilingual bool) embed.LocalConfig {
 	c := e.cfg.Embedding
-	return embed.LocalConfig{Dir: c.ModelDir, CacheDir: c.ModelCache, Precision: c.Precision, Progress: e.cfg.Progress}
+	return embed.LocalConfig{Dir: c.ModelDir, CacheDir: c.ModelCache, Precision: c.Precision, Progress: e.cfg.Progress, Multilingual: multilingual}
 }

@@ -29,6 +29,9 @@ func (e *Engine) Stats(ctx context.Context, scope memory.Scope) (stats memory.St
 	if e.embedder != nil {
 		stats.Model = e.embedder.Model()
 	}
+	if stats.LanguageAdvice, err = e.LanguageAdvice(ctx, scope); err != nil {
+		return stats, err
+	}
 	err = e.db.Read(ctx, func(tx *sqldb.Tx) error {
 		return cmp.Or(
 			e.countMessages(tx, owners, &stats),
@@ -75,9 +78,9 @@ func (e *Engine) Health(ctx context.Context) memory.Health {
 		tried, failure := e.embedder.State()
 		switch {
 		case failure != nil:
-			// Only a caller who insisted on the local model would rather wait than recall by keyword.
+			// Only a caller who insisted on a local model would rather wait than recall by keyword.
 			h.Status, h.Parts["embedder"] = "degraded", "failing, so recall is by keyword: "+failure.Error()
-			h.Ready = e.cfg.Embedding.Provider != "local"
+			h.Ready = e.cfg.Embedding.Provider != "local" && e.cfg.Embedding.Provider != "multilingual"
 		case !tried && workers:
 			h.Ready, h.Parts["embedder"] = false, "loading"
 		default:

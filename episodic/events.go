@@ -3,7 +3,6 @@ package episodic
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/dates"
@@ -65,7 +64,7 @@ func bareClauses(said string, r reader.Reading) (clauses []reader.Clause) {
 	}
 	for _, s := range statements {
 		c := reader.Clause{Span: s.Quote, Sentence: s.Sentence, Intent: memory.IntentStates, Object: cmp.Or(s.Values...), Negated: s.Denied}
-		if strings.HasSuffix(reader.Words(said, s.Quote), "?") {
+		if text.IsQuestion(reader.Words(said, s.Quote)) {
 			c.Intent = memory.IntentAsks
 		}
 		clauses = append(clauses, c)

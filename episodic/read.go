@@ -167,6 +167,13 @@ func Count(tx *sqldb.Tx, o journal.Owners) (t Totals, err error) {
 	return t, err
 }
 
+// LatestWords returns the text of the last n messages that the users in o said themselves, and that have not faded.
+func LatestWords(tx *sqldb.Tx, o journal.Owners, n int) ([]string, error) {
+	where, args := o.Where()
+	return sqldb.Column[string](tx, `SELECT text FROM messages WHERE role = ? AND archived = 0 AND `+where+` ORDER BY key DESC LIMIT ?`,
+		slices.Concat([]any{string(memory.RoleUser)}, args, []any{n})...)
+}
+
 // Several returns those of the messages that exist, in order of arrival and with their whole text.
 func Several(tx *sqldb.Tx, user journal.User, keys []memory.Key) ([]memory.Episode, error) {
 	scan, episodes := scanner(user), make([]memory.Episode, 0, len(keys))

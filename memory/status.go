@@ -26,6 +26,8 @@ type Stats struct {
 	Warrants map[Warrant]int `json:"warrants" doc:"How many items of evidence have been served under each warrant."`
 
 	SetAside int `json:"set_aside,omitempty" doc:"Messages that made encoding fail. They are found by keyword, and tried again hourly."`
+
+	LanguageAdvice string `json:"language_advice,omitempty" doc:"Present if the latest messages are mostly not in English, and the models in use read nothing else. It says how to switch."`
 }
 
 // Health is the state of an engine and of what it depends on.

@@ -185,7 +185,7 @@ func (q *query) resumes(said string) bool {
 		return false
 	}
 	least := float32(questionCosine)
-	if q.understood.Kind == reader.Request || !strings.Contains(said, "?") {
+	if q.understood.Kind == reader.Request || !text.Asks(said) {
 		least = orderCosine
 	}
 	return slices.ContainsFunc(vectors[1:], func(v []int8) bool { return q.cosines.Apply(vec.Cosine(vectors[0], v)) >= least })
@@ -216,7 +216,7 @@ func (q *query) addHandoffs(said string) bool {
 // addCommands gives those whose purpose or name a query mentions.
 func (q *query) addCommands(said string) {
 	asked := each.Set(text.ContentTerms(said))
-	if q.understood.Kind == reader.Request && !strings.Contains(said, "?") || len(asked) > topicWords/3 {
+	if q.understood.Kind == reader.Request && !text.Asks(said) || len(asked) > topicWords/3 {
 		delete(asked, "command") // it is about one of the program's own
 	}
 	names := func(words string) bool {

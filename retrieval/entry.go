@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/table"
 	"github.com/rem-rag/remrag/memory"
 	"github.com/rem-rag/remrag/semantic"
@@ -54,7 +55,17 @@ func (e *entry) record() table.Record[row] {
 	e.traits = traitsOf(e.Text, note)
 	eachTerm(e.Gist, note)
 	e.traits.terms = int32(len(terms))
-	if e.byPerson() && e.traits.cues&(cueTime|cueNumber) != 0 {
+	var language text.Language
+	if e.Role != memory.RoleTool {
+		language = text.LanguageOf(e.Text)
+	}
+	if language.Foreign() {
+		terms = append(terms, language.Term())
+		for _, native := range text.NativeStems(e.Text, language) {
+			terms = append(terms, native)
+		}
+	}
+	if e.byPerson() && (e.traits.cues&(cueTime|cueNumber) != 0 || language != text.English) {
 		e.told = periodsToldIn(e.Text, e.Time)
 	}
 	r := row{time: e.Time.Unix(), terms: e.traits.terms, cues: e.traits.cues, byPerson: e.byPerson(), tells: len(e.told) > 0, acts: e.Action != ""}

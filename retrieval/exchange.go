@@ -2,8 +2,6 @@ package retrieval
 
 import (
 	"slices"
-	"strings"
-
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
 )
@@ -24,7 +22,7 @@ func (s *search) completeExchange(b *block, it *item, budget size) {
 			b.quote(sectionRecalled, before, []*sentence{n}, budget)
 		}
 	}
-	if after := s.otherParty(it.candidate, 1); after != nil && strings.HasSuffix(lead.text, "?") {
+	if after := s.otherParty(it.candidate, 1); after != nil && text.IsQuestion(lead.text) {
 		if it.Role == memory.RoleAssistant || text.CountWords(after.text) <= briefWords && s.chance(it.logit) >= leadChance {
 			b.quote(sectionRecalled, after, s.quotation(after, ""), budget)
 		}
@@ -47,7 +45,7 @@ func (s *search) otherParty(c *candidate, offset int) *candidate {
 
 func (s *search) lastQuestion(c *candidate) (last *sentence) {
 	for i := range s.read(c) {
-		if n := &c.sentences[i]; strings.HasSuffix(n.text, "?") && (last == nil || n.place > last.place) {
+		if n := &c.sentences[i]; text.IsQuestion(n.text) && (last == nil || n.place > last.place) {
 			last = n
 		}
 	}

@@ -64,7 +64,7 @@ func (s *search) rareTerms(said string) []queryTerm {
 		}
 		seen[w.stem] = true
 		if n := s.table.Count(w.stem, feedbackFrequency); n > 1 && n <= feedbackFrequency {
-			terms = append(terms, queryTerm{w.stem, idf(n, s.Len())})
+			terms = append(terms, queryTerm{stem: w.stem, idf: idf(n, s.Len())})
 		}
 	})
 	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(b.idf, a.idf) })

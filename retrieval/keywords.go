@@ -27,8 +27,12 @@ type termSet uint64
 
 type queryTerm struct {
 	stem string
-	idf  float32
+	// native holds its stems in those other languages in which a memory has them.
+	native []string
+	idf    float32
 }
+
+func (t queryTerm) spellings() []string { return append([]string{t.stem}, t.native...) }
 
 // A hit is how one memory matches the query's terms.
 type hit struct {
@@ -67,11 +71,14 @@ func (s *search) matchSegment(segment *table.Segment[row]) {
 	rows, average := segment.Rows(), s.averageTerms()
 	s.hits, s.hitSet = extend(s.hits, len(rows)), extend(s.hitSet, len(rows)/64+1)
 	for i, term := range s.keywords.terms {
-		for _, p := range segment.Postings(term.stem).List {
-			h := &s.hits[p.Place()]
-			h.terms |= 1 << i
-			h.score += term.idf * saturate(float32(p.Count()), float32(rows[p.Place()].terms)/average)
-			s.hitSet[p.Place()/64] |= 1 << (p.Place() % 64)
+		for _, spelling := range term.spellings() {
+			for _, p := range segment.Postings(spelling).List {
+				if h := &s.hits[p.Place()]; h.terms&(1<<i) == 0 {
+					h.terms |= 1 << i
+					h.score += term.idf * saturate(float32(p.Count()), float32(rows[p.Place()].terms)/average)
+					s.hitSet[p.Place()/64] |= 1 << (p.Place() % 64)
+				}
+			}
 		}
 	}
 	for n, set := range s.hitSet {
@@ -143,6 +150,13 @@ func (k *keywords) match(x *Index, s string) (hit, traits) {
 			}
 		}
 	})
+	if slices.ContainsFunc(k.terms, func(term queryTerm) bool { return len(term.native) > 0 }) {
+		for _, native := range text.NativeStems(s, text.LanguageOf(s)) {
+			if i := slices.IndexFunc(k.terms, func(term queryTerm) bool { return slices.Contains(term.native, native) }); i >= 0 {
+				counts[i] = max(counts[i], 1)
+			}
+		}
+	}
 	var h hit
 	for i, term := range k.terms {
 		if counts[i] > 0 {
@@ -164,14 +178,37 @@ func (x *Index) queryTerms(query string, speakers []string) []queryTerm {
 		stems = topical
 	}
 	var terms, unseen []queryTerm
+	native := x.nativeStems(query)
 	for _, stem := range stems {
-		if n := x.frequency(stem); n > 0 {
-			terms = append(terms, queryTerm{stem, idf(n, x.Len())})
+		term := queryTerm{stem: stem, native: native[stem], idf: idf(1, max(x.Len(), 1))}
+		if n := slices.Max(each.Map(term.spellings(), x.frequency)); n > 0 {
+			term.idf = idf(n, x.Len())
+			terms = append(terms, term)
 		} else {
-			unseen = append(unseen, queryTerm{stem, idf(1, max(x.Len(), 1))})
+			unseen = append(unseen, term)
 		}
 	}
 	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(b.idf, a.idf) })
 	terms = append(terms, unseen...) // they lower coverage, and may be in the archive
 	return terms[:min(len(terms), maxQueryTerms)]
+}
+
+// nativeStems stems a query in each language that the memories are in, since its own is hard to tell from a few words.
+// It gives, by each word's usual stem, those that the index holds.
+func (x *Index) nativeStems(query string) map[string][]string {
+	if text.PlainlyEnglish(query) {
+		return nil
+	}
+	found := map[string][]string{}
+	for _, language := range text.Stemmed {
+		if x.table.Count(language.Term(), 1) == 0 {
+			continue
+		}
+		for usual, native := range text.NativeStems(firstBytes(query, maxQueryBytes), language) {
+			if x.table.Count(native, 1) > 0 {
+				found[usual] = each.AppendNew(found[usual], native)
+			}
+		}
+	}
+	return found
 }

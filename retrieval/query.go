@@ -102,6 +102,9 @@ func (r *Retriever) newQuery(caller Caller, q memory.Query) *query {
 	if q.Now.IsZero() {
 		q.Now = r.Clock()
 	}
+	if caller.Trial.Model == nil && r.Embedder != nil && r.Embedder.Model() == embed.MultilingualModel {
+		caller.Trial.Model = rank.Multilingual()
+	}
 	return &query{Retriever: r, Request: Request{Query: q, trial: caller.Trial}, caller: caller, degraded: []string{}, timings: map[string]float64{}}
 }
 

@@ -2,7 +2,6 @@ package retrieval
 
 import (
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -36,7 +35,7 @@ func (x *Index) readQuestion(r *Request) question {
 		q.speakers = each.AppendNew(q.speakers, n.speaker)
 	}
 	switch {
-	case len(q.speakers) > 0 && strings.Contains(said, "?"), slices.ContainsFunc(r.Linked, func(link Link) bool { return link.names(said) }):
+	case len(q.speakers) > 0 && text.Asks(said), slices.ContainsFunc(r.Linked, func(link Link) bool { return link.names(said) }):
 		q.asked.Need = 1 // no stranger could ask after them by name
 		if !q.is(reader.List, reader.Overview, reader.Status) {
 			q.asked.Kind = reader.Recall
@@ -71,7 +70,7 @@ func (q *question) is(kinds ...reader.Kind) bool { return slices.Contains(kinds,
 
 func (q *question) mayAssent(said string) bool {
 	terms := len(text.ContentTerms(said))
-	return !strings.Contains(said, "?") && (terms <= 3 && q.is(reader.Request) || terms <= 1 && q.is(reader.Status, reader.Recall))
+	return !text.Asks(said) && (terms <= 3 && q.is(reader.Request) || terms <= 1 && q.is(reader.Status, reader.Recall))
 }
 
 func (q *question) wantsLatest() bool { return q.asked.Latest || q.is(reader.Status) }

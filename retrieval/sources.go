@@ -11,8 +11,10 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/graphmem"
 	"github.com/rem-rag/remrag/internal/each"
+	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/vec"
 	"github.com/rem-rag/remrag/internal/reader"
+	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/internal/store/feed"
 	"github.com/rem-rag/remrag/internal/store/mind"
 	"github.com/rem-rag/remrag/internal/store/sqldb"
@@ -273,10 +275,15 @@ func (q *query) addReranker(context.Context) error {
 	if err := q.RerankerHealth.Resting(); err != nil {
 		return err
 	}
-	q.Rerank = func(ctx context.Context, text string, passages []string) ([]float32, error) {
+	_, englishOnly := q.Reranker.(*embed.Reranker)
+	englishOnly = englishOnly && q.Embedder != nil && q.Embedder.Model() == embed.MultilingualModel
+	q.Rerank = func(ctx context.Context, asked string, passages []string) ([]float32, error) {
+		if englishOnly && (text.LanguageOf(asked).Foreign() || text.LanguageOf(passages[0]).Foreign()) {
+			return nil, errors.ErrUnsupported
+		}
 		scores, err := asideEach(q, "the reranker", passages, func(passages []string) (scores []float32, err error) {
 			err = q.RerankerHealth.Observe(ctx, func() (err error) {
-				scores, err = q.Reranker.Score(ctx, text, passages)
+				scores, err = q.Reranker.Score(ctx, asked, passages)
 				return err
 			})
 			return scores, err

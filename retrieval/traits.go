@@ -117,12 +117,12 @@ func traitsOf(s string, yield func(*word)) traits {
 // stand in questions.
 func scanPunctuation(s string) (names, asked int) {
 	start, wordStart := 0, 0
-	for i := range len(s) {
-		switch s[i] {
-		case '?':
+	for i, r := range s {
+		switch r {
+		case '?', '？', '؟':
 			asked += i + 1 - start
 			start = i + 1
-		case '.', '!', '\n':
+		case '.', '!', '\n', '。', '！', '।':
 			start = i + 1
 		case ' ':
 			if i > wordStart && i+2 < len(s) && isLower(s[wordStart]) && isLower(s[i-1]) &&

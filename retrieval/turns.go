@@ -156,7 +156,7 @@ func assent(e *entry) *entry {
 		e = last
 	}
 	answer := e.neighbour(1)
-	if answer == nil || e.Role != memory.RoleAssistant || answer.Role != memory.RoleUser || !strings.HasSuffix(strings.TrimSpace(e.Text), "?") || text.CountWords(answer.Text) > briefWords {
+	if answer == nil || e.Role != memory.RoleAssistant || answer.Role != memory.RoleUser || !text.IsQuestion(e.Text) || text.CountWords(answer.Text) > briefWords {
 		return nil
 	}
 	return answer

@@ -15,6 +15,8 @@ import (
 // An Asker reads queries with a model.
 type Asker interface {
 	Load(ctx context.Context) error
+	// Model names the embedder in whose space its vectors lie.
+	Model() string
 	Ask(ctx context.Context, said string) (reader.Question, error)
 }
 
@@ -53,7 +55,11 @@ func (q *query) understand(ctx context.Context) error {
 	var err error
 	if q.understood.Vector != nil && q.asksLocally() {
 		q.vector = vec.Quantize(q.understood.Vector)
-	} else if q.vector, err = aside(q, call{"the query's embedder", said}, func() ([]int8, error) { return q.Embedder.Query(ctx, said) }); err == nil {
+	} else {
+		q.vector, err = aside(q, call{"the query's embedder", said}, func() ([]int8, error) { return q.Embedder.Query(ctx, said) })
+	}
+	var known bool
+	if q.cosines, known = embed.KnownScale(q.Embedder.Model()); !known && err == nil {
 		q.cosines, err = aside(q, call{of: "scale"}, func() (embed.Scale, error) { return q.Embedder.Scale(ctx) })
 	}
 	if err != nil {
@@ -63,7 +69,7 @@ func (q *query) understand(ctx context.Context) error {
 }
 
 // asksLocally reports whether the asker's vectors are in the space of the store's.
-func (q *query) asksLocally() bool { return q.Asker != nil && q.Embedder.Model() == embed.LocalModel }
+func (q *query) asksLocally() bool { return q.Asker != nil && q.Embedder.Model() == q.Asker.Model() }
 
 // ask reads with the asker or, where there is none or it fails, plainly.
 func (q *query) ask(ctx context.Context, said string) reader.Question {

@@ -5,6 +5,7 @@ python tools/model_fixtures.py
 """
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from sentence_transformers import (  # type: ignore[import-not-found,unused-igno
 
 OUTPUT = Path(__file__).parent.parent / "internal/model/embed/testdata/reference.json"
 EMBEDDER = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+MULTILINGUAL = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42")
 RERANKER = ("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a")
 
 TRIP = "On day {} we left the harbour early, followed the cliffs north and slept in a barn. "
@@ -59,6 +61,22 @@ TOKENIZED = [
     "é" * 100,
 ]
 
+# With some lines of each language that the reader is trained on, these are tokenized by the multilingual model.
+OTHER_SCRIPTS = [
+    "Μένω στη Λάρισα από το 2019, και έχω δύο γάτες.",
+    "אני גרה בחיפה ועובדת בבית ספר יסודי.",
+    "ฉันแพ้กุ้งและย้ายไปเชียงใหม่เมื่อเดือนที่แล้ว น้ำท่วมไหม",
+    "நான் மதுரையில் வசிக்கிறேன்.",
+    "আমি খুলনায় থাকি, আর রোজ সকালে হাঁটি।",
+    "მე ბათუმში ვცხოვრობ.",
+    "Ես ապրում եմ Գյումրիում։",
+    "እኔ በጎንደር እኖራለሁ።",
+    "من در شیراز زندگی می\u200cکنم و ۳ بچه دارم",
+    "Tôi sống ở Huế. To\u0302i so\u0302\u0301ng o\u031b\u0309 Hue\u0302\u0301.",
+    "\u1112\u1161\u11ab\u1100\u1173\u11af ﾊﾞｽﾃｲ ㈱ ㌔ ½ ™ ﷺ",
+    "a▁b ▁ ▁▁c 𓀀𓀁x𓀂",
+]
+
 QUESTION = "Where does Ana live now?"
 PAIRS = [
     (QUESTION, "Ana moved to Oslo last spring and lives near the harbour."),
@@ -78,15 +96,23 @@ def rows(items: list[dict[str, Any]]) -> str:
     return "[\n" + ",\n".join(json.dumps(item, separators=(",", ":")) for item in items) + "\n]"
 
 
-def main() -> None:
-    embedder = SentenceTransformer(EMBEDDER[0], revision=EMBEDDER[1], device="cpu")
-    reranker = CrossEncoder(RERANKER[0], revision=RERANKER[1], device="cpu")
+def encoded(model: tuple[str, str], embedded: list[str], tokenized: list[str]) -> list[dict[str, Any]]:
+    embedder = SentenceTransformer(model[0], revision=model[1], device="cpu")
     texts = []
-    for text in EMBEDDED + TOKENIZED:
+    for text in embedded + tokenized:
         ids = embedder.tokenizer(text, truncation=True, max_length=embedder.max_seq_length)["input_ids"]
         texts.append({"text": text, "ids": ids})
-        if text in EMBEDDED:
-            texts[-1]["vector"] = [round(x, 5) for x in embedder.encode(text).tolist()]
+        if text in embedded:
+            texts[-1]["vector"] = [round(x, 5) for x in embedder.encode(text, normalize_embeddings=True).tolist()]
+    return texts
+
+
+def main() -> None:
+    files = sorted(Path(__file__).parent.glob("reader/languages/examples/*-1.txt"))
+    samples = [[re.sub(r"\{\{[a-z ]+: |\}\}|\[\[|\]\]|\(\(|\)\)", "", line[2:]) for line in path.read_text().splitlines()[2::10]] for path in files]
+    others = encoded(MULTILINGUAL, EMBEDDED + [own[0] for own in samples], TOKENIZED + OTHER_SCRIPTS + [line for own in samples for line in own[1:]])
+    OUTPUT.with_name("multilingual.json").write_text(f'{{"texts":{rows(others)}}}\n')
+    texts, reranker = encoded(EMBEDDER, EMBEDDED, TOKENIZED), CrossEncoder(RERANKER[0], revision=RERANKER[1], device="cpu")
     pairs = [
         {"query": query, "passage": passage, "logit": round(float(reranker.predict([(query, passage)])[0]), 4)}
         for query, passage in PAIRS

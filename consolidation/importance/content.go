@@ -129,7 +129,7 @@ type tally struct {
 func tallyOf(said string, span memory.Span, clauses []reader.Clause) tally {
 	t := tally{of: map[memory.Intent]int{}}
 	count := func(words string, intent memory.Intent) {
-		if end := strings.TrimSpace(words); intent == "" && (strings.HasSuffix(end, "?") || strings.HasSuffix(end, "？")) {
+		if intent == "" && text.IsQuestion(words) {
 			intent = memory.IntentAsks
 		}
 		text.EachWord(words, func(word []byte) {

@@ -10,7 +10,6 @@ import (
 	"github.com/rem-rag/remrag/episodic"
 	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/each"
-	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader"
 	"github.com/rem-rag/remrag/internal/reader/claims"
 	"github.com/rem-rag/remrag/internal/store/journal"
@@ -41,6 +40,9 @@ func (e *Encoder) ReaderVersion() reader.Version {
 	if e.Reader == nil {
 		return reader.PlainVersion
 	}
+	if learned, is := e.Reader.(reader.Learned); is {
+		return learned.Version()
+	}
 	return reader.LearnedVersion
 }
 
@@ -62,7 +64,7 @@ func (e *Encoder) Read(ctx context.Context, turns ...reader.Turn) ([]reader.Read
 
 // readLearned only loads the model if there are no turns.
 func (e *Encoder) readLearned(ctx context.Context, turns []reader.Turn) (readings []reader.Reading, err error) {
-	if e.Embedder != nil && e.Embedder.Model() == embed.LocalModel {
+	if learned, is := e.Reader.(reader.Learned); is && e.Embedder != nil && e.Embedder.Model() == learned.Model() {
 		err = e.Embedder.Resting() // it has just waited in vain for the same files
 	}
 	if err == nil {

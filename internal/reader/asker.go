@@ -12,11 +12,13 @@ import (
 	"github.com/rem-rag/remrag/memory"
 )
 
-// tools/reader/train_asker.py writes the adapter. Its head has a row for each
+// tools/reader/train_asker.py writes the adapters. Each one's head has a row for each
 // kind, each flag, no attribute, and each attribute.
 var (
 	//go:embed asker.safetensors
 	askerFile []byte
+	//go:embed multilingual-asker.safetensors
+	multilingualAskerFile []byte
 	//go:embed questions.json
 	questionsFile []byte
 )
@@ -30,14 +32,20 @@ type askerWeights struct {
 	head, bias []float32
 }
 
-var builtInAsker = sync.OnceValue(func() *askerWeights {
-	w := &askerWeights{adapter: bert.Adapter{File: askerFile, Rank: askerRank}}
+// askers holds the weights for each local model.
+var askers = map[string]func() *askerWeights{
+	embed.LocalModel:        sync.OnceValue(func() *askerWeights { return askerIn(askerFile) }),
+	embed.MultilingualModel: sync.OnceValue(func() *askerWeights { return askerIn(multilingualAskerFile) }),
+}
+
+func askerIn(file []byte) *askerWeights {
+	w := &askerWeights{adapter: bert.Adapter{File: file, Rank: askerRank}}
 	must(json.Unmarshal(questionsFile, w))
 	rows := len(w.Kinds) + len(w.Flags) + 1 + len(builtIn().groups["attribute"].Labels)
-	read := tensorsOf(askerFile)
+	read := tensorsOf(file)
 	w.head, w.bias = read("head.weight", rows, bert.Width), read("head.bias", rows)
 	return w
-})
+}
 
 // An Asker reads queries. It is the local embedder under an adapter of its own,
 // so one pass both tells what is asked and gives the vector to search by.
@@ -45,7 +53,7 @@ type Asker struct{ *embed.Tagger }
 
 // NewAsker returns an asker that loads its model when first needed. It does no I/O.
 func NewAsker(cfg embed.LocalConfig) Asker {
-	return Asker{embed.NewTagger(cfg, func() *bert.Adapter { return &builtInAsker().adapter })}
+	return Asker{embed.NewTagger(cfg, func() *bert.Adapter { return &askers[cfg.Model()]().adapter })}
 }
 
 // likelyAttribute is the least chance of an attribute that a [Question] lists.
@@ -71,7 +79,7 @@ func (a Asker) Ask(ctx context.Context, said string) (Question, error) {
 	if err != nil {
 		return Question{}, err
 	}
-	w := builtInAsker()
+	w := askers[a.Model()]()
 	logits := slices.Clone(w.bias)
 	for i := range logits {
 		logits[i] += dot(first, w.head[i*bert.Width:])

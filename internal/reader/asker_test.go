@@ -9,9 +9,10 @@ import (
 	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 )
 
-func TestTheAskerAgreesWithItsTrainer(t *testing.T) {
-	embedtest.Local(t)
-	content, err := os.ReadFile("testdata/asked.json")
+func TestTheAskerAgreesWithItsTrainer(t *testing.T) { onEachModel(t, askerAgreesWithItsTrainer) }
+
+func askerAgreesWithItsTrainer(t *testing.T, multilingual bool, prefix string) {
+	content, err := os.ReadFile(prefix + "asked.json")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,7 +26,7 @@ func TestTheAskerAgreesWithItsTrainer(t *testing.T) {
 	}
 	for precision, least := range map[string]float32{embed.Float32: 0.9999, embed.Int8: 0.99} {
 		for _, want := range references {
-			got, err := NewAsker(embed.LocalConfig{Precision: precision}).Ask(t.Context(), want.Text)
+			got, err := NewAsker(embed.LocalConfig{Precision: precision, Multilingual: multilingual}).Ask(t.Context(), want.Text)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -8,13 +8,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 	"github.com/rem-rag/remrag/memory"
 )
 
 // tokens is a run of a message's tokens, with the model's outputs for them.
 type tokens struct {
-	words   []wordpiece.Range
+	words   []subword.Range
 	outputs []float32
 }
 
@@ -95,7 +95,7 @@ func (m mean) label(name string) string { return builtIn().groups[name].Labels[m
 func (w *window) decode(r *Reading, text string, outputs []float32) {
 	all := tokens{w.words, outputs}
 	for _, sentence := range w.sentences {
-		from := slices.IndexFunc(w.words, func(word wordpiece.Range) bool { return word.End > sentence.Start })
+		from := slices.IndexFunc(w.words, func(word subword.Range) bool { return word.End > sentence.Start })
 		to := from + 1
 		for to < len(w.words) && w.words[to].Start < sentence.End {
 			to++
@@ -214,7 +214,7 @@ func (t tokens) clauses(text string, sentence memory.Span) []Clause {
 
 // trim takes the separators off both ends of a span.
 func trim(text string, span memory.Span) memory.Span {
-	const separators = " ,;:-–—"
+	const separators = " ,;:-–—，、；：،¿¡"
 	span.End = span.Start + len(strings.TrimRight(Words(text, span), separators))
 	span.Start = span.End - len(strings.TrimLeft(Words(text, span), separators))
 	return span
@@ -232,7 +232,7 @@ func trimmed(text string, spans []memory.Span) []memory.Span {
 		}
 		span.Start = len(strings.TrimRightFunc(text[:span.Start], inWord))
 		span.End = len(text) - len(strings.TrimLeftFunc(text[span.End:], inWord))
-		span.End = span.Start + len(strings.TrimRight(Words(text, span), ".!?"))
+		span.End = span.Start + len(strings.TrimRight(Words(text, span), ".!?。！？।؟"))
 		if span = trim(text, span); len(out) > 0 && span.Start < out[len(out)-1].End {
 			out[len(out)-1].End = span.End
 		} else {

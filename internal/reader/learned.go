@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/model/bert"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/reader/dates"
 	"github.com/rem-rag/remrag/memory"
@@ -17,7 +17,15 @@ type Learned struct{ *embed.Tagger }
 
 // NewLearned returns a reader that loads its model when first needed. It does no I/O.
 func NewLearned(cfg embed.LocalConfig) Learned {
-	return Learned{embed.NewTagger(cfg, func() *bert.Adapter { return &builtIn().adapter })}
+	return Learned{embed.NewTagger(cfg, adapters[cfg.Model()])}
+}
+
+// Version returns the version of its readings.
+func (l Learned) Version() Version {
+	if l.Model() == embed.MultilingualModel {
+		return MultilingualVersion
+	}
+	return LearnedVersion
 }
 
 // The model's input, as in tools/reader/targets.py.
@@ -34,13 +42,13 @@ const (
 // A window is some sentences of a turn on their way through the model.
 type window struct {
 	turn      int
-	sequence  wordpiece.Sequence
-	words     []wordpiece.Range // of each token of the sentences, which end the sequence
+	sequence  subword.Sequence
+	words     []subword.Range // of each token of the sentences, which end the sequence
 	sentences []memory.Span
 }
 
 // forWords returns the sequence with only the outputs of its words wanted.
-func (w *window) forWords() wordpiece.Sequence {
+func (w *window) forWords() subword.Sequence {
 	s := w.sequence
 	s.To = len(s.IDs) - 1
 	s.From = s.To - len(w.words)
@@ -65,14 +73,14 @@ func (l Learned) readAlone(ctx context.Context, turns []Turn) ([]Reading, error)
 	readings := make([]Reading, len(turns))
 	var windows []window
 	for i, turn := range turns {
-		readings[i].Version = LearnedVersion
+		readings[i].Version = l.Version()
 		if sentences := prose(turn.Message); len(sentences) > 0 {
 			readings[i].Dates = dates.Find(turn.Text, turn.Time)
 			windows = append(windows, layOut(tokenizer, i, turn, sentences)...)
 		}
 	}
 	for len(windows) > 0 {
-		var sequences []wordpiece.Sequence
+		var sequences []subword.Sequence
 		for tokens := 0; tokens < heldTokens && len(sequences) < len(windows); {
 			sequences = append(sequences, windows[len(sequences)].forWords())
 			tokens += len(sequences[len(sequences)-1].IDs)
@@ -91,7 +99,7 @@ func (l Learned) readAlone(ctx context.Context, turns []Turn) ([]Reading, error)
 
 // layOut cuts a turn's sentences into windows. The first is read after the turn
 // before, and the others after the message's opening, which may say whose words follow.
-func layOut(tokenizer *wordpiece.Tokenizer, n int, turn Turn, sentences []memory.Span) []window {
+func layOut(tokenizer *subword.Tokenizer, n int, turn Turn, sentences []memory.Span) []window {
 	ids := func(s string) []int32 {
 		ids, _ := tokenizer.Split(strings.ReplaceAll(s, "\n", "|")) // the tokenizer drops line breaks
 		return ids
@@ -110,13 +118,13 @@ func layOut(tokenizer *wordpiece.Tokenizer, n int, turn Turn, sentences []memory
 		} else {
 			end := sentences[i-1].End
 			for range min(strings.Count(turn.Text[end:sentence.Start], "\n"), 2) {
-				own[last], windows[last].words = append(own[last], ids("\n")...), append(windows[last].words, wordpiece.Range{Start: end, End: end})
+				own[last], windows[last].words = append(own[last], ids("\n")...), append(windows[last].words, subword.Range{Start: end, End: end})
 			}
 		}
 		w := &windows[last]
 		own[last], w.sentences = append(own[last], pieces...), append(w.sentences, sentence)
 		for _, word := range words[:len(pieces)] {
-			w.words = append(w.words, wordpiece.Range{Start: sentence.Start + word.Start, End: sentence.Start + word.End})
+			w.words = append(w.words, subword.Range{Start: sentence.Start + word.Start, End: sentence.Start + word.End})
 		}
 	}
 	for i := range windows {

@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 	"github.com/rem-rag/remrag/internal/model/vec"
@@ -49,9 +49,22 @@ func (r reference) turn() Turn {
 	return turn
 }
 
-func TestGoAgreesWithTheTrainer(t *testing.T) {
-	embedtest.Local(t)
-	content, err := os.ReadFile("testdata/reference.json")
+// onEachModel runs a test on both local models, with the start of the paths of its references.
+func onEachModel(t *testing.T, test func(t *testing.T, multilingual bool, prefix string)) {
+	t.Run("english", func(t *testing.T) {
+		embedtest.Local(t)
+		test(t, false, "testdata/")
+	})
+	t.Run("multilingual", func(t *testing.T) {
+		embedtest.Multilingual(t)
+		test(t, true, "testdata/multilingual-")
+	})
+}
+
+func TestGoAgreesWithTheTrainer(t *testing.T) { onEachModel(t, agreesWithTheTrainer) }
+
+func agreesWithTheTrainer(t *testing.T, multilingual bool, prefix string) {
+	content, err := os.ReadFile(prefix + "reference.json")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +73,7 @@ func TestGoAgreesWithTheTrainer(t *testing.T) {
 		t.Fatal(err)
 	}
 	for precision, tolerance := range map[string]float64{embed.Float32: 0.002, embed.Int8: 0.5} {
-		l := NewLearned(embed.LocalConfig{Precision: precision})
+		l := NewLearned(embed.LocalConfig{Precision: precision, Multilingual: multilingual})
 		tokenizer, err := l.Tokenizer(t.Context())
 		if err != nil {
 			t.Fatal(err)
@@ -70,11 +83,11 @@ func TestGoAgreesWithTheTrainer(t *testing.T) {
 			if !slices.Equal(sequence.IDs, want.IDs) {
 				t.Fatalf("%q has the ids %v, and the trainer's are %v", want.Text, sequence.IDs, want.IDs)
 			}
-			outputs, err := l.Tag(t.Context(), []wordpiece.Sequence{sequence})
+			outputs, err := l.Tag(t.Context(), []subword.Sequence{sequence})
 			if err != nil {
 				t.Fatal(err)
 			}
-			for i, got := range (tokens{make([]wordpiece.Range, len(sequence.IDs)), outputs[0]}).mean() {
+			for i, got := range (tokens{make([]subword.Range, len(sequence.IDs)), outputs[0]}).mean() {
 				if math.Abs(float64(got-want.Mean[i])) > tolerance {
 					t.Fatalf("%s: output %d for %q is %.4f, and the trainer's is %.4f", precision, i, want.Text, got, want.Mean[i])
 				}
@@ -82,7 +95,7 @@ func TestGoAgreesWithTheTrainer(t *testing.T) {
 		}
 	}
 	for i, later := range references[1:] {
-		together, err := NewLearned(embed.LocalConfig{Precision: embed.Float32}).Weigh(t.Context(), []Pair{{references[i].Text, later.Text}})
+		together, err := NewLearned(embed.LocalConfig{Precision: embed.Float32, Multilingual: multilingual}).Weigh(t.Context(), []Pair{{references[i].Text, later.Text}})
 		if err != nil || math.Abs(float64(together[0].Replaces-later.BesidePrevious.Replaces)) > 0.02*float64(later.BesidePrevious.Replaces)+1e-5 {
 			t.Errorf("%q beside %q: %+v, %v, and the trainer has %+v", later.Text, references[i].Text, together, err, later.BesidePrevious)
 		}
@@ -103,7 +116,7 @@ func TestWantedOutputsAreThoseOfTheWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	whole := tokenizer.Encode(strings.Repeat("My sister moved to the coast. ", 5), 64)
-	sequences := []wordpiece.Sequence{whole}
+	sequences := []subword.Sequence{whole}
 	for _, wanted := range [][2]int{{0, 1}, {3, 36}, {20, 37}, {36, 37}, {9, 25}} {
 		whole.From, whole.To = wanted[0], wanted[1]
 		sequences = append(sequences, whole)
@@ -118,7 +131,7 @@ func TestWantedOutputsAreThoseOfTheWhole(t *testing.T) {
 		}
 	}
 	whole.To = len(whole.IDs) + 1
-	if _, err := l.Tag(t.Context(), []wordpiece.Sequence{whole}); err == nil {
+	if _, err := l.Tag(t.Context(), []subword.Sequence{whole}); err == nil {
 		t.Error("a token past the end was wanted, with no error")
 	}
 }

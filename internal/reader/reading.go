@@ -20,12 +20,13 @@ type Reader interface {
 // A Version ranks the readers. A message is read again by one of a higher version.
 type Version int
 
-// The versions. Raise [LearnedVersion] whenever the model is trained anew.
+// The versions. Raise the last two past each other whenever a model is trained anew.
 const (
 	PlainVersion Version = 1
 	// FirstReleaseVersion is that of the messages in a store from before readers had versions.
 	FirstReleaseVersion Version = 2
 	LearnedVersion      Version = 3
+	MultilingualVersion Version = 4
 )
 
 // A Turn is a message in its conversation.

@@ -82,7 +82,7 @@ func (t Turn) Question() (string, memory.Key) {
 	}
 	before := t.Before[0]
 	for _, span := range slices.Backward(text.Sentences(before.Text)) {
-		if sentence := Words(before.Text, span); strings.HasSuffix(sentence, "?") && len(sentence) <= maxAskedBytes {
+		if sentence := Words(before.Text, span); text.IsQuestion(sentence) && len(sentence) <= maxAskedBytes {
 			return sentence, before.Key
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rem-rag/remrag/internal/each"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 )
 
 // A Pair is two statements, each after the question that it answers, if any.
@@ -30,7 +30,7 @@ func (l Learned) Weigh(ctx context.Context, pairs []Pair) ([]Bearing, error) {
 		ids, _ := tokenizer.Split(strings.ReplaceAll(s, "\n", "|"))
 		return ids[:min(len(ids), comparedTokens)]
 	}
-	outputs, err := l.Tag(ctx, each.Map(pairs, func(pair Pair) wordpiece.Sequence {
+	outputs, err := l.Tag(ctx, each.Map(pairs, func(pair Pair) subword.Sequence {
 		s := tokenizer.Pair(append(ids("earlier"), ids(pair.Earlier)...), ids(pair.Later))
 		s.To = 1
 		return s

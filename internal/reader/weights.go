@@ -11,13 +11,16 @@ import (
 	"github.com/rem-rag/remrag/internal/model/bert"
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/safetensors"
+	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/vec"
 )
 
-// tools/reader/train.py writes the adapter, with heads in the order that headsFile gives.
+// tools/reader/train.py writes the adapters, with heads in the order that headsFile gives.
 var (
 	//go:embed reader.safetensors
 	adapterFile []byte
+	//go:embed multilingual-reader.safetensors
+	multilingualAdapterFile []byte
 	//go:embed heads.json
 	headsFile []byte
 )
@@ -43,7 +46,7 @@ type weights struct {
 	marks  map[string]int // the column of each label that a single token has or lacks
 	groups map[string]group
 
-	adapter                  bert.Adapter
+	// Both adapters give meanings in one space, so one network compares them.
 	hidden                   []float32 // a row for each input
 	hiddenBias, out, outBias []float32
 }
@@ -68,6 +71,20 @@ func tensorsOf(embedded []byte) func(name string, shape ...int) []float32 {
 	}
 }
 
+// adapters holds the reader's adapter for each local model.
+var adapters = map[string]func() *bert.Adapter{embed.LocalModel: adapterIn(adapterFile), embed.MultilingualModel: adapterIn(multilingualAdapterFile)}
+
+func adapterIn(file []byte) func() *bert.Adapter {
+	return sync.OnceValue(func() *bert.Adapter {
+		read := tensorsOf(file)
+		return &bert.Adapter{
+			File: file, Rank: adapterRank,
+			Head: slices.Concat(read("labels.weight", labelWidth, bert.Width), read("topic.weight", topicWidth, bert.Width), read("traits.weight", traitWidth, bert.Width)),
+			Bias: append(read("labels.bias", labelWidth), make([]float32, topicWidth+traitWidth)...),
+		}
+	})
+}
+
 var builtIn = sync.OnceValue(func() *weights {
 	var heads struct {
 		Marks  []string
@@ -85,11 +102,6 @@ var builtIn = sync.OnceValue(func() *weights {
 	}
 
 	read := tensorsOf(adapterFile)
-	w.adapter = bert.Adapter{
-		File: adapterFile, Rank: adapterRank,
-		Head: slices.Concat(read("labels.weight", labelWidth, bert.Width), read("topic.weight", topicWidth, bert.Width), read("traits.weight", traitWidth, bert.Width)),
-		Bias: append(read("labels.bias", labelWidth), make([]float32, topicWidth+traitWidth)...),
-	}
 	w.hidden, w.hiddenBias = kernel.Aligned[float32](comparedWidth*hiddenWidth), read("hidden.bias", hiddenWidth)
 	for i, x := range read("hidden.weight", hiddenWidth, comparedWidth) {
 		w.hidden[i%comparedWidth*hiddenWidth+i/comparedWidth] = x

@@ -13,7 +13,7 @@ import (
 // saveFolds writes, beside the weights, the model that left out each fold. With
 // those `remrag eval --held-out` scores every user as one whom the fit never saw.
 func saveFolds(o options, sets []*set, models []rank.Model) error {
-	if o.out == "" {
+	if o.out == "" || o.multilingual {
 		return nil
 	}
 	saved := make([]rank.Fold, folds)

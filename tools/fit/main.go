@@ -27,7 +27,7 @@ import (
 
 type options struct {
 	out, stages, without string
-	byKind               bool
+	byKind, multilingual bool
 }
 
 func main() {
@@ -36,7 +36,11 @@ func main() {
 	flag.StringVar(&o.stages, "stages", "keywords,hybrid,deep", "the stages to refit; the others keep their weights")
 	flag.StringVar(&o.without, "without", "", "`signals` to leave out, such as graph, to measure what they add")
 	flag.BoolVar(&o.byKind, "kinds", false, "print figures for each kind of question too")
+	flag.BoolVar(&o.multilingual, "multilingual", false, "fit the hybrid stage for the multilingual embedder, into multilingual.json beside -out")
 	flag.Parse()
+	if o.multilingual {
+		o.stages = string(rank.Hybrid)
+	}
 	if flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "usage: go run ./tools/fit [flags] FOLDER")
 		flag.PrintDefaults()
@@ -56,7 +60,7 @@ func run(ctx context.Context, folder string, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	s, err := fill(ctx, sets, embed.NewLocal(embed.LocalConfig{}), &reranker{embed.NewReranker(embed.LocalConfig{}), map[[2]string]float32{}})
+	s, err := fill(ctx, sets, embed.NewLocal(embed.LocalConfig{Multilingual: o.multilingual}), &reranker{embed.NewReranker(embed.LocalConfig{}), map[[2]string]float32{}})
 	if err != nil {
 		return err
 	}
@@ -65,6 +69,10 @@ func run(ctx context.Context, folder string, o options) (err error) {
 	model, err := refit(ctx, s, sets, o, os.Stdout)
 	if err != nil || o.out == "" {
 		return err
+	}
+	if o.multilingual {
+		o.out = filepath.Join(filepath.Dir(o.out), "multilingual.json")
+		model = rank.Model{rank.Hybrid: model[rank.Hybrid], rank.Hybrid.Chance(): model[rank.Hybrid.Chance()]}
 	}
 	data, err := json.MarshalIndent(model, "", "  ")
 	if err != nil {

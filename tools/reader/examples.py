@@ -11,6 +11,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 MARKED = re.compile(r"\{\{([a-z_ ]+): ?(.*?)\}\}", re.DOTALL)
 PART = re.compile(r"\[\[(.+?)\]\]|\(\((.+?)\)\)|<<(.+?)>>", re.DOTALL)
+# This folder has examples, pairs and questions in other languages, in files that are named for their language.
+LANGUAGES = "languages/"
 ROLES = {"U": "user", "A": "assistant", "N": "note"}
 
 Range = tuple[int, int]
@@ -38,6 +40,11 @@ class Example:
     # What the spans are: "statements", "clauses", or "" if the text is not labelled.
     layer: str = "statements"
     real: bool = False
+    english: bool = True
+
+    @property
+    def language(self) -> str:
+        return "english" if self.english else self.source
 
 
 @dataclass
@@ -69,29 +76,25 @@ def unmark(marked: str) -> tuple[str, list[Span]]:
     return text + marked[read:], spans
 
 
-def parse(line: str, source: str, layer: str) -> Example:
+def parse(line: str, path: Path, layer: str) -> Example:
     *earlier, last = (turn if turn[:2] in ("U ", "A ", "N ") else "U " + turn for turn in line.replace("\\n", "\n").split(" || "))
     text, spans = unmark(last[2:])
-    example = Example(text, source, ROLES[last[0]], spans=spans, layer=layer)
+    example = Example(text, path.stem.rstrip("-0123456789"), ROLES[last[0]], spans=spans, layer=layer, english=path.parents[1] == HERE)
     if earlier:
         example.before, example.link = earlier[-1][2:], "same" if earlier[-1][0] == last[0] else "other"
     return example
-
-
-def source_of(path: Path) -> str:
-    return path.stem.rstrip("-0123456789")
 
 
 def written(folder: str, layer: str) -> Iterator[Example]:
     for path in sorted((HERE / folder).glob("*.txt")):
         for line in path.read_text().splitlines():
             if line.strip() and not line.startswith("#"):
-                yield parse(line, source_of(path), layer)
+                yield parse(line, path, layer)
 
 
-def queries() -> Iterator[tuple[list[str], str, list[str]]]:
+def queries(folder: str = "questions") -> Iterator[tuple[list[str], str, list[str]]]:
     """Yield each written query of docs/questions.md: its labels, its text, and the lines that it needs."""
-    for path in sorted((HERE / "questions").glob("*.txt")):
+    for path in sorted((HERE / folder).glob("*.txt")):
         for line in path.read_text().splitlines():
             if line.strip() and not line.startswith("#"):
                 labels, _, rest = line.replace("\\n", "\n").partition(": ")
@@ -99,18 +102,19 @@ def queries() -> Iterator[tuple[list[str], str, list[str]]]:
                 yield labels.split(), text, needs
 
 
-def stating_nothing() -> Iterator[Example]:
+def stating_nothing(folder: str = "questions") -> Iterator[Example]:
     """Yield the queries of the kinds that tell nothing of who asks."""
-    return (Example(text, "questions") for labels, text, _ in queries() if labels[0] in ("general", "chatter", "recap", "agenda", "profile"))
+    silent = ("general", "chatter", "recap", "agenda", "profile")
+    return (Example(text, "questions", english=LANGUAGES not in folder) for labels, text, _ in queries(folder) if labels[0] in silent)
 
 
-def personas() -> Iterator[list[Line]]:
-    for path in sorted((HERE / "pairs").glob("*.txt")):
+def personas(folder: str = "pairs") -> Iterator[list[Line]]:
+    for path in sorted((HERE / folder).glob("*.txt")):
         for block in re.split(r"^#.*$", path.read_text(), flags=re.MULTILINE):
             lines, matter, layer = [], 0, "statements" if MARKED.search(block) else ""
             for line in filter(str.strip, block.splitlines()):
                 matter += line[0] == "="
-                lines.append(Line(parse(line[2:], source_of(path), layer), line[0], matter))
+                lines.append(Line(parse(line[2:], path, layer), line[0], matter))
             if lines:
                 yield lines
 

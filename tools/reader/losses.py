@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from examples import Line
+from examples import Example, Line
 from network import COLUMNS, COSINE_WEIGHT, MARKS, RELATIONS, TOPIC, TRAITS, Network, meaning
-from targets import KEPT, UNKNOWN, Encoded, Unit, side_by_side
+from targets import KEPT, UNKNOWN, Encoded, Unit, encode, side_by_side
 
 MARK_WEIGHTS = torch.tensor([{"kept": 2.5, "value": 1.5, "name": 0.3, "clause": 1.5}.get(name, 1.0) for name in MARKS])
 GROUP_WEIGHTS = {"attribute": 0.4, "rule": 1.0, "need": 0.1, "context": 0.3}
@@ -39,7 +39,8 @@ class Batch:
     meanings: Tensor
 
 
-def run(network: Network, items: list[Encoded]) -> Batch:
+def run(network: Network, examples: list[Example]) -> Batch:
+    items = [encode(network.base, example) for example in examples]
     outputs = network.read([item.ids for item in items], [item.second for item in items])
     starts = list(accumulate((len(item.ids) for item in items), initial=0))
     units = [(n, unit) for n, item in enumerate(items) for unit in item.units]
@@ -104,7 +105,7 @@ def pair_logits(network: Network, batch: Batch, lines: list[Line]) -> tuple[Tens
 
 def read_together(network: Network, pairs: list[Pair]) -> tuple[Tensor, Tensor]:
     """Return the logits of each pair when it is read as one text, and its relation."""
-    sequences, seconds = map(list, zip(*(side_by_side(earlier, later) for earlier, later, _ in pairs), strict=True))
+    sequences, seconds = map(list, zip(*(side_by_side(network.base, earlier, later) for earlier, later, _ in pairs), strict=True))
     firsts = torch.tensor(list(accumulate(map(len, sequences[:-1]), initial=0)))
     return network.read(sequences, seconds)[firsts, COLUMNS["bearing"]], torch.tensor([relation for _, _, relation in pairs])
 

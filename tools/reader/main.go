@@ -8,6 +8,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -21,6 +22,8 @@ import (
 )
 
 func main() {
+	multilingual := flag.Bool("multilingual", false, "use the multilingual reader")
+	flag.Parse()
 	input, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		log.Fatal(err)
@@ -29,7 +32,7 @@ func main() {
 	for line := range strings.Lines(string(input)) {
 		turns = append(turns, parse(strings.TrimSpace(line)))
 	}
-	readings, err := reader.NewLearned(embed.LocalConfig{}).Read(context.Background(), turns)
+	readings, err := reader.NewLearned(embed.LocalConfig{Multilingual: *multilingual}).Read(context.Background(), turns)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -2,18 +2,15 @@
 
 import json
 from itertools import accumulate
-from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
-PACKAGE = Path(__file__).parents[2] / "internal/reader"
-WIDTH, ATTENTION_HEADS, LAYERS, RANK = 384, 12, 6, 32
+from bases import PACKAGE, Base
+
+WIDTH, ATTENTION_HEADS, RANK = 384, 12, 32
 LINEARS = ["attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense", "intermediate.dense", "output.dense"]
 
 # A token's outputs are its marks, the labels of each group, padding, its topic and its traits.
@@ -25,12 +22,14 @@ COLUMNS = {name: slice(STARTS[i], STARTS[i + 1]) for i, name in enumerate(GROUPS
 LABEL_WIDTH, TOPIC, TRAITS, HIDDEN = 128, 256, 64, 64
 RELATIONS = GROUPS["bearing"]
 COSINE_WEIGHT = 10
+# The weights of the network that compares two meanings start with these.
+COMPARING = ("hidden.", "out.")
 
 
-def fresh_adapter(rank: int) -> dict[str, Tensor]:
+def fresh_adapter(base: Base, rank: int) -> dict[str, Tensor]:
     """Return an adapter that changes nothing."""
     weights = {}
-    for layer in range(LAYERS):
+    for layer in range(base.first_adapted, base.layers):
         for linear in LINEARS:
             inputs, outputs = (4 * WIDTH if linear == name else WIDTH for name in ("output.dense", "intermediate.dense"))
             weights[f"encoder.layer.{layer}.{linear}.down"] = torch.randn(rank, inputs) / inputs**0.5
@@ -38,9 +37,9 @@ def fresh_adapter(rank: int) -> dict[str, Tensor]:
     return weights
 
 
-def fresh() -> dict[str, Tensor]:
+def fresh(base: Base) -> dict[str, Tensor]:
     """Return an untrained reader."""
-    return fresh_adapter(RANK) | {
+    return fresh_adapter(base, RANK) | {
         "labels.weight": 0.02 * torch.randn(LABEL_WIDTH, WIDTH),
         "labels.bias": torch.zeros(LABEL_WIDTH),
         "topic.weight": torch.linalg.qr(torch.randn(WIDTH, TOPIC)).Q.T.contiguous(),
@@ -53,20 +52,24 @@ def fresh() -> dict[str, Tensor]:
 
 
 class Network:
-    def __init__(self, learned: dict[str, Tensor], precision: torch.dtype = torch.float32) -> None:
+    def __init__(self, base: Base, learned: dict[str, Tensor], precision: torch.dtype = torch.float32) -> None:
         """precision is that of the layers' matrix products."""
-        base = load_file(hf_hub_download(MODEL, "model.safetensors", revision=COMMIT))
-        self.base = {name: t.to(precision) if name.rsplit(".", 1)[0].endswith(tuple(LINEARS)) else t for name, t in base.items()}
+        self.base, published = base, load_file(base.file("model.safetensors"))
+        self.published = {name: t.to(precision) if name.rsplit(".", 1)[0].endswith(tuple(LINEARS)) else t for name, t in published.items()}
         self.precision = precision
         self.learned = learned
         self.dropout = 0.0
 
     def linear(self, x: Tensor, name: str) -> Tensor:
-        x, down, up = (t.to(self.precision) for t in (x, self.learned[name + ".down"], self.learned[name + ".up"]))
-        return F.linear(x, self.base[name + ".weight"], self.base[name + ".bias"]).addmm_(F.linear(x, down), up.T)
+        x = x.to(self.precision)
+        y = F.linear(x, self.published[name + ".weight"], self.published[name + ".bias"])
+        if name + ".down" not in self.learned:
+            return y
+        down, up = (self.learned[name + part].to(self.precision) for part in (".down", ".up"))
+        return y.addmm_(F.linear(x, down), up.T)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
-        return F.layer_norm(x, (WIDTH,), self.base[name + ".LayerNorm.weight"], self.base[name + ".LayerNorm.bias"], 1e-12)
+        return F.layer_norm(x, (WIDTH,), self.published[name + ".LayerNorm.weight"], self.published[name + ".LayerNorm.bias"], 1e-12)
 
     def head(self) -> Tensor:
         return torch.cat([self.learned[name + ".weight"] for name in ("labels", "topic", "traits")])
@@ -83,11 +86,11 @@ class Network:
         lengths = [len(s) for s in sequences]
         positions = torch.cat([torch.arange(n) for n in lengths])
         segments = (positions >= torch.tensor(seconds).repeat_interleave(torch.tensor(lengths))).long()
-        x = self.base["embeddings.word_embeddings.weight"][torch.tensor([token for s in sequences for token in s])]
-        x = x + self.base["embeddings.position_embeddings.weight"][positions] + self.base["embeddings.token_type_embeddings.weight"][segments]
+        x = self.published["embeddings.word_embeddings.weight"][torch.tensor([token for s in sequences for token in s])]
+        x = x + self.published["embeddings.position_embeddings.weight"][positions] + self.published["embeddings.token_type_embeddings.weight"][segments]
         x = F.dropout(self.norm(x, "embeddings"), self.dropout)
         sizes, masks = attention_blocks(lengths)
-        for layer in (f"encoder.layer.{i}." for i in range(LAYERS)):
+        for layer in (f"encoder.layer.{i}." for i in range(self.base.layers)):
             query, key, value = (self.linear(x, layer + name).float().unflatten(1, (ATTENTION_HEADS, -1)).split(sizes) for name in LINEARS[:3])
             blocks = [
                 F.scaled_dot_product_attention(*(t.transpose(0, 1)[None] for t in (q, k, v)), attn_mask=mask)[0].transpose(0, 1)

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from examples import Example, Range, Span
 
-SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s)|$)", re.MULTILINE)
+SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s)|[。！？।؟]+[」』”）]*|$)", re.MULTILINE)
 NOBODYS = {"quoted", "supposed", "joking"}
 
 
@@ -44,12 +44,14 @@ def joined(first: Example, second: Example) -> Example:
 
 def mistyped(example: Example, rng: random.Random) -> Example:
     text = example.text
+    if rng.random() < 0.15 and len(text.lower()) == len(text):
+        example = replace(example, text=text.lower())
     kept = [True] * len(text)
     if rng.random() < 0.3:
-        for match in re.finditer(r"(?<=[a-zA-Z])['’](?=[a-z])|[.,!?]+(?=\s|$)" if rng.random() < 0.5 else r"[.!?]+$", text):
+        for match in re.finditer(r"(?<=[a-zA-Z])['’](?=[a-z])|[.,!?。！？।؟]+(?=\s|$)|[¿¡]" if rng.random() < 0.5 else r"[.!?。！？।؟]+$", text):
             kept[match.start() : match.end()] = [False] * len(match[0])
     elif text[-1].isalnum() and rng.random() < 0.15:
-        return replace(example, text=text + ".")
+        return replace(example, text=example.text + ".")
     inner = [match.start() for match in re.finditer(r"(?<=[a-z]{2})[a-z](?=[a-z]{2})", text)]
     if inner and rng.random() < 0.1:
         kept[rng.choice(inner)] = False
@@ -61,7 +63,7 @@ def interrupting(example: Example, others: list[Example], rng: random.Random) ->
     leans = any("leans" in span.labels or "corrects" in span.labels for span in example.spans)
     if example.link == "same" and rng.random() < 0.5:
         # An assistant mostly answers between two of a person's turns, and then only its answer is seen.
-        answer = next((other.before for other in rng.sample(others, 30) if other.link == "other" and other.before.endswith((".", "!"))), "OK.")
+        answer = next((other.before for other in rng.sample(others, 30) if other.link == "other" and other.before.endswith((".", "!", "。", "।"))), "OK.")
         return replace(example, before=answer, link="other")
     if example.before or leans or example.role == "note" or rng.random() > 0.4:
         return example

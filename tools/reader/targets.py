@@ -2,16 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import pairwise
 
 import torch
-from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
 from torch import Tensor
 
+from bases import Base
 from examples import Example, Range, Span
-from network import COMMIT, GROUPS, MARKS, MODEL
+from network import GROUPS, MARKS
 from roughen import NOBODYS, sentences
 
 WINDOW, CONTEXT, SHORT, COMPARED = 128, 24, 20, 56
@@ -45,38 +43,32 @@ class Encoded:
     units: list[Unit]
 
 
-@cache
-def tokenizer() -> Tokenizer:
-    loaded = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json", revision=COMMIT))
-    loaded.no_padding()
-    loaded.no_truncation()
-    return loaded
+def by_sentence(base: Base, text: str) -> tuple[list[int], list[Range]]:
+    """Return the ids of each sentence and line break, and their ranges in the text."""
+    ids, offsets = [], []
+    for start, end in sorted(sentences(text) + [match.span() for match in re.finditer(r"(?<!\n\n)\n", text)]):
+        own, ranges = base.pieces(text[start:end])
+        ids += own
+        offsets += [(start + a, start + b) for a, b in ranges]
+    return ids, offsets
 
 
-def pieces(text: str) -> tuple[list[int], list[Range]]:
-    encoding = tokenizer().encode(text.replace("\n", "|"), add_special_tokens=False)
-    return encoding.ids, encoding.offsets
-
-
-def lay_out(example: Example) -> tuple[list[int], int, list[Range]]:
+def lay_out(base: Base, example: Example) -> tuple[list[int], int, list[Range]]:
     """Return the ids, where the text's segment starts, and each token's range in the text."""
-    word = tokenizer().token_to_id
-    ids, offsets = pieces(example.text)
-    context = pieces(example.before)[0]
+    ids, offsets = by_sentence(base, example.text)
+    context = base.ids(example.before)
     if example.link == "above":
         context = context[:CONTEXT]
     else:
         context = context[-CONTEXT:] if len(ids) <= SHORT else []
-    first = [word("[CLS]"), *([word(example.link), *context] if context else []), word("[SEP]")]
-    lead = first + ([] if example.role == "user" else [word(example.role)])
-    return [*lead, *ids[:WINDOW], word("[SEP]")], len(first), [(0, 0)] * len(lead) + offsets[:WINDOW] + [(0, 0)]
+    first, role = base.ids(example.link) + context if context else [], [] if example.role == "user" else base.ids(example.role)
+    return base.wrapped(first, role + ids[:WINDOW]), len(first) + 2, [(0, 0)] * (len(first) + 2 + len(role)) + offsets[:WINDOW] + [(0, 0)]
 
 
-def side_by_side(earlier: Unit, later: Unit) -> tuple[list[int], int]:
+def side_by_side(base: Base, earlier: Unit, later: Unit) -> tuple[list[int], int]:
     """Return the ids with which two statements are read together, and where the later starts."""
-    word = tokenizer().token_to_id
-    first = [word("[CLS]"), word("earlier"), *earlier.said[:COMPARED], word("[SEP]")]
-    return [*first, *later.said[:COMPARED], word("[SEP]")], len(first)
+    first = base.ids("earlier") + earlier.said[:COMPARED]
+    return base.wrapped(first, later.said[:COMPARED]), len(first) + 2
 
 
 def is_kept(span: Span) -> bool:
@@ -93,8 +85,8 @@ def classes(span: Span, groups: list[str]) -> dict[str, int]:
     return {groups[0]: GROUPS[groups[0]].index(head), **chosen}
 
 
-def encode(example: Example) -> Encoded:
-    ids, second, offsets = lay_out(example)
+def encode(base: Base, example: Example) -> Encoded:
+    ids, second, offsets = lay_out(base, example)
     marks = {name: [UNKNOWN] * len(ids) for name in MARKS}
 
     def tokens(start: int, end: int) -> list[int]:
@@ -133,13 +125,15 @@ def encode(example: Example) -> Encoded:
                 unit.quote = quote
         else:
             units.append(Unit(first, last, (first, last), {"rule": 0} if statements else {}))
-        # The model sees no capitals, so tidy text teaches it which words are names.
-        if example.text[start].isupper() and not example.text[start:end].istitle():
+        # Tidy text teaches which words are names. German gives every noun a capital, and its names are mostly values.
+        if example.source == "german":
+            fill("name", [i for i in inside if marks["value"][i] != 1 and marks["about"][i] != 1], 0)
+        elif example.text[start].isupper() and not example.text[start:end].istitle():
             for word in list(re.finditer(r"[^\W_]+", example.text[start:end]))[1:]:
                 if not word[0].isupper() or word[0] == "I":
                     fill("name", tokens(start + word.start(), start + word.end()), word[0][0].isupper() and word[0] != "I")
-    asks = example.link == "other" and example.before.endswith("?") and len(everything) <= SHORT
-    question = pieces(example.before[sentences(example.before)[-1][0] :])[0] if asks else []
+    asks = example.link == "other" and example.before.endswith(("?", "？", "؟")) and len(everything) <= SHORT
+    question = base.ids(example.before[sentences(example.before)[-1][0] :]) if asks else []
     for unit in units:
         leans = "leans" in unit.span.labels if unit.span else not statements
         unit.said = question * leans + ids[slice(*unit.quote)]

@@ -1,6 +1,6 @@
 """Train the reader, and write it to internal/reader for the next build.
 
-    train.py DATA [--epochs N] [--bfloat16] [--resume [--new NAME...]]
+    train.py DATA [--multilingual] [--epochs N] [--bfloat16] [--resume [--new NAME...]]
 
 DATA is a folder with the public text that labels/ refers to; docs/reader.md gives its layout.
 It needs torch, safetensors, tokenizers and huggingface-hub, and takes under ten minutes an epoch on two cores with --bfloat16.
@@ -22,21 +22,24 @@ from torch import Tensor
 from torch.nn import functional as F
 
 import examples
-from examples import Example, Line, held_out
+from bases import ENGLISH, MULTILINGUAL
+from examples import LANGUAGES, Example, Line, held_out
 from losses import StrangersLoss, group_targets, kept_logits, label_losses, pair_logits, pair_loss, read_together, run, telling
-from network import COLUMNS, LABEL_WIDTH, PACKAGE, RELATIONS, TOPIC, TRAITS, Network, fresh, meaning
+from network import COLUMNS, COMPARING, LABEL_WIDTH, RELATIONS, TOPIC, TRAITS, Network, fresh, meaning
 from roughen import interrupting, mistyped, roughened
-from targets import KEPT, UNKNOWN, Unit, encode, pieces
+from targets import KEPT, UNKNOWN, Unit, encode
+from teacher import Teacher
 
-ADAPTER = PACKAGE / "reader.safetensors"
-REFERENCE = PACKAGE / "testdata/reference.json"
+ADAPTER, REFERENCE = "reader.safetensors", "testdata/reference.json"
 WORKERS, BATCH, MATTERS, LATER_LINES = 2, 24, 8, 2
 LEARNING_RATE, DROPOUT = 1.2e-3, 0.05
 # An example whose loss was below this is mostly passed over in the next epoch.
 LEARNED, REHEARSED = 0.15, 0.3
+# The multilingual reader sees this share of the English examples in an epoch, and of the English pairs in all.
+ENGLISH_SHARE = 0.12
 
 
-def lessons(personas: list[list[Line]], others: list[Example], rng: random.Random) -> Iterator[list[Line]]:
+def lessons(personas: list[list[Line]], talk: dict[str, list[Example]], rng: random.Random) -> Iterator[list[Line]]:
     """Yield, without end, a few matters of one persona, each with a few of its later lines."""
     while True:
         chosen = []
@@ -50,7 +53,7 @@ def lessons(personas: list[list[Line]], others: list[Example], rng: random.Rando
         for lines in chosen:
             # To say a thing again in nearly the same words restates it.
             again = [Line(line.example, "~", line.matter) for line in lines if line.mark == "=" and line.example.role == "user" and rng.random() < 0.08]
-            yield [Line(mistyped(interrupting(line.example, others, rng), rng), line.mark, line.matter) for line in lines + again]
+            yield [Line(mistyped(interrupting(line.example, talk[line.example.language], rng), rng), line.mark, line.matter) for line in lines + again]
 
 
 def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], personas: list[list[Line]], args: argparse.Namespace) -> None:
@@ -59,19 +62,27 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
     torch.manual_seed(worker)
     epochs, rate = args.epochs, LEARNING_RATE * (0.6 if args.resume else 1)
     rng = random.Random(worker + epochs)
-    chatter = [e for e in labelled if e.real and not e.spans and e.source != "transcripts"]
     share = labelled[worker::WORKERS]
-    network = Network({name: tensor.requires_grad_() for name, tensor in learned.items()}, torch.bfloat16 if args.bfloat16 else torch.float32)
+    # An example is roughened with other talk in its own language.
+    talk: dict[str, list[Example]] = defaultdict(list)
+    for example in labelled:
+        talk[example.language].append(example)
+    chatter = {language: [e for e in own if not e.spans and e.role == "user" and e.real == e.english and e.source != "transcripts"] for language, own in talk.items()}
+    network = Network(args.base, learned, torch.bfloat16 if args.bfloat16 else torch.float32)
     network.dropout = DROPOUT
+    teacher = Teacher(network.precision) if args.base == MULTILINGUAL else None
+    learned = {name: tensor.requires_grad_() for name, tensor in learned.items() if not (teacher and name.startswith(COMPARING))}
     # The heads start from nothing, so they learn faster than the adapter.
     paces = [{"params": [t for name, t in learned.items() if name.startswith(("labels", "out")) == fast], "pace": 4 if fast else 1} for fast in (False, True)]
     optimizer = torch.optim.AdamW(paces, rate, betas=(0.8, 0.99), weight_decay=0.03, fused=True)
     personas = personas + 2 * [lines for lines in personas if lines[0].example.source in args.new]
-    pairs, strangers_loss = lessons(personas[worker::WORKERS], share, rng), StrangersLoss(network)
+    pairs, strangers_loss = lessons(personas[worker::WORKERS], talk, rng), StrangersLoss(network)
     last_loss = [float(not args.new or example.source in args.new) for example in share]
     for epoch in range(epochs):
-        began, totals = time.monotonic(), torch.zeros(4)
+        began, totals = time.monotonic(), torch.zeros(5)
         order = [i for i, loss in enumerate(last_loss) if loss > LEARNED or rng.random() < REHEARSED]
+        if teacher:
+            order = [i for i in order if not share[i].english or rng.random() < ENGLISH_SHARE]
         rng.shuffle(order)
         steps = range(0, len(order), BATCH)
         for step, at in enumerate(steps):
@@ -79,11 +90,12 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
             for group in optimizer.param_groups:
                 group["lr"] = group["pace"] * rate * min(0.02 + done / 0.03, 1, (1 - done) / 0.8)
             chosen, lines = order[at : at + BATCH], next(pairs)
-            batch = run(network, [encode(roughened(share[i], chatter, share, rng)) for i in chosen] + [encode(line.example) for line in lines])
+            varied = [roughened(e, chatter[e.language], talk[e.language], rng) for e in (share[i] for i in chosen)]
+            batch = run(network, varied + [line.example for line in lines])
             losses = label_losses(batch)
             (apart, related), (strangers, mistaken) = pair_loss(network, batch, lines), strangers_loss(batch)
             together = F.cross_entropy(*read_together(network, related + mistaken), reduction="sum", label_smoothing=0.01)
-            parts = torch.stack([losses.sum(), 0.7 * apart, strangers, 1.5 * together]) / BATCH
+            parts = torch.stack([losses.sum(), 0.7 * apart, strangers, 1.5 * together, teacher.loss(batch) if teacher else torch.zeros(())]) / BATCH
             parts.sum().backward()
             torch.nn.utils.clip_grad_norm_(learned.values(), 3)
             optimizer.step()
@@ -92,7 +104,7 @@ def work(worker: int, learned: dict[str, Tensor], labelled: list[Example], perso
             for i, loss in zip(chosen, losses.tolist(), strict=False):
                 last_loss[i] = loss
             if worker == 0 and (step % 100 == 99 or at == steps[-1]):
-                means = "labels {:.3f}, pairs {:.3f}, strangers {:.3f}, together {:.3f}".format(*(totals / (step + 1)).tolist())
+                means = "labels {:.3f}, pairs {:.3f}, strangers {:.3f}, together {:.3f}, teacher {:.3f}".format(*(totals / (step + 1)).tolist())
                 print(f"epoch {epoch + 1}, {step + 1}/{len(steps)}, {time.monotonic() - began:.0f} s: {means}", flush=True)
 
 
@@ -106,13 +118,13 @@ def calibrate(network: Network, labelled: list[Example], personas: list[list[Lin
     """Scale each head by examples that were not trained on, and print how well it does on them."""
     seen: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
     for at in range(0, len(labelled), BATCH):
-        batch = run(network, [encode(example) for example in labelled[at : at + BATCH]])
+        batch = run(network, labelled[at : at + BATCH])
         stated = [UNKNOWN if item.example.layer != "statements" else int(any(unit.kept for unit in item.units)) for item in batch.items]
         seen["kept"].append((F.pad(kept_logits(batch)[:, None], (1, 0)), torch.tensor(stated)))
         for name, columns in COLUMNS.items():
             seen[name].append((batch.pooled[:, columns], group_targets(batch, name)))
     for lines in personas:
-        logits, pairs, same = pair_logits(network, run(network, [encode(line.example) for line in lines]), lines)
+        logits, pairs, same = pair_logits(network, run(network, [line.example for line in lines]), lines)
         seen["meanings"].append((logits, torch.tensor([relation for _, _, relation in pairs])))
         seen["bearing"].append(read_together(network, telling(logits, pairs, same)))
     for name, parts in seen.items():
@@ -131,25 +143,27 @@ def calibrate(network: Network, labelled: list[Example], personas: list[list[Lin
 @torch.no_grad()
 def save(network: Network) -> None:
     """Write the adapter, and the outputs that the Go tests hold their own to."""
-    save_file({name: tensor.detach() for name, tensor in network.learned.items()}, ADAPTER)
-    cases = json.loads(REFERENCE.read_text())
+    base = network.base
+    save_file({name: tensor.detach() for name, tensor in network.learned.items()}, base.output(ADAPTER))
+    cases = json.loads(base.output(REFERENCE).read_text())
     for case in cases:
-        item = encode(Example(case["text"], "", case["role"], case["before"], case["link"]))
+        item = encode(base, Example(case["text"], "", case["role"], case["before"], case["link"]))
         outputs = network.read([item.ids], [item.second])
         case.update(ids=item.ids, mean=[round(x, 4) for x in outputs.mean(0).tolist()])
     means = torch.tensor([case["mean"] for case in cases]).reshape(-1, LABEL_WIDTH + TOPIC + TRAITS)
     for case, chances in zip(cases, network.compare(meaning(means.roll(1, 0)), meaning(means)).softmax(1).tolist(), strict=True):
         case["after_previous"] = {name: round(chance, 5) for name, chance in zip(RELATIONS, chances, strict=True)}
-    units = [Unit(0, 0, (0, 0), said=pieces(case["text"])[0]) for case in cases]
+    units = [Unit(0, 0, (0, 0), said=base.ids(case["text"])) for case in cases]
     together = read_together(network, [(units[i - 1], unit, 0) for i, unit in enumerate(units)])[0]
     for case, chances in zip(cases, together.softmax(1).tolist(), strict=True):
         case["beside_previous"] = {name: round(chance, 5) for name, chance in zip(RELATIONS, chances, strict=True)}
-    REFERENCE.write_text("[\n" + ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases) + "\n]\n")
+    base.output(REFERENCE).write_text("[\n" + ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases) + "\n]\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--multilingual", dest="base", action="store_const", const=MULTILINGUAL, default=ENGLISH, help="train the multilingual model's reader")
     parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--resume", action="store_true", help="go on from the built-in reader, more gently")
     parser.add_argument("--new", nargs="+", default=[], metavar="NAME", help="with --resume, dwell on the files NAME-*.txt and rehearse the rest")
@@ -158,16 +172,24 @@ def main() -> None:
     torch.manual_seed(1)
     torch.set_num_threads(1)
     labelled = [*examples.written("examples", "statements"), *examples.written("clauses", "clauses"), *examples.stating_nothing(), *examples.real(args.data)]
-    labelled = [example for example in labelled if encode(example).units]
+    labelled = [example for example in labelled if encode(ENGLISH, example).units]
     personas = list(examples.personas())
+    if args.base == MULTILINGUAL:
+        labelled += [*examples.written(LANGUAGES + "examples", "statements"), *examples.stating_nothing(LANGUAGES + "questions")]
+        personas = [*random.sample(personas, int(ENGLISH_SHARE * len(personas))), *examples.personas(LANGUAGES + "pairs")]
     print(f"{len(labelled)} examples, and {sum(map(len, personas))} statements in pairs", flush=True)
-    start = load_file(ADAPTER) if args.resume else fresh()
+    if args.resume:
+        start = load_file(args.base.output(ADAPTER))
+    elif args.base == MULTILINGUAL:
+        start = Teacher().pupil(random.sample([e for e in labelled if e.english and e.spans and len(e.text) < 80], 2500))
+    else:
+        start = fresh(args.base)
     learned = {name: tensor.clone().share_memory_() for name, tensor in start.items()}
     taught = [e for e in labelled if not held_out(e.text)], [p for p in personas if not held_out(p[0].example.text)]
     mp.spawn(work, (learned, *taught, args), WORKERS)
     # A round forgets some of what the last one knew. Halfway between the two is better than either.
-    network = Network({name: (tensor + start[name]) / 2 for name, tensor in learned.items()} if args.resume else learned)
-    calibrate(network, [e for e in labelled if held_out(e.text)], [p for p in personas if held_out(p[0].example.text)])
+    network = Network(args.base, {name: (tensor + start[name]) / 2 for name, tensor in learned.items()} if args.resume else learned)
+    calibrate(network, [e for e in labelled if held_out(e.text) and e.english == (args.base == ENGLISH)], [p for p in personas if held_out(p[0].example.text)])
     save(network)
 
 

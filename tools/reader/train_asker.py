@@ -1,6 +1,6 @@
 """Train the reader of queries, and write it to internal/reader for the next build.
 
-    train_asker.py DATA [--epochs N] [--bfloat16]
+    train_asker.py DATA [--multilingual] [--epochs N] [--bfloat16]
 
 It needs what train.py does, and takes a few minutes. Stored passages keep the
 published model's vectors, so no store needs reindexing.
@@ -20,10 +20,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 import examples
-from examples import HERE, Example, held_out
-from network import GROUPS, PACKAGE, WIDTH, Network, fresh_adapter
+from bases import ENGLISH, MULTILINGUAL, PACKAGE
+from examples import HERE, LANGUAGES, Example, held_out
+from network import GROUPS, WIDTH, Network, fresh_adapter
 from roughen import mistyped, sentences
-from targets import tokenizer
 
 LABELS = json.loads((PACKAGE / "questions.json").read_text())
 KINDS: list[str] = LABELS["kinds"]
@@ -35,8 +35,12 @@ SHARPNESS = 20
 # How hard a query's vector is held to the published model's, which suits much that the examples do not cover.
 # It suits remarks least, and lists and requests less than other queries.
 ANCHOR, LOOSE_ANCHORS = 8.0, {"remark": 0.3, "list": 1.0, "request": 1.5}
+# The multilingual model was trained on paraphrases, not on questions, so it is held less hard.
+HOLD = {ENGLISH: 1.0, MULTILINGUAL: 0.3}
 # A passage this like a query's own is not counted against it.
-TWIN = 0.55
+TWIN = {ENGLISH: 0.55, MULTILINGUAL: 0.62}
+# The multilingual asker is taught this share of the English queries.
+ENGLISH_SHARE = 0.5
 SMALL_TALK = {"friends", "catching-up", "chatter", "everyday"}
 # A query about a speaker by name reaches the model with "I" for the name.
 THIRD_PERSON = {"do I": "does I", "have I": "has I", "am I": "is I"}
@@ -71,7 +75,7 @@ def amid_talk(need: str, talk: list[str], rng: random.Random) -> str:
 
 def embed(network: Network, texts: list[str]) -> tuple[Tensor, Tensor]:
     """Return each text's vector, and the state of its first token."""
-    sequences = [encoding.ids[:TOKENS] for encoding in tokenizer().encode_batch(texts)]
+    sequences = [network.base.wrapped(network.base.ids(text.replace("\n", " ")))[:TOKENS] for text in texts]
     states = network.states(sequences, [TOKENS] * len(texts)).split([len(ids) for ids in sequences])
     return F.normalize(torch.stack([own.mean(0) for own in states])), torch.stack([own[0] for own in states])
 
@@ -100,13 +104,13 @@ def label_loss(network: Network, first: Tensor, queries: list[Query]) -> Tensor:
     )
 
 
-def search_loss(vectors: Tensor, needs: list[list[int]], passages: Tensor) -> Tensor:
+def search_loss(vectors: Tensor, needs: list[list[int]], passages: Tensor, twin: float) -> Tensor:
     """Have each passage that a query needs beat all that it does not."""
     rows = [(row, need) for row, own in enumerate(needs) for need in own]
     if not rows:
         return torch.zeros(())
     queries, targets = map(torch.tensor, zip(*rows, strict=True))
-    alike = passages[targets] @ passages.T > TWIN
+    alike = passages[targets] @ passages.T > twin
     excused = torch.zeros(len(vectors), len(passages)).index_add(0, queries, alike.float())[queries] > 0
     excused[torch.arange(len(rows)), targets] = False
     losses = F.cross_entropy((SHARPNESS * vectors @ passages.T)[queries].masked_fill(excused, -torch.inf), targets, reduction="none")
@@ -127,36 +131,41 @@ def report(network: Network, queries: list[Query], places: dict[str, int], passa
 @torch.no_grad()
 def save(network: Network) -> None:
     """Write the adapter, and the outputs that the Go tests hold their own to."""
-    save_file({name: tensor.detach() for name, tensor in network.learned.items()}, PACKAGE / "asker.safetensors")
+    save_file({name: tensor.detach() for name, tensor in network.learned.items()}, network.base.output("asker.safetensors"))
     texts = ["why is the sky blue", "Which trips did I take in 2024?", "ok thanks", "Plan me a week by the sea, café stops included."]
+    texts += ["¿Dónde trabajo?", "天空为什么是蓝色的？"] if network.base == MULTILINGUAL else []
     vectors, first = embed(network, texts)
     cases = [
         {"text": text, "kind": KINDS[int(kinds.argmax())], "vector": [round(x, 5) for x in vector.tolist()]}
         for text, kinds, vector in zip(texts, heads(network, first)[0], vectors, strict=True)
     ]
-    (PACKAGE / "testdata/asked.json").write_text("[\n" + ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases) + "\n]\n")
+    network.base.output("testdata/asked.json").write_text("[\n" + ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases) + "\n]\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--multilingual", dest="base", action="store_const", const=MULTILINGUAL, default=ENGLISH, help="train the multilingual model's asker")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--bfloat16", action="store_true", help="much faster on a CPU that has it, and much slower on others")
     args = parser.parse_args()
     torch.manual_seed(1)
-    rng, precision = random.Random(1), torch.bfloat16 if args.bfloat16 else torch.float32
+    base, rng, precision = args.base, random.Random(1), torch.bfloat16 if args.bfloat16 else torch.float32
     queries = [*(Query(text, labels, needs) for labels, text, needs in examples.queries()), *real(args.data)]
-    places = {text: i for i, text in enumerate(dict.fromkeys(need for q in queries for need in q.needs))}
-    published = Network(fresh_adapter(RANK), precision)
     # Talk that states nothing is most of a store, and a query must pass it by.
     talk = [e.text for e in examples.written("examples", "statements") if not e.spans and e.source in SMALL_TALK]
+    if base == MULTILINGUAL:
+        queries = rng.sample(queries, int(ENGLISH_SHARE * len(queries))) + [Query(text, labels, needs) for labels, text, needs in examples.queries(LANGUAGES + "questions")]
+        talk += [e.text for e in examples.written(LANGUAGES + "examples", "statements") if not e.spans]
+    places = {text: i for i, text in enumerate(dict.fromkeys(need for q in queries for need in q.needs))}
+    published = Network(base, {}, precision)
     passages = embed_all(published, [amid_talk(need, talk, rng) for need in places] + talk)
     taught = [q for q in queries if not held_out(q.text)]
     anchors = embed_all(published, [q.text for q in taught])
     print(f"{len(queries)} queries, and {len(places)} passages", flush=True)
 
-    adapter, head = fresh_adapter(RANK), {"head.weight": 0.02 * torch.randn(sum(WIDTHS), WIDTH), "head.bias": torch.zeros(sum(WIDTHS))}
-    network = Network({name: tensor.requires_grad_() for name, tensor in (adapter | head).items()}, precision)
+    adapter, head = fresh_adapter(base, RANK), {"head.weight": 0.02 * torch.randn(sum(WIDTHS), WIDTH), "head.bias": torch.zeros(sum(WIDTHS))}
+    network = Network(base, {name: tensor.requires_grad_() for name, tensor in (adapter | head).items()}, precision)
     network.dropout = 0.05
     optimizer = torch.optim.AdamW([{"params": adapter.values()}, {"params": head.values()}], betas=(0.8, 0.99), weight_decay=0.03, fused=True)
     order = [i for _ in range(args.epochs) for i in rng.sample(range(len(taught)), len(taught))]
@@ -167,11 +176,11 @@ def main() -> None:
         batch = [taught[i] for i in chosen]
         vectors, first = embed(network, [varied(q.text, rng) for q in batch])
         strayed = (1 - (vectors * anchors[chosen]).sum(1)) @ torch.tensor([LOOSE_ANCHORS.get(q.labels[0], ANCHOR) * (1 if q.needs else 0.3) for q in batch]) / len(batch)
-        loss = label_loss(network, first, batch) + search_loss(vectors, [[places[need] for need in q.needs] for q in batch], passages) + strayed
+        loss = label_loss(network, first, batch) + search_loss(vectors, [[places[need] for need in q.needs] for q in batch], passages, TWIN[base]) + HOLD[base] * strayed
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-    network = Network(network.learned)
+    network = Network(base, network.learned)
     report(network, [q for q in queries if held_out(q.text)], places, passages, published)
     save(network)
 

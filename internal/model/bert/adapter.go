@@ -8,12 +8,12 @@ import (
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
 	"github.com/rem-rag/remrag/internal/model/bert/safetensors"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 )
 
 // An Adapter tunes an embedder. With a head, it makes it a tagger of tokens.
 type Adapter struct {
-	// File is in the safetensors format. For each linear layer it holds two thin
+	// File is in the safetensors format. For each linear layer that it tunes, it holds two thin
 	// matrices, "up" and "down", whose product is added to the weights.
 	File []byte
 	Rank int
@@ -33,6 +33,9 @@ func (m *Model) adapt(r *reader, a *Adapter) error {
 
 // addUpdate adds an adapter's update to the weights of the named layer.
 func (r *reader) addUpdate(weights []float32, name string, in, out int) error {
+	if !r.file.Has(name + ".up") {
+		return nil
+	}
 	up, down := r.floats(name+".up", out, r.rank), r.floats(name+".down", r.rank, in)
 	for i, scale := range up {
 		target := weights[i/r.rank*in:][:in]
@@ -45,7 +48,7 @@ func (r *reader) addUpdate(weights []float32, name string, in, out int) error {
 
 // Tag returns, for each sequence, the outputs of an adapter's head for one wanted
 // token after another. It runs on the calling goroutine alone.
-func (m *Model) Tag(batch []wordpiece.Sequence) ([][]float32, error) {
+func (m *Model) Tag(batch []subword.Sequence) ([][]float32, error) {
 	if m.tagger == nil {
 		return nil, errors.New("the model has no adapter")
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/rem-rag/remrag/internal/each"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 )
 
 // BatchTokens is the batch size that runs fastest: enough rows to pay for
@@ -16,7 +16,7 @@ const BatchTokens = 192
 
 // Embed returns, for each sequence, the mean of its wanted tokens' states at unit
 // length. It runs on the calling goroutine alone.
-func (m *Model) Embed(batch []wordpiece.Sequence) ([][]float32, error) {
+func (m *Model) Embed(batch []subword.Sequence) ([][]float32, error) {
 	w, err := m.run(batch, nil)
 	if err != nil {
 		return nil, err
@@ -26,11 +26,11 @@ func (m *Model) Embed(batch []wordpiece.Sequence) ([][]float32, error) {
 }
 
 // Score returns a cross-encoder's logit for each pair. It runs on the calling goroutine alone.
-func (m *Model) Score(batch []wordpiece.Sequence) ([]float32, error) {
+func (m *Model) Score(batch []subword.Sequence) ([]float32, error) {
 	if m.head == nil {
 		return nil, errors.New("the model is not a cross-encoder")
 	}
-	firstTokens := each.Map(batch, func(s wordpiece.Sequence) wordpiece.Sequence {
+	firstTokens := each.Map(batch, func(s subword.Sequence) subword.Sequence {
 		s.From, s.To = 0, 1
 		return s
 	})
@@ -53,7 +53,7 @@ func (m *Model) Score(batch []wordpiece.Sequence) ([]float32, error) {
 
 // run takes a batch through all layers, and leaves the states of its wanted
 // tokens in the first rows of a workspace. The caller puts that back.
-func (m *Model) run(batch []wordpiece.Sequence, team *team) (*workspace, error) {
+func (m *Model) run(batch []subword.Sequence, team *team) (*workspace, error) {
 	w, err := m.begin(batch)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (m *Model) run(batch []wordpiece.Sequence, team *team) (*workspace, error) 
 	w.team = team
 	for i := range m.layers {
 		// The other tokens are only there to be attended to, which ends within the last layer.
-		last := i == layerCount-1
+		last := i == len(m.layers)-1
 		w.attend(&m.layers[i], batch, last)
 		if last {
 			w.keepWanted(batch)
@@ -72,7 +72,7 @@ func (m *Model) run(batch []wordpiece.Sequence, team *team) (*workspace, error) 
 }
 
 // begin returns a workspace that holds the batch's input embeddings.
-func (m *Model) begin(batch []wordpiece.Sequence) (*workspace, error) {
+func (m *Model) begin(batch []subword.Sequence) (*workspace, error) {
 	rows := 0
 	for _, s := range batch {
 		if len(s.IDs) == 0 || len(s.IDs) > MaxTokens {
@@ -104,8 +104,8 @@ func (m *Model) begin(batch []wordpiece.Sequence) (*workspace, error) {
 }
 
 // bySequence cuts the rows of a batch's wanted tokens, each width long, into those of each sequence.
-func bySequence(batch []wordpiece.Sequence, rows []float32, width int) [][]float32 {
-	return each.Map(batch, func(s wordpiece.Sequence) (own []float32) {
+func bySequence(batch []subword.Sequence, rows []float32, width int) [][]float32 {
+	return each.Map(batch, func(s subword.Sequence) (own []float32) {
 		from, to := s.Wanted()
 		own, rows = rows[:(to-from)*width], rows[(to-from)*width:]
 		return own

@@ -1,4 +1,4 @@
-// Package bert runs the MiniLM-L6 family of BERT encoders: as a sentence
+// Package bert runs the MiniLM family of BERT encoders: as a sentence
 // embedder with mean pooling, as a tagger of tokens, or as a cross-encoder with one output.
 package bert
 
@@ -20,15 +20,14 @@ const (
 	// MaxTokens is the length of the longest sequence.
 	MaxTokens = 512
 
-	layerCount = 6
 	headWidth  = 32
 	innerWidth = 1536
 )
 
 // Options say how to load a model.
 type Options struct {
-	// Vocabulary is the number of token ids.
-	Vocabulary int
+	// Vocabulary is the number of word embeddings.
+	Vocabulary, Layers int
 	// Int8 rounds the linear layers' weights and inputs to bytes.
 	Int8 bool
 	// CacheDir, if set, keeps the rounded weights between runs. It must be used
@@ -46,7 +45,7 @@ type Model struct {
 	words      wordTable
 	positions  []float32
 	inputNorm  norm
-	layers     [layerCount]layer
+	layers     []layer
 	head       *scoringHead         // nil in an embedder
 	tagger     *kernel.FloatWeights // nil without an adapter
 	workspaces sync.Pool
@@ -92,7 +91,7 @@ func load(file *os.File, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{kernels: cmp.Or(opts.Kernels, kernel.Best())}
+	m := &Model{kernels: cmp.Or(opts.Kernels, kernel.Best()), layers: make([]layer, opts.Layers)}
 	r := &reader{file: tensors}
 	if tensors.Has("classifier.weight") {
 		m.head = &scoringHead{weights: r.floats("classifier.weight", 1, Width), bias: r.floats("classifier.bias", 1)}

@@ -5,19 +5,19 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 )
 
 // Query is [Model.Embed] for one short text that someone waits for, and also returns the
 // state of its first token. With twoCores it gives the same, and keeps a second core busy until it returns.
-func (m *Model) Query(s wordpiece.Sequence, twoCores bool) (vector, first []float32, err error) {
+func (m *Model) Query(s subword.Sequence, twoCores bool) (vector, first []float32, err error) {
 	var t *team
 	if twoCores {
 		t = new(team)
 		defer t.over.Store(true)
 		go t.help()
 	}
-	w, err := m.run([]wordpiece.Sequence{s}, t)
+	w, err := m.run([]subword.Sequence{s}, t)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 )
 
 // A workspace holds one batch on its way through the layers. The sequences'
@@ -61,7 +61,7 @@ func newWorkspace(kernels *kernel.Set, capacity int, quantized bool) *workspace 
 }
 
 // attend fills the rows of the context: one for each token, or for each wanted one.
-func (w *workspace) attend(l *layer, batch []wordpiece.Sequence, onlyWanted bool) {
+func (w *workspace) attend(l *layer, batch []subword.Sequence, onlyWanted bool) {
 	w.team.share(Width/kernel.Block, func(member, first, end int) {
 		a := &w.attention[member]
 		for column := first * kernel.Block; column < end*kernel.Block; column += kernel.Block {
@@ -101,7 +101,7 @@ func (a *attention) head(kernels *kernel.Set, context, qkv []float32, n, from, t
 }
 
 // keepWanted drops the other tokens' states.
-func (w *workspace) keepWanted(batch []wordpiece.Sequence) {
+func (w *workspace) keepWanted(batch []subword.Sequence) {
 	states := w.states.values
 	w.rows = 0
 	for _, s := range batch {

@@ -10,37 +10,14 @@ import (
 	"sync/atomic"
 
 	"github.com/rem-rag/remrag/internal/model/bert"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 	"github.com/rem-rag/remrag/internal/model/modelhub"
 )
-
-const (
-	vocabularyFile = "vocab.txt"
-	weightsFile    = "model.safetensors"
-)
-
-func embedderFiles() modelhub.Model {
-	return miniLM(LocalModel, "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-		90_868_376, "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db")
-}
-
-func rerankerFiles() modelhub.Model {
-	return miniLM("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a",
-		90_870_598, "821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae")
-}
-
-// miniLM pins a model's weights, and the vocabulary that the family shares.
-func miniLM(repo, commit string, size int64, sha256 string) modelhub.Model {
-	return modelhub.Model{Repo: repo, Commit: commit, Files: []modelhub.File{
-		{Name: vocabularyFile, Size: 231_508, SHA256: "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3"},
-		{Name: weightsFile, Size: size, SHA256: sha256},
-	}}
-}
 
 // A lazyModel loads on first use, and tries again on the next if that fails.
 type lazyModel struct {
 	hub       modelhub.Hub
-	files     modelhub.Model
+	files     published
 	precision string
 	adapter   func() *bert.Adapter // nil for the model as it was published
 	loading   chan struct{}        // a mutex whose waiters can give up
@@ -48,11 +25,11 @@ type lazyModel struct {
 }
 
 type loadedModel struct {
-	tokenizer *wordpiece.Tokenizer
+	tokenizer *subword.Tokenizer
 	encoder   *bert.Model
 }
 
-func newLazyModel(cfg LocalConfig, files modelhub.Model) *lazyModel {
+func newLazyModel(cfg LocalConfig, files published) *lazyModel {
 	return &lazyModel{
 		hub:       modelhub.Hub{Dir: cfg.Dir, CacheDir: cfg.CacheDir, Progress: cfg.Progress},
 		files:     files,
@@ -96,7 +73,7 @@ func (l *lazyModel) read(ctx context.Context) (*loadedModel, error) {
 	if l.precision != "" && l.precision != Int8 && l.precision != Float32 {
 		return nil, fmt.Errorf("the model precision is %q, want %q or %q", l.precision, Int8, Float32)
 	}
-	folder, err := l.hub.Fetch(ctx, l.files)
+	folder, err := l.hub.Fetch(ctx, l.files.Model)
 	if err != nil {
 		return nil, err
 	}
@@ -124,16 +101,27 @@ type adaptedKey struct {
 	adapter *bert.Adapter
 }
 
+// tokenizers holds one for each vocabulary's checksum, since the larger takes 15 MB and three models use it.
+var tokenizers sync.Map
+
+func (p published) readTokenizer(folder string) (*subword.Tokenizer, error) {
+	read, _ := tokenizers.LoadOrStore(p.Files[0].SHA256, sync.OnceValues(func() (*subword.Tokenizer, error) {
+		vocabulary, err := os.ReadFile(filepath.Join(folder, p.Files[0].Name))
+		if err != nil {
+			tokenizers.Delete(p.Files[0].SHA256)
+			return nil, err
+		}
+		return p.tokenizer(vocabulary)
+	}))
+	return read.(func() (*subword.Tokenizer, error))()
+}
+
 func (l *lazyModel) open(folder string) (*loadedModel, error) {
-	vocabulary, err := os.ReadFile(filepath.Join(folder, vocabularyFile))
+	tokenizer, err := l.files.readTokenizer(folder)
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", l.files.Name(), err)
 	}
-	tokenizer, err := wordpiece.New(string(vocabulary))
-	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", l.files.Name(), err)
-	}
-	cacheDir, _ := l.hub.CacheFolder(l.files) // with none, the weights are rounded at each start
+	cacheDir, _ := l.hub.CacheFolder(l.files.Model) // with none, the weights are rounded at each start
 	var adapter *bert.Adapter
 	if l.adapter != nil {
 		if adapter = l.adapter(); cacheDir != "" {
@@ -141,7 +129,7 @@ func (l *lazyModel) open(folder string) (*loadedModel, error) {
 		}
 	}
 	encoder, err := bert.Load(filepath.Join(folder, weightsFile),
-		bert.Options{Vocabulary: tokenizer.Size(), Int8: l.precision != Float32, CacheDir: cacheDir, Adapter: adapter})
+		bert.Options{Vocabulary: l.files.words, Layers: l.files.layers, Int8: l.precision != Float32, CacheDir: cacheDir, Adapter: adapter})
 	if err != nil {
 		return nil, err
 	}

@@ -8,15 +8,9 @@ import (
 
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 	"github.com/rem-rag/remrag/memory"
 )
-
-// LocalModel names the vector space of [Local], at either precision and on any CPU.
-const LocalModel = "sentence-transformers/all-MiniLM-L6-v2"
-
-// localTokens is where the model's publishers cut a text.
-const localTokens = 256
 
 // The values of [LocalConfig.Precision].
 const (
@@ -35,17 +29,19 @@ type LocalConfig struct {
 	Progress memory.Progress
 	// Precision is [Int8], the default, or [Float32].
 	Precision string
+	// Multilingual chooses [MultilingualModel] in place of [LocalModel]. The reranker has no such twin.
+	Multilingual bool
 }
 
-// Local is a [memory.Embedder] that runs all-MiniLM-L6-v2 in this process. It
-// reads the first 254 tokens of a text, and its vectors have unit length.
+// Local is a [memory.Embedder] that runs in this process. It reads the first 254 tokens
+// of a text, or 126 if it is multilingual, and its vectors have unit length.
 type Local struct{ *lazyModel }
 
 // NewLocal returns an embedder that loads its model when first needed. It does no I/O.
-func NewLocal(cfg LocalConfig) *Local { return &Local{newLazyModel(cfg, embedderFiles())} }
+func NewLocal(cfg LocalConfig) *Local { return &Local{newLazyModel(cfg, cfg.embedder())} }
 
-// Model returns [LocalModel].
-func (*Local) Model() string { return LocalModel }
+// Model returns [LocalModel] or [MultilingualModel].
+func (l *lazyModel) Model() string { return l.files.Repo }
 
 // EmbedDocuments returns one vector per text, working on all cores.
 func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
@@ -53,7 +49,7 @@ func (l *Local) EmbedDocuments(ctx context.Context, texts []string) ([][]float32
 	if err != nil {
 		return nil, err
 	}
-	sequences := each.Map(texts, func(text string) wordpiece.Sequence { return m.tokenizer.Encode(text, localTokens) })
+	sequences := each.Map(texts, func(text string) subword.Sequence { return m.tokenizer.Encode(text, l.files.tokens) })
 	return inBatches(ctx, documentCores(), sequences, m.encoder.Embed)
 }
 
@@ -71,7 +67,7 @@ func (l *lazyModel) Query(ctx context.Context, text string) (vector, first []flo
 	}
 	alone, done := documentCores().beginQuery()
 	defer done()
-	return m.encoder.Query(m.tokenizer.Encode(text, localTokens), alone)
+	return m.encoder.Query(m.tokenizer.Encode(text, l.files.tokens), alone)
 }
 
 // A Reranker judges how well passages answer a query, with the cross-encoder
@@ -84,7 +80,7 @@ type Reranker struct {
 
 // NewReranker returns a reranker that loads its model when first needed. It does no I/O.
 func NewReranker(cfg LocalConfig) *Reranker {
-	return &Reranker{newLazyModel(cfg, rerankerFiles()), newCores(runtime.GOMAXPROCS(0))}
+	return &Reranker{newLazyModel(cfg, crossEncoder), newCores(runtime.GOMAXPROCS(0))}
 }
 
 // Score returns one logit per passage, from about -11 for an unrelated one to
@@ -95,7 +91,7 @@ func (r *Reranker) Score(ctx context.Context, query string, passages []string) (
 	if err != nil {
 		return nil, err
 	}
-	pairs := each.Map(passages, func(passage string) wordpiece.Sequence { return m.tokenizer.EncodePair(query, passage, bert.MaxTokens) })
+	pairs := each.Map(passages, func(passage string) subword.Sequence { return m.tokenizer.EncodePair(query, passage, bert.MaxTokens) })
 	return inBatches(ctx, r.cores, pairs, m.encoder.Score)
 }
 
@@ -105,13 +101,13 @@ type Tagger struct{ *lazyModel }
 
 // NewTagger returns a tagger that loads its model and adapter when first needed. It does no I/O.
 func NewTagger(cfg LocalConfig, adapter func() *bert.Adapter) *Tagger {
-	t := &Tagger{newLazyModel(cfg, embedderFiles())}
+	t := &Tagger{newLazyModel(cfg, cfg.embedder())}
 	t.adapter = adapter
 	return t
 }
 
 // Tokenizer returns the model's tokenizer.
-func (t *Tagger) Tokenizer(ctx context.Context) (*wordpiece.Tokenizer, error) {
+func (t *Tagger) Tokenizer(ctx context.Context) (*subword.Tokenizer, error) {
 	m, err := t.get(ctx)
 	if err != nil {
 		return nil, err
@@ -120,7 +116,7 @@ func (t *Tagger) Tokenizer(ctx context.Context) (*wordpiece.Tokenizer, error) {
 }
 
 // Tag returns what [bert.Model.Tag] does, working on all cores.
-func (t *Tagger) Tag(ctx context.Context, sequences []wordpiece.Sequence) ([][]float32, error) {
+func (t *Tagger) Tag(ctx context.Context, sequences []subword.Sequence) ([][]float32, error) {
 	m, err := t.get(ctx)
 	if err != nil {
 		return nil, err

@@ -7,11 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
+	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert"
 	"github.com/rem-rag/remrag/internal/model/bert/kernel"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 	"github.com/rem-rag/remrag/internal/model/embed"
 	"github.com/rem-rag/remrag/internal/model/embed/embedtest"
 )
@@ -29,12 +33,12 @@ type reference struct {
 	}
 }
 
-func readReference(t *testing.T) (r reference) {
+func readReference(t *testing.T, name string) (r reference) {
 	t.Helper()
-	data, err := os.ReadFile("testdata/reference.json")
+	data, err := os.ReadFile("testdata/" + name + ".json")
 	must(t, err)
 	must(t, json.Unmarshal(data, &r))
-	if len(r.Texts) == 0 || len(r.Pairs) == 0 {
+	if len(r.Texts) == 0 || len(r.Pairs) == 0 && name == "reference" {
 		t.Fatal("the reference is empty")
 	}
 	return r
@@ -74,25 +78,50 @@ func wantVectors(t *testing.T, got, want [][]float32, leastCosine float64) {
 }
 
 func TestTokensMatchReference(t *testing.T) {
-	tokenizer := embedtest.Local(t).Tokenizer()
-	for _, c := range readReference(t).Texts {
-		if got := tokenizer.Encode(c.Text, 256).IDs; !slices.Equal(got, c.IDs) {
-			t.Errorf("%+q:\n got %v\nwant %v", c.Text, got, c.IDs)
+	check := func(local *embed.Local, name string, limit int) {
+		for _, c := range readReference(t, name).Texts {
+			if got := local.Tokenizer().Encode(c.Text, limit).IDs; !slices.Equal(got, c.IDs) {
+				t.Errorf("%s: %+q:\n got %v\nwant %v", name, c.Text, got, c.IDs)
+			}
 		}
 	}
+	check(embedtest.Local(t), "reference", 256)
+	check(embedtest.Multilingual(t), "multilingual", 128)
+}
+
+func TestPiecesKnowTheirWords(t *testing.T) {
+	tokenizer := embedtest.Multilingual(t).Tokenizer()
+	const said = "¿Ｖalparaíso, KX-22? 成都了 부산으로"
+	_, origins := tokenizer.Split(said)
+	got := each.Map(slices.Compact(origins), func(r subword.Range) string { return said[r.Start:r.End] })
+	if want := strings.Fields("¿ Ｖalparaíso , KX -22 ? 成都 了 부산 으로"); !slices.Equal(got, want) {
+		t.Errorf("the words are %q, want %q", got, want)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		text := string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")) + rapid.String().Draw(t, "text")
+		_, origins := tokenizer.Split(text)
+		for i, r := range origins {
+			if r.Start >= r.End || r.End > len(text) || i > 0 && (r.Start < origins[i-1].Start || r.End < origins[i-1].End) {
+				t.Fatalf("the ranges are %v", origins)
+			}
+		}
+	})
 }
 
 var leastCosine = map[string]float64{embed.Float32: 0.9999, embed.Int8: 0.99}
 
 func TestVectorsMatchReference(t *testing.T) {
 	embedtest.Local(t)
-	texts, want := readReference(t).embedded()
-	for precision, least := range leastCosine {
-		t.Run(precision, func(t *testing.T) {
-			got, err := embed.NewLocal(embed.LocalConfig{Precision: precision}).EmbedDocuments(t.Context(), texts)
-			must(t, err)
-			wantVectors(t, got, want, least)
-		})
+	embedtest.Multilingual(t)
+	for _, name := range []string{"reference", "multilingual"} {
+		texts, want := readReference(t, name).embedded()
+		for precision, least := range leastCosine {
+			t.Run(name+"/"+precision, func(t *testing.T) {
+				got, err := embed.NewLocal(embed.LocalConfig{Precision: precision, Multilingual: name == "multilingual"}).EmbedDocuments(t.Context(), texts)
+				must(t, err)
+				wantVectors(t, got, want, least)
+			})
+		}
 	}
 }
 
@@ -100,15 +129,15 @@ func TestEveryKernelSetMatchesReference(t *testing.T) {
 	local := embedtest.Local(t)
 	folder, err := local.Folder(t.Context())
 	must(t, err)
-	texts, vectors := readReference(t).embedded()
+	texts, vectors := readReference(t, "reference").embedded()
 	// Short texts, for the portable kernels' sake.
-	batch, want := []wordpiece.Sequence{local.Tokenizer().Encode(texts[1], 256), local.Tokenizer().Encode(texts[3], 256)}, [][]float32{vectors[1], vectors[3]}
+	batch, want := []subword.Sequence{local.Tokenizer().Encode(texts[1], 256), local.Tokenizer().Encode(texts[3], 256)}, [][]float32{vectors[1], vectors[3]}
 	cacheDir := t.TempDir()
 	for _, kernels := range kernel.Available() {
 		for precision, least := range leastCosine {
 			t.Run(fmt.Sprint(kernels.Name, "/", precision), func(t *testing.T) {
 				m, err := bert.Load(filepath.Join(folder, "model.safetensors"),
-					bert.Options{Vocabulary: local.Tokenizer().Size(), Int8: precision == embed.Int8, CacheDir: cacheDir, Kernels: kernels})
+					bert.Options{Vocabulary: 30_522, Layers: 6, Int8: precision == embed.Int8, CacheDir: cacheDir, Kernels: kernels})
 				must(t, err)
 				got, err := m.Embed(batch)
 				must(t, err)
@@ -127,7 +156,7 @@ func TestLogitsMatchReference(t *testing.T) {
 		t.Run(precision, func(t *testing.T) {
 			reranker := embed.NewReranker(embed.LocalConfig{Precision: precision})
 			worst := 0.0
-			for i, c := range readReference(t).Pairs {
+			for i, c := range readReference(t, "reference").Pairs {
 				got, err := reranker.Score(t.Context(), c.Query, []string{c.Passage})
 				must(t, err)
 				difference := math.Abs(float64(got[0]) - c.Logit)

@@ -16,12 +16,23 @@ var yardsticks = [...]string{
 	"What does the rent cost?", "The rent costs nine hundred a month.",
 }
 
-// The local embedder's mean cosines among the yardsticks.
-const localUnrelated, localRelated = 0.06, 0.73
+// The local embedders' mean cosines among the yardsticks.
+const (
+	localUnrelated, localRelated               = 0.06, 0.73
+	multilingualUnrelated, multilingualRelated = 0.01, 0.72
+)
 
 // A Scale maps an embedder's cosines to those that the local one would give,
 // so that one threshold and one set of weights serve all. The zero value changes nothing.
 type Scale struct{ from, to float32 }
+
+// KnownScale returns the scale of a local model, which needs no measuring.
+func KnownScale(model string) (s Scale, known bool) {
+	if model == MultilingualModel {
+		return Scale{multilingualUnrelated, multilingualRelated}, true
+	}
+	return Scale{}, model == LocalModel
+}
 
 // Apply returns the cosine on the local embedder's scale.
 func (s Scale) Apply(cosine float32) float32 {
@@ -36,8 +47,8 @@ func (g *Guarded) Scale(ctx context.Context) (Scale, error) {
 	if known := g.scale.Load(); known != nil {
 		return *known, nil
 	}
-	var s Scale
-	if g.Model() != LocalModel {
+	s, known := KnownScale(g.Model())
+	if !known {
 		ctx, cancel := context.WithTimeout(ctx, remoteQueryWait)
 		defer cancel()
 		vectors, err := g.Documents(ctx, yardsticks[:])

@@ -46,6 +46,21 @@ func TestScalePutsEveryEmbedderOnTheLocalOnes(t *testing.T) {
 	}
 }
 
+// renamed hides which model it is, so that its scale is measured.
+type renamed struct{ *embed.Local }
+
+func (renamed) Model() string { return "other" }
+
+func TestTheMultilingualScaleIsTheMeasuredOne(t *testing.T) {
+	known, _ := embed.KnownScale(embed.MultilingualModel)
+	measured, err := embed.Guard(renamed{embedtest.Multilingual(t)}).Scale(t.Context())
+	for _, cosine := range []float32{0.1, 0.7} {
+		if err != nil || math.Abs(float64(known.Apply(cosine)-measured.Apply(cosine))) > 0.02 {
+			t.Errorf("the scale is %v, and measures %v, %v", known, measured, err)
+		}
+	}
+}
+
 func TestScaleIsMeasuredUntilItSucceeds(t *testing.T) {
 	model := &paired{Embedder: embedtest.Hashed("other"), unrelated: 0.7, related: 0.9, err: errors.New("down")}
 	guarded := embed.Guard(model)

@@ -12,11 +12,11 @@ import (
 	"github.com/rem-rag/remrag/internal/background"
 	"github.com/rem-rag/remrag/internal/each"
 	"github.com/rem-rag/remrag/internal/model/bert"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 )
 
 // inBatches splits sequences into batches, runs those on all cores and joins their results in order.
-func inBatches[T any](ctx context.Context, c *cores, sequences []wordpiece.Sequence, run func([]wordpiece.Sequence) ([]T, error)) ([]T, error) {
+func inBatches[T any](ctx context.Context, c *cores, sequences []subword.Sequence, run func([]subword.Sequence) ([]T, error)) ([]T, error) {
 	workers := runtime.GOMAXPROCS(0)
 	results := make([]T, len(sequences))
 	group, ctx := errgroup.WithContext(ctx)
@@ -46,8 +46,8 @@ func inBatches[T any](ctx context.Context, c *cores, sequences []wordpiece.Seque
 
 // batchSizes cuts sequences into runs of about equal length, in a number that
 // the workers can share evenly.
-func batchSizes(sequences []wordpiece.Sequence, workers int) []int {
-	remaining := each.Sum(sequences, func(s wordpiece.Sequence) int { return len(s.IDs) })
+func batchSizes(sequences []subword.Sequence, workers int) []int {
+	remaining := each.Sum(sequences, func(s subword.Sequence) int { return len(s.IDs) })
 	batches := (remaining/(workers*bert.BatchTokens) + 1) * workers
 	var sizes []int
 	for len(sequences) > 0 {

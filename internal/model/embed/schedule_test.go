@@ -9,14 +9,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rem-rag/remrag/internal/model/bert"
-	"github.com/rem-rag/remrag/internal/model/bert/wordpiece"
+	"github.com/rem-rag/remrag/internal/model/bert/subword"
 )
 
 func TestBatchesCoverEverySequenceAndStaySmall(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var sequences []wordpiece.Sequence
+		var sequences []subword.Sequence
 		for _, n := range rapid.SliceOf(rapid.IntRange(2, bert.MaxTokens)).Draw(t, "lengths") {
-			sequences = append(sequences, wordpiece.Sequence{IDs: make([]int32, n)})
+			sequences = append(sequences, subword.Sequence{IDs: make([]int32, n)})
 		}
 		for _, size := range batchSizes(sequences, rapid.IntRange(1, 16).Draw(t, "workers")) {
 			tokens := 0

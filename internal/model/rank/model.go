@@ -41,17 +41,28 @@ var Intents = [...]Intent{Question, Listing, Request, Remark}
 // A Model has weights for each stage and intent.
 type Model map[Stage]map[Intent]*Values
 
-//go:embed weights.json
-var weightsJSON []byte
+var (
+	//go:embed weights.json
+	weightsJSON []byte
+	//go:embed multilingual.json
+	multilingualJSON []byte
+)
 
-// Default returns the model that is built in. The caller must not change it.
-var Default = sync.OnceValue(func() Model {
-	var m Model
-	if err := json.Unmarshal(weightsJSON, &m); err != nil {
-		panic("rank: weights.json: " + err.Error())
+// Default returns the model that is built in, and Multilingual the same with the stages that
+// were fitted for the multilingual embedder. The caller must not change them.
+var (
+	Default      = sync.OnceValue(func() Model { return builtIn(weightsJSON) })
+	Multilingual = sync.OnceValue(func() Model { return builtIn(weightsJSON, multilingualJSON) })
+)
+
+func builtIn(files ...[]byte) (m Model) {
+	for _, file := range files {
+		if err := json.Unmarshal(file, &m); err != nil {
+			panic("rank: the built-in weights: " + err.Error())
+		}
 	}
 	return m
-})
+}
 
 // MarshalJSON writes the values that are not zero by name, to three decimals.
 func (v *Values) MarshalJSON() ([]byte, error) {

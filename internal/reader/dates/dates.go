@@ -1,8 +1,9 @@
-// Package dates finds English dates and date ranges in text, and resolves them
-// against the time at which the text was said.
+// Package dates finds dates and date ranges in text, and resolves them against the time
+// at which the text was said. Phrases of other languages are first put into English.
 package dates
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rem-rag/remrag/memory"
@@ -26,6 +27,19 @@ func Find(text string, ref time.Time) []Mention { return FindToward(text, ref, 0
 
 // FindToward is [Find] for a text that is known to look back, if direction is -1, or ahead, if it is 1.
 func FindToward(text string, ref time.Time, direction int) []Mention {
+	found := findEnglish(text, ref, direction)
+	for _, phrase := range translate(text, direction) {
+		found = slices.DeleteFunc(found, func(m Mention) bool { return m.Start < phrase.End && phrase.Start < m.End })
+		for _, m := range findEnglish(phrase.english, ref, direction) {
+			m.Span = phrase.Span
+			found = append(found, m)
+		}
+	}
+	slices.SortFunc(found, func(a, b Mention) int { return a.Start - b.Start })
+	return found
+}
+
+func findEnglish(text string, ref time.Time, direction int) []Mention {
 	var buf [64]token
 	tokens, dated := scan(text, buf[:0])
 	if !dated {

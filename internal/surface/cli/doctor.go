@@ -85,6 +85,9 @@ func (d *diagnosis) checkStore(ctx context.Context, e *engine.Engine, user strin
 	if stats.Pending > 0 {
 		d.add(stateNote, "backlog", "%d wait to be encoded; `remrag hook --catch-up` does that now", stats.Pending)
 	}
+	if stats.LanguageAdvice != "" {
+		d.add(stateNote, "language", "%s", stats.LanguageAdvice)
+	}
 	parts := e.Health(ctx).Parts
 	if embedder := e.Embedder(); embedder != nil {
 		if _, err := embedder.EmbedQuery(ctx, "hello"); err != nil {

@@ -49,6 +49,9 @@ func (a *app) showStats(s memory.Stats) {
 		}
 	}
 	a.table(rows)
+	if s.LanguageAdvice != "" {
+		a.say("\n%s.", s.LanguageAdvice)
+	}
 }
 
 func (a *app) checkCommand() *cobra.Command {

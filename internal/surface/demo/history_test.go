@@ -27,7 +27,8 @@ func TestTheDemosFactsAreRight(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	store, err := Open(t.Context(), engine.Config{Embedder: embedtest.Local(t)})
+	embedtest.Local(t)
+	store, err := Open(t.Context(), engine.Config{Embedding: engine.Embedding{Precision: "fp32"}}) // which every CPU rounds alike
 	check(err)
 	t.Cleanup(func() { check(store.Close()) })
 	set, err := history(bench.Plan{Seed: 1})

@@ -1,4 +1,4 @@
-package wordpiece
+package subword
 
 import (
 	"slices"
@@ -10,7 +10,7 @@ import (
 var vocabulary = strings.Fields("[UNK] [CLS] [SEP] a b un ##a ##b ##able ##ab cafe sep [ ] , 東")
 
 func tiny(t testing.TB) *Tokenizer {
-	tokenizer, err := New(strings.Join(vocabulary, "\r\n"))
+	tokenizer, err := NewWordPiece(strings.Join(vocabulary, "\r\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +52,7 @@ func TestEncodePairCutsTheLongerText(t *testing.T) {
 }
 
 func TestNewNeedsTheSpecialTokens(t *testing.T) {
-	if _, err := New("[UNK]\n[CLS]\n"); err == nil || !strings.Contains(err.Error(), "[SEP]") {
+	if _, err := NewWordPiece("[UNK]\n[CLS]\n"); err == nil || !strings.Contains(err.Error(), "[SEP]") {
 		t.Errorf("got %v", err)
 	}
 }
