@@ -23,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite testdata/figures.txt")
 func evaluate(t *testing.T, set *Set, o Options) *Report {
 	t.Helper()
 	cfg := enginetest.Embedded(t)
-	cfg.LLM = o.Engine.LLM
+	cfg.LLM, cfg.Reader = o.Engine.LLM, o.Engine.Reader
 	o.Engine = cfg
 	report, err := Evaluate(t.Context(), set, o)
 	if err != nil {
@@ -33,9 +33,9 @@ func evaluate(t *testing.T, set *Set, o Options) *Report {
 }
 
 // TestGoldenFigures puts any change in ranking, packing or sleep into the diff.
-// Its embedder hashes words, so the figures say nothing of the real model.
+// Its embedder hashes words and its reader is plain, so every CPU gives the same figures, which say nothing of the real model.
 func TestGoldenFigures(t *testing.T) {
-	report := evaluate(t, generate(t, Plan{Messages: 1000, Seed: 1}), Options{})
+	report := evaluate(t, generate(t, Plan{Messages: 1000, Seed: 1}), Options{Engine: engine.Config{Reader: "plain"}})
 	got := fmt.Sprintf("compression %.1f\n", report.Store.Compression)
 	for _, row := range report.Rows {
 		got += fmt.Sprintf("%-19s", row.System)
