@@ -1221,7 +1221,7 @@ export interface components {
         Dropped: {
             id: string;
             /** @enum {string} */
-            reason: "irrelevant" | "unlikely" | "lookalike" | "duplicate" | "k" | "budget";
+            reason: "irrelevant" | "unlikely" | "lookalike" | "duplicate" | "k" | "budget" | "rules" | "aside" | "briefed";
         };
         Edge: {
             /** @description A node's id. */
@@ -1697,8 +1697,10 @@ export interface components {
             importance: number;
             /** @description What sets its half-life: rule, fact, note, said, reply or output. */
             kind: string;
+            outlook?: components["schemas"]["Outlook"];
             parts: components["schemas"]["ImportancePart"][] | null;
             pinned?: boolean;
+            project?: string;
             /** @description Oldest first. */
             reinforcements?: components["schemas"]["Reinforcement"][] | null;
             /**
@@ -1780,6 +1782,21 @@ export interface components {
             /** Format: int64 */
             output_tokens: number;
         };
+        Line: {
+            /** @description The memories that it comes from. */
+            ids?: string[] | null;
+            /**
+             * Format: int64
+             * @description Its place in the prompt, from 0.
+             */
+            n: number;
+            /** @enum {string} */
+            reason: "profile" | "safety" | "rule" | "omitted" | "command" | "decision" | "handoff" | "progress" | "fix" | "change" | "procedure" | "match" | "outdated" | "replacement" | "outcome" | "context" | "task" | "turn";
+            /** Format: double */
+            score?: number;
+            /** @description With score, that of a match. */
+            warrant?: string;
+        };
         Merger: {
             /** @description The user who is gone afterwards. */
             from: string;
@@ -1853,6 +1870,20 @@ export interface components {
             used: number;
             /** Format: int64 */
             wrong: number;
+        };
+        Outlook: {
+            /**
+             * Format: date-time
+             * @description The first sleep from this time on archives it.
+             */
+            fades?: string;
+            /** @description The start of what fades then, if that is not all that is left. */
+            part?: string;
+            /**
+             * @description Why nothing more will fade.
+             * @enum {string}
+             */
+            stays?: "pinned" | "rule" | "fact" | "task" | "long" | "strong" | "faded";
         };
         Owner: {
             user: string;
@@ -2302,6 +2333,8 @@ export interface components {
              * @description Those that hold about people, in any project.
              */
             facts: number;
+            /** @description Present if the latest messages are mostly not in English, and the models in use read nothing else. It says how to switch. */
+            language_advice?: string;
             /** @description Present if an LLM is configured, unless the key is bound to a user or to another tenant than the default. */
             llm?: components["schemas"]["LLMUsage"];
             /**
@@ -2359,6 +2392,8 @@ export interface components {
             id: string;
             /** @description A language model wrote it. Otherwise it quotes its sources. */
             inferred?: boolean;
+            /** @description The lines of its text that no longer hold. */
+            outdated?: string[] | null;
             project?: string;
             /** @description The words of its sources that an inferred summary rests on. */
             quotes?: string[] | null;
@@ -2389,9 +2424,13 @@ export interface components {
         };
         SummaryNote: {
             id: string;
+            /** @description If none does: the id of that message, whose start the title is. */
+            message?: string;
             reason: string;
             /** Format: int64 */
             sources: number;
+            /** @description If it is gone: the summary that now covers its most typical message, whose title this is. */
+            successor?: string;
             title: string;
         };
         Switch: {
@@ -2411,9 +2450,11 @@ export interface components {
         };
         Trace: {
             degraded?: string[] | null;
-            /** @description The best candidates that are not in the block. */
+            /** @description The best candidates that are not in the block, with all such in signals and ranked. */
             dropped?: components["schemas"]["Dropped"][] | null;
             id: string;
+            /** @description Why each line of the prompt is there, less its headings. */
+            lines?: components["schemas"]["Line"][] | null;
             prompt: string;
             query: components["schemas"]["Query"];
             /** @description The head of the evidence. */
@@ -2424,6 +2465,11 @@ export interface components {
             signals: {
                 [key: string]: components["schemas"]["Scored"][] | null;
             };
+            /**
+             * @description Why nothing was recalled, beside rules and the session.
+             * @enum {string}
+             */
+            silence?: "budget" | "filter" | "unneeded" | "unlikely" | "irrelevant";
             /** Format: date-time */
             time: string;
             /** @description Milliseconds by stage. */
@@ -2475,11 +2521,13 @@ export type Importance = components['schemas']['Importance'];
 export type ImportancePart = components['schemas']['ImportancePart'];
 export type Imported = components['schemas']['Imported'];
 export type LlmUsage = components['schemas']['LLMUsage'];
+export type Line = components['schemas']['Line'];
 export type Merger = components['schemas']['Merger'];
 export type Message = components['schemas']['Message'];
 export type NextQuery = components['schemas']['NextQuery'];
 export type Node = components['schemas']['Node'];
 export type Noted = components['schemas']['Noted'];
+export type Outlook = components['schemas']['Outlook'];
 export type Owner = components['schemas']['Owner'];
 export type PageCheckpoint = components['schemas']['PageCheckpoint'];
 export type PageCommand = components['schemas']['PageCommand'];
@@ -3456,6 +3504,8 @@ export interface operations {
                 now?: string;
                 /** @description Start from the weakest. */
                 weakest?: boolean;
+                /** @description Only this project's messages, and those of none. */
+                project?: string;
                 /** @description The default is 100, and the most is 1,000. */
                 limit?: number;
                 /** @description The next of the page before. */

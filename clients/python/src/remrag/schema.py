@@ -74,7 +74,17 @@ class CurvePoint(TypedDict):
 
 class Dropped(TypedDict):
     id: str
-    reason: Literal['irrelevant', 'unlikely', 'lookalike', 'duplicate', 'k', 'budget']
+    reason: Literal[
+        'irrelevant',
+        'unlikely',
+        'lookalike',
+        'duplicate',
+        'k',
+        'budget',
+        'rules',
+        'aside',
+        'briefed',
+    ]
 
 
 Edge = TypedDict(
@@ -333,6 +343,36 @@ class LLMUsage(TypedDict):
     output_tokens: int
 
 
+class Line(TypedDict):
+    ids: NotRequired[list[str] | None]
+    """The memories that it comes from."""
+    n: int
+    """Its place in the prompt, from 0."""
+    reason: Literal[
+        'profile',
+        'safety',
+        'rule',
+        'omitted',
+        'command',
+        'decision',
+        'handoff',
+        'progress',
+        'fix',
+        'change',
+        'procedure',
+        'match',
+        'outdated',
+        'replacement',
+        'outcome',
+        'context',
+        'task',
+        'turn',
+    ]
+    score: NotRequired[float]
+    warrant: NotRequired[str]
+    """With score, that of a match."""
+
+
 Merger = TypedDict(
     'Merger',
     {
@@ -394,6 +434,17 @@ class Noted(TypedDict):
     """Used messages that came back from the archive."""
     used: int
     wrong: int
+
+
+class Outlook(TypedDict):
+    fades: NotRequired[str]
+    """The first sleep from this time on archives it."""
+    part: NotRequired[str]
+    """The start of what fades then, if that is not all that is left."""
+    stays: NotRequired[
+        Literal['pinned', 'rule', 'fact', 'task', 'long', 'strong', 'faded']
+    ]
+    """Why nothing more will fade."""
 
 
 class Owner(TypedDict):
@@ -623,6 +674,8 @@ class Stats(TypedDict):
     """The assistant's open ones."""
     facts: int
     """Those that hold about people, in any project."""
+    language_advice: NotRequired[str]
+    """Present if the latest messages are mostly not in English, and the models in use read nothing else. It says how to switch."""
     llm: NotRequired[LLMUsage]
     """Present if an LLM is configured, unless the key is bound to a user or to another tenant than the default."""
     messages: int
@@ -653,6 +706,8 @@ class Summary(TypedDict):
     id: str
     inferred: NotRequired[bool]
     """A language model wrote it. Otherwise it quotes its sources."""
+    outdated: NotRequired[list[str] | None]
+    """The lines of its text that no longer hold."""
     project: NotRequired[str]
     quotes: NotRequired[list[str] | None]
     """The words of its sources that an inferred summary rests on."""
@@ -674,8 +729,12 @@ class Summary(TypedDict):
 
 class SummaryNote(TypedDict):
     id: str
+    message: NotRequired[str]
+    """If none does: the id of that message, whose start the title is."""
     reason: str
     sources: int
+    successor: NotRequired[str]
+    """If it is gone: the summary that now covers its most typical message, whose title this is."""
     title: str
 
 
@@ -699,8 +758,10 @@ class Task(TypedDict):
 class Trace(TypedDict):
     degraded: NotRequired[list[str] | None]
     dropped: NotRequired[list[Dropped] | None]
-    """The best candidates that are not in the block."""
+    """The best candidates that are not in the block, with all such in signals and ranked."""
     id: str
+    lines: NotRequired[list[Line] | None]
+    """Why each line of the prompt is there, less its headings."""
     prompt: str
     query: Query
     ranked: list[Ranked] | None
@@ -709,6 +770,10 @@ class Trace(TypedDict):
     """What was recognized in the query, such as a date range."""
     signals: dict[str, list[Scored] | None]
     """Each signal's best candidates, on its own scale."""
+    silence: NotRequired[
+        Literal['budget', 'filter', 'unneeded', 'unlikely', 'irrelevant']
+    ]
+    """Why nothing was recalled, beside rules and the session."""
     time: str
     timings: dict[str, float]
     """Milliseconds by stage."""
@@ -882,6 +947,8 @@ class GetImportanceParameters(TypedDict):
     now: NotRequired[str]
     weakest: NotRequired[bool]
     """Start from the weakest."""
+    project: NotRequired[str]
+    """Only this project's messages, and those of none."""
     limit: NotRequired[int]
     """The default is 100, and the most is 1,000."""
     cursor: NotRequired[str]
@@ -1294,8 +1361,10 @@ class Importance(TypedDict):
     """From 0 to 1: the logistic function of the sum of its parts."""
     kind: str
     """What sets its half-life: rule, fact, note, said, reply or output."""
+    outlook: NotRequired[Outlook]
     parts: list[ImportancePart] | None
     pinned: NotRequired[bool]
+    project: NotRequired[str]
     reinforcements: NotRequired[list[Reinforcement] | None]
     """Oldest first."""
     strength: float
