@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite the files in testdata/golden")
 var goldenNow = time.Date(2024, time.December, 4, 9, 0, 0, 0, time.UTC)
 
 // TestGolden pins what the real model makes of two histories, before and after a sleep.
-// It runs in float32 and records no scores, so that every CPU gives the same files.
+// It runs in float32 and records no scores or warrants, so that every CPU gives the same files.
 func TestGolden(t *testing.T) {
 	embedtest.Local(t)
 	set := must(bench.Generate(bench.Plan{Messages: 160}))(t)
@@ -107,7 +107,7 @@ func describeMemory(t *testing.T, e *engine.Engine, user string, queries []memor
 		answer := enginetest.Ask(t, e, q)
 		fmt.Fprintf(&b, "\n== %s\n", q.Text)
 		for i, item := range answer.Evidence {
-			fmt.Fprintf(&b, "%d. %v %s by %s%s\n", i+1, item.Sources, item.Layer, item.Warrant, map[bool]string{true: ", outdated"}[item.Outdated])
+			fmt.Fprintf(&b, "%d. %v %s%s\n", i+1, item.Sources, item.Layer, map[bool]string{true: ", outdated"}[item.Outdated])
 		}
 		if len(answer.Degraded) > 0 {
 			t.Errorf("%q went without %v", q.Text, answer.Degraded)
