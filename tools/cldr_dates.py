@@ -58,7 +58,7 @@ def named(gregorian: Json) -> Phrases:
         yield alone, f"in {name}"
         for pattern, english in ((formats["MMMMd"], f"{name} #"), (formats["yMMMM"], f"{name} @"), (gregorian["dateFormats"]["long"], f"{name} #, @")):
             parts = re.split(r"'(.*?)'|(M+|L+|d|y)", re.sub(r"\s'г'\.", "", pattern))
-            yield "".join(spelled.get(part, part) if i % 3 == 2 else part for i, part in enumerate(parts) if part), english
+            yield "".join(spelled[part] if i % 3 == 2 else part for i, part in enumerate(parts) if part), english
         if "M月" in formats["MMMMd"]:
             yield f"{n}月", f"in {name}"
 
@@ -80,7 +80,8 @@ def numbers(rules: Json) -> Phrases:
 
 
 def main() -> None:
-    modules, lines = Path(sys.argv[1]), {}
+    modules = Path(sys.argv[1])
+    lines: dict[str, None] = {}
     for locale in LOCALES:
         fields, calendars = (json.loads((modules / f"cldr-dates-full/main/{locale}/{name}.json").read_text())["main"][locale]["dates"] for name in ("dateFields", "ca-gregorian"))
         fields, gregorian = fields["fields"], calendars["calendars"]["gregorian"]
