@@ -144,7 +144,7 @@ func profilePage(v *visit) (_ any, err error) {
 		return nil, err
 	}
 	doubts, err := v.engine.Doubts(v.ctx, memory.DoubtQuery{User: v.User, Project: q.Project, AllProjects: q.AllProjects, Limit: shownDoubts})
-	// A slight doubt is worth a question here only between sure facts of one attribute. The facts page has them all.
+	// A slight doubt is worth a question here only between sure facts of one attribute. The facts page shows the others.
 	view.Doubts = each.Where(doubts.Items, func(d memory.Doubt) bool {
 		return d.Score >= 1.0/3 || d.Earlier.Attribute == d.Later.Attribute && !v.Unsure(d.Later)
 	})

@@ -1,9 +1,9 @@
 package retrieval
 
 import (
-	"slices"
 	"github.com/rem-rag/remrag/internal/reader/text"
 	"github.com/rem-rag/remrag/memory"
+	"slices"
 )
 
 const (
