@@ -10,7 +10,7 @@ cd "$(dirname "$0")/../.."
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/remrag-ci/clients
 mkdir -p "$tools"
 
-# Each installer ends by keeping a copy of the list that it installed.
+# Each installer ends by keeping a copy of the list that it installed. npm spares only hidden files.
 install_python() {
   cmp -s requirements.txt "$tools/requirements.txt" && return
   python3 -m venv "$tools"
@@ -19,9 +19,9 @@ install_python() {
 }
 
 install_node() {
-  cmp -s package-lock.json node_modules/installed.json && return
+  cmp -s package-lock.json node_modules/.installed && return
   npm ci --silent --no-audit --no-fund
-  cp package-lock.json node_modules/installed.json
+  cp package-lock.json node_modules/.installed
 }
 
 # remrag's own clients are installed by path, as their users do.
@@ -32,10 +32,10 @@ install_ours() {
     "$tools/bin/pip" install --quiet --disable-pip-version-check --no-compile ../../clients/python
     echo "$sources" >"$tools/ours"
   fi
-  if [[ $sources != "$(cat node_modules/ours 2>/dev/null)" ]]; then
+  if [[ $sources != "$(cat node_modules/.ours 2>/dev/null)" ]]; then
     rm -rf node_modules/remrag
     npm install --silent --no-audit --no-fund --ignore-scripts=false --no-save --prefer-offline --install-links ../../clients/typescript
-    echo "$sources" >node_modules/ours
+    echo "$sources" >node_modules/.ours
   fi
 }
 

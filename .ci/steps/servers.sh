@@ -42,9 +42,10 @@ start() {
   go test -count=1 -timeout 20m -skip '/^(embedded|sqlite)$' "$@" &
   jobs+=($!)
 }
-# The engine's tests run one at a time, so two halves keep two cores busy.
-start -run '^TestA' ./engine
-start -run '^Test[^A]' ./engine
+# The engine's tests run one at a time, and mostly wait for a server, so several parts run side by side.
+for initials in A B-L M-R S T-Z; do
+  start -run "^Test[$initials]" ./engine
+done
 start ./episodic/... ./graphmem/... ./semantic ./working/... ./internal/store/sqldb
 # The surfaces reach a store only through the engine, so only their tests of the servers, and those in a browser, run again.
 start -run '^(TestServerScripts|TestKillsDuringMigrate)$' ./internal/surface/cli ./internal/testkit/reliability
