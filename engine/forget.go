@@ -84,6 +84,7 @@ func (e *Engine) erase(tx *sqldb.Tx, erasure memory.Erasure, f *finder, erased *
 	case erasure.All:
 		return user, e.eraseUser(w, erased)
 	}
+	w.Rehearsal = erasure.DryRun
 	return user, e.eraseIDs(w, erasure.IDs, f, erased)
 }
 

@@ -212,7 +212,10 @@ func DropCopies(w *journal.Write, keys []memory.Key) error {
 	if err != nil {
 		return err
 	}
-	if err := each.Try(distinct(blocks), func(n int64) error { return rewriteBlock(w, n, blocks) }); err != nil {
+	if !w.Rehearsal {
+		err = each.Try(distinct(blocks), func(n int64) error { return rewriteBlock(w, n, blocks) })
+	}
+	if err != nil {
 		return err
 	}
 	return w.ExecOf(`DELETE FROM archive`, slices.Sorted(maps.Keys(blocks)))

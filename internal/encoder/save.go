@@ -21,12 +21,18 @@ import (
 // maxWeighings bounds how often the model is asked about one batch, while others bring it new pairs.
 const maxWeighings = 3
 
+// The multilingual reader's meanings rule out fewer pairs, and weighing them all would take longer than the reading.
+const multilingualSparing = 19
+
 // errUnweighed means that a batch has pairs of statements that the model should read together.
 var errUnweighed = errors.New("some statements have yet to be weighed")
 
 // save derives and stores a batch of one user's messages. It holds nothing while the model weighs the pairs that are in doubt.
 func (r *run) save(ctx context.Context, batch []message) error {
 	var opinions claims.Opinions
+	if r.ReaderVersion() == reader.MultilingualVersion {
+		opinions.Sparing = multilingualSparing
+	}
 	weigher, weighs := r.Reader.(reader.Weigher)
 	for n := 0; ; n++ {
 		if err := r.saveInTurn(ctx, batch, &opinions, weighs && n < maxWeighings); !errors.Is(err, errUnweighed) {

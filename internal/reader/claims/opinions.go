@@ -14,7 +14,9 @@ type Opinions struct {
 	known map[reader.Pair]*reader.Bearing // nil while a pair is wanted
 	// Wanted lists the pairs that were judged without the opinion that they deserve.
 	Wanted []reader.Pair
-	left   int
+	// Sparing raises the chance that a pair needs to deserve one, by that many times itself.
+	Sparing float32
+	left    int
 }
 
 // Allow lets the next n pairs that deserve an opinion have one.
@@ -48,7 +50,7 @@ func (o *Opinions) consult(p *pair) {
 	if p.later.Is(Changes) {
 		chance *= 5
 	}
-	if chance < worthWeighing[remarks] {
+	if chance < (1+o.Sparing)*worthWeighing[remarks] {
 		return
 	}
 	o.left--

@@ -124,6 +124,8 @@ func (u User) Owner() Owners { return Owners{u.Tenant, u.Name} }
 type Write struct {
 	*sqldb.Tx
 	User User
+	// Rehearsal is set if it will be rolled back, so that work which only frees bytes can be left out.
+	Rehearsal bool
 }
 
 // Begin starts a Write. It returns [memory.ErrNotFound] if the user is gone.
