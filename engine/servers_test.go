@@ -209,9 +209,10 @@ func TestReplicasShareTheBacklogAndTheOutbox(t *testing.T) {
 					t.Errorf("Ingest = %+v, %v", receipt, err)
 					return
 				}
-				answer, err := replicas[1-w%2].Query(ctx, memory.Query{User: batch.Messages[0].User, Text: batch.Messages[0].Text})
+				// A message that the other replica is still encoding may rank below its look-alikes, so all are asked for.
+				answer, err := replicas[1-w%2].Query(ctx, memory.Query{User: batch.Messages[0].User, Text: batch.Messages[0].Text, K: writers * notes, Fill: true})
 				if err != nil || !cites(answer, receipt.IDs[0]) {
-					t.Errorf("the other replica misses %q: %v", batch.Messages[0].Text, err)
+					t.Errorf("the other replica misses %q, without %v: %v", batch.Messages[0].Text, answer.Degraded, err)
 				}
 			}
 		})
